@@ -1,0 +1,41 @@
+"""What the commands share: options, output and the handling of failures."""
+
+import os
+import sys
+from collections.abc import Iterable
+from typing import Annotated
+
+import msgspec
+import typer
+
+from tdtstream.errors import TdtError
+
+FAILED = 1
+SOME_SKIPPED = 3
+
+ProfileOption = Annotated[
+    str,
+    typer.Option("--profile", envvar="TDTSTREAM_PROFILE", help="default, paper, semantic, or a TOML file."),
+]
+
+
+def say(message: str) -> None:
+    """Messages go to stderr, so that stdout holds data alone."""
+    print(message, file=sys.stderr)
+
+
+def emit(records: Iterable[object]) -> None:
+    """Write one JSON record a line to stdout."""
+    sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(records))
+    sys.stdout.buffer.flush()
+
+
+def run(app: typer.Typer) -> None:
+    """Run a command line, turning what a user can mend into one line and an exit status."""
+    try:
+        app()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (TdtError, OSError) as error:
+        say(f"error: {error}")
+        sys.exit(FAILED)

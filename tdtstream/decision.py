@@ -1,0 +1,49 @@
+"""A decision, as it is printed, returned and published."""
+
+from datetime import UTC, datetime
+from typing import Literal, TypedDict
+
+import xxhash
+
+FORMAT = 1
+
+Kind = Literal["live", "update", "retraction", "backfill"]
+
+
+class Decision(TypedDict):
+    """YES or NO for one story and one event. A retraction is one NO for the whole story, with no event.
+
+    Subscribers ignore kinds and fields that they do not know. Times are ISO 8601 in UTC.
+    """
+
+    format: int
+    id: str
+    kind: Kind
+    story_id: str
+    seq: int
+    event_id: str | None
+    event_version: int | None
+    event_name: str | None
+    tags: list[str]
+    decision: Literal["YES", "NO"]
+    score: float | None
+    threshold: float | None
+    scores: dict[str, float]
+    terms: list[str]
+    title: str
+    url: str | None
+    source: str | None
+    published: str | None
+    embargoed: str | None
+    copy_of: str | None
+    arrived_at: str | None
+    decided_at: str | None
+
+
+def decision_id(event_id: str, story_id: str, content: str, kind: Kind) -> str:
+    """The same whenever it is derived again, so it serves as an idempotency key."""
+    return xxhash.xxh3_128_hexdigest(f"{len(event_id)}:{event_id}{story_id}\0{content}\0{kind}".encode())
+
+
+def iso(time: datetime | None) -> str | None:
+    return time and time.astimezone(UTC).isoformat().replace("+00:00", "Z")

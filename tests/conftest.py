@@ -1,0 +1,14 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_ambient_settings(monkeypatch):
+    """A developer's own TDTSTREAM_* variables must not point a test at their servers."""
+    for name in [name for name in os.environ if name.startswith("TDTSTREAM_")]:
+        monkeypatch.delenv(name)
