@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+pytest_plugins = ["tests.servers"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

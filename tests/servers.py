@@ -1,0 +1,179 @@
+"""Fixtures on the real Kafka and Redis that deploy/local starts. They fail, and never skip, if it cannot."""
+
+import json
+import os
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+
+import httpx
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+LOCAL = Path(__file__).resolve().parents[1] / "deploy" / "local"
+BIN = Path(sys.executable).parent
+
+
+def until(condition, seconds=60, what="the condition"):
+    """Wait for a true value, and return it."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what} after {seconds} s"
+        time.sleep(0.05)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+class Servers:
+    """One Kafka and one Redis. Each is configured by `folder/NAME.conf`, which a test may edit before a restart."""
+
+    def __init__(self, folder, *options):
+        self.folder, self.options, self.env = Path(folder), options, {}
+
+    def _local(self, *arguments):
+        command = [sys.executable, LOCAL, *arguments, "--state", self.folder]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def up(self):
+        """Start whichever is not running, on its old port and data."""
+        lines = self._local("up", *self.options).splitlines()
+        self.env = dict(shlex.split(line)[1].split("=", 1) for line in lines)
+        return self
+
+    def kill(self, server):
+        self._local("kill", server)
+
+    def pid(self, server):
+        return int((self.folder / f"{server}.pid").read_text())
+
+    def down(self):
+        self._local("down")
+
+    def __enter__(self):
+        try:
+            return self.up()
+        except BaseException:
+            self.down()
+            raise
+
+    def __exit__(self, *_):
+        self.down()
+
+
+class Worker:
+    """A running `tdtstream-worker`."""
+
+    def __init__(self, command, env, log):
+        self.port, self.log = free_port(), log
+        with log.open("w") as output:
+            self.process = subprocess.Popen(
+                [*command, "--metrics-port", str(self.port)], env=env, stdout=output, stderr=output
+            )
+
+    def get(self, path):
+        """The response, or None while nothing listens."""
+        try:
+            return httpx.get(f"http://127.0.0.1:{self.port}{path}", trust_env=False)
+        except httpx.TransportError:
+            return None
+
+    def ready(self, seconds=120):
+        def answers():
+            assert self.process.poll() is None, self.log.read_text()
+            return (response := self.get("/readyz")) is not None and response.is_success
+
+        until(answers, seconds, f"readiness (see {self.log})")
+        return self
+
+    def metric(self, name, **labels):
+        """The sum of the samples that have this name and these labels."""
+        families = text_string_to_metric_families(self.get("/metrics").text)
+        samples = [sample for family in families for sample in family.samples if sample.name == name]
+        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+    def stop(self, how=signal.SIGTERM):
+        """Send a signal, and return the exit status."""
+        self.process.send_signal(how)
+        return self.process.wait(60)
+
+    def kill(self):
+        return self.stop(signal.SIGKILL)
+
+
+class Service:
+    """A namespace of its own on the servers, with commands and workers run as a user runs them."""
+
+    def __init__(self, servers, folder):
+        self.servers, self.folder, self.workers = servers, Path(folder), []
+        self.env = servers.env | {
+            "TDTSTREAM_NAMESPACE": f"test-{uuid.uuid4().hex[:8]}",
+            "TDTSTREAM_SESSION_TIMEOUT": "4",
+        }
+
+    def environment(self, **settings):
+        """`decisions="all"` becomes TDTSTREAM_DECISIONS=all."""
+        ambient = {name: value for name, value in os.environ.items() if not name.startswith("TDTSTREAM_")}
+        extra = {f"TDTSTREAM_{name.upper()}": str(value) for name, value in settings.items()}
+        return ambient | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"} | self.env | extra
+
+    def run(self, *arguments, status=0, input=None, **settings):
+        """Run `tdtstream`, and require this exit status unless it is None."""
+        done = subprocess.run(
+            [BIN / "tdtstream", *map(str, arguments)],
+            env=self.environment(**settings),
+            input=input,
+            capture_output=True,
+            text=True,
+            timeout=240,
+            check=False,
+        )
+        assert status in (None, done.returncode), f"exit status {done.returncode}\n{done.stderr}"
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    def records(self, *arguments, **settings):
+        """What a command prints, one JSON record a line."""
+        return [json.loads(line) for line in self.run(*arguments, **settings).stdout.splitlines()]
+
+    def worker(self, stage, *arguments, program=(BIN / "tdtstream-worker",), **settings):
+        """Start a worker. Call `ready()` on it to wait until it works."""
+        log = self.folder / f"{stage}-{len(self.workers)}.log"
+        self.workers.append(
+            Worker([*program, stage, *map(str, arguments)], self.environment(**settings), log)
+        )
+        return self.workers[-1]
+
+    def close(self):
+        for worker in self.workers:
+            worker.kill()
+            print(f"--- {worker.log}\n{worker.log.read_text()[-3000:]}")
+
+
+@pytest.fixture(scope="session")
+def servers(tmp_path_factory):
+    """Shared by all tests: one that kills a server brings it `up()` again."""
+    with Servers(tmp_path_factory.mktemp("servers")) as started:
+        yield started
+
+
+@pytest.fixture
+def service(servers, tmp_path):
+    started = Service(servers, tmp_path)
+    yield started
+    started.close()
+
+
+def pytest_itemcollected(item):
+    if "servers" in getattr(item, "fixturenames", ()):
+        item.add_marker("servers")
