@@ -1,0 +1,26 @@
+"""Stories, events and labels, from the forms in which wires and people write them. See docs/inputs.md."""
+
+from tdtstream.reading.documents import stories_from_bytes, story_from_bytes
+from tdtstream.reading.events import event_from, read_events
+from tdtstream.reading.fields import Fields, parse_fields
+from tdtstream.reading.files import read_example, read_stories
+from tdtstream.reading.labels import Label, read_labels
+from tdtstream.reading.problems import REASONS, Unreadable
+from tdtstream.reading.stories import story_from, story_from_text
+
+__all__ = [
+    "REASONS",
+    "Fields",
+    "Label",
+    "Unreadable",
+    "event_from",
+    "parse_fields",
+    "read_events",
+    "read_example",
+    "read_labels",
+    "read_stories",
+    "stories_from_bytes",
+    "story_from",
+    "story_from_bytes",
+    "story_from_text",
+]

@@ -1,0 +1,34 @@
+"""What the commands that read stories share: the mapping option, and the report of what was skipped."""
+
+from typing import Annotated
+
+import typer
+
+from tdtstream.cli.common import SOME_SKIPPED, say
+
+FieldsOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--field",
+        envvar="TDTSTREAM_FIELDS",
+        metavar="OURS=YOURS",
+        help="Where your stories keep a field, as in title=headline.main. Repeat it for each field.",
+    ),
+]
+
+
+class Skipped:
+    """Pass one as `on_problem` to print each problem, and call `finish` once the output is written."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def __call__(self, problem: str) -> None:
+        self.count += 1
+        say(f"skipped {problem}")
+
+    def finish(self) -> None:
+        """End the command with the status SOME_SKIPPED if anything was."""
+        if self.count:
+            say(f"{self.count} {'record was' if self.count == 1 else 'records were'} skipped")
+            raise typer.Exit(SOME_SKIPPED)

@@ -1,0 +1,123 @@
+"""Telling a document's format by its content, and reading its stories."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from tdtstream.reading import jsons, tables
+from tdtstream.reading.fields import Fields, folded, parts_of, role_of
+from tdtstream.reading.limits import MAX_STORY_BYTES
+from tdtstream.reading.problems import OnProblem, Record, Unreadable, located, refuse, too_big
+from tdtstream.reading.stories import story_from
+from tdtstream.reading.streams import Lines, lines_in
+from tdtstream.story import Story
+
+_LISTS = ("stories", "items", "articles", "results", "data", "docs", "news", "posts", "response")
+_MARKUP = re.compile(rb"\s*<[?!a-zA-Z]|\xff\xfe<\0|\xfe\xff\0<")
+
+
+def story_from_bytes(value: bytes | None, fields: Fields | None = None) -> Story:
+    """The story in one Kafka record: JSON, ninjs, NewsML-G2 or NITF. Raises Unreadable."""
+    if value is None:
+        raise Unreadable("the record is a tombstone: it has no value", "tombstone")
+    if len(value) > MAX_STORY_BYTES:
+        raise too_big("the record", MAX_STORY_BYTES)
+    value = value.removeprefix(codecs.BOM_UTF8)
+    if not _MARKUP.match(value):
+        return story_from(jsons.decode(value), fields)
+    from tdtstream.reading.markup import single_item
+
+    return story_from(single_item(value))
+
+
+def stories_from_bytes(
+    data: bytes, fields: Fields | None = None, on_problem: OnProblem = refuse, name: str = "input"
+) -> Iterator[Story]:
+    """The stories in a document of any format that `read_stories` takes. `name` begins each problem."""
+    try:
+        yield from stories_in(records_in(lines_in(data), fields), fields, on_problem, name)
+    except Unreadable as error:
+        on_problem(located(name, "", error))
+
+
+def stories_in(
+    records: Iterable[Record], fields: Fields | None, on_problem: OnProblem, name: str
+) -> Iterator[Story]:
+    for place, item in records:
+        try:
+            if isinstance(item, Unreadable):
+                raise item
+            story = story_from(item, fields)
+        except Unreadable as error:
+            on_problem(located(name, place, error))
+        else:
+            yield story
+
+
+def records_in(lines: Lines, fields: Fields | None) -> Iterator[Record]:
+    """The items in a stream. Raises Unreadable where the rest of the stream cannot be read."""
+    first = next(lines.preview(), None)
+    if first is None and not any(line.strip() for line in lines):
+        return
+    if first and _MARKUP.match(first):
+        from tdtstream.reading.markup import records_in_markup
+
+        yield from records_in_markup(lines.whole())
+        return
+    header = story_header(lines, fields) if first and not jsons.opens_json(first) else None
+    if header:
+        yield from (Record(f"line {number}", row) for number, row in tables.rows(lines, header))
+    elif (values := json_records(lines)) is not None:
+        for record in values:
+            yield from _unpacked(record, fields)
+    else:
+        raise tables.no_header(lines, "a title or a text (see --field), and it is not JSON or XML")
+
+
+def json_records(lines: Lines) -> Iterator[Record] | None:
+    """The values in JSON Lines or JSON, or None if the stream is neither."""
+    if jsons.is_json_lines(lines):
+        return jsons.json_lines(lines)
+    if jsons.opens_json(next(lines.preview(), b"")):
+        return jsons.json_document(lines.whole())
+    return None
+
+
+def story_header(lines: Lines, fields: Fields | None) -> tables.Header | None:
+    mapped = {folded(theirs): ours for ours, theirs in (fields or {}).items()}
+
+    def part(name: str) -> str | None:
+        return mapped.get(folded(name)) or (role_of(name) or [None])[0]
+
+    header = tables.find_header(lines, part)
+    return header if header and {"title", "text"} & set(map(part, header.names)) else None
+
+
+def _unpacked(record: Record, fields: Fields | None) -> Iterator[Record]:
+    """A story itself, or each story of an array, a JSON Feed or a news API's answer."""
+    items = _list_in(record.item, fields)
+    if items is None:
+        yield record
+        return
+    records = [Record(f"{record.place}, item {number}", item) for number, item in enumerate(items, 1)]
+    if _is_json_feed(record.item):
+        from tdtstream.reading.syndication import from_feed
+
+        records = from_feed(records, record.item.get("title"), record.item.get("language"))
+    yield from records
+
+
+def _list_in(value: Any, fields: Fields | None) -> list[Any] | None:
+    if isinstance(value, list):
+        return value
+    if isinstance(value, dict):
+        for key in _LISTS:
+            if key in value and (items := _list_in(value[key], fields)) is not None:
+                is_story = not _is_json_feed(value) and {"title", "text"} & parts_of(value, fields).keys()
+                return None if is_story else items
+    return None
+
+
+def _is_json_feed(value: Any) -> bool:
+    return isinstance(value, dict) and "jsonfeed.org" in str(value.get("version"))

@@ -1,0 +1,106 @@
+"""Events in a spreadsheet: one row for each event, or one for each example."""
+
+import logging
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from tdtstream.event import Event
+from tdtstream.reading import jsons, tables
+from tdtstream.reading.fields import folded, role_of
+from tdtstream.reading.problems import Record, Unreadable, quoted
+from tdtstream.reading.streams import Lines
+
+log = logging.getLogger(__name__)
+
+LISTS = frozenset(
+    ["examples", "counter_examples", "tags", "require", "exclude", "sources", "exclude_sources"]
+)
+
+_FIELDS = {folded(name): name for name in Event.__struct_fields__} | {"eventid": "id", "eventname": "name"}
+_COLUMNS = {
+    **dict.fromkeys(["example", "exampleid", "exampleids", "storyid", "storyids"], "examples"),
+    "counterexample": "counter_examples",
+    "event": "id",
+    "file": "file",
+}
+_TRUTHS = {"yes": "true", "y": "true", "no": "false", "n": "false"}
+
+
+def field_named(key: object) -> str | None:
+    """The field of an event that a key means, whatever its case and spacing."""
+    return _FIELDS.get(folded(key))
+
+
+def event_header(lines: Lines) -> tables.Header | None:
+    header = tables.find_header(lines, _column)
+    columns = set(map(_column, header.names)) if header else set()
+    return header if columns & {"id", "name"} and columns & {"examples", "file", "story"} else None
+
+
+def events_in_table(lines: Lines, header: tables.Header) -> Iterator[Record]:
+    """Rows with the same id make one event, which is placed at the first of them."""
+    columns = {name: _column(name) for name in header.names}
+    if unknown := [name for name, column in columns.items() if name and not column]:
+        log.warning("these columns mean nothing in an event, and are left out: %s", quoted(unknown))
+    events: dict[str, Record] = {}
+    for line, row in tables.rows(lines, header):
+        try:
+            if isinstance(row, Unreadable):
+                raise row
+            given = _given(row, columns)
+            key = given.get("id") or given.get("name", "")
+            _merge(events.setdefault(key, Record(f"line {line}", {})).item, given)
+        except Unreadable as error:
+            yield Record(f"line {line}", error)
+    yield from events.values()
+
+
+def _column(name: str) -> str | None:
+    """Numbered columns, such as "Example 2", count as one."""
+    return (
+        field_named(name)
+        or _COLUMNS.get(folded(name).rstrip("0123456789"))
+        or ("story" if role_of(name) else None)
+    )
+
+
+def _given(row: dict[str, str], columns: dict[str, str | None]) -> dict[str, Any]:
+    given: dict[str, Any] = {"examples": []}
+    story = {name: cell for name, cell in row.items() if columns[name] == "story"}
+    for name, cell in row.items():
+        column = columns[name]
+        if column in LISTS:
+            given.setdefault(column, []).extend(_list(cell, of_ids=column.endswith("examples")))
+        elif column == "file":
+            given["examples"].append({"file": cell})
+        elif column in ("follow", "paused"):
+            given[column] = _TRUTHS.get(cell.lower(), cell)
+        elif column == "sensitivity":
+            given[column] = cell.replace(",", ".")
+        elif column and column != "story":
+            given[column] = cell
+    roles = {role[0] for name in story if (role := role_of(name))}
+    if "text" in roles and len(given["examples"]) == 1 and isinstance(given["examples"][0], str):
+        given["examples"] = [story | {"id": given["examples"][0]}]
+    elif roles & {"title", "text"} and not given["examples"]:
+        given["examples"] = [story]
+    return given
+
+
+def _list(cell: str, *, of_ids: bool) -> list[Any]:
+    if cell.startswith('["'):
+        return list(jsons.decode(cell.encode()))
+    if cell.startswith("[") and cell.endswith("]"):
+        return [part.strip(" '") for part in cell[1:-1].split(",") if part.strip()]
+    separator = r"[;,|]?\s+|[;|]" if of_ids and "://" in cell else r"[;,|\s]" if of_ids else r"[;,|\n]"
+    return [part.strip() for part in re.split(separator, cell) if part.strip()]
+
+
+def _merge(event: dict[str, Any], given: dict[str, Any]) -> None:
+    for key, value in given.items():
+        if key in LISTS:
+            known = event.setdefault(key, [])
+            known.extend(part for part in value if part not in known)
+        elif event.setdefault(key, value) != value:
+            raise Unreadable(f"{key} is {quoted(value)} here and {quoted(event[key])} in an earlier row")

@@ -1,0 +1,105 @@
+"""Stories from files, folders and standard input."""
+
+import logging
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from tdtstream.errors import BadInput
+from tdtstream.reading import jsons
+from tdtstream.reading.documents import records_in, stories_in, story_header
+from tdtstream.reading.fields import Fields
+from tdtstream.reading.problems import OnProblem, Record, Unreadable, located, not_utf8, quoted, refuse
+from tdtstream.reading.stories import story_from_text
+from tdtstream.reading.streams import Lines, name_of, opened
+from tdtstream.story import Story
+
+log = logging.getLogger(__name__)
+
+_PROSE = {".txt"}
+_STRUCTURED = set(".atom .csv .htm .html .json .jsonl .ndjson .nitf .rdf .rss .tsv .xhtml .xml".split())  # noqa: SIM905
+_MARKUP = re.compile(rb"\s*<(?:[?!]|(?i:html|head|body|nitf|news|rss|feed|contentSet))")
+
+
+def read_stories(
+    path: str | Path, fields: Fields | None = None, on_problem: OnProblem = refuse
+) -> Iterator[Story]:
+    """The stories of a file, a folder or "-", in order. JSON Lines and CSV are read as they arrive.
+
+    Each record that is skipped goes to `on_problem` as one line with its file and place; by default that
+    raises BadInput. A path that cannot be opened always does.
+    """
+    if str(path) == "-" or not Path(path).is_dir():
+        yield from _read(path, fields, on_problem, may_be_prose=_suffix(path) in _PROSE)
+        return
+    for file in _files_in(Path(path)):
+        yield from _read(file, fields, on_problem, may_be_prose=_suffix(file) in _PROSE)
+
+
+def read_example(path: str | Path, fields: Fields | None = None) -> list[Story]:
+    """At least one story, from all that `read_stories` takes or plain text of any name. Raises BadInput."""
+    if Path(path).is_dir():
+        stories = list(read_stories(path, fields))
+    else:
+        stories = list(_read(path, fields, refuse, may_be_prose=_suffix(path) not in _STRUCTURED))
+    if not stories:
+        raise BadInput(f"{name_of(path)} holds no story")
+    return stories
+
+
+def _read(
+    path: str | Path, fields: Fields | None, on_problem: OnProblem, *, may_be_prose: bool
+) -> Iterator[Story]:
+    name = name_of(path)
+    try:
+        with opened(path) as lines:
+            prose = may_be_prose and _is_prose(lines, fields)
+            records = [Record("", _article(lines))] if prose else records_in(lines, fields)
+            yield from stories_in(records, fields, on_problem, name)
+    except Unreadable as error:
+        on_problem(located(name, "", error))
+
+
+def _is_prose(lines: Lines, fields: Fields | None) -> bool:
+    first = next(lines.preview(), b"")
+    if _MARKUP.match(first) or jsons.opens_json(first):
+        return False
+    header = story_header(lines, fields)
+    return header is None or header.known < 2
+
+
+def _article(lines: Lines) -> Story:
+    try:
+        text = lines.whole().decode()
+    except UnicodeDecodeError:
+        raise not_utf8() from None
+    if "\0" in text:
+        raise not_utf8()
+    return story_from_text(text)
+
+
+def _suffix(path: str | Path) -> str:
+    return Path(str(path).lower().removesuffix(".gz")).suffix
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """By name, with 2 before 10. Hidden files are left out, and so are the assets of a saved web page."""
+    files, others = [], []
+    for file in folder.rglob("*"):
+        inside = file.relative_to(folder)
+        hidden = any(part.startswith(".") for part in inside.parts)
+        if file.is_file() and not hidden and not _is_asset(folder, inside):
+            if _suffix(file) in _STRUCTURED | _PROSE:
+                files.append(file)
+            else:
+                others.append(str(inside))
+    if not files:
+        raise BadInput(f"{folder} holds no file that ends in {', '.join(sorted(_STRUCTURED | _PROSE))}")
+    if others:
+        log.warning("%s: files of other kinds are left out: %s", folder, quoted(sorted(others)))
+    return sorted(files, key=lambda file: (re.sub("[0-9]+", lambda n: n[0].zfill(20), str(file)), file))
+
+
+def _is_asset(folder: Path, inside: Path) -> bool:
+    pages = (str(folder / up).removesuffix("_files") for up in inside.parents if up.name.endswith("_files"))
+    return any(Path(page + suffix).exists() for page in pages for suffix in (".html", ".htm"))

@@ -1,0 +1,80 @@
+"""Labels: which stories are about which events."""
+
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from tdtstream.errors import BadInput
+from tdtstream.reading import tables
+from tdtstream.reading.fields import folded
+from tdtstream.reading.problems import Unreadable, located, quoted
+from tdtstream.reading.streams import name_of, opened
+
+Level = Literal["YES", "BRIEF", "NO"]
+
+_COLUMNS = {
+    "story_id": ("storyid", "story", "docid", "docno", "articleid", "id"),
+    "event_id": ("eventid", "event", "topicid", "topic"),
+    "level": ("level", "label", "judgment", "judgement", "relevance", "relevant"),
+}
+_LEVELS: dict[str, Level] = {
+    **dict.fromkeys(["yes", "y", "true", "1"], "YES"),
+    **dict.fromkeys(["no", "n", "false", "0"], "NO"),
+    "brief": "BRIEF",
+}
+
+
+class Label(msgspec.Struct, frozen=True):
+    """How far a story is about an event, and the line of the file that says so."""
+
+    story_id: str
+    event_id: str
+    level: Level = "YES"
+    line: int = 0
+
+
+def read_labels(path: str | Path) -> list[Label]:
+    """The labels in a CSV file, each pair of story and event once. Raises BadInput at the first fault.
+
+    A row with no event labels nothing, and a row with no level is a YES.
+    """
+    labels: dict[tuple[str, str], Label] = {}
+    place = ""
+    try:
+        with opened(path) as lines:
+            header = tables.find_header(lines, lambda name: any(folded(name) in c for c in _COLUMNS.values()))
+            columns = _columns(header.names) if header else {}
+            if not header or not {"story_id", "event_id"} <= columns.keys():
+                raise tables.no_header(lines, "story_id and event_id")
+            for line, row in tables.rows(lines, header):
+                place = f"line {line}"
+                if isinstance(row, Unreadable):
+                    raise row
+                if columns["event_id"] in row:
+                    _add(labels, _label({ours: row.get(name, "") for ours, name in columns.items()}, line))
+    except Unreadable as error:
+        raise BadInput(located(name_of(path), place, error)) from None
+    return list(labels.values())
+
+
+def _columns(names: list[str]) -> dict[str, str]:
+    theirs = {folded(name): name for name in names}
+    return {ours: theirs[name] for ours, usual in _COLUMNS.items() for name in usual[::-1] if name in theirs}
+
+
+def _label(cells: dict[str, str], line: int) -> Label:
+    if not cells["story_id"]:
+        raise Unreadable("the story_id is empty")
+    level = _LEVELS.get((cells.get("level") or "yes").lower())
+    if level is None:
+        raise Unreadable(f"the level {quoted(cells['level'])} is not YES, BRIEF or NO")
+    return Label(cells["story_id"], cells["event_id"], level, line)
+
+
+def _add(labels: dict[tuple[str, str], Label], label: Label) -> None:
+    first = labels.setdefault((label.story_id, label.event_id), label)
+    if first.level != label.level:
+        raise Unreadable(
+            f"this story and event are {label.level} here and {first.level} on line {first.line}"
+        )

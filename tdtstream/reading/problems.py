@@ -1,0 +1,54 @@
+"""Why a record cannot be used, and how a reader says so."""
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, NoReturn, get_args
+
+from tdtstream.errors import BadInput
+from tdtstream.reading.limits import MAX_DEPTH, MIB
+
+Reason = Literal["tombstone", "not_json", "malformed", "no_text", "too_big", "too_deep"]
+REASONS: tuple[Reason, ...] = get_args(Reason)
+
+OnProblem = Callable[[str], None]
+
+
+class Unreadable(BadInput):
+    """A record that holds no story. `reason` is one of REASONS, and so can label a metric."""
+
+    def __init__(self, message: str, reason: Reason = "malformed") -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class Record(NamedTuple):
+    """One item of a file and its place there, such as "line 3". The item is an Unreadable if it is broken."""
+
+    place: str
+    item: Any
+
+
+def refuse(problem: str) -> NoReturn:
+    """The default answer to a problem: stop reading."""
+    raise BadInput(problem)
+
+
+def located(name: str, place: str, problem: object) -> str:
+    return f"{name}, {place}: {problem}" if place else f"{name}: {problem}"
+
+
+def too_big(what: str, limit: int) -> Unreadable:
+    return Unreadable(f"{what} is larger than the limit of {limit // MIB} MiB", "too_big")
+
+
+def too_deep() -> Unreadable:
+    return Unreadable(f"nested deeper than the limit of {MAX_DEPTH} levels", "too_deep")
+
+
+def not_utf8(reason: Reason = "malformed") -> Unreadable:
+    return Unreadable('not UTF-8 text: save it with that encoding ("CSV UTF-8" in a spreadsheet)', reason)
+
+
+def quoted(value: object) -> str:
+    """A user's value, short and on one line, for a message."""
+    shown = repr(value)
+    return shown if len(shown) <= 80 else shown[:79] + "…"

@@ -1,0 +1,121 @@
+"""One story from one item, whatever the item calls its fields."""
+
+import logging
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, Literal
+
+import msgspec
+import xxhash
+
+from tdtstream.reading.fields import Fields, parts_of
+from tdtstream.reading.limits import MAX_ID_CHARACTERS, MAX_STORY_BYTES
+from tdtstream.reading.plain import plain, well_formed
+from tdtstream.reading.problems import Unreadable, quoted, too_big
+from tdtstream.reading.times import time_from
+from tdtstream.story import Story
+
+log = logging.getLogger(__name__)
+
+_WITHDRAWN: dict[str, Literal["withheld", "canceled"]] = {
+    "withheld": "withheld",
+    "canceled": "canceled",
+    "cancelled": "canceled",
+    "killed": "canceled",
+}
+_MISSING = frozenset(["", "None", "null"])
+_PAGE = re.compile(r"https?://([^/\s]+)/\S+")
+_SURELY_FITS = MAX_STORY_BYTES // 8  # JSON spends at most six bytes on a character
+_LONGEST_TITLE = 200
+
+
+def story_from(item: Mapping[str, Any] | Story, fields: Fields | None = None) -> Story:
+    """The story in an item. Raises Unreadable, which is a BadInput.
+
+    Reading the result again, or its JSON, gives the same story. A time that cannot be read is logged and
+    left out.
+    """
+    if type(item) is not dict:
+        if isinstance(item, Story):
+            item, fields = msgspec.structs.asdict(item), None
+        elif not isinstance(item, Mapping):
+            raise Unreadable(f"a story is an object with a title or a text, not {quoted(item)}")
+    parts = parts_of(item, fields)
+    title, text = _prose(parts.get("title")), _prose(parts.get("text"))
+    if "\n" in title:
+        title = plain(" ".join(title.split()))
+    given, url, source = id_from(parts.get("id")), _word(parts.get("url")), _word(parts.get("source"))
+    if source and not (given or url) and "date" in item and (page := _PAGE.fullmatch(source)):
+        url, source = source, _word(page[1])  # trafilatura's layout
+    status = _status(parts["status"]) if "status" in parts else "usable"
+    if not (title or text or (status != "usable" and (given or url))):
+        raise Unreadable(f"no title or text among the fields {quoted(list(item))}", "no_text")
+    if len(given) > MAX_ID_CHARACTERS:
+        raise Unreadable(f"the id is longer than the limit of {MAX_ID_CHARACTERS} characters", "too_big")
+    story_id = given or _stable_id(url, source, title, text)
+    lang = _word(parts.get("lang"))
+    published, embargoed = _time(parts, "published", story_id), _time(parts, "embargoed", story_id)
+    story = Story(story_id, title, text, published, source, url, lang, status, embargoed)
+    size = len(title) + len(text) + len(url or "") + len(source or "") + len(lang or "")
+    if size > _SURELY_FITS and len(msgspec.json.encode(story)) > MAX_STORY_BYTES:
+        raise too_big("the story", MAX_STORY_BYTES)
+    return story
+
+
+def story_from_text(text: str) -> Story:
+    """A pasted article. Its first line is the title if it looks like one. Raises Unreadable."""
+    text = _prose(text.removeprefix("\ufeff"))
+    if not text:
+        raise Unreadable("the article has no text", "no_text")
+    first, _, rest = text.partition("\n")
+    runs_on = rest[:1].islower() or first.rstrip().endswith((".", ",", "。"))
+    if rest and len(first) <= _LONGEST_TITLE and not runs_on:
+        return story_from({"title": first, "text": rest})
+    return story_from({"text": text})
+
+
+def id_from(value: object) -> str:
+    """An id as text, so that 7, 7.0 and " 7" name one thing. It is empty if there is none."""
+    if type(value) is str:
+        return well_formed(value).strip()
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return "" if value is None else str(value)
+
+
+def _prose(value: object) -> str:
+    if value is None:
+        return ""
+    if not isinstance(value, str):
+        raise Unreadable(f"a title or a text must be a string, not {quoted(value)}")
+    if len(value) > MAX_STORY_BYTES:
+        raise too_big("the story", MAX_STORY_BYTES)
+    return plain(value)
+
+
+def _word(value: object) -> str | None:
+    if value is None:
+        return None
+    word = id_from(value)
+    return None if word in _MISSING else word
+
+
+def _status(value: object) -> Literal["usable", "withheld", "canceled"]:
+    """Also reads IPTC's "stat:canceled" and the address that it stands for."""
+    return _WITHDRAWN.get(re.split("[:/]", str(value))[-1].strip().lower(), "usable")
+
+
+def _stable_id(url: str | None, source: str | None, title: str, text: str) -> str:
+    """The time is left out, because some feeds stamp their items anew at each poll."""
+    if url and len(url) <= MAX_ID_CHARACTERS:
+        return url
+    return xxhash.xxh3_128_hexdigest(f"{source or ''}\0{title}\0{text}".encode())
+
+
+def _time(parts: Mapping[str, Any], name: str, story_id: str) -> datetime | None:
+    try:
+        return time_from(parts.get(name))
+    except ValueError as error:
+        log.warning("story %s is kept without %s %s: %s", quoted(story_id), name, quoted(parts[name]), error)
+        return None

@@ -1,0 +1,119 @@
+"""Bounded reading of files, gzipped or not, and of standard input."""
+
+import codecs
+import gzip
+import io
+import sys
+import zlib
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from tdtstream.errors import BadInput
+from tdtstream.reading.limits import MAX_DOCUMENT_BYTES, MAX_EXPANSION, MIB
+from tdtstream.reading.problems import Unreadable, too_big
+
+_LOOKAHEAD = 200
+
+
+class Lines:
+    """A stream's lines, which can be looked at before they are taken. It reads no further than it is asked.
+
+    A line past MAX_DOCUMENT_BYTES is cut just past that length. Damaged gzip data raises Unreadable.
+    """
+
+    def __init__(self, stream: io.BufferedReader) -> None:
+        gzipped = stream.peek(1).startswith(b"\x1f")
+        self._stream: IO[bytes] = io.BufferedReader(_Gunzip(stream), MIB) if gzipped else stream
+        self._ahead = deque([self._read().removeprefix(codecs.BOM_UTF8)])
+
+    def __iter__(self) -> Iterator[bytes]:
+        while line := self._ahead.popleft() if self._ahead else self._read():
+            yield line
+
+    def preview(self) -> Iterator[bytes]:
+        """The first lines that are not blank, left in place."""
+        size = 0
+        for index in range(_LOOKAHEAD):
+            if index == len(self._ahead):
+                self._ahead.append(self._read())
+            line = self._ahead[index]
+            if not line or size > MAX_DOCUMENT_BYTES:
+                return
+            size += len(line)
+            if not line.isspace():
+                yield line
+
+    def whole(self) -> bytes:
+        """All that is left. Raises Unreadable past MAX_DOCUMENT_BYTES."""
+        data = b"".join(self._ahead)
+        self._ahead.clear()
+        data += self._stream.read(max(0, MAX_DOCUMENT_BYTES + 1 - len(data)))
+        if len(data) > MAX_DOCUMENT_BYTES:
+            raise too_big("the document", MAX_DOCUMENT_BYTES)
+        return data
+
+    def _read(self) -> bytes:
+        line = tail = self._stream.readline(MAX_DOCUMENT_BYTES + 1)
+        if len(line) > MAX_DOCUMENT_BYTES:
+            while tail and not tail.endswith(b"\n"):
+                tail = self._stream.readline(MIB)
+        return line
+
+
+class _Gunzip(io.RawIOBase):
+    """Decompresses, and stops at an expansion that no real text reaches."""
+
+    def __init__(self, packed: io.BufferedReader) -> None:
+        self._packed = _Counted(packed)
+        self._gzip = gzip.GzipFile(fileobj=self._packed, mode="rb")
+        self._size = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            size = self._gzip.readinto1(buffer)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise Unreadable(f"the gzip data is damaged or cut short: {error}") from None
+        self._size += size
+        if self._size > max(MAX_DOCUMENT_BYTES, MAX_EXPANSION * self._packed.size):
+            raise Unreadable(f"the gzip data expands past the limit of {MAX_EXPANSION} times", "too_big")
+        return size
+
+
+class _Counted(io.RawIOBase):
+    def __init__(self, stream: io.BufferedReader) -> None:
+        self._stream = stream
+        self.size = 0
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._stream.readinto1(buffer)
+        self.size += size
+        return size
+
+
+def name_of(path: str | Path) -> str:
+    return "standard input" if str(path) == "-" else str(path)
+
+
+def lines_in(data: bytes) -> Lines:
+    return Lines(io.BufferedReader(io.BytesIO(data)))
+
+
+@contextmanager
+def opened(path: str | Path) -> Iterator[Lines]:
+    """The lines of a file, or of standard input for "-". Raises BadInput if it cannot be opened."""
+    if str(path) == "-":
+        stdin = sys.stdin.buffer
+        yield Lines(stdin) if isinstance(stdin, io.BufferedReader) else lines_in(stdin.read())
+        return
+    try:
+        stream = Path(path).open("rb")  # noqa: SIM115
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    with stream:
+        yield Lines(stream)

@@ -1,0 +1,86 @@
+"""CSV as people and spreadsheets save it."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from tdtstream.reading.fields import folded
+from tdtstream.reading.limits import MAX_DOCUMENT_BYTES
+from tdtstream.reading.problems import Unreadable, not_utf8, quoted
+from tdtstream.reading.streams import Lines
+
+_DELIMITERS = ",;\t|"
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
+_LONGEST_HEADER = 1 << 16
+
+
+class Header(NamedTuple):
+    known: int
+    line: int
+    delimiter: str
+    names: list[str]
+
+
+Row = tuple[int, dict[str, str] | Unreadable]
+
+
+def find_header(lines: Lines, is_known: Callable[[str], object]) -> Header | None:
+    """The first line that names two known columns, or else one. Title rows above it are passed over."""
+    best = None
+    filled = (line for line in _text_lines(lines.preview()) if not line.isspace())
+    for number, line in enumerate(filled):
+        for delimiter in _DELIMITERS if len(line) < _LONGEST_HEADER else "":
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            known = sum(bool(is_known(cell.strip())) for cell in cells)
+            if known > (best.known if best else 0):
+                best = Header(known, number, delimiter, [cell.strip() for cell in cells])
+        if best and best.known > 1:
+            break
+    return best
+
+
+def no_header(lines: Lines, wanted: str) -> Unreadable:
+    first = next(lines.preview(), b"")
+    if first.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return Unreadable("a workbook or a zip archive cannot be read: save it as CSV UTF-8, or unpack it")
+    if b"\0" in first:
+        return not_utf8()
+    begins = quoted(first[:200].decode(errors="replace").strip())
+    return Unreadable(f"no header row names {wanted}; it begins {begins}")
+
+
+def rows(lines: Lines, header: Header) -> Iterator[Row]:
+    """Each row's first line and its cells that are not blank, by column. Empty rows are passed over."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_BYTES))
+    names = [folded(name) for name in header.names]
+    if twice := next((name for name in names if name and names.count(name) > 1), None):
+        raise Unreadable(f"two columns are named {quoted(twice)}")
+    text = _text_lines(lines)
+    above = seen = 0
+    while seen <= header.line:
+        above += 1
+        seen += not next(text).isspace()
+    reader = csv.reader(text, delimiter=header.delimiter, skipinitialspace=True, strict=True)
+    while True:
+        number = above + reader.line_num + 1
+        try:
+            cells = [cell.strip() for cell in next(reader)]
+        except StopIteration:
+            return
+        except csv.Error as error:
+            last = above + reader.line_num
+            yield number, Unreadable(f"the quotation marks from here to line {last} do not pair up ({error})")
+            continue
+        if any(cells[len(names) :]):
+            yield number, Unreadable(f"more cells than columns: quote any that hold {header.delimiter!r}")
+        elif any(_NOT_UTF8.search(cell) for cell in cells if not cell.isascii()):
+            yield number, not_utf8()
+        elif any(cells) and cells != header.names:
+            yield number, {name: cell for name, cell in zip(header.names, cells, strict=False) if cell}
+
+
+def _text_lines(lines: Iterable[bytes]) -> Iterator[str]:
+    for line in lines:
+        yield from io.StringIO(line.decode(errors="surrogateescape"), newline="")

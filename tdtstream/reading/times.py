@@ -1,0 +1,80 @@
+"""Times in UTC, from the many ways in which wires spell them."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+_MISSING = frozenset(["", "none", "null", "nan", "nat", "n/a"])
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SECONDS = re.compile(r"[0-9]{9,10}(\.[0-9]+)?|[0-9]{13}(\.0+)?")
+_DAY_AND_MONTH = re.compile(r"(?<![0-9/.:-])([0-9]{1,2})([/.-])([0-9]{1,2})\2[0-9]{2,4}")
+_NAMED_OFFSET = re.compile(r"(?:GMT|UTC)(?=[+-][0-9])|\([^()]*\)$")
+_LONGEST = 100
+_HOURS_EAST = {
+    **dict.fromkeys(["Z", "UT", "UTC", "GMT", "WET"], 0),
+    **{"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
+    **{"BST": 1, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3},
+    **{"HKT": 8, "SGT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
+}
+
+
+def time_from(value: object) -> datetime | None:
+    """The time in UTC, or None if none is given. A time with no zone is in UTC.
+
+    Raises ValueError, with the cause, for one that cannot be read or could be read in two ways.
+    """
+    if value is None:
+        return None
+    try:
+        time = value if isinstance(value, datetime) else _parse(str(value).strip())
+        if time is None or time.tzinfo is UTC:
+            return time
+        if time != time:
+            return None  # pandas' NaT is a datetime
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except ArithmeticError:
+        raise ValueError("it is out of range") from None
+
+
+def _parse(text: str) -> datetime | None:
+    if "-" not in text and _SECONDS.fullmatch(text):
+        number = float(text)
+        return _EPOCH + timedelta(seconds=number / 1000 if number >= 1e10 else number)
+    try:
+        if not text.isdigit():
+            return datetime.fromisoformat(text)
+    except ValueError:
+        pass
+    return None if text.lower() in _MISSING else _parse_freely(text)
+
+
+def _parse_freely(text: str) -> datetime:
+    from dateutil import parser
+
+    if len(text) > _LONGEST or (text.isdigit() and len(text) < len("YYYYMMDD")):
+        raise ValueError("it is not a date")
+    numeric = _DAY_AND_MONTH.search(text)
+    if numeric and numeric[2] != ".":
+        first, second = int(numeric[1]), int(numeric[3])
+        if first != second and max(first, second) <= 12:
+            raise ValueError("either number could be the month; write it as YYYY-MM-DD")
+    day_first = bool(numeric and numeric[2] == ".")
+    # dateutil reads "GMT+2" as POSIX does, with the sign reversed, and fills in what a date lacks.
+    text = _NAMED_OFFSET.sub(" ", re.sub("[年月]", "/", text).replace("日", " "))
+    try:
+        one, other = (
+            parser.parse(text, default=datetime(n, n, n), dayfirst=day_first, tzinfos=_offset)  # noqa: DTZ001
+            for n in (4, 8)
+        )
+    except (parser.ParserError, TypeError):
+        raise ValueError("it is not a date") from None
+    if one != other:
+        raise ValueError("it lacks a year, a month or a day")
+    return one
+
+
+def _offset(name: str | None, seconds: int | None) -> int | None:
+    if seconds is not None or name is None:
+        return seconds
+    if name not in _HOURS_EAST:
+        raise ValueError(f"the time zone {name} is unknown or ambiguous")
+    return _HOURS_EAST[name] * 3600
