@@ -50,7 +50,7 @@ def from_html(markup: str) -> str:
     from lxml import etree
 
     markup = _BLOCK.sub(_BREAK, _NOT_A_TAG.sub("&lt;", well_formed(markup).replace("\0", " ")))
-    parser = etree.HTMLParser(encoding="utf-8", target=_Words(), huge_tree=True)  # type: ignore[call-arg]
+    parser = etree.HTMLParser(encoding="utf-8", target=_Words(), huge_tree=True)  # type: ignore[arg-type]
     return paragraphs(str(etree.fromstring(f"<body>{markup}".encode(), parser)).split(_BREAK))
 
 

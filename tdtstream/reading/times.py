@@ -7,14 +7,27 @@ _MISSING = frozenset(["", "none", "null", "nan", "nat", "n/a"])
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SECONDS = re.compile(r"[0-9]{9,10}(\.[0-9]+)?|[0-9]{13}(\.0+)?")
 _DAY_AND_MONTH = re.compile(r"(?<![0-9/.:-])([0-9]{1,2})([/.-])([0-9]{1,2})\2[0-9]{2,4}")
-_NAMED_OFFSET = re.compile(r"(?:GMT|UTC)(?=[+-][0-9])|\([^()]*\)$")
+# A weekday in any language, a zone's long name, and the "GMT" of "GMT+2", whose sign dateutil would reverse.
+_NOISE = re.compile(r"^[^\W\d]+\.?,|\([^()]*\)$|(?:GMT|UTC)(?=[+-][0-9])")
 _LONGEST = 100
-_HOURS_EAST = {
-    **dict.fromkeys(["Z", "UT", "UTC", "GMT", "WET"], 0),
-    **{"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
-    **{"BST": 1, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3},
-    **{"HKT": 8, "SGT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
+_ZONES = {
+    -8: "PST",
+    -7: "PDT MST",
+    -6: "MDT CST",
+    -5: "CDT EST",
+    -4: "EDT",
+    0: "Z UT UTC GMT WET",
+    1: "BST CET WEST",
+    2: "CEST EET",
+    3: "EEST MSK",
+    8: "HKT SGT",
+    9: "JST KST",
+    10: "AEST",
+    11: "AEDT",
+    12: "NZST",
+    13: "NZDT",
 }
+_HOURS_EAST = {name: hours for hours, names in _ZONES.items() for name in names.split()}
 
 
 def time_from(value: object) -> datetime | None:
@@ -58,9 +71,9 @@ def _parse_freely(text: str) -> datetime:
         if first != second and max(first, second) <= 12:
             raise ValueError("either number could be the month; write it as YYYY-MM-DD")
     day_first = bool(numeric and numeric[2] == ".")
-    # dateutil reads "GMT+2" as POSIX does, with the sign reversed, and fills in what a date lacks.
-    text = _NAMED_OFFSET.sub(" ", re.sub("[年月]", "/", text).replace("日", " "))
+    text = _NOISE.sub(" ", re.sub("[年月]", "/", text).replace("日", " "))
     try:
+        # dateutil fills in what a date lacks from a default, so two defaults show whether it lacks anything.
         one, other = (
             parser.parse(text, default=datetime(n, n, n), dayfirst=day_first, tzinfos=_offset)  # noqa: DTZ001
             for n in (4, 8)

@@ -1,0 +1,109 @@
+"""The news agencies' XML: NewsML-G2 and NITF, with or without their namespaces."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from lxml.etree import _Element as Element
+
+from tdtstream.reading.plain import BLOCKS, UNSEEN, paragraphs
+from tdtstream.reading.problems import Unreadable, quoted
+
+_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+_BLOCKS = frozenset([*BLOCKS.split("|"), "block", "bq", "hl1", "hl2", "h1", "h2", "h3", "h4", "h5", "h6"])
+_UNSEEN = frozenset([*UNSEEN.split("|"), "media-object", "media-metadata", "media-producer"])
+_BREAK = "\u2029"
+
+
+def items_in(root: Element) -> list[tuple[object, dict[str, Any]]]:
+    """The line and the fields of each news item, of which there is at least one. Raises Unreadable."""
+    items = [(item.sourceline, _news_item(item)) for item in root.iter("{*}newsItem")]
+    items = items or [(item.sourceline, _nitf(item)) for item in root.iter("{*}nitf")]
+    if items:
+        return [(line, {key: value for key, value in item.items() if value}) for line, item in items]
+    if next(root.iter("{*}packageItem"), None) is not None:
+        raise Unreadable("a NewsML-G2 package refers to stories but holds none", "no_text")
+    raise Unreadable(f"XML that begins with {quoted(_name(root))} is not NewsML-G2, NITF, RSS or Atom")
+
+
+def _news_item(item: Element) -> dict[str, Any]:
+    nitf = _find(item, "contentSet/inlineXML/nitf")
+    inner = _nitf(nitf) if nitf is not None else {}
+    body = inner.get("text") if inner else _text(item, "contentSet/inlineXML")
+    return {
+        "id": item.get("guid"),
+        "title": _text(item, "contentMeta/headline") or inner.get("title") or _text(item, "itemMeta/title"),
+        "text": body or _inline_data(item) or _text(item, "contentMeta/description"),
+        "published": _text(item, "itemMeta/versionCreated") or inner.get("published"),
+        "source": _text(item, "itemMeta/provider/name")
+        or _code(item, "itemMeta/provider")
+        or _text(item, "rightsInfo/copyrightHolder/name"),
+        "lang": _attribute(item, "contentMeta/language", "tag") or item.get(_LANG),
+        "status": _code(item, "itemMeta/pubStatus"),
+        "embargoed": _text(item, "itemMeta/embargoed"),
+        "class": _code(item, "itemMeta/itemClass"),
+    }
+
+
+def _nitf(nitf: Element) -> dict[str, Any]:
+    status = _attribute(nitf, "head/docdata", "management-status")
+    released = _attribute(nitf, "head/docdata/date.release", "norm")
+    contents = nitf.iterfind("{*}body/{*}body.content")
+    return {
+        "id": _attribute(nitf, "head/docdata/doc-id", "id-string"),
+        "title": _text(nitf, "body/body.head/hedline/hl1") or _text(nitf, "head/title"),
+        "text": "\n".join(map(_words, contents)).strip() or _text(nitf, "body/body.head/abstract"),
+        "published": _attribute(nitf, "head/docdata/date.issue", "norm")
+        or _attribute(nitf, "head/pubdata", "date.publication"),
+        "source": _text(nitf, "body/body.head/distributor")
+        or _attribute(nitf, "head/docdata/doc.copyright", "holder"),
+        "url": _attribute(nitf, "head/pubdata", "ex-ref"),
+        "lang": nitf.get(_LANG) or _attribute(nitf, "body", _LANG),
+        "status": status,
+        "embargoed": released if status == "embargoed" else None,
+    }
+
+
+def _inline_data(item: Element) -> str:
+    data = _find(item, "contentSet/inlineData")
+    return "" if data is None or data.get("encoding") else (data.text or "").strip()
+
+
+def _find(element: Element, path: str) -> Element | None:
+    return element.find("/".join("{*}" + step for step in path.split("/")))
+
+
+def _attribute(element: Element, path: str, name: str) -> str:
+    found = _find(element, path)
+    return "" if found is None else found.get(name, "")
+
+
+def _code(element: Element, path: str) -> str:
+    """A concept's code without its scheme: "usable" from "stat:usable"."""
+    if code := _attribute(element, path, "qcode"):
+        return code.rpartition(":")[2]
+    uri = _attribute(element, path, "uri")
+    return uri.rpartition("/")[2] if "/newscodes/" in uri else _attribute(element, path, "literal")
+
+
+def _text(element: Element, path: str) -> str:
+    found = _find(element, path)
+    return "" if found is None else _words(found)
+
+
+def _words(element: Element) -> str:
+    return paragraphs("".join(_pieces(element)).split(_BREAK))
+
+
+def _pieces(element: Element) -> Iterator[str]:
+    yield element.text or ""
+    for child in element:
+        name = _name(child)
+        if name not in _UNSEEN:
+            edge = _BREAK if name in _BLOCKS else ""
+            yield from (edge, *_pieces(child), edge)
+        yield child.tail or ""
+
+
+def _name(element: Element) -> str:
+    """Empty for an entity, whose text is its reference, such as "&nbsp;"."""
+    return element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""

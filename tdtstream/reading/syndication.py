@@ -1,0 +1,60 @@
+"""RSS, Atom and JSON Feed."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from tdtstream.reading.fields import parts_of
+from tdtstream.reading.plain import plain
+from tdtstream.reading.problems import Record, Unreadable
+from tdtstream.reading.times import time_from
+
+_END_OF_FEED = re.compile(rb"</(?:\w+:)?(?:rss|feed|RDF|channel)\s*>", re.IGNORECASE)
+_END_OF_ITEM = re.compile(rb"</(?:\w+:)?(?:item|entry)\s*>", re.IGNORECASE)
+
+
+def records_in_feed(data: bytes) -> Iterator[Record]:
+    """The items of an RSS or Atom feed, well-formed or not. Raises Unreadable if it is cut short."""
+    import feedparser
+
+    try:
+        # A stream, because feedparser takes bytes for the name of a file.
+        feed = feedparser.parse(io.BytesIO(data.lstrip()), sanitize_html=False, resolve_relative_uris=False)
+    except Exception as error:  # its forgiving parser raises many kinds
+        raise Unreadable(f"the feed cannot be parsed ({type(error).__name__})") from None
+    cut_short = feed.bozo and not _END_OF_FEED.search(data.replace(b"\0", b""))
+    entries = feed.entries[: len(_END_OF_ITEM.findall(data))] if cut_short else feed.entries
+    records = [Record(f"item {number}", _item(entry)) for number, entry in enumerate(entries, 1)]
+    yield from from_feed(records, feed.feed.get("title"), feed.feed.get("language"))
+    if cut_short:
+        raise Unreadable(f"the feed is cut short after {len(entries)} whole items")
+
+
+def from_feed(records: list[Record], title: object, language: object) -> list[Record]:
+    """A feed's items with its title as their source, turned round if the newest stands first."""
+    shared = {"publisher": plain(title) if isinstance(title, str) else None, "meta_lang": language}
+    records = [Record(place, shared | item if isinstance(item, dict) else item) for place, item in records]
+    times = []
+    for _, item in records:
+        with suppress(ValueError):
+            if isinstance(item, dict) and (time := time_from(parts_of(item, None).get("published"))):
+                times.append(time)
+    return records[::-1] if times and times[0] > times[-1] else records
+
+
+def _item(entry: Any) -> dict[str, Any]:
+    """feedparser's own times are not used: it reads some spellings wrongly, and says nothing."""
+    given = dict(entry)
+    contents = [content.get("value", "") for content in given.get("content", ())]
+    link = given.get("link", "")
+    return {
+        "id": given.get("id"),
+        "title": given.get("title"),
+        "text": next(filter(None, map(plain, [*contents, given.get("summary", "")])), ""),
+        "published": given.get("published") or given.get("updated") or given.get("created"),
+        "source": given.get("source", {}).get("title"),
+        "url": link if "/" in link else None,
+        "lang": given.get("title_detail", {}).get("language"),
+    }
