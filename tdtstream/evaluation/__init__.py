@@ -1,0 +1,1 @@
+"""Measuring and tuning tracking on labelled stories. See docs/evaluation.md."""

@@ -1,0 +1,69 @@
+"""Stories in order, and what the labels say of them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from tdtstream.errors import BadInput
+from tdtstream.event import Event
+from tdtstream.reading import Label
+from tdtstream.story import Story
+
+NAMED = 5
+
+
+def note(what: str, names: Sequence[str]) -> list[str]:
+    """One line that counts some things and names the first few, or no line if there are none."""
+    more = ", …" if len(names) > NAMED else ""
+    return [f"{what}: {len(names):,} ({', '.join(names[:NAMED])}{more})"] if names else []
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """A story is known by its position. `yes` and `brief` hold each event's positions, ascending.
+
+    `events` are the user's own definitions, if any. `notes` tell of all in the input that could not be used.
+    """
+
+    stories: list[Story]
+    positions: dict[str, int]
+    yes: dict[str, list[int]]
+    brief: dict[str, list[int]]
+    events: list[Event] | None
+    notes: list[str]
+
+    @classmethod
+    def of(
+        cls, stories: Iterable[Story], labels: Iterable[Label], events: Iterable[Event] | None = None
+    ) -> "Corpus":
+        """Labels name ids, not versions, so only the first usable version of each story is kept."""
+        first: dict[str, Story] = {}
+        left_out = []
+        for story in stories:
+            if story.withdrawn or story.id in first:
+                left_out.append(repr(story.id))
+            else:
+                first[story.id] = story
+        if not first:
+            raise BadInput("there are no stories to evaluate on")
+        positions = {story_id: position for position, story_id in enumerate(first)}
+
+        yes: dict[str, list[int]] = {}
+        brief: dict[str, list[int]] = {}
+        unknown = []
+        for label in sorted(labels, key=lambda label: positions.get(label.story_id, -1)):
+            lists = {"YES": yes.setdefault(label.event_id, []), "BRIEF": brief.setdefault(label.event_id, [])}
+            if label.story_id not in positions:
+                unknown.append(f"{label.story_id!r} on line {label.line}")
+            elif label.level in lists:
+                lists[label.level].append(positions[label.story_id])
+
+        notes = note("stories left out as withdrawn or as repeats of an id", left_out)
+        notes += note("labels that name an unknown story", unknown)
+        dates = [story.published for story in first.values() if story.published]
+        if dates and dates[0] > dates[-1]:
+            notes.append(
+                "the first story is dated after the last, and stories are replayed in the file's order"
+            )
+        return cls(
+            list(first.values()), positions, yes, brief, None if events is None else list(events), notes
+        )
