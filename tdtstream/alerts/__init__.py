@@ -1,0 +1,1 @@
+"""From decisions to webhooks and Slack: `routing` fills an outbox, and a `courier` empties it."""

@@ -1,0 +1,181 @@
+"""Delivery from an outbox: at least once, with back-off, and with a thread for each endpoint."""
+
+import logging
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Literal
+
+from msgspec.structs import replace
+
+from tdtstream.alerts import notes
+from tdtstream.alerts.endpoints import Endpoint
+from tdtstream.alerts.health import Health, back_off
+from tdtstream.alerts.outbox import Change, Note, Outbox
+from tdtstream.alerts.planning import Parcel, plan
+from tdtstream.alerts.sending import TIMEOUT_SECONDS, Failure, Sender
+from tdtstream.errors import TdtError
+
+PAGE = 1000
+POLL_SECONDS = 0.2
+TURN_SECONDS = 2
+CLAIM_SECONDS = 30
+MAX_RETRY_GAP_SECONDS = 300
+
+Outcome = Literal["delivered", "failed", "dead"]
+Observer = Callable[[str, Outcome, int], None]
+
+log = logging.getLogger("tdtstream.alerts")
+
+
+def _unobserved(endpoint: str, outcome: Outcome, decisions: int) -> None:
+    pass
+
+
+class Courier:
+    """Serves one endpoint. Couriers that share an outbox take turns, so its pace holds however many run."""
+
+    def __init__(
+        self,
+        outbox: Outbox,
+        endpoint: Endpoint,
+        observe: Observer = _unobserved,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self._outbox, self._endpoint, self._observe, self._clock = outbox, endpoint, observe, clock
+        self._name = endpoint.name
+        self._owner = uuid.uuid4().hex
+        self._sender = Sender(endpoint)
+
+    def close(self) -> None:
+        self._sender.close()
+
+    def run(self, stop: threading.Event) -> None:
+        """Take turns until told to stop, through any failure of the outbox."""
+        failures = 0
+        while not stop.is_set():
+            try:
+                pause, failures = 0 if self.turn() else POLL_SECONDS, 0
+            except Exception as error:
+                failures += 1
+                pause = back_off(failures, 10)
+                foreseen = isinstance(error, TdtError)
+                log.error("%s: cannot deliver: %s", self._name, error, exc_info=not foreseen)
+            stop.wait(pause)
+
+    def turn(self) -> bool:
+        """Deal with some of what is due. False if there was nothing that this courier could do now."""
+        now = self._clock()
+        if not self._outbox.due(self._name, now, 1) or self._health().resume_at > now:
+            return False
+        if not self._outbox.claim(self._name, self._owner, now, now + CLAIM_SECONDS):
+            return False
+        try:
+            self._deliver(now)
+        finally:
+            self._outbox.claim(self._name, self._owner, now, 0)
+        return True
+
+    def _deliver(self, began: float) -> None:
+        health = self._health()
+        due = self._outbox.due(self._name, began, PAGE)
+        known = self._outbox.notes(
+            self._name, list({key for each in due for key in notes.about(each.decision)})
+        )
+        parcels, rest = plan(self._endpoint, due, known, began)
+        if health.disables(self._endpoint):
+            error = "the endpoint is disabled since it answered HTTP 410 Gone"
+            rest.bury = [replace(each, error=error) for parcel in parcels for each in parcel.deliveries]
+            parcels = []
+        if rest != Change():
+            self._settle(rest)
+        deadline = self._clock() + TURN_SECONDS
+        for parcel in parcels:
+            if not health.resume_at <= self._clock() <= deadline:
+                break
+            health = self._send(parcel, health, known)
+
+    def _send(self, parcel: Parcel, health: Health, known: dict[str, Note]) -> Health:
+        """Stories are noted as offered first, so one that arrives unacknowledged can still be retracted."""
+        offers = {
+            notes.offered(each): Note(each["seq"], each["title"][:200])
+            for each in sorted(parcel.decisions, key=lambda each: each["seq"])
+            if each["kind"] != "retraction"
+        }
+        if unnoted := {key: offer for key, offer in offers.items() if known.get(key, Note(-1)) < offer}:
+            self._settle(Change(notes=unnoted))
+
+        failure = self._sender.send(parcel.decisions, parcel.reason, self._clock())
+
+        now = self._clock()
+        change = self._failed(parcel, failure, now) if failure else self._delivered(parcel)
+        after = health.after(self._endpoint, failure, now)
+        if after != health:
+            change.notes |= after.as_note()
+        self._settle(change)
+        self._observe(self._name, "failed" if failure else "delivered", len(parcel.deliveries))
+        return after
+
+    def _delivered(self, parcel: Parcel) -> Change:
+        in_order = sorted(parcel.decisions, key=lambda each: each["seq"])
+        receipts = {notes.delivered(each): Note(each["seq"], each["id"]) for each in in_order}
+        return Change(remove=parcel.deliveries, notes=receipts | parcel.notes)
+
+    def _failed(self, parcel: Parcel, failure: Failure, now: float) -> Change:
+        """Each delivery backs off by itself, so one that the receiver cannot take does not block the others."""
+        log.warning("%s: delivery failed: %s", self._name, failure.error)
+        change = Change()
+        for delivery in parcel.deliveries:
+            attempts = delivery.attempts + 1
+            due = now + back_off(attempts, MAX_RETRY_GAP_SECONDS)
+            hopeless = failure.gone or now - delivery.since >= self._endpoint.retry_seconds
+            fate = change.bury if hopeless else change.postpone
+            fate.append(replace(delivery, attempts=attempts, due=due, error=failure.error))
+        return change
+
+    def _settle(self, change: Change) -> None:
+        self._outbox.apply(self._name, change)
+        if change.bury:
+            log.error("%s: %d deliveries are dead: %s", self._name, len(change.bury), change.bury[0].error)
+            self._observe(self._name, "dead", len(change.bury))
+
+    def _health(self) -> Health:
+        return Health.read(self._outbox, self._name)
+
+
+@contextmanager
+def delivering(
+    outbox: Outbox, endpoints: Sequence[Endpoint], observe: Observer = _unobserved
+) -> Iterator[None]:
+    """Deliver in the background. Leaving waits for the requests in flight; the rest stays in the outbox."""
+    stop = threading.Event()
+
+    def serve(courier: Courier) -> None:
+        with closing(courier):
+            courier.run(stop)
+
+    threads = [
+        threading.Thread(target=serve, args=[Courier(outbox, each, observe)], name=each.name, daemon=True)
+        for each in endpoints
+    ]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        deadline = time.monotonic() + TURN_SECONDS + TIMEOUT_SECONDS
+        for thread in threads:
+            thread.join(max(0, deadline - time.monotonic()))
+
+
+def resend(outbox: Outbox, endpoint: str, now: float, ids: Sequence[str] = ()) -> int:
+    """Give the dead deliveries, or those of these decisions, a new start, and enable the endpoint again."""
+    chosen = [each for each in outbox.dead(endpoint) if not ids or each.decision["id"] in ids]
+    revived = [replace(each, since=now, due=now, attempts=0, held=False, error=None) for each in chosen]
+    outbox.apply(endpoint, Change(notes=Health().as_note()))
+    for start in range(0, len(revived), PAGE):
+        outbox.apply(endpoint, Change(add=revived[start : start + PAGE]))
+    return len(revived)

@@ -1,0 +1,46 @@
+"""How an endpoint has been answering, and so when it may be tried next."""
+
+import msgspec
+import xxhash
+
+from tdtstream.alerts import notes
+from tdtstream.alerts.endpoints import Endpoint
+from tdtstream.alerts.outbox import Note, Outbox
+from tdtstream.alerts.sending import Failure
+
+MAX_PAUSE_SECONDS = 30
+
+
+def back_off(failures: int, limit: float) -> float:
+    """1, 2, 4, ... seconds, up to a limit."""
+    return min(float(1 << min(failures - 1, 30)), limit)
+
+
+class Health(msgspec.Struct, frozen=True):
+    """`gone` is a digest of the URL that answered 410, so that a new URL enables the endpoint again."""
+
+    failures: int = 0
+    resume_at: float = 0
+    gone: str | None = None
+
+    @staticmethod
+    def read(outbox: Outbox, endpoint: str) -> "Health":
+        note = outbox.notes(endpoint, [notes.HEALTH]).get(notes.HEALTH)
+        return msgspec.json.decode(note.text, type=Health) if note else Health()
+
+    def as_note(self) -> dict[str, Note]:
+        return {notes.HEALTH: Note(0, msgspec.json.encode(self).decode())}
+
+    def disables(self, endpoint: Endpoint) -> bool:
+        return self.gone == _digest(endpoint)
+
+    def after(self, endpoint: Endpoint, failure: Failure | None, now: float) -> "Health":
+        if failure is None:
+            return Health(resume_at=now + endpoint.gap_seconds if endpoint.gap_seconds else 0)
+        failures = self.failures + 1
+        pause = max(back_off(failures, MAX_PAUSE_SECONDS), failure.retry_after)
+        return Health(failures, now + pause, _digest(endpoint) if failure.gone else None)
+
+
+def _digest(endpoint: Endpoint) -> str:
+    return xxhash.xxh3_64_hexdigest(endpoint.url.encode())

@@ -1,0 +1,115 @@
+"""What to do with the deliveries that are due: send alone, gather into a digest, hold, or drop.
+
+Planning is pure. It reads notes and says which to write, but touches no outbox, clock or network.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from tdtstream.alerts import notes
+from tdtstream.alerts.endpoints import Endpoint, Slack
+from tdtstream.alerts.outbox import Change, Delivery, Note
+from tdtstream.alerts.routing import seconds
+from tdtstream.decision import Decision
+
+Reason = Literal["burst", "backlog"]
+
+
+class Parcel(msgspec.Struct):
+    """The deliveries of one request, why there are several, and what to note once it succeeds."""
+
+    deliveries: list[Delivery]
+    reason: Reason | None = None
+    notes: dict[str, Note] = {}
+
+    @property
+    def decisions(self) -> list[Decision]:
+        return [delivery.decision for delivery in self.deliveries]
+
+
+def plan(
+    endpoint: Endpoint, due: list[Delivery], known: Mapping[str, Note], now: float
+) -> tuple[list[Parcel], Change]:
+    """The parcels in the order to send them, retractions first, and the change that settles all the rest."""
+    rest = Change()
+    parcels: list[Parcel] = []
+    backlog: list[Delivery] = []
+    by_event: dict[str, list[Delivery]] = defaultdict(list)
+    for delivery in due:
+        decision = delivery.decision
+        free = _free_at(decision, known)
+        if _needless(endpoint, decision, known):
+            rest.remove.append(delivery)
+        elif decision["kind"] == "retraction":
+            parcels.append(Parcel([replace(delivery, decision=_as_offered(decision, known))]))
+        elif free > now:
+            rest.postpone.append(replace(delivery, since=free, due=free))
+        elif now - max(free, seconds(decision["arrived_at"]) or delivery.since) > endpoint.backlog_seconds:
+            backlog.append(delivery)
+        else:
+            by_event[notes.burst(decision)].append(delivery)
+
+    fresh = []
+    for key, deliveries in by_event.items():
+        ready, held = _ration(endpoint, deliveries, key, known.get(key, Note(0, "0")), now)
+        fresh += ready
+        rest.postpone += held
+    fresh.sort(key=lambda parcel: (parcel.deliveries[0].due, parcel.deliveries[0].key))
+    return [*parcels, *_digests(endpoint, backlog, "backlog"), *fresh], rest
+
+
+def _needless(endpoint: Endpoint, decision: Decision, known: Mapping[str, Note]) -> bool:
+    """Already delivered, overtaken by later word on the story, or a retraction that would puzzle people."""
+    seq = decision["seq"]
+    delivered = known.get(notes.delivered(decision), Note(-1))
+    if delivered.version > seq or delivered == (seq, decision["id"]):
+        return True
+    if decision["kind"] != "retraction":
+        return known.get(notes.retracted(decision), Note(-1)).version >= seq
+    offered = known.get(notes.offered(decision))
+    return offered.version > seq if offered else isinstance(endpoint, Slack)
+
+
+def _free_at(decision: Decision, known: Mapping[str, Note]) -> float:
+    """When the embargo ends: the decision's own, or a longer one on a later version of the story."""
+    later = known.get(notes.embargo(decision), Note(-1))
+    return max(seconds(decision["embargoed"]), seconds(later.text) if later.version >= decision["seq"] else 0)
+
+
+def _as_offered(retraction: Decision, known: Mapping[str, Note]) -> Decision:
+    """A retraction names the headline that the endpoint saw, and so cannot leak one that it never did."""
+    offered = known.get(notes.offered(retraction))
+    return {**retraction, "title": offered.text if offered else "", "url": None}
+
+
+def _ration(
+    endpoint: Endpoint, deliveries: list[Delivery], key: str, window: Note, now: float
+) -> tuple[list[Parcel], list[Delivery]]:
+    """Let one event send `burst` alerts in a window, and hold the others for a digest at its end.
+
+    A digest counts towards the next window, so a flood that goes on gives one message a window.
+    """
+    start, count = window.version, int(window.text)
+    if now >= start / 1000 + endpoint.burst_seconds:
+        start, count = int(now * 1000), 0
+    parcels, held = [], []
+    for parcel in _digests(endpoint, [each for each in deliveries if each.held], "burst"):
+        count += len(parcel.deliveries)
+        parcels.append(replace(parcel, notes={key: Note(start, str(count))}))
+    for delivery in (each for each in deliveries if not each.held):
+        if count < endpoint.burst:
+            count += 1
+            parcels.append(Parcel([delivery], notes={key: Note(start, str(count))}))
+        else:
+            held.append(replace(delivery, held=True, due=start / 1000 + endpoint.burst_seconds))
+    return parcels, held
+
+
+def _digests(endpoint: Endpoint, deliveries: list[Delivery], reason: Reason) -> Iterator[Parcel]:
+    for start in range(0, len(deliveries), endpoint.digest_size):
+        some = deliveries[start : start + endpoint.digest_size]
+        yield Parcel(some, reason if len(some) > 1 else None)

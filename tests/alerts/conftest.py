@@ -1,0 +1,79 @@
+import time
+import uuid
+from contextlib import ExitStack, closing
+
+import pytest
+import redis
+
+from tdtstream.alerts.courier import Courier
+from tdtstream.alerts.endpoints import Slack, Webhook
+from tdtstream.alerts.outbox import Limits
+from tdtstream.alerts.redis_outbox import RedisOutbox
+from tdtstream.alerts.routing import enqueue
+from tdtstream.alerts.sqlite_outbox import SqliteOutbox
+from tests.alerts.receivers import SECRET, Receiver
+
+
+@pytest.fixture
+def closing_later():
+    with ExitStack() as stack:
+        yield lambda thing: stack.enter_context(closing(thing))
+
+
+@pytest.fixture
+def receivers(closing_later):
+    return lambda: closing_later(Receiver())
+
+
+@pytest.fixture(params=["sqlite", pytest.param("redis", marks=pytest.mark.servers)])
+def connect(request, tmp_path, closing_later):
+    """Opens the same outbox anew at each call, as another process would."""
+    if request.param == "sqlite":
+        return lambda **limits: closing_later(SqliteOutbox(tmp_path / "state.sqlite", Limits(**limits)))
+    url, namespace = request.getfixturevalue("servers").env["TDTSTREAM_REDIS"], uuid.uuid4().hex
+    return lambda **limits: RedisOutbox(closing_later(redis.from_url(url)), namespace, Limits(**limits))
+
+
+class Route:
+    """An outbox, a courier and a receiver, on a clock that the test moves."""
+
+    def __init__(self, outbox, receiver, endpoint):
+        self.outbox, self.receiver, self.endpoint, self.now = outbox, receiver, endpoint, time.time()
+        self.outcomes = []
+        self.courier = Courier(outbox, endpoint, lambda *seen: self.outcomes.append(seen), lambda: self.now)
+
+    def enqueue(self, *decisions):
+        enqueue(self.outbox, [self.endpoint], decisions, self.now)
+
+    def send(self, *decisions):
+        self.enqueue(*decisions)
+        self.wait(0)
+
+    def wait(self, seconds, step=None):
+        for _ in range(seconds // step if step else 1):
+            self.now += step or seconds
+            while self.courier.turn():
+                pass
+
+    @property
+    def sizes(self):
+        return self.outbox.sizes(self.endpoint.name)
+
+    def close(self):
+        self.courier.close()
+
+
+@pytest.fixture
+def webhook(connect, receivers, closing_later):
+    def make(**settings):
+        receiver = receivers()
+        endpoint = Webhook(**{"name": "hook", "url": receiver.url, "secret": SECRET} | settings)
+        return closing_later(Route(connect(), receiver, endpoint))
+
+    return make
+
+
+@pytest.fixture
+def slack(connect, receivers, closing_later):
+    receiver = receivers()
+    return closing_later(Route(connect(), receiver, Slack(name="chat", url=receiver.url)))
