@@ -124,7 +124,7 @@ class Courier:
         return Change(remove=parcel.deliveries, notes=receipts | parcel.notes)
 
     def _failed(self, parcel: Parcel, failure: Failure, now: float) -> Change:
-        """Each delivery backs off by itself, so one that the receiver cannot take does not block the others."""
+        """Each delivery backs off by itself, so one that the receiver cannot take blocks no other."""
         log.warning("%s: delivery failed: %s", self._name, failure.error)
         change = Change()
         for delivery in parcel.deliveries:
