@@ -14,6 +14,7 @@ class Decision(TypedDict):
     """YES or NO for one story and one event. A retraction is one NO for the whole story, with no event.
 
     Subscribers ignore kinds and fields that they do not know. Times are ISO 8601 in UTC.
+    `ruled_out` says why a story that reached its threshold got a NO.
     """
 
     format: int
@@ -30,6 +31,7 @@ class Decision(TypedDict):
     threshold: float | None
     scores: dict[str, float]
     terms: list[str]
+    ruled_out: str | None
     title: str
     url: str | None
     source: str | None
@@ -46,4 +48,4 @@ def decision_id(event_id: str, story_id: str, content: str, kind: Kind) -> str:
 
 
 def iso(time: datetime | None) -> str | None:
-    return time and time.astimezone(UTC).isoformat().replace("+00:00", "Z")
+    return time.astimezone(UTC).isoformat().replace("+00:00", "Z") if time else None

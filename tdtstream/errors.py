@@ -32,4 +32,6 @@ class Emptied(TdtError):
 def require_format(what: str, found: int, known: int) -> None:
     """Refuse a format that only a later release can read."""
     if found > known:
-        raise Incompatible(f"{what} has format {found}, and this release reads up to {known}: upgrade tdtstream")
+        raise Incompatible(
+            f"{what} has format {found}, and this release reads up to {known}: upgrade tdtstream"
+        )

@@ -19,7 +19,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     name: Annotated[str, msgspec.Meta(max_length=500)] = ""
     tags: Labels = ()
     sensitivity: Annotated[
-        float, msgspec.Meta(ge=1, le=9, description="1 alerts on the surest matches only, 9 on faint ones too")
+        float,
+        msgspec.Meta(ge=1, le=9, description="1 alerts on the surest matches only, 9 on faint ones too"),
     ] = 5
     require: Annotated[Labels, msgspec.Meta(description="Words or phrases that a match must all have")] = ()
     exclude: Annotated[Labels, msgspec.Meta(description="Words or phrases that rule a story out")] = ()

@@ -1,0 +1,43 @@
+"""`tdtstream track`: replay stories against events, with no server."""
+
+from typing import Annotated
+
+import typer
+
+from tdtstream.cli.common import ProfileOption, emit, say
+from tdtstream.cli.inputs import FieldsOption, Skipped
+from tdtstream.errors import BadInput, TdtError
+
+
+def track(
+    stories: Annotated[str, typer.Argument(help="A file or a folder of stories, or - for standard input.")],
+    events: Annotated[str, typer.Option(help="A file of events.")],
+    everything: Annotated[bool, typer.Option("--all", help="Print each NO too.")] = False,
+    profile: ProfileOption = "default",
+    field: FieldsOption = None,
+) -> None:
+    """Decide each story against the events, and print one JSON decision a line."""
+    from tdtstream.reading import parse_fields, read_events, read_stories
+    from tdtstream.schedule import Schedule
+    from tdtstream.tracker import BATCH, Tracker
+
+    if stories == events == "-":
+        raise BadInput("the stories and the events cannot both come from standard input")
+    fields, skipped = parse_fields(field), Skipped()
+    schedule = Schedule(read_events(events, fields))
+    tracker = Tracker(profile)
+    refused = []
+    # A pipe may be a live wire, where a story must not wait for a batch to fill.
+    batch_size = 1 if stories == "-" else BATCH // 16 if everything else BATCH
+    for batch, due in schedule.steps(read_stories(stories, fields, skipped), batch_size):
+        emit(tracker.process(batch, all=everything))
+        for event in due:
+            try:
+                tracker.add_event(event)
+            except TdtError as error:
+                refused.append(str(error))
+    if tracker.duplicates:
+        say(f"repeated stories dropped: {tracker.duplicates}")
+    if problems := refused + schedule.never_started():
+        raise BadInput("\nerror: ".join(problems))
+    skipped.finish()

@@ -1,0 +1,48 @@
+"""When backgrounds are cut and how long they last: a function of seq alone, so that timing decides nothing."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+SIZE = 2_000
+EARLY = (50, 100, 200, 400, 800, 1_600)
+_RECENT = 12
+_LEVELS = 12
+
+
+def last_cut(seq: int) -> int:
+    """The latest cut at or before a seq; 0 stands for the empty background."""
+    return seq // SIZE * SIZE or max((cut for cut in EARLY if cut <= seq), default=0)
+
+
+def next_cut(seq: int) -> int:
+    return next((cut for cut in EARLY if cut > seq), (seq // SIZE + 1) * SIZE)
+
+
+def is_cut(seq: int) -> bool:
+    return seq % SIZE == 0 or seq in EARLY
+
+
+@lru_cache(maxsize=64)
+def kept(seq: int) -> tuple[int, ...]:
+    """The full backgrounds that exist at a seq, ascending: the last 12, and up to 24 ever sparser older ones."""
+    last = seq // SIZE
+    numbers = {last - back for back in range(_RECENT)}
+    for level in range(2, 2 + _LEVELS):
+        numbers |= {((last - 1 >> level) - back << level) + 1 for back in range(2)}
+    return tuple(sorted(number * SIZE for number in numbers if 0 < number <= last))
+
+
+def warming(registered: int, seq: int) -> bool:
+    """Whether an event is still waiting for a full background."""
+    return max(registered, seq) < SIZE
+
+
+def cut_for(registered: int, seq: int) -> int:
+    """The background of an event once the stream has reached a seq."""
+    seq = max(registered, seq)
+    return last_cut(seq) if warming(registered, seq) else nearest(kept(last_cut(seq)), registered)
+
+
+def nearest(cuts: Sequence[int], seq: int) -> int:
+    """An older cut if there is one, since a newer one may be full of the event."""
+    return max((cut for cut in cuts if cut <= seq), default=min(cuts, default=0))

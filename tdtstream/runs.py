@@ -1,0 +1,47 @@
+"""The runs: a classifier with its parameters. `scoring.formulas` says what each computes."""
+
+from typing import Annotated
+
+import msgspec
+
+Count = Annotated[int, msgspec.Meta(ge=1, le=1_000_000)]
+Real = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
+Deviation = Annotated[float, msgspec.Meta(ge=1e-9, le=1e9)]
+
+
+class _Run(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="kind"):
+    mean: Real = 0.0
+    deviation: Deviation = 1.0
+    """BORG standardises the run with these constants, which come from the tuning corpora."""
+
+    @property
+    def name(self) -> str:
+        """Such as `knn.avg2(kp=4,kn=0)`."""
+        own = [field for field in self.__struct_fields__ if field not in _Run.__struct_fields__]
+        parameters = ",".join(f"{field}={getattr(self, field):g}" for field in own)
+        return f"{self.__struct_config__.tag}" + (f"({parameters})" if own else "")
+
+
+class Rocchio(_Run, frozen=True, tag="rocchio"):
+    gamma: Annotated[float, msgspec.Meta(ge=-1_000, le=0)]
+    n: Count
+
+
+class KnnSum(_Run, frozen=True, tag="knn.sum"):
+    k: Count
+
+
+class KnnAvg1(_Run, frozen=True, tag="knn.avg1"):
+    k: Count
+
+
+class KnnAvg2(_Run, frozen=True, tag="knn.avg2"):
+    kp: Count
+    kn: Annotated[int, msgspec.Meta(ge=0, le=1_000_000)]
+
+
+class Embedding(_Run, frozen=True, tag="embedding"):
+    """The cosine of a story's sentence embedding to the mean of the examples'. Not in the paper."""
+
+
+Run = Rocchio | KnnSum | KnnAvg1 | KnnAvg2 | Embedding

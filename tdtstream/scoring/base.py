@@ -1,0 +1,65 @@
+"""What a scorer must do."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tdtstream.scoring.formulas import Floats, Indices
+from tdtstream.scoring.model import Model
+from tdtstream.vectors import Weighed
+
+MATCHED_TERMS = 8
+
+
+class Scores(NamedTuple):
+    """Pairs of a story and an event, in no particular order. Each field has a row for each pair."""
+
+    story: Indices
+    models: list[Model]
+    runs: Floats
+    score: Floats
+    threshold: Floats
+    terms: NDArray[np.uint32]
+    """The terms that add most to the cosine with the examples' centroid, best first, padded with 0."""
+
+    def where(self, keep: NDArray[np.bool_]) -> "Scores":
+        rows = np.flatnonzero(keep)
+        models = [self.models[row] for row in rows.tolist()]
+        return Scores(
+            self.story[rows],
+            models,
+            self.runs[rows],
+            self.score[rows],
+            self.threshold[rows],
+            self.terms[rows],
+        )
+
+
+def concatenate(parts: Sequence[Scores], runs: int) -> Scores:
+    return Scores(
+        np.concatenate([np.zeros(0, np.intp), *(part.story for part in parts)]),
+        [model for part in parts for model in part.models],
+        np.concatenate([np.zeros((0, runs)), *(part.runs for part in parts)]),
+        np.concatenate([np.zeros(0), *(part.score for part in parts)]),
+        np.concatenate([np.zeros(0), *(part.threshold for part in parts)]),
+        np.concatenate([np.zeros((0, MATCHED_TERMS), np.uint32), *(part.terms for part in parts)]),
+    )
+
+
+class Scorer(Protocol):
+    def put(self, model: Model) -> None:
+        """Add a model, or replace the one with its id."""
+
+    def remove(self, event_id: str) -> None:
+        """Drop a model if it is there."""
+
+    def prepare(self) -> None:
+        """Do now any work on the models that the next call to `score` would begin with."""
+
+    def score(self, stories: Sequence[Weighed], everything: bool = False) -> Scores:
+        """Score each story for each event that was registered before it.
+
+        Give the pairs that reach their threshold, or all of them if `everything`.
+        """

@@ -1,0 +1,291 @@
+"""The compiled inner loop: one batch of stories against one segment of events.
+
+Weights are never negative, so leaving out the negatives can only raise a score. A pair therefore passes three
+tests, each dearer than the last, and none can change a decision:
+
+1. a bound from its cosine to the examples' centroid, which one pass over an inverted index gives for all events;
+2. a bound from its cosine to each example;
+3. the score itself, for which the story is compared with the background, once for all the events.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+from tdtstream.scoring.arrays import (
+    EMBEDDING,
+    KNN_AVG1,
+    KNN_AVG2,
+    KNN_SUM,
+    ROCCHIO,
+    Compared,
+    Events,
+    Found,
+    Ids,
+    Index,
+    Ints,
+    Runs,
+    Scratch,
+    Stories,
+)
+from tdtstream.scoring.formulas import Floats
+from tdtstream.vectors import Rows
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+SLACK = 1e-5
+"""Covers rounding in the bounds, and the centroid's single precision."""
+
+
+def _compile(function: F, inner: bool = False) -> F:
+    """Numba caches beside this file, or in the user's cache if that is read-only. With neither, it compiles anew.
+
+    Nothing here allocates, so reference counting (`_nrt`), which would dominate the short calls, is off.
+    """
+    options = {"_nrt": False, "nogil": True, "error_model": "numpy", "no_cpython_wrapper": inner}
+    try:
+        return cast(F, numba.njit(function, cache=not inner, **options))
+    except RuntimeError:
+        return cast(F, numba.njit(function, **options))
+
+
+def _step(function: F) -> F:
+    return _compile(function, inner=True)
+
+
+@_step
+def _accumulate(index: Index, stories: Rows, story: int, cosines: Floats, columns: Ints) -> None:
+    """Set the story's cosine to each row of the index, and note where each of its terms is (-1 if nowhere)."""
+    for row in range(len(cosines)):
+        cosines[row] = 0.0
+    start = stories.starts[story]
+    for at in range(start, stories.starts[story + 1]):
+        term, weight = stories.terms[at], np.float64(stories.weights[at])
+        bucket = term >> index.shift
+        columns[at - start] = -1
+        for column in range(index.directory[bucket], index.directory[bucket + 1]):
+            if index.vocabulary[column] == term:
+                columns[at - start] = column
+                for posting in range(np.uint64(index.starts[column]), np.uint64(index.starts[column + 1])):
+                    cosines[index.rows[posting]] += weight * index.weights[posting]
+
+
+@_step
+def _spread(stories: Rows, story: int, columns: Ints, dense: Floats, factor: float) -> None:
+    start = stories.starts[story]
+    for at in range(start, stories.starts[story + 1]):
+        if columns[at - start] >= 0:
+            dense[columns[at - start]] = factor * stories.weights[at]
+
+
+@_step
+def _insert(values: Floats, count: int, value: float) -> int:
+    """Put a value among the first `count`, which descend, after its equals. Return its place."""
+    while count > 0 and values[count - 1] < value:
+        if count < len(values):
+            values[count] = values[count - 1]
+        count -= 1
+    if count < len(values):
+        values[count] = value
+    return count
+
+
+@_step
+def _example_cosines(events: Events, event: int, dense: Floats, pos: Floats) -> int:
+    """Fill `pos`, nearest first, and return how many examples there are."""
+    rows, first = events.examples, events.first_example[event]
+    count = int(events.first_example[event + 1] - first)
+    for example in range(count):
+        cosine = 0.0
+        for at in range(np.uint64(rows.starts[first + example]), np.uint64(rows.starts[first + example + 1])):
+            cosine += dense[rows.terms[at]] * rows.weights[at]
+        _insert(pos, example, cosine)
+    return count
+
+
+@_step
+def _total(values: Floats, count: int) -> float:
+    total = 0.0
+    for at in range(count):
+        total += values[at]
+    return total
+
+
+@_step
+def _upper_bound(runs: Runs, inverse_norms: Floats, pos: Floats, count: int) -> float:
+    bound = 0.0
+    for run in range(len(runs.kinds)):
+        kind, k = runs.kinds[run], min(runs.first[run], count)
+        if kind == ROCCHIO:
+            bound += runs.weights[run] * _total(pos, count) / count * inverse_norms[run]
+        elif kind == KNN_SUM:
+            bound += runs.weights[run] * _total(pos, k)
+        elif kind == KNN_AVG1:
+            bound += runs.weights[run] * pos[0]
+        elif kind == KNN_AVG2:
+            bound += runs.weights[run] * _total(pos, k) / k
+    return bound
+
+
+@_step
+def _rank(cosines: Floats, ranked: Ids, depth: int) -> None:
+    """Find the `depth` nearest rows, nearest first."""
+    floor = -1.0
+    for row in range(len(cosines)):
+        if cosines[row] > floor:
+            place = min(row, depth - 1)
+            while place > 0 and cosines[ranked[place - 1]] < cosines[row]:
+                ranked[place] = ranked[place - 1]
+                place -= 1
+            ranked[place] = row
+            if row >= depth - 1:
+                floor = cosines[ranked[depth - 1]]
+
+
+@_step
+def _has(ascending: Ids, item: int) -> bool:
+    low, high = 0, len(ascending)
+    while low < high:
+        middle = (low + high) >> 1
+        if ascending[middle] < item:
+            low = middle + 1
+        else:
+            high = middle
+    return bool(low < len(ascending) and ascending[low] == item)
+
+
+@_step
+def _nearest_negatives(compared: Compared, story: int, ignored: Ids, wanted: int, neg: Floats) -> None:
+    cosines, ranked = compared.cosines[story], compared.ranked[story]
+    found = place = 0
+    while found < wanted:
+        if place == compared.depths[story]:
+            compared.depths[story] = min(max(4 * place, 2 * wanted), len(cosines))
+            _rank(cosines, ranked, compared.depths[story])
+        if not _has(ignored, ranked[place]):
+            neg[found] = cosines[ranked[place]]
+            found += 1
+        place += 1
+
+
+@_step
+def _gather(cosines: Floats, rows: Ids) -> float:
+    total = 0.0
+    for at in range(len(rows)):
+        total += cosines[rows[at]]
+    return total
+
+
+@_step
+def _score_runs(
+    runs: Runs,
+    events: Events,
+    event: int,
+    compared: Compared,
+    story: int,
+    pos: Floats,
+    neg: Floats,
+    out: Floats,
+) -> None:
+    """The twin of `reference.run_scores`, for one pair. `pos` has just the examples' cosines, nearest first."""
+    cosines, count = compared.cosines[story], len(pos)
+    ignored = events.ignored.items[events.ignored.starts[event] : events.ignored.starts[event + 1]]
+    zone = events.zones.items[events.zones.starts[event] : events.zones.starts[event + 1]]
+    negatives = len(cosines) - len(ignored)
+    zone_size, zone_mean = 0, 0.0
+    for run in range(len(runs.kinds)):
+        kind, k = runs.kinds[run], runs.first[run]
+        if kind == ROCCHIO:
+            if zone_size != min(k, len(zone)):
+                zone_size = min(k, len(zone))
+                zone_mean = _gather(cosines, zone[:zone_size]) / zone_size
+            out[run] = (_total(pos, count) / count + runs.gammas[run] * zone_mean) * events.inverse_norms[
+                event, run
+            ]
+        elif kind == KNN_AVG2:
+            kp, kn = min(k, count), min(runs.second[run], negatives)
+            if kn == negatives:
+                against = compared.totals[story] - _gather(cosines, ignored)
+            else:
+                _nearest_negatives(compared, story, ignored, kn, neg)
+                against = _total(neg, kn)
+            out[run] = _total(pos, kp) / kp - against / max(kn, 1)
+        elif kind != EMBEDDING:
+            _nearest_negatives(compared, story, ignored, min(k, negatives), neg)
+            kp = kn = 0
+            while kp + kn < min(k, count + negatives):
+                if kp < count and (kn == negatives or pos[kp] >= neg[kn]):
+                    kp += 1
+                else:
+                    kn += 1
+            if kind == KNN_SUM:
+                out[run] = _total(pos, kp) - _total(neg, kn)
+            else:
+                out[run] = _total(pos, kp) / max(kp, 1) - _total(neg, kn) / max(kn, 1)
+
+
+@_step
+def _matched_terms(events: Events, event: int, dense: Floats, shares: Floats, terms: Ids) -> None:
+    rows, count = events.centroids, 0
+    for place in range(len(terms)):
+        shares[place], terms[place] = 0.0, 0
+    for at in range(rows.starts[event], rows.starts[event + 1]):
+        share = dense[rows.terms[at]] * rows.weights[at]
+        if share > shares[-1]:
+            place = _insert(shares, count, share)
+            count = min(count + 1, len(terms))
+            for later in range(count - 1, place, -1):
+                terms[later] = terms[later - 1]
+            terms[place] = events.inverted.vocabulary[rows.terms[at]]
+
+
+@_compile
+def score_segment(
+    stories: Stories,
+    events: Events,
+    background: Index,
+    compared: Compared,
+    runs: Runs,
+    floors: Floats,
+    embedded: Floats,
+    scratch: Scratch,
+    found: Found,
+) -> int:
+    """Fill `found` with the pairs whose weighted runs reach the event's floor plus the story's. Return how many.
+
+    `embedded` has the embedding cosine of each pair, or no rows.
+    """
+    closeness, dense, pos, pairs = scratch.closeness[: len(floors)], scratch.dense, scratch.pos, 0
+    for story in range(len(stories.seqs)):
+        _accumulate(events.inverted, stories.rows, story, closeness, scratch.columns)
+        _spread(stories.rows, story, scratch.columns, dense, 1.0)
+        for event in range(len(floors)):
+            meaning = embedded[story, event] if len(embedded) else 0.0
+            needed = floors[event] + stories.floors[story] - runs.embedding_weight * meaning - SLACK
+            if (
+                events.slopes[event] * closeness[event] < needed
+                or stories.seqs[story] <= events.registered[event]
+            ):
+                continue
+            count = _example_cosines(events, event, dense, pos)
+            if _upper_bound(runs, events.inverse_norms[event], pos, count) < needed:
+                continue
+            if compared.depths[story] < 0:
+                _accumulate(background, stories.rows, story, compared.cosines[story], scratch.spare_columns)
+                compared.totals[story] = _total(compared.cosines[story], compared.cosines.shape[1])
+                compared.depths[story] = 0
+            out, weighted = found.runs[pairs], 0.0
+            _score_runs(runs, events, event, compared, story, pos[:count], scratch.neg, out)
+            for run in range(len(out)):
+                if runs.kinds[run] == EMBEDDING:
+                    out[run] = meaning
+                else:
+                    weighted += runs.weights[run] * out[run]
+            if weighted >= needed:
+                found.stories[pairs], found.events[pairs] = story, event
+                _matched_terms(events, event, dense, scratch.shares, found.terms[pairs])
+                pairs += 1
+        _spread(stories.rows, story, scratch.columns, dense, 0.0)
+    return pairs

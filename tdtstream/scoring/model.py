@@ -1,0 +1,139 @@
+"""An event's model: the few kilobytes that scoring needs of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tdtstream import cuts
+from tdtstream.backgrounds import Background
+from tdtstream.definition import Definition, Example
+from tdtstream.errors import Incompatible
+from tdtstream.event import Settings
+from tdtstream.profile import Profile
+from tdtstream.runs import Rocchio
+from tdtstream.scoring import formulas, threshold
+from tdtstream.scoring.formulas import Floats
+from tdtstream.scoring.matrix import Matrix
+from tdtstream.vectors import Vector, ltc, stack
+
+
+class SharedBackground(Matrix):
+    """A background in memory, held once for all the events that use it."""
+
+    def __init__(self, background: Background) -> None:
+        super().__init__(background.vectors)
+        self.cut = background.cut
+        self.seqs = np.array(background.seqs, np.int64)
+
+    def frequencies(self, terms: NDArray[np.uint32]) -> NDArray[np.int64]:
+        df = np.append(np.diff(self.by_term.indptr), 0)
+        columns = self.vocabulary.searchsorted(terms)
+        return np.where(np.append(self.vocabulary, 0)[columns] == terms, df[columns], 0)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Model:
+    id: str
+    version: int
+    settings: Settings
+    registered: int
+    """Only stories with a later seq are decided."""
+    examples: list[Vector]
+    counter_examples: list[Vector]
+    own_seqs: frozenset[int]
+    """The stories that the user gave, which raise no alert."""
+    centroid: Vector
+    """The examples' mean. Its terms are not scaled to unit length; its embedding is."""
+    background: SharedBackground
+    ignored: NDArray[np.int32]
+    """The rows of the background that are no negatives, ascending."""
+    zone: NDArray[np.int32]
+    """The rows closest to the centroid, closest first. Each Rocchio run takes its first n."""
+    norms: list[float]
+    """For each run, the norm of its prototype; 1 unless it is Rocchio."""
+    bar: threshold.Bar
+
+
+def build_model(
+    definition: Definition, background: SharedBackground, profile: Profile, not_negatives: Sequence[int] = ()
+) -> Model:
+    if definition.analyser != profile.analyser.name:
+        raise Incompatible(
+            f"event {definition.id!r} was made by analyser {definition.analyser}, "
+            f"but the profile has {profile.analyser.name}"
+        )
+    registered = definition.registered or 0
+
+    def vector(example: Example) -> Vector:
+        return (
+            _warmed(example, background, profile)
+            if registered < background.cut <= cuts.SIZE
+            else example.vector
+        )
+
+    examples = [vector(example) for example in definition.positives]
+    among, across = Matrix(examples).cosines(examples), background.cosines(examples)
+    closeness = across.mean(axis=0)
+
+    ignored = np.isin(background.seqs, [*(example.seq for example in definition.positives), *not_negatives])
+    if profile.negatives.resemblance is not None:
+        ignored |= closeness >= profile.negatives.resemblance * among.mean() ** 0.5
+    negatives = np.flatnonzero(~ignored)
+
+    sizes = {run.n for run in profile.runs if isinstance(run, Rocchio)}
+    zone = negatives[formulas.query_zone(closeness[negatives], max(sizes, default=0))]
+    products = {
+        n: (
+            among.mean(),
+            closeness[zone[:n]].sum() / max(len(zone[:n]), 1),
+            background.squared_norm_of_mean(zone[:n]),
+        )
+        for n in sizes
+    }
+    return Model(
+        id=definition.id,
+        version=definition.version,
+        settings=definition.settings,
+        registered=registered,
+        examples=examples,
+        counter_examples=[vector(example) for example in definition.negatives],
+        own_seqs=frozenset(example.seq for example in (*definition.examples, *definition.counter_examples)),
+        centroid=_mean(examples),
+        background=background,
+        ignored=np.flatnonzero(ignored).astype(np.int32),
+        zone=zone.astype(np.int32),
+        norms=[
+            formulas.prototype_norm(*products[run.n], run.gamma) if isinstance(run, Rocchio) else 1.0
+            for run in profile.runs
+        ],
+        bar=threshold.bar(profile, definition, among, across[:, negatives]),
+    )
+
+
+def _warmed(example: Example, background: SharedBackground, profile: Profile) -> Vector:
+    """Weigh an example again while its event warms up, when the background holds every story so far.
+
+    One that came over the wire after the first cut keeps its vector: by now the event has made its words common.
+    """
+    if example.seq > cuts.EARLY[0]:
+        return example.vector
+    counts = profile.analyser.count(example.story)
+    return ltc(counts, background.frequencies(counts.terms), len(background), example.vector.packed_embedding)
+
+
+def _mean(vectors: Sequence[Vector]) -> Vector:
+    rows = stack(vectors)
+    terms, columns = np.unique(rows.terms, return_inverse=True)
+    weights = np.bincount(columns, rows.weights, len(terms)) / len(vectors)
+    embedding = np.sum([vector.embedding for vector in vectors], axis=0)
+    embedding /= np.linalg.norm(embedding) or 1.0
+    return Vector(terms.tobytes(), weights.astype(np.float32).tobytes(), embedding.tobytes())
+
+
+def embedding_cosines(vectors: Sequence[Vector], centroids: Sequence[Vector]) -> Floats:
+    stories, events = (
+        np.array([vector.embedding for vector in side], np.float64) for side in (vectors, centroids)
+    )
+    return stories @ events.T

@@ -1,0 +1,85 @@
+"""The plain scorer: every story against every event, by the formulas. Faster code is tested against it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tdtstream.profile import Profile
+from tdtstream.runs import Embedding, KnnAvg1, KnnAvg2, KnnSum, Rocchio
+from tdtstream.scoring import formulas, threshold
+from tdtstream.scoring.base import MATCHED_TERMS, Scores, concatenate
+from tdtstream.scoring.formulas import Floats
+from tdtstream.scoring.matrix import Matrix
+from tdtstream.scoring.model import Model, embedding_cosines
+from tdtstream.vectors import Vector, Weighed
+
+
+def run_scores(profile: Profile, model: Model, vectors: Sequence[Vector]) -> Floats:
+    """A row for each vector, and a column for each run."""
+    pos = Matrix(model.examples).cosines(vectors)
+    background = model.background.cosines(vectors)
+    neg = np.delete(background, model.ignored, axis=1)
+    columns = []
+    for run, norm in zip(profile.runs, model.norms, strict=True):
+        match run:
+            case Rocchio(gamma=gamma, n=n):
+                columns.append(formulas.rocchio(pos, background[:, model.zone[:n]], gamma, norm))
+            case KnnSum(k=k):
+                columns.append(formulas.knn_sum(pos, neg, k))
+            case KnnAvg1(k=k):
+                columns.append(formulas.knn_avg1(pos, neg, k))
+            case KnnAvg2(kp=kp, kn=kn):
+                columns.append(formulas.knn_avg2(pos, neg, kp, kn))
+            case Embedding():
+                columns.append(embedding_cosines(vectors, [model.centroid])[:, 0])
+    return np.column_stack(columns)
+
+
+def matched_terms(vector: Vector, centroid: Vector) -> NDArray[np.uint32]:
+    terms, ours, theirs = np.intersect1d(
+        vector.terms, centroid.terms, assume_unique=True, return_indices=True
+    )
+    shares = vector.weights[ours].astype(np.float64) * centroid.weights[theirs]
+    best = terms[np.argsort(-shares, kind="stable")[:MATCHED_TERMS]]
+    return np.pad(best, (0, MATCHED_TERMS - len(best)))
+
+
+class ReferenceScorer:
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+        self._models: dict[str, Model] = {}
+
+    def put(self, model: Model) -> None:
+        self._models[model.id] = model
+
+    def remove(self, event_id: str) -> None:
+        self._models.pop(event_id, None)
+
+    def prepare(self) -> None:
+        """The models are scored as they are."""
+
+    def score(self, stories: Sequence[Weighed], everything: bool = False) -> Scores:
+        profile, parts = self._profile, []
+        traits = threshold.traits(profile, stories)
+        for model in self._models.values():
+            later = np.flatnonzero([story.seq > model.registered for story in stories])
+            if not len(later):
+                continue
+            runs = run_scores(profile, model, [stories[row].vector for row in later.tolist()])
+            score = formulas.borg(profile, runs)
+            needed = threshold.thresholds(profile, np.array([model.bar] * len(later)), traits[later])
+            keep = (score >= needed) | everything
+            terms = [matched_terms(stories[row].vector, model.centroid) for row in later[keep]]
+            if terms:
+                parts.append(
+                    Scores(
+                        later[keep],
+                        [model] * len(terms),
+                        runs[keep],
+                        score[keep],
+                        needed[keep],
+                        np.array(terms),
+                    )
+                )
+        return concatenate(parts, len(profile.runs))

@@ -1,0 +1,67 @@
+"""What overrules a score: the words, sources and counter-examples of a user who must be certain."""
+
+from functools import cached_property
+
+from tdtstream.analyser import Analyser
+from tdtstream.scoring.matrix import Matrix
+from tdtstream.scoring.model import Model
+from tdtstream.vectors import Weighed
+from tdtstream.words import is_unspaced
+
+
+class Rules:
+    """Applies any event's rules to one story."""
+
+    def __init__(self, analyser: Analyser, weighed: Weighed) -> None:
+        self._analyser = analyser
+        self._weighed = weighed
+
+    def is_due(self, model: Model) -> bool:
+        """Whether the story gets a decision: not if it is one of the event's own, or comes after its expiry.
+
+        The service goes by when a story arrived. A replay has only its date, which counts for that story alone.
+        """
+        weighed, expires = self._weighed, model.settings.expires
+        if weighed.kind == "backfill":
+            return True
+        if expires and (time := weighed.arrived or weighed.story.published) and time > expires:
+            return False
+        return weighed.seq not in model.own_seqs
+
+    def objection(self, model: Model) -> str | None:
+        """Why the story is ruled out for the event, if it is."""
+        settings = model.settings
+        if settings.sources and not self._is_from(settings.sources):
+            return "its source is not among the event's sources"
+        if settings.exclude_sources and self._is_from(settings.exclude_sources):
+            return "its source is excluded"
+        for phrase in settings.require:
+            if not self._says(phrase):
+                return f"it lacks the required words: {phrase}"
+        for phrase in settings.exclude:
+            if self._says(phrase):
+                return f"it has the excluded words: {phrase}"
+        if model.counter_examples:
+            cosines = self._matrix.cosines([*model.examples, *model.counter_examples])[:, 0]
+            if cosines[len(model.examples) :].max() > cosines[: len(model.examples)].max():
+                return "it is closer to a rejected story than to any example"
+        return None
+
+    def _is_from(self, sources: tuple[str, ...]) -> bool:
+        source = (self._weighed.story.source or "").strip().casefold()
+        return any(source == other.strip().casefold() for other in sources)
+
+    def _says(self, phrase: str) -> bool:
+        stems = " ".join(self._analyser.language_of(self._weighed.story).stems(phrase))
+        # A lone character of an unspaced script stands inside the story's character pairs.
+        return (stems if is_unspaced(stems) else f" {stems} ") in self._stems
+
+    @cached_property
+    def _stems(self) -> str:
+        story = self._weighed.story
+        language = self._analyser.language_of(story)
+        return "|".join(f" {' '.join(language.stems(part))} " for part in (story.title, story.text))
+
+    @cached_property
+    def _matrix(self) -> Matrix:
+        return Matrix([self._weighed.vector])

@@ -1,0 +1,89 @@
+"""Stories as unit vectors."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from tdtstream.analyser import MAX_TERMS, Counts
+from tdtstream.decision import Kind
+from tdtstream.errors import BadInput
+from tdtstream.story import Story
+
+FORMAT = 1
+
+
+class Vector(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """A sparse unit vector, packed as it is stored and sent: ascending uint32 terms and float32 weights."""
+
+    packed_terms: bytes
+    packed_weights: bytes
+    packed_embedding: bytes = b""
+
+    def __post_init__(self) -> None:
+        size = len(self.packed_terms)
+        if size != len(self.packed_weights) or size % 4 or size > 4 * MAX_TERMS:
+            raise BadInput("not a vector")  # the compiled scorer checks no bounds
+
+    @property
+    def terms(self) -> NDArray[np.uint32]:
+        return np.frombuffer(self.packed_terms, np.uint32)
+
+    @property
+    def weights(self) -> NDArray[np.float32]:
+        return np.frombuffer(self.packed_weights, np.float32)
+
+    @property
+    def embedding(self) -> NDArray[np.float32]:
+        """A dense unit vector; empty unless the analyser names a model."""
+        return np.frombuffer(self.packed_embedding, np.float32)
+
+    def __len__(self) -> int:
+        return len(self.packed_terms) // 4
+
+
+def ltc(counts: Counts, df: NDArray[np.integer], n: int, embedding: bytes = b"") -> Vector:
+    """Weigh each term (1 + log2 tf) · log2((N + 1) / n), where n of N stories have it, and normalise."""
+    idf = np.log2((n + 1) / np.minimum(np.maximum(df, 1), n)) if n else np.ones(len(df))
+    weights = (1 + np.log2(counts.tf)) * idf
+    weights /= (weights @ weights) ** 0.5 or 1.0
+    return Vector(counts.terms.tobytes(), weights.astype(np.float32).tobytes(), embedding)
+
+
+class Weighed(msgspec.Struct, frozen=True, gc=False):
+    """A story with its vector: what ingest hands to score."""
+
+    story: Story
+    vector: Vector
+    seq: int
+    analyser: str
+    kind: Kind = "live"
+    copy_of: str | None = None
+    arrived: datetime | None = None
+    format: int = FORMAT
+
+
+class Rows(NamedTuple):
+    """Vectors end to end. Row i has the terms and weights from `starts[i]` to `starts[i + 1]`."""
+
+    starts: NDArray[np.int64]
+    terms: NDArray[np.uint32]
+    weights: NDArray[np.float32]
+
+
+def stack(vectors: Sequence[Vector]) -> Rows:
+    return Rows(
+        offsets([len(vector) for vector in vectors]),
+        np.frombuffer(b"".join([vector.packed_terms for vector in vectors]), np.uint32),
+        np.frombuffer(b"".join([vector.packed_weights for vector in vectors]), np.float32),
+    )
+
+
+def offsets(lengths: Sequence[int] | NDArray[np.integer]) -> NDArray[np.int64]:
+    """Where each of several lists starts when they are laid end to end, and where the last one ends."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    starts[1:] = np.cumsum(lengths)
+    return starts

@@ -1,0 +1,53 @@
+"""Text to words, in any script."""
+
+import re
+import unicodedata
+from itertools import pairwise
+
+_UNSPACED = re.compile(
+    "["
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese, Khmer
+    "\u3005\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003134f"  # kana, Han
+    "\uac00-\ud7a3"  # Hangul, whose particles are written onto the word
+    "]+"
+)
+_ZERO_WIDTH_SPACE = 0x200B
+
+
+class _Separators(dict[int, int | None]):
+    """For `str.translate`: letters, digits and marks stay, invisible hints go, and the rest is space."""
+
+    def __missing__(self, code: int) -> int | None:
+        category = unicodedata.category(chr(code))
+        variation = 0xFE00 <= code <= 0xFE0F
+        if variation or (category == "Cf" and code != _ZERO_WIDTH_SPACE):
+            self[code] = None
+        else:
+            self[code] = code if category[0] in "LNM" else ord(" ")
+        return self[code]
+
+
+_SEPARATORS = _Separators()
+
+
+def split(text: str) -> list[str]:
+    """The words of a text, normalised and case-folded. Unspaced scripts give overlapping character pairs."""
+    if text.isascii():
+        return text.lower().translate(_SEPARATORS).split()
+    # Symbols go first, or NFKC would spell a trade mark sign onto its word. Turkish İ folds to i and a dot.
+    folded = unicodedata.normalize("NFKC", text.translate(_SEPARATORS)).casefold().replace("i\u0307", "i")
+    return _UNSPACED.sub(_character_pairs, folded).split()
+
+
+def _character_pairs(run: re.Match[str]) -> str:
+    characters: list[str] = []
+    for char in run[0]:
+        if characters and unicodedata.category(char)[0] == "M":
+            characters[-1] += char
+        else:
+            characters.append(char)
+    return f" {' '.join(map(''.join, pairwise(characters))) or run[0]} "
+
+
+def is_unspaced(word: str) -> bool:
+    return _UNSPACED.fullmatch(word) is not None
