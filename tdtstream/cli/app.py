@@ -4,7 +4,7 @@ import logging
 
 import typer
 
-from tdtstream.cli import track
+from tdtstream.cli import demo, track
 from tdtstream.cli.common import run
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ def _start() -> None:
     logging.basicConfig(format="warning: %(message)s", level=logging.WARNING)
 
 
+app.command()(demo.demo)
 app.command()(track.track)
 
 

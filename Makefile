@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DATA ?= ../shared/data
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: help demo test lint bench
+
+help: ## List these targets
+	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
+
+demo: .venv/installed ## Replay a fictional newswire and show the alerts
+	$(BIN)/tdtstream demo
+
+test: .venv/installed-dev ## Run every test, on real Kafka, Redis and Chromium
+	deploy/install-tools
+	$(BIN)/pytest
+
+lint: .venv/installed-dev ## Run ruff on all code and strict mypy on the source
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/installed-dev ## Measure speed and memory beside their baselines
+	deploy/install-tools
+	$(BIN)/python -m benchmarks --data $(DATA)
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev,semantic]'
+	touch .venv/installed $@
