@@ -100,7 +100,7 @@ def _list(cell: str, *, of_ids: bool) -> list[Any]:
 def _merge(event: dict[str, Any], given: dict[str, Any]) -> None:
     for key, value in given.items():
         if key in LISTS:
-            known = event.setdefault(key, [])
-            known.extend(part for part in value if part not in known)
+            if event.setdefault(key, value) != value:
+                event[key] += value
         elif event.setdefault(key, value) != value:
             raise Unreadable(f"{key} is {quoted(value)} here and {quoted(event[key])} in an earlier row")

@@ -84,7 +84,7 @@ async def fetch(
     http: httpx.AsyncClient, url: str, etag: str, modified: str, timeout: float, clock: Callable[[], float]
 ) -> Answer | None:
     """The feed, or None if it is as it was. `timeout` covers the whole exchange. Raises FetchFailed."""
-    conditions = {"If-None-Match": etag, "If-Modified-Since": modified}
+    conditions = {b"If-None-Match": etag, b"If-Modified-Since": modified}
     request = http.build_request("GET", url, headers={k: v.encode() for k, v in conditions.items() if v})
     try:
         async with asyncio.timeout(timeout):

@@ -70,11 +70,11 @@ def parts_of(item: Mapping[str, Any], fields: Fields | None) -> dict[str, Any]:
     for theirs, ours in _plan(tuple(item)):
         if ours not in parts:
             value = item[theirs]
-            if type(value) is not str:
+            if type(value) is not str and value is not None:
                 value = _single(value)
             if value is not None and (type(value) is not str or (value and not value.isspace())):
                 parts[ours] = value
-    for ours, path in (fields or {}).items():
+    for ours, path in fields.items() if fields else ():
         _known(ours)
         if (value := _single(_follow(item, path))) not in (None, ""):
             parts[ours] = value

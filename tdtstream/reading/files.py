@@ -65,7 +65,7 @@ def _is_prose(lines: Lines, fields: Fields | None) -> bool:
     if _MARKUP.match(first) or jsons.opens_json(first):
         return False
     header = story_header(lines, fields)
-    return header is None or header.known < 2
+    return header is None or header.known < max(2, len(header.names) / 2)
 
 
 def _article(lines: Lines) -> Story:

@@ -34,7 +34,7 @@ def is_json_lines(lines: Lines) -> bool:
     """Whether a whole object stands on a line of its own, even if broken lines come before it."""
     previous = b""
     for line in lines.preview():
-        in_a_document = previous.endswith((b"[", b":", b"},"))
+        in_a_document = previous.endswith((b"[", b":", b"," if line[:1].isspace() else b"},"))
         if line.lstrip().startswith((b"{", b"[")) and not in_a_document:
             try:
                 if isinstance(decode(line), dict) or not previous:

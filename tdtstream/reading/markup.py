@@ -15,7 +15,7 @@ _FEEDS = ("rss", "feed", "rdf")
 _PAGES = ("html", "head", "body", "meta", "title", "main", "article", "section", "div", "h1", "p")
 _ROOT = re.compile(rb"<!--.*?(?:-->|\Z)|<(?:[\w.-]+:)?([A-Za-z][\w.-]*)", re.DOTALL)
 _RISKY_ENTITY = re.compile(rb"""<!ENTITY(?!\s+\w+\s+["'](?:[^"'&%<]|&#\w+;){0,32}["']\s*>)""")
-_STATED_DATES_ONLY = {"extensive_search": False, "original_date": True}
+_STATED_DATES_ONLY = {"extensive_search": False, "original_date": True, "outputformat": "%Y-%m-%dT%H:%M:%S%z"}
 _TOO_DEEP = etree.XPath("boolean(" + "/*" * (MAX_DEPTH + 1) + ")")
 
 

@@ -27,6 +27,8 @@ def plain(text: str) -> str:
     Text is taken for HTML only on good evidence, so "<TMS>" and "a < b" stay as they are.
     """
     text = well_formed(text)
+    if not ("<" in text or "&" in text or "\r" in text or "]" in text):
+        return text.strip()
     for _ in range(_ROUNDS):
         cleaner = _clean(text)
         if cleaner == text:

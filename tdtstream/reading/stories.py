@@ -55,7 +55,8 @@ def story_from(item: Mapping[str, Any] | Story, fields: Fields | None = None) ->
         raise Unreadable(f"the id is longer than the limit of {MAX_ID_CHARACTERS} characters", "too_big")
     story_id = given or _stable_id(url, source, title, text)
     lang = _word(parts.get("lang"))
-    published, embargoed = _time(parts, "published", story_id), _time(parts, "embargoed", story_id)
+    published = _time(parts, "published", story_id)
+    embargoed = _time(parts, "embargoed", story_id) if "embargoed" in parts else None
     story = Story(story_id, title, text, published, source, url, lang, status, embargoed)
     size = len(title) + len(text) + len(url or "") + len(source or "") + len(lang or "")
     if size > _SURELY_FITS and len(msgspec.json.encode(story)) > MAX_STORY_BYTES:

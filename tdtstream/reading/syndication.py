@@ -22,14 +22,15 @@ def records_in_feed(data: bytes) -> Iterator[Record]:
     try:
         # A stream, because feedparser takes bytes for the name of a file.
         feed = feedparser.parse(io.BytesIO(data.lstrip()), sanitize_html=False, resolve_relative_uris=False)
-    except Exception as error:  # its forgiving parser raises many kinds
+        items = [_item(entry) for entry in feed.entries]
+    except Exception as error:  # on broken markup it raises many kinds, and gives entries of odd shapes
         raise Unreadable(f"the feed cannot be parsed ({type(error).__name__})") from None
     cut_short = feed.bozo and not _END_OF_FEED.search(data.replace(b"\0", b""))
-    entries = feed.entries[: len(_END_OF_ITEM.findall(data))] if cut_short else feed.entries
-    records = [Record(f"item {number}", _item(entry)) for number, entry in enumerate(entries, 1)]
+    items = items[: len(_END_OF_ITEM.findall(data))] if cut_short else items
+    records = [Record(f"item {number}", item) for number, item in enumerate(items, 1)]
     yield from from_feed(records, feed.feed.get("title"), feed.feed.get("language"))
     if cut_short:
-        raise Unreadable(f"the feed is cut short after {len(entries)} whole items")
+        raise Unreadable(f"the feed is cut short at item {len(items) + 1}")
 
 
 def from_feed(records: list[Record], title: object, language: object) -> list[Record]:
@@ -47,12 +48,12 @@ def from_feed(records: list[Record], title: object, language: object) -> list[Re
 def _item(entry: Any) -> dict[str, Any]:
     """feedparser's own times are not used: it reads some spellings wrongly, and says nothing."""
     given = dict(entry)
-    contents = [content.get("value", "") for content in given.get("content", ())]
-    link = given.get("link", "")
+    contents = [content.get("value") or "" for content in given.get("content", ())]
+    link = given.get("link") or ""
     return {
         "id": given.get("id"),
         "title": given.get("title"),
-        "text": next(filter(None, map(plain, [*contents, given.get("summary", "")])), ""),
+        "text": next(filter(None, map(plain, [*contents, given.get("summary") or ""])), ""),
         "published": given.get("published") or given.get("updated") or given.get("created"),
         "source": given.get("source", {}).get("title"),
         "url": link if "/" in link else None,

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -31,6 +32,8 @@ def find_header(lines: Lines, is_known: Callable[[str], object]) -> Header | Non
     best = None
     filled = (line for line in _text_lines(lines.preview()) if not line.isspace())
     for number, line in enumerate(filled):
+        if "\0" in line or line.lstrip().startswith('{"'):
+            break
         for delimiter in _DELIMITERS if len(line) < _LONGEST_HEADER else "":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
             known = sum(bool(is_known(cell.strip())) for cell in cells)
@@ -55,7 +58,7 @@ def rows(lines: Lines, header: Header) -> Iterator[Row]:
     """Each row's first line and its cells that are not blank, by column. Empty rows are passed over."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_BYTES))
     names = [folded(name) for name in header.names]
-    if twice := next((name for name in names if name and names.count(name) > 1), None):
+    if twice := next((name for name, count in Counter(names).items() if name and count > 1), None):
         raise Unreadable(f"two columns are named {quoted(twice)}")
     text = _text_lines(lines)
     above = seen = 0
