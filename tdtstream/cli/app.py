@@ -4,7 +4,7 @@ import logging
 
 import typer
 
-from tdtstream.cli import demo, track
+from tdtstream.cli import demo, evaluate, track
 from tdtstream.cli.common import run
 
 app = typer.Typer(
@@ -23,6 +23,9 @@ def _start() -> None:
 
 app.command()(demo.demo)
 app.command()(track.track)
+app.command()(evaluate.evaluate)
+app.command()(evaluate.tune)
+app.command()(evaluate.cross)
 
 
 def main() -> None:

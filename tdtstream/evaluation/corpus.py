@@ -67,3 +67,6 @@ class Corpus:
         return cls(
             list(first.values()), positions, yes, brief, None if events is None else list(events), notes
         )
+
+    def resolve(self, examples: Iterable[str | Story]) -> tuple[Story, ...]:
+        return tuple(self.stories[self.positions[e]] if isinstance(e, str) else e for e in examples)

@@ -51,6 +51,11 @@ class Curve:
         """Macro false alarm and macro miss at each threshold."""
         return self.counts.macro("false_alarm"), self.counts.macro("miss")
 
+    def relative_loss(self, objective: Objective) -> Numbers:
+        """As a share of the loss of always saying NO, so that corpora with rare and common events compare."""
+        losses = objective.loss(self.counts)
+        return np.asarray(losses / losses[-1])
+
     def best(self, objective: Objective) -> tuple[float, Counts]:
         """The threshold with the lowest loss (the highest, among equals), and each event's counts there."""
         losses = np.nan_to_num(objective.loss(self.counts), nan=np.inf)

@@ -27,6 +27,8 @@ class Conditions:
     """Each example is its title alone, pasted."""
     registration: Registration = "early"
     """`late` takes the examples from the middle of the event; `empty` starts the system at registration."""
+    clean: bool = False
+    """The labels keep an event's own earlier stories out of its negatives."""
     verdicts: int = 0
     """A user judges this many of each event's first alerts."""
     negatives: int | Literal["all"] | None = None
@@ -51,7 +53,7 @@ class Task:
     """An event to register once `start` stories have passed, and the positions of its test set."""
 
     event: Event
-    examples: list[Story]
+    examples: tuple[Story, ...]
     start: int
     tested: Numbers
     on_event: Flags
@@ -118,13 +120,16 @@ def _task(corpus: Corpus, event: Event) -> Task:
     pasted = [corpus.positions.get(example.id, -1) for example in given if isinstance(example, Story)]
     later = np.arange(start, len(corpus.stories), dtype=np.int32)
     tested = later[~np.isin(later, [*corpus.brief.get(event.id, []), *pasted])]
-    examples = [corpus.stories[corpus.positions[e]] if isinstance(e, str) else e for e in event.examples]
-    return Task(event, examples, start, tested, np.isin(tested, corpus.yes.get(event.id, [])))
+    return Task(
+        event, corpus.resolve(event.examples), start, tested, np.isin(tested, corpus.yes.get(event.id, []))
+    )
 
 
 def _titles_alone(task: Task) -> Task:
     titles = [
-        Story(f"{story.id} (title)", text=story.title, lang=story.lang) if story.title else story
+        Story(f"{story.id} (title)", story.title, lang=story.lang) if story.title else story
         for story in task.examples
     ]
-    return Task(replace(task.event, examples=tuple(titles)), titles, task.start, task.tested, task.on_event)
+    return Task(
+        replace(task.event, examples=tuple(titles)), tuple(titles), task.start, task.tested, task.on_event
+    )

@@ -7,6 +7,7 @@ import jinja2
 import numpy as np
 
 from tdtstream.evaluation import plot, tables
+from tdtstream.evaluation.evaluate import Evaluation
 from tdtstream.evaluation.summary import Summary
 from tdtstream.evaluation.trials import BORG, Trials
 from tdtstream.story import Story
@@ -30,16 +31,16 @@ class Mistake:
 
 def worst(event: Trials, stories: Sequence[Story], *, on_event: bool) -> list[Mistake]:
     """BORG's misses (`on_event`) or false alarms that lie farthest on the wrong side of the threshold."""
-    margins = event.scores[BORG]
-    wrong = np.flatnonzero((event.on_event == on_event) & (event.yes[BORG] != on_event))
+    margins = event.swept(BORG)
+    wrong = np.flatnonzero((event.on_event == on_event) & (event.yes != on_event))
     order = np.argsort(margins[wrong] if on_event else -margins[wrong], kind="stable")
     return [Mistake(stories[event.stories[i]], float(margins[i])) for i in wrong[order[:WORST]]]
 
 
-def render(
-    summary: Summary, trials: Sequence[Trials], stories: Sequence[Story], examples: dict[str, list[Story]]
-) -> str:
+def render(evaluation: Evaluation, summary: Summary) -> str:
     """The page. Events come in order of F1, the worst first."""
+    trials, stories = evaluation.trials, evaluation.corpus.stories
+    examples = {task.event.id: task.examples for task in evaluation.tasks}
     rows = summary.runs[BORG].actual.events
     events = [
         {

@@ -20,7 +20,7 @@ def merits(curve: Curve, objective: Objective) -> list[float]:
     """The lowest loss overall, then in each region of the DET curve."""
     false_alarm, miss = curve.det
     regions = (np.min(miss + slope * np.nan_to_num(false_alarm)) for slope in SLOPES)
-    return [float(np.min(objective.loss(curve.counts))), *map(float, regions)]
+    return [float(np.min(curve.relative_loss(objective))), *map(float, regions)]
 
 
 def select(settings: Mapping[R, list[float]]) -> list[R]:

@@ -7,9 +7,9 @@ import msgspec
 from tdtstream.evaluation.curves import Curve
 from tdtstream.evaluation.measures import MEASURES, Counts
 from tdtstream.evaluation.objectives import CTRK, F1, NIST
-from tdtstream.evaluation.trials import Trials, actual
 
 FORMAT = 1
+DET_POINTS = 400
 CELLS = ("hits", "false_alarms", "misses", "rejections")
 
 
@@ -45,15 +45,27 @@ class RunSummary(msgspec.Struct, frozen=True):
     best: dict[str, Point]
     det: dict[str, list[float]]
 
-
-class Comparison(msgspec.Struct, frozen=True):
-    """BORG's actual decisions on the same tested stories, without the condition that is being measured."""
-
-    name: str
-    actual: Point
+    @classmethod
+    def of(cls, event_ids: Sequence[str], actual: Counts, curve: Curve) -> "RunSummary":
+        best = {}
+        for objective in (NIST, CTRK, F1):
+            threshold, counts = curve.best(objective)
+            best[objective.measure] = Point.of(counts, event_ids, threshold)
+        step = -(-len(curve.thresholds) // DET_POINTS)
+        false_alarm, miss = (rates[::step].tolist() for rates in curve.det)
+        return cls(
+            min_nist_cost=best["nist_cost"].macro["nist_cost"],
+            min_ctrk=best["ctrk"].macro["ctrk"],
+            max_f1=best["f1"].macro["f1"],
+            actual=Point.of(actual, event_ids),
+            best=best,
+            det={"false_alarm": false_alarm, "miss": miss},
+        )
 
 
 class Summary(msgspec.Struct, frozen=True, kw_only=True):
+    """`comparisons` has BORG's actual decisions on the same stories with one hard condition lifted."""
+
     format: int = FORMAT
     profile: str
     conditions: str
@@ -61,22 +73,4 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     events: int
     notes: list[str]
     runs: dict[str, RunSummary]
-    comparison: Comparison | None = None
-
-
-def summarise_run(trials: Sequence[Trials], run: str, curve: Curve) -> RunSummary:
-    event_ids = [event.event_id for event in trials]
-    best = {}
-    for objective in (NIST, CTRK, F1):
-        threshold, counts = curve.best(objective)
-        best[objective.measure] = Point.of(counts, event_ids, threshold)
-    step = -(-len(curve.thresholds) // 400)
-    false_alarm, miss = (rates[::step].tolist() for rates in curve.det)
-    return RunSummary(
-        min_nist_cost=best["nist_cost"].macro["nist_cost"],
-        min_ctrk=best["ctrk"].macro["ctrk"],
-        max_f1=best["f1"].macro["f1"],
-        actual=Point.of(actual(trials, run), event_ids),
-        best=best,
-        det={"false_alarm": false_alarm, "miss": miss},
-    )
+    comparisons: dict[str, Point]

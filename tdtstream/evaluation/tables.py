@@ -66,8 +66,10 @@ def run_tables(summary: Summary) -> list[Table]:
         for micro in (False, True)
     ]
     tables.append(overview(summary))
-    if other := summary.comparison:
-        sides = {BORG: actual[BORG], f"{BORG}, {other.name}": other.actual}
+    if summary.comparisons:
+        sides = {BORG: actual[BORG]} | {
+            f"{BORG}, {name}": point for name, point in summary.comparisons.items()
+        }
         tables.append(averages("Actual decisions on the same stories, macro average", sides))
     return tables
 

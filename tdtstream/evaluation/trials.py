@@ -1,7 +1,7 @@
 """What tracking made of one event's test set."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from tdtstream.evaluation.curves import Curve
 from tdtstream.evaluation.measures import Counts, Flags, Numbers
@@ -11,32 +11,30 @@ BORG = "borg"
 
 @dataclass(frozen=True)
 class Trials:
-    """One entry for each tested story, in the corpus's order. `stories` holds their positions in it.
-
-    `scores` and `yes` are keyed by run. BORG's score is given less the event's threshold, so that one sweep
-    moves every event's threshold together.
-    """
+    """Each array has one entry for each tested story, in order. `stories` holds their positions in the corpus."""
 
     event_id: str
     stories: Numbers
     on_event: Flags
-    scores: dict[str, Numbers]
-    yes: dict[str, Flags]
+    runs: dict[str, Numbers]
+    score: Numbers
+    threshold: Numbers
+    yes: Flags
+
+    def swept(self, run: str) -> Numbers:
+        """A run's score. BORG's is less the threshold, so that one sweep moves all events' thresholds alike."""
+        return self.score - self.threshold if run == BORG else self.runs[run]
 
     def only(self, kept: Flags) -> "Trials":
-        return replace(
-            self,
-            stories=self.stories[kept],
-            on_event=self.on_event[kept],
-            scores={run: scores[kept] for run, scores in self.scores.items()},
-            yes={run: yes[kept] for run, yes in self.yes.items()},
-        )
+        runs = {name: scores[kept] for name, scores in self.runs.items()}
+        rest = (column[kept] for column in (self.score, self.threshold, self.yes))
+        return Trials(self.event_id, self.stories[kept], self.on_event[kept], runs, *rest)
 
 
-def actual(trials: Sequence[Trials], run: str = BORG) -> Counts:
+def actual(trials: Sequence[Trials]) -> Counts:
     """The counts of the decisions as they were taken."""
-    return Counts.of((event.on_event, event.yes[run]) for event in trials)
+    return Counts.of((event.on_event, event.yes) for event in trials)
 
 
-def curve(trials: Sequence[Trials], run: str = BORG) -> Curve:
-    return Curve.sweep([event.on_event for event in trials], [event.scores[run] for event in trials])
+def curve(trials: Sequence[Trials], run: str = BORG, most: int | None = None) -> Curve:
+    return Curve.sweep([event.on_event for event in trials], [event.swept(run) for event in trials], most)

@@ -1,0 +1,170 @@
+"""A corpus, in order, through the stages that production runs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+
+import numpy as np
+from msgspec.structs import replace
+
+from tdtstream.decision import Decision
+from tdtstream.evaluation.corpus import Corpus
+from tdtstream.evaluation.negatives import OwnNegatives
+from tdtstream.evaluation.protocol import Conditions, Task
+from tdtstream.evaluation.trials import Trials
+from tdtstream.event import Event
+from tdtstream.ingest import Ingest
+from tdtstream.profile import Profile
+from tdtstream.registry import Registry
+from tdtstream.score import Score
+from tdtstream.scoring.base import Scores
+from tdtstream.scoring.decide import decide
+from tdtstream.stores.base import Arrival
+from tdtstream.stores.memory import MemoryStore
+from tdtstream.story import Story
+from tdtstream.vectors import Weighed, offsets
+
+BATCH = 256
+GROUP = 64
+"""Events with negatives of their own are replayed so many at a time, which bounds the memory."""
+
+Progress = Callable[[str, float], None]
+"""Is told what is being done, and what share of it is finished."""
+
+
+def quiet(step: str, share: float) -> None:
+    """No progress is shown."""
+
+
+def replay(
+    corpus: Corpus,
+    tasks: Sequence[Task],
+    profile: Profile,
+    conditions: Conditions,
+    progress: Progress = quiet,
+    step: str = "Replaying",
+) -> list[Trials]:
+    """Each task's trials, in the tasks' order. Stories that the simulated user judged are left out."""
+    empty = conditions.registration == "empty"
+    size = 1 if empty else GROUP if conditions.negatives or conditions.clean else len(tasks)
+    groups = [tasks[at : at + size] for at in range(0, len(tasks), size)]
+    analysed: dict[Story, Arrival] = {}
+    trials: list[Trials] = []
+    for done, group in enumerate(groups):
+        system = _System(corpus, group, profile, conditions, group[0].start if empty else 0, analysed)
+        for share in system.run():
+            progress(step, (done + share) / len(groups))
+        trials += system.trials()
+    return trials
+
+
+class _RememberingIngest(Ingest):
+    """Analyses each story once, however many systems it passes through."""
+
+    analysed: dict[Story, Arrival]
+
+    def _embed(self, stories: Sequence[Story]) -> list[bytes]:
+        if all(story in self.analysed for story in stories):
+            return [self.analysed[story].embedding for story in stories]
+        return super()._embed(stories)
+
+    def _analyse(self, story: Story, embedding: bytes, origin: str, arrived: datetime | None) -> Arrival:
+        if story not in self.analysed:
+            self.analysed[story] = super()._analyse(story, embedding, origin, arrived)
+        return self.analysed[story]
+
+
+class _System:
+    """A fresh tracker that sees the corpus from position `first` on, and a record of all that it scores."""
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        tasks: Sequence[Task],
+        profile: Profile,
+        conditions: Conditions,
+        first: int,
+        analysed: dict[Story, Arrival],
+    ) -> None:
+        self.corpus, self.tasks, self.profile, self.first = corpus, tasks, profile, first
+        self.stream: list[Weighed] = []
+        store = MemoryStore()
+        self.ingest = _RememberingIngest(store, profile.analyser)
+        self.ingest.analysed = analysed
+        self.registry = Registry(store, profile)
+        self.score = Score(store, profile)
+        if conditions.negatives or conditions.clean:
+            preceding = len(corpus.stories) if conditions.negatives == "all" else conditions.negatives
+            ignored = {task.event.id: self._own_seqs(task.event.id) for task in tasks if conditions.clean}
+            self.score = OwnNegatives(store, profile, self.stream, preceding, ignored)
+
+        starts = offsets([len(corpus.stories) - task.start for task in tasks])
+        self.origin = {task.event.id: int(at) - task.start for task, at in zip(tasks, starts, strict=False)}
+        """An event's record of the story at a position is in column origin + position."""
+        self.numbers = np.empty((len(profile.runs) + 2, starts[-1]), np.float32)
+        self.yes, self.on_event, self.tested = np.zeros((3, starts[-1]), bool)
+        for task in tasks:
+            columns = self.origin[task.event.id] + task.tested
+            self.tested[columns], self.on_event[columns] = True, task.on_event
+        self.verdicts = conditions.verdicts
+        self.to_judge: dict[str, int] = {}
+        self.following = any(task.event.follow for task in tasks)
+
+    def run(self) -> Iterator[float]:
+        """Yields the share done after each batch. While an event can learn, a batch is one story."""
+        stories, position = self.corpus.stories, self.first
+        waiting = sorted(self.tasks, key=lambda task: -task.start)
+        while position < len(stories):
+            while waiting and waiting[-1].start == position:
+                self._register(waiting.pop().event)
+            size = 1 if self.following or self.to_judge else BATCH
+            end = min(position + size, waiting[-1].start if waiting else len(stories))
+            batch = [weighed for weighed in self.ingest.process(stories[position:end]) if weighed]
+            self.stream += batch
+            for part, scores in self.score.scores(batch, everything=True):
+                self._record(part, scores)
+            position = end
+            yield (position - self.first) / (len(stories) - self.first)
+
+    def trials(self) -> Iterator[Trials]:
+        names = [run.name for run in self.profile.runs]
+        for task in self.tasks:
+            origin = self.origin[task.event.id]
+            span = slice(origin + task.start, origin + len(self.corpus.stories))
+            *runs, score, threshold = self.numbers[:, span]
+            positions = np.arange(task.start, len(self.corpus.stories), dtype=np.int32)
+            by_name = dict(zip(names, runs, strict=True))
+            whole = Trials(
+                task.event.id, positions, self.on_event[span], by_name, score, threshold, self.yes[span]
+            )
+            yield whole if self.tested[span].all() else whole.only(self.tested[span])
+
+    def _own_seqs(self, event_id: str) -> set[int]:
+        labelled = (*self.corpus.yes.get(event_id, ()), *self.corpus.brief.get(event_id, ()))
+        return {position - self.first + 1 for position in labelled}
+
+    def _register(self, event: Event) -> None:
+        """Examples go in as stories: the registry knows those that came over the wire, and pastes the rest."""
+        examples, counter_examples = map(self.corpus.resolve, (event.examples, event.counter_examples))
+        self.registry.add(replace(event, examples=examples, counter_examples=counter_examples, paused=False))
+        if self.verdicts:
+            self.to_judge[event.id] = self.verdicts
+
+    def _record(self, part: Sequence[Weighed], scores: Scores) -> None:
+        origins = np.array([self.origin[model.id] for model in scores.models], np.int64)
+        columns = origins + scores.story + self.corpus.positions[part[0].story.id]
+        self.numbers[:, columns] = np.vstack([scores.runs.T, scores.score, scores.threshold])
+        for alert in decide(self.profile, part, scores.where(scores.score >= scores.threshold), False, None):
+            self._react(alert)
+
+    def _react(self, alert: Decision) -> None:
+        event_id = alert["event_id"] or ""
+        column = self.origin[event_id] + self.corpus.positions[alert["story_id"]]
+        self.yes[column] = True
+        if self.following:
+            self.registry.learn(alert)
+        if event_id in self.to_judge and self.tested[column]:
+            self.registry.feedback(event_id, alert["story_id"], bool(self.on_event[column]))
+            self.tested[column] = False
+            self.to_judge[event_id] -= 1
+            if not self.to_judge[event_id]:
+                del self.to_judge[event_id]

@@ -1,0 +1,122 @@
+"""From labelled corpora to a profile: sweep, select, standardise, and set the threshold."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from tdtstream.errors import BadInput
+from tdtstream.evaluation import protocol
+from tdtstream.evaluation.corpus import Corpus
+from tdtstream.evaluation.curves import Curve, candidates
+from tdtstream.evaluation.measures import MEASURES, Counts
+from tdtstream.evaluation.objectives import Objective
+from tdtstream.evaluation.protocol import Conditions
+from tdtstream.evaluation.replay import Progress, quiet, replay
+from tdtstream.evaluation.selection import merits, select
+from tdtstream.evaluation.standardising import combined, rounded, with_silent
+from tdtstream.evaluation.tables import HEADINGS, Table, figures
+from tdtstream.evaluation.trials import BORG, Trials, actual, curve
+from tdtstream.profile import Profile
+from tdtstream.runs import Embedding, KnnAvg1, KnnAvg2, KnnSum, Rocchio, Run
+
+GRID: tuple[Run, ...] = (
+    *(KnnSum(k=k) for k in (1, 3, 10, 50)),
+    *(KnnAvg1(k=k) for k in (1, 3, 5, 10, 50, 200, 2000)),
+    *(KnnAvg2(kp=kp, kn=kn) for kp in (1, 2, 4) for kn in (0, 5, 50, 200, 2000)),
+    Rocchio(gamma=0, n=200),
+    *(Rocchio(gamma=gamma, n=n) for gamma in (-0.25, -0.5, -1, -2) for n in (50, 200, 1000)),
+)
+BORG2: tuple[type[Run], ...] = (KnnAvg1, KnnAvg2)
+BORG3: tuple[type[Run], ...] = (*BORG2, Rocchio)
+THRESHOLDS = 1000
+"""A sweep tries at most this many thresholds for each run."""
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """`before` and `after` have each corpus's counts, with the starting profile and with the tuned one."""
+
+    profile: Profile
+    before: dict[str, Counts]
+    after: dict[str, Counts]
+
+    def table(self) -> Table:
+        rows = [
+            [f"{corpus}, {when}", *figures({measure: float(counts.macro(measure)) for measure in MEASURES})]
+            for corpus in self.before
+            for when, counts in (("before", self.before[corpus]), ("after", self.after[corpus]))
+        ]
+        title = "Macro averages on the tuning stories themselves; expect less on new ones"
+        return Table(title, ["Corpus", *HEADINGS.values()], rows)
+
+
+def grid_merits(
+    corpora: Sequence[Sequence[Trials]], objective: Objective, progress: Progress = quiet
+) -> dict[Run, list[float]]:
+    """Each run's merits, averaged over the corpora."""
+    table = {}
+    for done, run in enumerate(GRID, 1):
+        each = [merits(curve(trials, run.name, THRESHOLDS), objective) for trials in corpora]
+        table[run] = np.mean(each, axis=0).tolist()
+        progress("Comparing DET curves", done / len(GRID))
+    return table
+
+
+def chosen(table: Mapping[Run, list[float]], classifiers: Iterable[type[Run]]) -> list[Run]:
+    """For each classifier, its runs that are best overall (first) or in some region of the DET curve."""
+    return [
+        run for kind in classifiers for run in select({run: table[run] for run in table if type(run) is kind})
+    ]
+
+
+def best_shift(corpora: Sequence[Sequence[Trials]], objective: Objective) -> float:
+    """How far to move the threshold for the lowest mean relative loss over the corpora."""
+    labels = [[event.on_event for event in trials] for trials in corpora]
+    margins = [[event.swept(BORG) for event in trials] for trials in corpora]
+    targets = np.concatenate([event.swept(BORG)[event.on_event] for trials in corpora for event in trials])
+    shifts = candidates(targets, 4 * THRESHOLDS)
+    curves = (Curve.at(shifts, *corpus) for corpus in zip(labels, margins, strict=True))
+    best = float(shifts[np.argmin(np.mean([each.relative_loss(objective) for each in curves], axis=0))])
+    if best == np.inf:
+        raise BadInput("for this objective it is best never to alert: give a miss a higher price")
+    below = max(np.max(margin[margin < best], initial=best - 1) for corpus in margins for margin in corpus)
+    return (best + float(below)) / 2
+
+
+def tune(
+    corpora: Mapping[str, Corpus],
+    start: Profile,
+    objective: Objective,
+    conditions: Conditions | None = None,
+    *,
+    keep_runs: bool = False,
+    progress: Progress = quiet,
+) -> Tuned:
+    """The `start` profile with new runs, constants and threshold. An embedding run stays, as does all else."""
+    conditions = conditions or Conditions()
+
+    def replays(profile: Profile, step: str) -> list[list[Trials]]:
+        return [
+            replay(
+                corpus, protocol.tasks(corpus, conditions)[0], profile, conditions, progress, f"{step} {name}"
+            )
+            for name, corpus in corpora.items()
+        ]
+
+    swept = replays(with_silent(start, () if keep_runs else GRID), "Sweeping")
+    runs = list(start.runs)
+    if not keep_runs:
+        runs = chosen(grid_merits(swept, objective, progress), BORG3)
+        runs += [run for run in start.runs if isinstance(run, Embedding)]
+    before = dict(zip(corpora, map(actual, swept), strict=True))
+    profile = combined(start, runs, swept)
+    del swept
+
+    final = replays(profile, "Setting the threshold on")
+    base = rounded(profile.threshold.base + best_shift(final, objective))
+    shift = base - profile.threshold.base
+    after = (Counts.of((event.on_event, event.swept(BORG) >= shift) for event in trials) for trials in final)
+    tuned = replace(profile, threshold=replace(profile.threshold, base=base))
+    return Tuned(tuned, before, dict(zip(corpora, after, strict=True)))
