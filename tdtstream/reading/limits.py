@@ -16,5 +16,8 @@ MAX_ID_CHARACTERS = 2048
 MAX_DEPTH = 100
 """Levels of nesting in JSON or XML."""
 
+MAX_HTML_DEPTH = 500
+"""Levels in HTML, where each tag that was left open is one."""
+
 MAX_EXPANSION = 500
 """How many times its own size a gzipped stream may grow to, once it is past MAX_DOCUMENT_BYTES."""

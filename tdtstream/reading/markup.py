@@ -1,6 +1,7 @@
 """XML and HTML: which kind a document is, and a parse that reaches nothing outside it."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -74,7 +75,8 @@ def _parse(data: bytes) -> etree._Element:
 
 def _article(page: bytes) -> dict[str, Any]:
     """A web page without its menus, comments and advertisements."""
-    import trafilatura
+    with warnings.catch_warnings(action="ignore"):  # about proxies, for downloads that are never made
+        import trafilatura
 
     found: Any = trafilatura.bare_extraction(
         page, with_metadata=True, include_comments=False, date_extraction_params=_STATED_DATES_ONLY

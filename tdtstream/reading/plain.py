@@ -4,6 +4,9 @@ import html
 import re
 from html.entities import html5
 
+from tdtstream.reading.limits import MAX_HTML_DEPTH
+from tdtstream.reading.problems import too_deep
+
 BLOCKS = (
     "address|article|aside|blockquote|body|br|caption|center|dd|div|dl|dt|figcaption|figure|footer|h[1-6]"
     "|header|hr|html|li|main|nav|ol|p|pre|section|table|tbody|td|th|thead|tr|ul"
@@ -19,12 +22,14 @@ _ENTITY = re.compile(r"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|([A-Za-z][A-Za-z0-9
 _CUT_SHORT = re.compile(r"\[\+[0-9]+ chars\]\Z")
 _BREAK = "\u2029"
 _ROUNDS = 4
+_PIECE = 1 << 14
 
 
 def plain(text: str) -> str:
     """The text without markup, entities or a news API's "[+2219 chars]". Applying it again changes nothing.
 
-    Text is taken for HTML only on good evidence, so "<TMS>" and "a < b" stay as they are.
+    Text is taken for HTML only on good evidence, so "<TMS>" and "a < b" stay as they are. Raises Unreadable
+    for HTML that is nested too deeply.
     """
     text = well_formed(text)
     if not ("<" in text or "&" in text or "\r" in text or "]" in text):
@@ -53,7 +58,10 @@ def from_html(markup: str) -> str:
 
     markup = _BLOCK.sub(_BREAK, _NOT_A_TAG.sub("&lt;", well_formed(markup).replace("\0", " ")))
     parser = etree.HTMLParser(encoding="utf-8", target=_Words(), huge_tree=True)  # type: ignore[arg-type]
-    return paragraphs(str(etree.fromstring(f"<body>{markup}".encode(), parser)).split(_BREAK))
+    data = f"<body>{markup}".encode()
+    for start in range(0, len(data), _PIECE):  # in pieces, or the parser would run on after a refusal
+        parser.feed(data[start : start + _PIECE])
+    return paragraphs(str(parser.close()).split(_BREAK))
 
 
 def paragraphs(parts: list[str]) -> str:
@@ -61,19 +69,23 @@ def paragraphs(parts: list[str]) -> str:
 
 
 class _Words:
-    """A parser target that keeps visible text and builds no tree, so that depth costs nothing."""
+    """A parser target that keeps visible text. It bounds depth, because each stray end tag costs that much."""
 
     _unseen = frozenset([*UNSEEN.split("|"), "title"])
 
     def __init__(self) -> None:
         self._parts: list[str] = []
-        self._hidden = 0
+        self._hidden = self._depth = 0
 
     def start(self, tag: str, attributes: object) -> None:
         self._hidden += tag in self._unseen
+        self._depth += 1
+        if self._depth > MAX_HTML_DEPTH:
+            raise too_deep(MAX_HTML_DEPTH)
 
     def end(self, tag: str) -> None:
         self._hidden -= tag in self._unseen
+        self._depth -= 1
 
     def data(self, text: str) -> None:
         if not self._hidden:

@@ -40,8 +40,8 @@ def too_big(what: str, limit: int) -> Unreadable:
     return Unreadable(f"{what} is larger than the limit of {limit // MIB} MiB", "too_big")
 
 
-def too_deep() -> Unreadable:
-    return Unreadable(f"nested deeper than the limit of {MAX_DEPTH} levels", "too_deep")
+def too_deep(limit: int = MAX_DEPTH) -> Unreadable:
+    return Unreadable(f"nested deeper than the limit of {limit} levels", "too_deep")
 
 
 def not_utf8(reason: Reason = "malformed") -> Unreadable:

@@ -11,6 +11,7 @@ from tdtstream.reading.plain import plain
 from tdtstream.reading.problems import Record, Unreadable
 from tdtstream.reading.times import time_from
 
+_TAG = re.compile("<[^<>]*>")
 _END_OF_FEED = re.compile(rb"</(?:\w+:)?(?:rss|feed|RDF|channel)\s*>", re.IGNORECASE)
 _END_OF_ITEM = re.compile(rb"</(?:\w+:)?(?:item|entry)\s*>", re.IGNORECASE)
 
@@ -53,7 +54,7 @@ def _item(entry: Any) -> dict[str, Any]:
     return {
         "id": given.get("id"),
         "title": given.get("title"),
-        "text": next(filter(None, map(plain, [*contents, given.get("summary") or ""])), ""),
+        "text": next((text for text in contents if _TAG.sub("", text).strip()), given.get("summary")),
         "published": given.get("published") or given.get("updated") or given.get("created"),
         "source": given.get("source", {}).get("title"),
         "url": link if "/" in link else None,

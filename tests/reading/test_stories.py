@@ -121,9 +121,10 @@ def test_plain_text_is_left_alone(text):
         ("&lt;p&gt;Escaped &amp;amp; again&lt;/p&gt;", "Escaped & again"),
         ("<table><tr><td>a</td><td>b</td></tr></table>", "a\nb"),
         ('<?xml version="1.0" encoding="latin-1"?><p>Café</p>', "Café"),
-        ("<div>" * 5000 + "Deep</div>", "Deep"),
+        ("<div>" * 400 + "Deep</div>", "Deep"),
+        ("<p>水 &eacute; <b>x</b>" * 9000, "\n".join(["水 é x"] * 9000)),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_html_becomes_text(markup, text):
     assert story_from({"text": markup}).text == text
@@ -199,11 +200,12 @@ def test_a_missing_time_is_no_fault(caplog):
         (b'{"text": "' + b"a" * MAX_STORY_BYTES + b'"}', "too_big"),
         (b'{"text": "a", "id": "' + b"a" * 3000 + b'"}', "too_big"),
         (b'{"text": "a", "x": ' + b"[" * MAX_DEPTH + b"]" * MAX_DEPTH + b"}", "too_deep"),
+        (b'{"text": "' + b"<b>" * 400_000 + b"</i>" * 400_000 + b'"}', "too_deep"),
         (b"[" * 200_000, "too_deep"),
         (b"<nitf>" * 150 + b"</nitf>" * 150, "too_deep"),
         (b"<nitf>" * 200_000, "too_deep"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_a_bad_record_has_a_reason_and_one_line(value, reason):
     with pytest.raises(Unreadable) as refused:
