@@ -27,6 +27,11 @@ class Delivery(msgspec.Struct, frozen=True, kw_only=True):
         """The same when a decision is read again, and sorts in story order."""
         return f"{self.decision['seq']:015d}-{self.decision['id']}"
 
+    @property
+    def cause(self) -> str:
+        """Why a dead delivery was not delivered. Only a full outbox buries one that has met no error."""
+        return self.error or "the outbox was full"
+
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()
 

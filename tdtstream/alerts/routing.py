@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -10,8 +10,26 @@ from tdtstream.alerts import notes
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.outbox import Change, Delivery, Note, Outbox
 from tdtstream.decision import Decision
+from tdtstream.errors import BadInput
 
 MAX_DECISION_BYTES = 8192
+
+Time = Annotated[datetime, msgspec.Meta(tz=True)]
+
+
+class _Deliverable(msgspec.Struct):
+    id: Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z0-9_-]{1,128}\Z")]
+    seq: Annotated[int, msgspec.Meta(ge=0, lt=10**15)]
+    embargoed: Time | None
+    arrived_at: Time | None
+
+
+def require_deliverable(decision: Decision) -> None:
+    """For a decision that another program may have written: a header and a queue need more than its types say."""
+    try:
+        msgspec.convert(decision, _Deliverable)
+    except msgspec.ValidationError as error:
+        raise BadInput(f"a decision cannot be delivered: {error}") from None
 
 
 def is_alert(decision: Mapping[str, Any]) -> bool:
@@ -22,7 +40,7 @@ def is_alert(decision: Mapping[str, Any]) -> bool:
 
 def seconds(time: str | None) -> float:
     """Unix seconds of a decision's time, or 0 where it has none."""
-    return datetime.fromisoformat(time).timestamp() if time else 0
+    return msgspec.convert(time, datetime).timestamp() if time else 0
 
 
 def enqueue(outbox: Outbox, endpoints: Sequence[Endpoint], decisions: Iterable[Decision], now: float) -> None:

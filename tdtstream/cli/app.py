@@ -4,7 +4,7 @@ import logging
 
 import typer
 
-from tdtstream.cli import demo, evaluate, track
+from tdtstream.cli import alerts, demo, evaluate, schema, track
 from tdtstream.cli.common import run
 
 app = typer.Typer(
@@ -26,6 +26,8 @@ app.command()(track.track)
 app.command()(evaluate.evaluate)
 app.command()(evaluate.tune)
 app.command()(evaluate.cross)
+app.add_typer(alerts.app, name="alerts")
+app.command()(schema.schema)
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import tomli_w
 from standardwebhooks import Webhook as Verifier
 
 from tdtstream.decision import decision_id
@@ -29,6 +30,7 @@ def decision(story="s1", event="flood", seq=1, kind="live", **fields):
         "threshold": 0.2,
         "scores": {"rocchio": 0.4},
         "terms": ["river", "levee"],
+        "ruled_out": None,
         "title": f"Headline of {story}",
         **dict.fromkeys(["url", "source", "published", "embargoed", "copy_of", "arrived_at", "decided_at"]),
     } | fields
@@ -100,3 +102,11 @@ class Receiver:
         assert self.accepted
         for headers, body, _ in self.accepted:
             Verifier(secret).verify(body, headers)
+
+
+def endpoints_file(folder, **endpoints):
+    """Each is a webhook unless it has a type."""
+    hook = {"type": "webhook", "secret": SECRET}
+    tables = {name: table if "type" in table else hook | table for name, table in endpoints.items()}
+    (folder / "alerts.toml").write_text(tomli_w.dumps({"endpoints": tables}))
+    return folder / "alerts.toml"

@@ -1,0 +1,117 @@
+"""`tdtstream alerts`: try the endpoints, and look after deliveries that were given up."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tdtstream.cli.common import FAILED, emit, say
+from tdtstream.errors import BadInput, NotFound
+
+if TYPE_CHECKING:
+    from tdtstream.alerts.endpoints import Endpoint
+    from tdtstream.alerts.outbox import Outbox
+
+app = typer.Typer(
+    help="Try the endpoints that alerts go to, and resend what they missed.", no_args_is_help=True
+)
+
+AlertsOption = Annotated[
+    Path | None,
+    typer.Option("--alerts", envvar="TDTSTREAM_ALERTS", help="A TOML file of webhooks and Slack channels."),
+]
+Names = Annotated[
+    list[str] | None, typer.Argument(metavar="[ENDPOINT]...", help="Every endpoint, if none is named.")
+]
+StateOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--state", envvar="TDTSTREAM_STATE", help="The file of `tdtstream serve`, in place of Redis."
+    ),
+]
+
+
+@app.command("test")
+def send_test(names: Names = None, alerts: AlertsOption = None) -> None:
+    """Send a test alert, and say how each endpoint answered."""
+    from tdtstream.alerts.sample import send_test_alert
+
+    failed = False
+    for endpoint in _chosen(alerts, names):
+        failure = send_test_alert(endpoint, time.time())
+        say(f"{endpoint.name}: {f'failed: {failure.error}' if failure else 'delivered'}")
+        failed |= failure is not None
+    if failed:
+        raise typer.Exit(FAILED)
+
+
+@app.command()
+def dead(names: Names = None, alerts: AlertsOption = None, state: StateOption = None) -> None:
+    """Print the deliveries that were given up, one JSON record a line."""
+    endpoints = _chosen(alerts, names)
+    with _outbox(state) as outbox:
+        for name in (endpoint.name for endpoint in endpoints):
+            emit(
+                {"endpoint": name, "error": each.cause, "attempts": each.attempts, "decision": each.decision}
+                for each in outbox.dead(name)
+            )
+            if dropped := outbox.sizes(name).dropped:
+                say(f"{name}: {dropped:,} more were dropped for lack of room")
+
+
+@app.command()
+def resend(
+    names: Names = None,
+    ids: Annotated[
+        list[str] | None, typer.Option("--id", help="Only this decision. May be repeated.")
+    ] = None,
+    alerts: AlertsOption = None,
+    state: StateOption = None,
+) -> None:
+    """Put dead deliveries back in the outbox, and enable an endpoint that answered 410."""
+    from tdtstream.alerts import courier
+
+    endpoints = _chosen(alerts, names)
+    with _outbox(state) as outbox:
+        counts = {each.name: courier.resend(outbox, each.name, time.time(), ids or ()) for each in endpoints}
+    if ids and not any(counts.values()):
+        raise NotFound("no dead delivery has such an id: `tdtstream alerts dead` lists them")
+    for name, count in counts.items():
+        say(f"{name}: {count:,} back in the outbox")
+
+
+def _chosen(path: Path | None, names: list[str] | None) -> list["Endpoint"]:
+    from tdtstream.alerts.endpoints import read_endpoints
+
+    if path is None:
+        raise BadInput("name the file of endpoints with --alerts or TDTSTREAM_ALERTS")
+    endpoints = {endpoint.name: endpoint for endpoint in read_endpoints(path)}
+    if not endpoints:
+        raise BadInput(f"{path} has no endpoint")
+    for name in names or ():
+        if name not in endpoints:
+            raise NotFound(f"{path} has no endpoint {name!r}, only {', '.join(endpoints)}")
+    return [endpoints[name] for name in dict.fromkeys(names or endpoints)]
+
+
+@contextmanager
+def _outbox(state: Path | None) -> Iterator["Outbox"]:
+    if state is None:
+        from tdtstream.alerts.redis_outbox import RedisOutbox
+        from tdtstream.cluster.settings import Settings
+        from tdtstream.stores.redis import RedisStore
+
+        settings = Settings.load()
+        store = RedisStore(settings.redis, settings.namespace)
+        store.state()  # a mistyped namespace must not look like an empty outbox
+        yield RedisOutbox(store.scripts.client, settings.namespace)
+    elif state.is_file():
+        from tdtstream.alerts.sqlite_outbox import SqliteOutbox
+
+        with closing(SqliteOutbox(state)) as outbox:
+            yield outbox
+    else:
+        raise NotFound(f"there is no file {state}")
