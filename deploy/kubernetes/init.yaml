@@ -1,0 +1,15 @@
+# Safe to repeat. The finished Job deletes itself, so that the next `kubectl apply` can make it anew.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: init
+  labels: {app.kubernetes.io/name: tdtstream}
+spec:
+  backoffLimit: 6
+  ttlSecondsAfterFinished: 300
+  template:
+    spec:
+      restartPolicy: Never
+      containers:
+        - name: tdtstream
+          command: [tdtstream, init, --partitions, $(PARTITIONS)]

@@ -1,0 +1,95 @@
+# No `replicas` is set, so that applying this again does not undo `kubectl scale` or the autoscaler.
+apiVersion: v1
+kind: Service
+metadata: {name: workers}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: {tdtstream/role: worker}
+  ports:
+    - {name: metrics, port: 9100}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: ingest
+  labels: {app.kubernetes.io/name: tdtstream}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/component: ingest}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/component: ingest}
+    spec:
+      containers:
+        - name: tdtstream
+          command: [tdtstream-worker, ingest]
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: score
+  labels: {app.kubernetes.io/name: tdtstream}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/component: score}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/component: score}
+    spec:
+      containers:
+        - name: tdtstream
+          command: [tdtstream-worker, score]
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: learn
+  labels: {app.kubernetes.io/name: tdtstream}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/component: learn}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/component: learn}
+    spec:
+      containers:
+        - name: tdtstream
+          command: [tdtstream-worker, learn]
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: archive
+  labels: {app.kubernetes.io/name: tdtstream}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/component: archive}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/component: archive}
+    spec:
+      containers:
+        - name: tdtstream
+          command: [tdtstream-worker, archive]
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: notify
+  labels: {app.kubernetes.io/name: tdtstream}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/component: notify}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/component: notify}
+    spec:
+      containers:
+        - name: tdtstream
+          command: [tdtstream-worker, notify, --alerts, /etc/tdtstream/alerts.toml]
+          volumeMounts:
+            - {name: alerts, mountPath: /etc/tdtstream, readOnly: true}
+      volumes:
+        - name: alerts
+          configMap: {name: alerts}
