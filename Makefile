@@ -3,7 +3,7 @@ BIN := .venv/bin
 DATA ?= ../shared/data
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: help demo test lint bench
+.PHONY: paper-profile help demo test lint bench
 
 help: ## List these targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -23,6 +23,13 @@ lint: .venv/installed-dev ## Run ruff on all code and strict mypy on the source
 bench: .venv/installed-dev ## Measure speed and memory beside their baselines
 	deploy/install-tools
 	$(BIN)/python -m benchmarks --data $(DATA)
+
+corpus = $(DATA)/$(1)/stories.jsonl.gz $(DATA)/$(1)/labels.csv --events $(DATA)/$(1)/events.jsonl
+ENGLISH := incidents headlines wikievents timelines
+
+paper-profile: .venv/installed ## Tune the profile `paper` again on the English corpora
+	$(BIN)/tdtstream tune $(foreach name,$(ENGLISH),$(call corpus,$(name))) \
+		--profile paper --objective ctrk --output tdtstream/profiles/paper.toml
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

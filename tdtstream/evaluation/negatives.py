@@ -1,9 +1,8 @@
-"""The score stage with other negatives than production would choose."""
+"""The score stage with the paper's negatives in place of the shared backgrounds."""
 
-from collections.abc import Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Sequence
 
-from tdtstream.backgrounds import Background, load_background
+from tdtstream.backgrounds import Background
 from tdtstream.definition import Definition
 from tdtstream.profile import Profile
 from tdtstream.score import Score
@@ -12,33 +11,17 @@ from tdtstream.stores.base import Store
 from tdtstream.vectors import Weighed
 
 
-class OwnNegatives(Score):
-    """An event's negatives are the `preceding` stories of the `stream`, if given, less its `ignored` seqs."""
+class PrecedingNegatives(Score):
+    """An event's negatives are the last `count` stories of the `stream` before it was registered."""
 
-    def __init__(
-        self,
-        store: Store,
-        profile: Profile,
-        stream: Sequence[Weighed],
-        preceding: int | None,
-        ignored: Mapping[str, set[int]],
-    ) -> None:
+    def __init__(self, store: Store, profile: Profile, stream: Sequence[Weighed], count: int) -> None:
         super().__init__(store, profile)
-        self._stream, self._preceding, self._ignored = stream, preceding, ignored
-        self._load = cache(partial(load_background, store))
+        self._stream, self._count = stream, count
 
     def _build(self, definition: Definition, seq: int) -> Model:
-        ignored = self._ignored.get(definition.id, set())
-        if self._preceding is None:
-            model = super()._build(definition, seq)
-            if ignored.isdisjoint(model.background.seqs.tolist()):
-                return model
-            whole = self._load(model.background.cut)
-        else:
-            earlier = self._stream[: definition.registered][-self._preceding :]
-            whole = Background(
-                definition.registered or 0, [s.seq for s in earlier], [s.vector for s in earlier]
-            )
-        rows = [row for row, at in enumerate(whole.seqs) if at not in ignored]
-        own = Background(whole.cut, [whole.seqs[row] for row in rows], [whole.vectors[row] for row in rows])
-        return build_model(definition, SharedBackground(own), self.profile)
+        registered = definition.registered or 0
+        earlier = self._stream[max(registered - self._count, 0) : registered]
+        own = Background(registered, [story.seq for story in earlier], [story.vector for story in earlier])
+        return build_model(
+            definition, SharedBackground(own), self.profile, self.not_negatives.get(definition.id, ())
+        )

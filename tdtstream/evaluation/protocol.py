@@ -64,7 +64,7 @@ def tasks(corpus: Corpus, conditions: Conditions) -> tuple[list[Task], list[str]
     count = conditions.examples or EXAMPLES
     notes = list(corpus.notes)
     if corpus.events is None:
-        drawn = {event_id: _draw(corpus, event_id, count, conditions) for event_id in corpus.yes}
+        drawn = {event_id: _draw(corpus, event_id, count, conditions) for event_id in sorted(corpus.yes)}
         events = [Event(id=event_id, examples=examples) for event_id, examples in drawn.items() if examples]
     else:
         notes += note("labelled events left out as not in the events file", _absent(corpus.events, corpus))

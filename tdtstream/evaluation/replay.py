@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tdtstream.decision import Decision
 from tdtstream.evaluation.corpus import Corpus
-from tdtstream.evaluation.negatives import OwnNegatives
+from tdtstream.evaluation.negatives import PrecedingNegatives
 from tdtstream.evaluation.protocol import Conditions, Task
 from tdtstream.evaluation.trials import Trials
 from tdtstream.event import Event
@@ -45,7 +45,7 @@ def replay(
 ) -> list[Trials]:
     """Each task's trials, in the tasks' order. Stories that the simulated user judged are left out."""
     empty = conditions.registration == "empty"
-    size = 1 if empty else GROUP if conditions.negatives or conditions.clean else len(tasks)
+    size = 1 if empty else GROUP if conditions.negatives else len(tasks)
     groups = [tasks[at : at + size] for at in range(0, len(tasks), size)]
     analysed: dict[Story, Arrival] = {}
     trials: list[Trials] = []
@@ -92,10 +92,11 @@ class _System:
         self.ingest.analysed = analysed
         self.registry = Registry(store, profile)
         self.score = Score(store, profile)
-        if conditions.negatives or conditions.clean:
-            preceding = len(corpus.stories) if conditions.negatives == "all" else conditions.negatives
-            ignored = {task.event.id: self._own_seqs(task.event.id) for task in tasks if conditions.clean}
-            self.score = OwnNegatives(store, profile, self.stream, preceding, ignored)
+        if conditions.negatives:
+            count = len(corpus.stories) if conditions.negatives == "all" else conditions.negatives
+            self.score = PrecedingNegatives(store, profile, self.stream, count)
+        if conditions.clean:
+            self.score.not_negatives = {task.event.id: self._own_seqs(task.event.id) for task in tasks}
 
         starts = offsets([len(corpus.stories) - task.start for task in tasks])
         self.origin = {task.event.id: int(at) - task.start for task, at in zip(tasks, starts, strict=False)}
@@ -138,9 +139,9 @@ class _System:
             )
             yield whole if self.tested[span].all() else whole.only(self.tested[span])
 
-    def _own_seqs(self, event_id: str) -> set[int]:
+    def _own_seqs(self, event_id: str) -> list[int]:
         labelled = (*self.corpus.yes.get(event_id, ()), *self.corpus.brief.get(event_id, ()))
-        return {position - self.first + 1 for position in labelled}
+        return [position - self.first + 1 for position in labelled]
 
     def _register(self, event: Event) -> None:
         """Examples go in as stories: the registry knows those that came over the wire, and pastes the rest."""
