@@ -1,6 +1,5 @@
 """A story to its term counts."""
 
-from collections import Counter
 from itertools import pairwise
 from typing import Annotated, NamedTuple
 
@@ -8,20 +7,33 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from tdtstream.languages import Language, language, primary
+from tdtstream.languages import CAPITAL, Language, language, primary
 from tdtstream.story import Story
-from tdtstream.words import split
+from tdtstream.words import spaced, split
 
-REVISION = 1
+REVISION = 2
 """Raised whenever the same settings would give a story other terms."""
 
 MAX_TERMS = 16_384
 """A story with more distinct terms keeps its most frequent ones."""
 
+Terms = NDArray[np.uint32]
+_Power = Annotated[float, msgspec.Meta(gt=0, le=3)]
+
 
 class Counts(NamedTuple):
-    terms: NDArray[np.uint32]  # ascending
+    terms: Terms  # ascending
     tf: NDArray[np.float32]
+
+
+class Weighting(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """How counts become weights. The defaults are the paper's ltc."""
+
+    tf: _Power | None = None
+    """A power of the count, in place of 1 + log2."""
+    idf: _Power = 1.0
+    prior: Annotated[int, msgspec.Meta(ge=0, le=1_000_000)] = 0
+    """Stories imagined before the first, with each term in 1% of them, so that a young wire's idf is calm."""
 
 
 class Analyser(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -31,32 +43,56 @@ class Analyser(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
     """For stories that state no `lang`."""
     pairs: bool = False
     """Neighbouring words also count as one term."""
+    title: Annotated[int, msgspec.Meta(ge=1, le=10)] = 1
+    """How many times the title counts."""
+    lead: Annotated[int, msgspec.Meta(ge=0, le=10_000)] = 0
+    """So many terms at the start of a story count once more."""
+    names: Annotated[float, msgspec.Meta(ge=1, le=10)] = 1.0
+    """Multiplies the count of a term that the story always writes with a capital."""
+    weighting: Weighting = Weighting()
     embedding: str | None = None
     """A sentence-embedding model, as a hub name or a folder."""
 
     @property
     def name(self) -> str:
-        parts = [f"v{REVISION}", primary(self.language), self.pairs and "pairs", self.embedding]
+        weights = (self.title, self.lead, self.names, *msgspec.structs.astuple(self.weighting))
+        weighed = ",".join(f"{weight or 0:g}" for weight in weights)
+        parts = [f"v{REVISION}", primary(self.language), weighed, self.pairs and "pairs", self.embedding]
         return "+".join(part for part in parts if part)
 
     def language_of(self, story: Story) -> Language:
         return language(story.lang, self.language)
 
+    def words(self, text: str, story: Story) -> Terms:
+        """The terms of a part of the story in reading order, each with its `CAPITAL` bit."""
+        words = spaced(text).split()
+        terms = np.fromiter(map(self.language_of(story).__getitem__, words), np.uint32, len(words))
+        return terms.compress(terms)
+
     def terms(self, text: str, story: Story) -> list[int]:
-        """The terms of a part of the story, in reading order."""
-        return list(filter(None, map(self.language_of(story).__getitem__, split(text))))
+        terms: list[int] = plain(self.words(text, story)).tolist()
+        return terms
 
     def count(self, story: Story) -> Counts:
-        return self.tally(self.terms(story.title, story), self.terms(story.text, story))
+        return self.tally(self.words(story.title, story), self.words(story.text, story))
 
-    def tally(self, title: list[int], text: list[int]) -> Counts:
-        counter = Counter(title + text)
+    def tally(self, title: Terms, text: Terms) -> Counts:
+        parts = [title] * self.title + [text, title[: self.lead], text[: max(self.lead - len(title), 0)]]
         if self.pairs:
-            counter.update(_pair(*two) for part in (title, text) for two in pairwise(part))
-        kept = counter if len(counter) <= MAX_TERMS else dict(counter.most_common(MAX_TERMS))
-        terms = np.fromiter(kept, np.uint32, len(kept))
-        order = terms.argsort()
-        return Counts(terms[order], np.fromiter(kept.values(), np.float32, len(kept))[order])
+            parts += [_pairs(plain(part)) for part in parts]
+        words = np.concatenate(parts)
+        words.sort()
+        terms = plain(words)
+        edges = np.ones(len(words) + 1, bool)
+        np.not_equal(terms[1:], terms[:-1], out=edges[1:-1])
+        starts = edges.nonzero()[0]
+        first = words[starts[:-1]]  # in lower case, if the story ever has it so
+        tf = (starts[1:] - starts[:-1]).astype(np.float32)
+        tf[(first & CAPITAL).astype(bool)] *= self.names
+        if len(tf) > MAX_TERMS:
+            kept = np.sort(np.argsort(-tf, kind="stable")[:MAX_TERMS])
+            first, tf = first[kept], tf[kept]
+        return Counts(plain(first), tf)
 
     def spellings(self, story: Story) -> dict[int, str]:
         """Each term of the story, as the story spells it."""
@@ -64,9 +100,18 @@ class Analyser(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
         terms = list(map(self.language_of(story).__getitem__, words))
         spelt = dict(zip(terms, words, strict=True))
         if self.pairs:
-            spelt |= {_pair(a, b): f"{spelt[a]} {spelt[b]}" for a, b in pairwise(filter(None, terms))}
+            terms = list(filter(None, terms))
+            phrases = [f"{spelt[a]} {spelt[b]}" for a, b in pairwise(terms)]
+            spelt |= zip(_pairs(np.array(terms, np.uint32)).tolist(), phrases, strict=True)
         return spelt
 
 
-def _pair(first: int, second: int) -> int:
-    return (first * 0x9E3779B1 + second) & 0xFFFFFFFF
+_NO_CAPITAL = np.uint32(0xFFFFFFFF ^ CAPITAL)
+
+
+def plain(words: Terms) -> Terms:
+    return words & _NO_CAPITAL
+
+
+def _pairs(terms: Terms) -> Terms:
+    return terms[:-1] * np.uint32(0x9E3779B1) + terms[1:]

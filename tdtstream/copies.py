@@ -8,7 +8,7 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from tdtstream.analyser import Analyser
+from tdtstream.analyser import Analyser, Terms
 from tdtstream.story import Story
 
 BANDS, ROWS = 6, 4
@@ -23,9 +23,9 @@ _DECORATION = re.compile(r"\s[-–—|·•»]+\s|[|｜_]|[:：]\s?|[\[\]()【�
 _MIX = np.array([pow(0x9E3779B97F4A7C15, power, 2**64) for power in range(1, BANDS * ROWS + 1)], np.uint64)
 
 
-def bands(analyser: Analyser, story: Story, text: list[int]) -> list[int]:
+def bands(analyser: Analyser, story: Story, text: Terms) -> list[int]:
     """Keys that copies are likely to share, from the terms of the text or, failing that, of the title."""
-    shingles = _shingles((text or _headline(analyser, story))[:_SAMPLED_SHINGLES])
+    shingles = _shingles((text if len(text) else _headline(analyser, story))[:_SAMPLED_SHINGLES])
     if not len(shingles):
         return []
     minima = np.multiply.outer(_MIX, shingles).min(axis=1)
@@ -44,7 +44,7 @@ def is_copy(analyser: Analyser, one: Story, other: Story) -> bool:
     return len(a & b) >= MIN_OVERLAP * len(a | b)
 
 
-def _shingles(terms: list[int]) -> NDArray[np.uint64]:
+def _shingles(terms: Terms | list[int]) -> NDArray[np.uint64]:
     ids = np.array(terms, np.uint64)
     runs = ids if len(ids) < 3 else ids[:-2] * _MIX[0] + ids[1:-1] * _MIX[1] + ids[2:] * _MIX[2]
     return runs ^ (runs >> np.uint64(29))

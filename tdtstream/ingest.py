@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from tdtstream import copies, cuts
-from tdtstream.analyser import Analyser
+from tdtstream.analyser import Analyser, plain
 from tdtstream.backgrounds import cut_background
 from tdtstream.decision import Kind
 from tdtstream.stores.base import Arrival, Entry, Store
@@ -48,7 +48,8 @@ class Ingest:
         """Weigh a story that did not come over the wire. It changes no counts, and its seq is 0."""
         counts = self.analyser.count(story)
         n, df = self.store.frequencies(counts.terms)
-        return Weighed(story, ltc(counts, df, n, self._embed([story])[0]), 0, self._name)
+        vector = ltc(counts, df, n, self._embed([story])[0], self.analyser.weighting)
+        return Weighed(story, vector, 0, self._name)
 
     def weighed(self, entry: Entry) -> Weighed:
         """A retained story, exactly as it left this stage."""
@@ -61,10 +62,12 @@ class Ingest:
     def _analyse(self, story: Story, embedding: bytes, origin: str, arrived: datetime | None) -> Arrival:
         if story.withdrawn:
             return Arrival(story, b"", b"", b"", [], origin, arrived)
-        text = self.analyser.terms(story.text, story)
-        terms, tf = self.analyser.tally(self.analyser.terms(story.title, story), text)
-        bands = copies.bands(self.analyser, story, text)
-        return Arrival(story, terms.tobytes(), tf.tobytes(), embedding, bands, origin, arrived)
+        text = self.analyser.words(story.text, story)
+        terms, tf = self.analyser.tally(self.analyser.words(story.title, story), text)
+        bands = copies.bands(self.analyser, story, plain(text))
+        return Arrival(
+            story, terms.tobytes(), tf.tobytes(), embedding, bands, origin, arrived, self.analyser.weighting
+        )
 
     def _embed(self, stories: Sequence[Story]) -> list[bytes]:
         if self.analyser.embedding is None:

@@ -7,10 +7,12 @@ import Stemmer
 import stop_words
 import xxhash
 
-from tdtstream.words import split
+from tdtstream.words import fold, split
 
 STOP = 0
 """The term of a word that says nothing about an event."""
+
+CAPITAL = 1
 
 _CACHED_WORDS = 200_000
 _LONGEST_WORD = 64
@@ -33,7 +35,10 @@ _ALIASES = {"no": "nb", "nn": "nb"}
 
 
 class Language(dict[str, int]):
-    """Maps a word to its term, a 32-bit hash of its stem. Hashing spares the workers a shared vocabulary."""
+    """Maps a word to its term, a hash of its stem. Hashing spares the workers a shared vocabulary.
+
+    A term's lowest bit is clear. It is set here, as `CAPITAL`, for a word that begins with a capital letter.
+    """
 
     def __init__(self, code: str) -> None:
         self._stem = _stemmer("no" if code == "nb" else code)
@@ -47,9 +52,14 @@ class Language(dict[str, int]):
             return STOP
         if len(self) >= _CACHED_WORDS:
             self.clear()
-        empty = word in self._stop or (len(word) == 1 and word.isascii() and word.isalpha())
-        term = self[word] = STOP if empty else xxhash.xxh32_intdigest(self._stem(word).encode()) or 1
+        term = self[word] = self._term(word)
         return term
+
+    def _term(self, word: str) -> int:
+        folded = fold(word)
+        if folded in self._stop or (len(folded) == 1 and folded.isascii() and folded.isalpha()):
+            return STOP
+        return (xxhash.xxh32_intdigest(self._stem(folded).encode()) & ~CAPITAL or 2) | word[0].isupper()
 
     def stems(self, text: str) -> list[str]:
         """Every word's stem, stop words too, for matching a phrase as it was typed."""

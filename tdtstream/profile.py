@@ -22,12 +22,24 @@ class Threshold(_Section, frozen=True):
 
     base: Real = 0.0
     step: Annotated[float, msgspec.Meta(ge=0, le=1e9)] = 1.0
-    """How far one step of an event's sensitivity moves its threshold."""
+    """How far one step of an event's sensitivity moves its threshold: with a level, as a share of it."""
+
+
+class Level(_Section, frozen=True):
+    """The weights and powers of the factors in `scoring.threshold`."""
+
+    crowding: Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+    brevity: Annotated[float, msgspec.Meta(ge=1e-3, le=1e9)]
+    youth: Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+    cohesion: Annotated[float, msgspec.Meta(ge=0, le=4)]
+    age: Annotated[float, msgspec.Meta(ge=0, le=4)]
 
 
 class Negatives(_Section, frozen=True):
     resemblance: Annotated[float, msgspec.Meta(gt=0, le=1)] | None = None
     """Background stories at least this close to the examples' centroid are no negatives."""
+    tail: Annotated[int, msgspec.Meta(ge=0, le=100)] = 0
+    """Where many resemble the examples, the event has fainter stories too: so many more go for each."""
 
 
 class Drift(_Section, frozen=True):
@@ -43,6 +55,7 @@ class Profile(_Section, frozen=True, kw_only=True):
     """BORG standardises the sum of its runs with these."""
     analyser: Analyser = Analyser()
     threshold: Threshold = Threshold()
+    level: Level | None = None
     negatives: Negatives = Negatives()
     drift: Drift = Drift()
     runs: Annotated[tuple[Run, ...], msgspec.Meta(min_length=1, max_length=200)]
@@ -50,6 +63,8 @@ class Profile(_Section, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if len({run.name for run in self.runs}) < len(self.runs):
             raise BadInput("a run is listed twice")
+        if self.level and self.threshold.base <= 0:
+            raise BadInput("with a level, threshold.base must be above 0")
         if any(isinstance(run, Embedding) for run in self.runs) and not self.analyser.embedding:
             raise BadInput("an embedding run needs a model in analyser.embedding")
 

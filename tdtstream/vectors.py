@@ -8,12 +8,13 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from tdtstream.analyser import MAX_TERMS, Counts
+from tdtstream.analyser import MAX_TERMS, Counts, Weighting
 from tdtstream.decision import Kind
 from tdtstream.errors import BadInput
 from tdtstream.story import Story
 
 FORMAT = 1
+_PAPER = Weighting()
 
 
 class Vector(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -45,10 +46,19 @@ class Vector(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return len(self.packed_terms) // 4
 
 
-def ltc(counts: Counts, df: NDArray[np.integer], n: int, embedding: bytes = b"") -> Vector:
-    """Weigh each term (1 + log2 tf) · log2((N + 1) / n), where n of N stories have it, and normalise."""
-    idf = np.log2((n + 1) / np.minimum(np.maximum(df, 1), n)) if n else np.ones(len(df))
-    weights = (1 + np.log2(counts.tf)) * idf
+def ltc(
+    counts: Counts, df: NDArray[np.integer], n: int, embedding: bytes = b"", weighting: Weighting = _PAPER
+) -> Vector:
+    """Weigh each term (1 + log2 tf) · log2((N + 1) / n), where n of N stories have it, and normalise.
+
+    The weighting may put powers on both parts, and a prior under N and n.
+    """
+    prior = weighting.prior
+    idf = (
+        np.log2((n + 1 + prior) / (np.minimum(np.maximum(df, 1), n) + prior / 100)) if n else np.ones(len(df))
+    )
+    tf = counts.tf**weighting.tf if weighting.tf else 1 + np.log2(counts.tf)
+    weights = tf * idf**weighting.idf
     weights /= (weights @ weights) ** 0.5 or 1.0
     return Vector(counts.terms.tobytes(), weights.astype(np.float32).tobytes(), embedding)
 

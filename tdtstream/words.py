@@ -32,11 +32,20 @@ _SEPARATORS = _Separators()
 
 def split(text: str) -> list[str]:
     """The words of a text, normalised and case-folded. Unspaced scripts give overlapping character pairs."""
+    return fold(spaced(text)).split()
+
+
+def spaced(text: str) -> str:
+    """The words of a text in their own case, with only spaces between them."""
     if text.isascii():
-        return text.lower().translate(_SEPARATORS).split()
-    # Symbols go first, or NFKC would spell a trade mark sign onto its word. Turkish İ folds to i and a dot.
-    folded = unicodedata.normalize("NFKC", text.translate(_SEPARATORS)).casefold().replace("i\u0307", "i")
-    return _UNSPACED.sub(_character_pairs, folded).split()
+        return text.translate(_SEPARATORS)
+    # Symbols go first, or NFKC would spell a trade mark sign onto its word.
+    return _UNSPACED.sub(_character_pairs, unicodedata.normalize("NFKC", text.translate(_SEPARATORS)))
+
+
+def fold(text: str) -> str:
+    """Without case. Turkish İ would fold to i and a dot."""
+    return text.casefold().replace("i\u0307", "i")
 
 
 def _character_pairs(run: re.Match[str]) -> str:

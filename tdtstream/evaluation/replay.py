@@ -18,6 +18,7 @@ from tdtstream.registry import Registry
 from tdtstream.score import Score
 from tdtstream.scoring.base import Scores
 from tdtstream.scoring.decide import decide
+from tdtstream.scoring.threshold import FACTORS
 from tdtstream.stores.base import Arrival
 from tdtstream.stores.memory import MemoryStore
 from tdtstream.story import Story
@@ -102,6 +103,7 @@ class _System:
         self.origin = {task.event.id: int(at) - task.start for task, at in zip(tasks, starts, strict=False)}
         """An event's record of the story at a position is in column origin + position."""
         self.numbers = np.empty((len(profile.runs) + 2, starts[-1]), np.float32)
+        self.factors = np.empty((starts[-1], len(FACTORS)), np.float32)
         self.yes, self.on_event, self.tested = np.zeros((3, starts[-1]), bool)
         for task in tasks:
             columns = self.origin[task.event.id] + task.tested
@@ -135,7 +137,14 @@ class _System:
             positions = np.arange(task.start, len(self.corpus.stories), dtype=np.int32)
             by_name = dict(zip(names, runs, strict=True))
             whole = Trials(
-                task.event.id, positions, self.on_event[span], by_name, score, threshold, self.yes[span]
+                task.event.id,
+                positions,
+                self.on_event[span],
+                by_name,
+                score,
+                threshold,
+                self.yes[span],
+                self.factors[span],
             )
             yield whole if self.tested[span].all() else whole.only(self.tested[span])
 
@@ -154,6 +163,7 @@ class _System:
         origins = np.array([self.origin[model.id] for model in scores.models], np.int64)
         columns = origins + scores.story + self.corpus.positions[part[0].story.id]
         self.numbers[:, columns] = np.vstack([scores.runs.T, scores.score, scores.threshold])
+        self.factors[columns] = scores.factors
         for alert in decide(self.profile, part, scores.where(scores.score >= scores.threshold), False, None):
             self._react(alert)
 

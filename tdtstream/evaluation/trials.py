@@ -20,6 +20,8 @@ class Trials:
     score: Numbers
     threshold: Numbers
     yes: Flags
+    factors: Numbers | None = None
+    """A row for each story: what its level is made of."""
 
     def swept(self, run: str) -> Numbers:
         """A run's score. BORG's is less the threshold, so that one sweep moves all events' thresholds alike."""
@@ -27,8 +29,11 @@ class Trials:
 
     def only(self, kept: Flags) -> "Trials":
         runs = {name: scores[kept] for name, scores in self.runs.items()}
-        rest = (column[kept] for column in (self.score, self.threshold, self.yes))
-        return Trials(self.event_id, self.stories[kept], self.on_event[kept], runs, *rest)
+        score, threshold, yes = (column[kept] for column in (self.score, self.threshold, self.yes))
+        factors = None if self.factors is None else self.factors[kept]
+        return Trials(
+            self.event_id, self.stories[kept], self.on_event[kept], runs, score, threshold, yes, factors
+        )
 
 
 def actual(trials: Sequence[Trials]) -> Counts:

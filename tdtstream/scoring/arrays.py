@@ -62,6 +62,19 @@ class Stories(NamedTuple):
     rows: Rows
     seqs: Ints
     floors: Floats
+    days: Floats
+
+
+class Needs(NamedTuple):
+    """What BORG must reach: (floors + scales · (the story's floor + crowding · its crowding)) · age^ageing."""
+
+    floors: Floats
+    scales: Floats
+    days: Floats
+    crowding: float
+    ageing: float
+    constant: float
+    """BORG less the weighted runs."""
 
 
 class Scratch(NamedTuple):
@@ -90,4 +103,5 @@ class Found(NamedTuple):
     stories: Ints
     events: Ints
     runs: Floats
+    crowding: Floats
     terms: Ids

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from tdtstream.scoring.formulas import Floats, Indices
 from tdtstream.scoring.model import Model
+from tdtstream.scoring.threshold import FACTORS
 from tdtstream.vectors import Weighed
 
 MATCHED_TERMS = 8
@@ -23,6 +24,8 @@ class Scores(NamedTuple):
     threshold: Floats
     terms: NDArray[np.uint32]
     """The terms that add most to the cosine with the examples' centroid, best first, padded with 0."""
+    factors: Floats
+    """What the pair's level is made of: `threshold.FACTORS`."""
 
     def where(self, keep: NDArray[np.bool_]) -> "Scores":
         rows = np.flatnonzero(keep)
@@ -34,6 +37,7 @@ class Scores(NamedTuple):
             self.score[rows],
             self.threshold[rows],
             self.terms[rows],
+            self.factors[rows],
         )
 
 
@@ -45,6 +49,7 @@ def concatenate(parts: Sequence[Scores], runs: int) -> Scores:
         np.concatenate([np.zeros(0), *(part.score for part in parts)]),
         np.concatenate([np.zeros(0), *(part.threshold for part in parts)]),
         np.concatenate([np.zeros((0, MATCHED_TERMS), np.uint32), *(part.terms for part in parts)]),
+        np.concatenate([np.zeros((0, len(FACTORS))), *(part.factors for part in parts)]),
     )
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from tdtstream.analyser import MAX_TERMS
 from tdtstream.profile import Profile
 from tdtstream.scoring import formulas, threshold
-from tdtstream.scoring.arrays import Compared, Found, Runs, Scratch, Stories
+from tdtstream.scoring.arrays import Compared, Found, Needs, Runs, Scratch, Stories
 from tdtstream.scoring.base import MATCHED_TERMS, Scores, concatenate
+from tdtstream.scoring.formulas import Floats
 from tdtstream.scoring.kernel import score_segment
 from tdtstream.scoring.model import Model, SharedBackground, embedding_cosines
 from tdtstream.scoring.segment import Segment, pack_index, pack_runs
@@ -74,6 +75,7 @@ class CompiledScorer:
             np.empty(room, np.int64),
             np.empty(room, np.int64),
             np.empty((room, len(profile.runs))),
+            np.empty(room),
             np.empty((room, MATCHED_TERMS), np.uint32),
         )
 
@@ -107,19 +109,18 @@ class CompiledScorer:
     def _score(self, batch: Sequence[Weighed], start: int, everything: bool) -> list[Scores]:
         profile, found, parts = self._profile, self._found, []
         vectors = [story.vector for story in batch]
-        rows, traits = stack(vectors), threshold.traits(profile, batch)
+        rows, traits = stack(vectors), threshold.traits(batch)
         rows = rows._replace(terms=rows.terms.copy(), weights=rows.weights.copy())
         seqs = np.array([story.seq for story in batch], np.int64)
+        days = traits[:, 2].copy()
         for group in self._groups.values():
             group.merge()
             compared = self._compared(len(batch), group.size)
             for segment in group.segments:
-                floors, story_floors = threshold.lowest(profile, segment.bars, traits)
-                floors = np.full(len(floors), -np.inf) if everything else floors - self._constant
                 embedded = np.zeros((0, 0))
                 if self._runs.embedding_weight:
                     embedded = embedding_cosines(vectors, [model.centroid for model in segment.models])
-                stories = Stories(rows, seqs, np.ascontiguousarray(story_floors, np.float64))
+                stories = Stories(rows, seqs, self._floors(segment, traits), days)
                 scratch = self._room_for(segment, group)
                 pairs = score_segment(
                     stories,
@@ -127,7 +128,7 @@ class CompiledScorer:
                     group.index,
                     compared,
                     self._runs,
-                    floors,
+                    self._needs(segment, everything),
                     embedded,
                     scratch,
                     found,
@@ -138,13 +139,27 @@ class CompiledScorer:
                         found.events[:pairs],
                         found.runs[:pairs].copy(),
                     )
-                    needed = threshold.thresholds(profile, segment.bars[event], traits[story])
+                    bars, terms = segment.bars[event], found.terms[:pairs].copy()
+                    factors = threshold.factors(bars, traits[story], found.crowding[:pairs])
                     models = [segment.models[at] for at in event.tolist()]
-                    score = formulas.borg(profile, runs)
-                    parts.append(
-                        Scores(story + start, models, runs, score, needed, found.terms[:pairs].copy())
-                    )
+                    score = formulas.borg(profile, runs) / threshold.levels(profile.level, factors)
+                    parts.append(Scores(story + start, models, runs, score, bars[:, 0], terms, factors))
         return parts
+
+    def _needs(self, segment: Segment, everything: bool) -> Needs:
+        level = self._profile.level
+        thresholds, crowding, _, cohesion, days, _ = segment.bars.T.copy()
+        if level is None or everything:
+            floors = np.full(len(days), -np.inf) if everything else thresholds
+            return Needs(floors, np.zeros(len(days)), days, 0.0, 0.0, self._constant)
+        scales = thresholds * cohesion**level.cohesion
+        floors = scales * level.crowding * crowding
+        return Needs(floors, scales, days, float(level.crowding), float(level.age), self._constant)
+
+    def _floors(self, segment: Segment, traits: Floats) -> Floats:
+        """Each story's part of the level. Events that share a background are equally young."""
+        level, youth = self._profile.level, segment.models[0].bar.youth
+        return traits[:, :2] @ ([level.brevity, level.youth * youth] if level else [0.0, 0.0])
 
     def _compared(self, stories: int, background: int) -> Compared:
         size, shape = stories * background, (stories, background)

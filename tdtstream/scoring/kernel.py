@@ -26,11 +26,13 @@ from tdtstream.scoring.arrays import (
     Ids,
     Index,
     Ints,
+    Needs,
     Runs,
     Scratch,
     Stories,
 )
 from tdtstream.scoring.formulas import Floats
+from tdtstream.scoring.threshold import EARLIEST_DAYS, LATEST_DAYS, NEIGHBOURS, UNDATED_DAYS
 from tdtstream.vectors import Rows
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -227,6 +229,21 @@ def _score_runs(
 
 
 @_step
+def _crowding(events: Events, event: int, compared: Compared, story: int, neg: Floats) -> float:
+    """The twin of `threshold.crowding`."""
+    ignored = events.ignored.items[events.ignored.starts[event] : events.ignored.starts[event + 1]]
+    count = min(NEIGHBOURS, compared.cosines.shape[1] - len(ignored))
+    _nearest_negatives(compared, story, ignored, count, neg)
+    return _total(neg, count) / NEIGHBOURS
+
+
+@_step
+def _age(days: float, stories: float) -> float:
+    """The twin of `threshold.age`."""
+    return 1 + max(min(days if EARLIEST_DAYS <= days <= LATEST_DAYS else UNDATED_DAYS, stories), 0.0)
+
+
+@_step
 def _matched_terms(events: Events, event: int, dense: Floats, shares: Floats, terms: Ids) -> None:
     rows, count = events.centroids, 0
     for place in range(len(terms)):
@@ -248,26 +265,31 @@ def score_segment(
     background: Index,
     compared: Compared,
     runs: Runs,
-    floors: Floats,
+    needs: Needs,
     embedded: Floats,
     scratch: Scratch,
     found: Found,
 ) -> int:
-    """Fill `found` with the pairs whose weighted runs reach the event's floor plus the story's. Return how many.
+    """Fill `found` with the pairs whose BORG reaches what they need. Return how many.
 
     `embedded` has the embedding cosine of each pair, or no rows.
     """
+    floors, scales = needs.floors, needs.scales
     closeness, dense, pos, pairs = scratch.closeness[: len(floors)], scratch.dense, scratch.pos, 0
     for story in range(len(stories.seqs)):
         _accumulate(events.inverted, stories.rows, story, closeness, scratch.columns)
         _spread(stories.rows, story, scratch.columns, dense, 1.0)
         for event in range(len(floors)):
             meaning = embedded[story, event] if len(embedded) else 0.0
-            needed = floors[event] + stories.floors[story] - runs.embedding_weight * meaning - SLACK
-            if (
-                events.slopes[event] * closeness[event] < needed
-                or stories.seqs[story] <= events.registered[event]
-            ):
+            given = needs.constant + runs.embedding_weight * meaning + SLACK
+            least = floors[event] + scales[event] * stories.floors[story]
+            most = events.slopes[event] * closeness[event]
+            if most < least - given or stories.seqs[story] <= events.registered[event]:
+                continue
+            since = stories.seqs[story] - events.registered[event]
+            ageing = _age(stories.days[story] - needs.days[event], since) ** needs.ageing
+            needed = least * ageing - given
+            if most < needed:
                 continue
             count = _example_cosines(events, event, dense, pos)
             if _upper_bound(runs, events.inverse_norms[event], pos, count) < needed:
@@ -283,7 +305,8 @@ def score_segment(
                     out[run] = meaning
                 else:
                     weighted += runs.weights[run] * out[run]
-            if weighted >= needed:
+            crowding = found.crowding[pairs] = _crowding(events, event, compared, story, scratch.neg)
+            if weighted >= needed + ageing * scales[event] * needs.crowding * crowding:
                 found.stories[pairs], found.events[pairs] = story, event
                 _matched_terms(events, event, dense, scratch.shares, found.terms[pairs])
                 pairs += 1

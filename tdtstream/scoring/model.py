@@ -11,12 +11,16 @@ from tdtstream.backgrounds import Background
 from tdtstream.definition import Definition, Example
 from tdtstream.errors import Incompatible
 from tdtstream.event import Settings
-from tdtstream.profile import Profile
+from tdtstream.profile import Negatives, Profile
 from tdtstream.runs import Rocchio
 from tdtstream.scoring import formulas, threshold
 from tdtstream.scoring.formulas import Floats
 from tdtstream.scoring.matrix import Matrix
 from tdtstream.vectors import Vector, ltc, stack
+
+_LOOK_ALIKES = 3
+"""So many stories may resemble an event's examples by chance."""
+_UNRELATED = 0.02
 
 
 class SharedBackground(Matrix):
@@ -77,9 +81,11 @@ def build_model(
     among, across = Matrix(examples).cosines(examples), background.cosines(examples)
     closeness = across.mean(axis=0)
 
-    ignored = np.isin(background.seqs, [*(example.seq for example in definition.positives), *not_negatives])
-    if profile.negatives.resemblance is not None:
-        ignored |= closeness >= profile.negatives.resemblance * among.mean() ** 0.5
+    cosines = closeness * formulas.inverse(among.mean() ** 0.5)
+    ignored = np.isin(background.seqs, [example.seq for example in definition.positives])
+    ignored |= _suspects(profile.negatives, cosines, ignored)
+    if profile.negatives.resemblance and cuts.EARLY[0] <= registered < background.cut <= cuts.SIZE:
+        ignored |= background.seqs > registered
     negatives = np.flatnonzero(~ignored)
 
     sizes = {run.n for run in profile.runs if isinstance(run, Rocchio)}
@@ -108,8 +114,19 @@ def build_model(
             formulas.prototype_norm(*products[run.n], run.gamma) if isinstance(run, Rocchio) else 1.0
             for run in profile.runs
         ],
-        bar=threshold.bar(profile, definition, among, across[:, negatives]),
+        bar=threshold.bar(profile, definition, among, cosines[negatives], background.cut),
     )
+
+
+def _suspects(rule: Negatives, cosines: Floats, examples: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which stories of the background are likely to be on the event, from their cosines to its centroid."""
+    suspects = np.zeros(len(cosines), bool)
+    if rule.resemblance is not None:
+        cosines = np.where(examples, 0.0, cosines)
+        if alike := int((cosines >= rule.resemblance).sum()):
+            closest = formulas.query_zone(cosines, alike + rule.tail * max(alike - _LOOK_ALIKES, 0))
+            suspects[closest] = cosines[closest] > _UNRELATED
+    return suspects
 
 
 def _warmed(example: Example, background: SharedBackground, profile: Profile) -> Vector:
@@ -120,7 +137,8 @@ def _warmed(example: Example, background: SharedBackground, profile: Profile) ->
     if example.seq > cuts.EARLY[0]:
         return example.vector
     counts = profile.analyser.count(example.story)
-    return ltc(counts, background.frequencies(counts.terms), len(background), example.vector.packed_embedding)
+    df, embedding = background.frequencies(counts.terms), example.vector.packed_embedding
+    return ltc(counts, df, len(background), embedding, profile.analyser.weighting)
 
 
 def _mean(vectors: Sequence[Vector]) -> Vector:

@@ -17,8 +17,11 @@ from tdtstream.vectors import Vector, Weighed
 
 def run_scores(profile: Profile, model: Model, vectors: Sequence[Vector]) -> Floats:
     """A row for each vector, and a column for each run."""
+    return _runs(profile, model, vectors, model.background.cosines(vectors))
+
+
+def _runs(profile: Profile, model: Model, vectors: Sequence[Vector], background: Floats) -> Floats:
     pos = Matrix(model.examples).cosines(vectors)
-    background = model.background.cosines(vectors)
     neg = np.delete(background, model.ignored, axis=1)
     columns = []
     for run, norm in zip(profile.runs, model.norms, strict=True):
@@ -61,14 +64,18 @@ class ReferenceScorer:
 
     def score(self, stories: Sequence[Weighed], everything: bool = False) -> Scores:
         profile, parts = self._profile, []
-        traits = threshold.traits(profile, stories)
+        traits = threshold.traits(stories)
         for model in self._models.values():
             later = np.flatnonzero([story.seq > model.registered for story in stories])
             if not len(later):
                 continue
-            runs = run_scores(profile, model, [stories[row].vector for row in later.tolist()])
-            score = formulas.borg(profile, runs)
-            needed = threshold.thresholds(profile, np.array([model.bar] * len(later)), traits[later])
+            vectors = [stories[row].vector for row in later]
+            background = model.background.cosines(vectors)
+            runs = _runs(profile, model, vectors, background)
+            crowded = threshold.crowding(np.delete(background, model.ignored, axis=1))
+            factors = threshold.factors(np.array([model.bar] * len(later)), traits[later], crowded)
+            score = formulas.borg(profile, runs) / threshold.levels(profile.level, factors)
+            needed = np.full(len(later), model.bar.threshold)
             keep = (score >= needed) | everything
             terms = [matched_terms(stories[row].vector, model.centroid) for row in later[keep]]
             if terms:
@@ -80,6 +87,7 @@ class ReferenceScorer:
                         score[keep],
                         needed[keep],
                         np.array(terms),
+                        factors[keep],
                     )
                 )
         return concatenate(parts, len(profile.runs))

@@ -1,43 +1,110 @@
-"""The score that a story must reach for a YES.
+"""What a story must score for a YES, on any wire.
 
-It has a part that is fixed when the event is modelled (its `Bar`), and a part that depends on the story.
+A cosine of 0.2 is a sure match between long articles on a broad wire, and chance between headlines. So a profile
+with a `level` divides BORG by the level that this story needs for this event, and one threshold serves all:
+
+    level = (a · crowding + b · brevity + c · youth) · cohesion^d · age^e
 """
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
 
+from tdtstream import cuts
 from tdtstream.definition import Definition
-from tdtstream.profile import Profile
+from tdtstream.profile import Level, Profile
+from tdtstream.scoring import formulas
 from tdtstream.scoring.formulas import Floats
 from tdtstream.vectors import Weighed
 
+FACTORS = ("crowding", "brevity", "youth", "cohesion", "age")
 NEUTRAL_SENSITIVITY = 5
+NEIGHBOURS = 5
+
+UNDATED_DAYS = 3.0
+"""The age of a story whose date says nothing."""
+EARLIEST_DAYS, LATEST_DAYS = -2.0, 1_826.0
+"""A date further than this from the examples' is taken to be wrong."""
+
+_COPY = 0.9
+_LONE_EXAMPLE = 0.2
+_LEAST_COHESION = 0.1
+_LONG_STORY = 50
 
 
 class Bar(NamedTuple):
     """What the threshold keeps of an event. All fields are numbers, so that many bars make one array."""
 
-    height: float
+    threshold: float
+    crowding: float
+    youth: float
+    cohesion: float
+    day: float
+    registered: float
 
 
-def bar(profile: Profile, definition: Definition, among: Floats, across: Floats) -> Bar:
-    """From the positives' cosines to each other (`among`) and to the event's negatives (`across`)."""
-    rule = profile.threshold
-    return Bar(rule.base + rule.step * (NEUTRAL_SENSITIVITY - definition.settings.sensitivity))
+def bar(profile: Profile, definition: Definition, among: Floats, closeness: Floats, cut: int) -> Bar:
+    """From the positives' cosines to each other (`among`), and their centroid's to each negative."""
+    rule, steps = profile.threshold, NEUTRAL_SENSITIVITY - definition.settings.sensitivity
+    dates = [example.story.published for example in definition.positives if example.story.published]
+    return Bar(
+        threshold=rule.base * (1 + rule.step) ** steps if profile.level else rule.base + rule.step * steps,
+        crowding=float(crowding(closeness[None])[0]),
+        youth=1 / (1 + min(cut, cuts.SIZE) / cuts.EARLY[0]),
+        cohesion=_cohesion(among),
+        day=_day(max(dates, key=_day, default=None)),
+        registered=definition.registered or 0,
+    )
 
 
-def traits(profile: Profile, stories: Sequence[Weighed]) -> Floats:
-    """What the threshold needs to know of each story: a row of numbers."""
-    return np.zeros((len(stories), 0))
+def crowding(neg: Floats) -> Floats:
+    """For each row, the mean cosine to the nearest negatives: how close an unrelated story comes."""
+    total: Floats = formulas.largest(neg, NEIGHBOURS).sum(axis=1)
+    return total / NEIGHBOURS
 
 
-def thresholds(profile: Profile, bars: Floats, traits: Floats) -> Floats:
-    """For pairs of an event's bar and a story's traits, row by row."""
-    return bars[:, 0]
+def _cohesion(among: Floats) -> float:
+    """How alike the event's stories are. Copies say nothing of that, and nor does a lone example."""
+    distinct = among[(among < _COPY) & ~np.eye(len(among), dtype=bool)]
+    return _LEAST_COHESION + (float(distinct.mean()) if len(distinct) else _LONE_EXAMPLE)
 
 
-def lowest(profile: Profile, bars: Floats, traits: Floats) -> tuple[Floats, Floats]:
-    """A number for each event and one for each story, whose sum is never above the pair's threshold."""
-    return bars[:, 0], np.zeros(len(traits))
+def _day(time: datetime | None) -> float:
+    return time.timestamp() / 86_400 if time else np.nan
+
+
+def traits(stories: Sequence[Weighed]) -> Floats:
+    """A row for each story: its brevity, length, day and seq."""
+    rows = [(len(s.vector), _day(s.story.published), _day(s.arrived), s.seq) for s in stories]
+    terms, published, arrived, seqs = np.array(rows, np.float64).reshape(-1, 4).T
+    day = np.where(published > arrived, arrived, published)
+    return np.column_stack([(terms + 1) ** -0.5, terms / (terms + _LONG_STORY), day, seqs])
+
+
+def age(days: Floats, stories: Floats) -> Floats:
+    """One plus the days since the newest example.
+
+    It is never more than a day for each story since registration, which limits the harm of a wrong date.
+    """
+    days = np.where((days >= EARLIEST_DAYS) & (days <= LATEST_DAYS), days, UNDATED_DAYS)
+    return 1 + np.maximum(np.minimum(days, stories), 0)
+
+
+def factors(bars: Floats, traits: Floats, crowded: Floats) -> Floats:
+    """The `FACTORS` of pairs, from each one's bar, its story's traits and its story's `crowding`."""
+    _, around_event, youth, cohesion, event_day, registered = bars.T
+    brevity, length, day, seq = traits.T
+    aged = age(day - event_day, seq - registered)
+    return np.column_stack([around_event + crowded, brevity, youth * length, cohesion, aged])
+
+
+def levels(level: Level | None, factors: Floats) -> Floats:
+    """What BORG is divided by, for each row of factors."""
+    if level is None:
+        return np.ones(len(factors))
+    crowded, brevity, youth, cohesion, aged = factors.T
+    chance = level.crowding * crowded + level.brevity * brevity + level.youth * youth
+    needed: Floats = chance * cohesion**level.cohesion * aged**level.age
+    return needed

@@ -9,7 +9,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from tdtstream.analyser import Counts
+from tdtstream.analyser import Counts, Weighting
 from tdtstream.definition import Definition
 from tdtstream.story import Story
 from tdtstream.vectors import Vector, ltc
@@ -51,6 +51,7 @@ class Arrival(msgspec.Struct, frozen=True, array_like=True, gc=False):
     origin: str
     """The record that brought it, such as topic, partition and offset. Empty if it cannot come again."""
     arrived: datetime | None
+    weighting: Weighting = Weighting()
 
 
 class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -68,7 +69,7 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     def vector(self) -> Vector:
         arrival = self.arrival
         counts = Counts(np.frombuffer(arrival.terms, np.uint32), np.frombuffer(arrival.tf, np.float32))
-        return ltc(counts, np.frombuffer(self.df, np.uint32), self.n, arrival.embedding)
+        return ltc(counts, np.frombuffer(self.df, np.uint32), self.n, arrival.embedding, arrival.weighting)
 
 
 class Changes(NamedTuple):
