@@ -1,0 +1,142 @@
+"""The compiled scorer gives the reference scorer's results."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+import tdtstream
+from tdtstream.ingest import Ingest
+from tdtstream.profile import load_profile
+from tdtstream.reading import read_events, read_stories
+from tdtstream.registry import Registry
+from tdtstream.runs import KnnAvg1, KnnAvg2, KnnSum, Rocchio
+from tdtstream.schedule import Schedule
+from tdtstream.score import Score
+from tdtstream.scoring.compiled import CompiledScorer
+from tdtstream.scoring.reference import ReferenceScorer
+from tdtstream.stores.memory import MemoryStore
+from tests.engine.kit import background, model, vector, weighed
+from tests.shared import shared
+
+
+def by_pair(scores):
+    """Pairs within rounding of their threshold may go either way."""
+    return {
+        (int(scores.story[row]), scored.id): (*scores.runs[row], scores.score[row], scores.threshold[row])
+        for row, scored in enumerate(scores.models)
+        if abs(scores.score[row] - scores.threshold[row]) > 1e-9
+    }
+
+
+def assert_same(compiled, reference):
+    found, expected = by_pair(compiled), by_pair(reference)
+    assert found.keys() == expected.keys()
+    np.testing.assert_allclose(
+        [found[pair] for pair in expected], list(expected.values()), rtol=1e-7, atol=1e-9
+    )
+    return len(expected)
+
+
+def random_profile(rng):
+    def k():
+        return int(rng.choice([1, 2, 3, 5, 40, 2_000]))
+
+    runs = [
+        KnnSum(k=k()),
+        KnnAvg1(k=k()),
+        KnnAvg2(kp=k(), kn=k() - 1),
+        Rocchio(gamma=-float(rng.choice([0, 0.25, 2])), n=k()),
+        Rocchio(gamma=-1.5, n=k()),
+    ]
+    chosen = rng.choice(len(runs), rng.integers(1, 6), replace=False)
+    return replace(
+        load_profile(str(rng.choice(["default", "paper"]))),
+        runs=tuple(
+            replace(runs[at], mean=rng.uniform(0, 0.05), deviation=rng.uniform(0.01, 0.2)) for at in chosen
+        ),
+    )
+
+
+def random_vectors(rng, count):
+    """Few terms and few weights, so that ties and empty vectors are common."""
+    return [vector(*rng.integers(1, 3, 14) * (rng.random(14) < rng.uniform(0, 0.5))) for _ in range(count)]
+
+
+@pytest.mark.parametrize("seeds", [range(start, start + 10) for start in range(0, 60, 10)], ids=str)
+def test_on_random_events_that_come_change_and_go(seeds):
+    reached = dismissed = 0
+    for seed in seeds:
+        rng = np.random.default_rng(seed)
+        profile = random_profile(rng)
+        backgrounds = [background(*random_vectors(rng, size)) for size in (0, 3, 150)]
+        scorers = CompiledScorer(profile), ReferenceScorer(profile)
+        for _ in range(3):
+            for event_id in map(str, rng.integers(12, size=6)):
+                new = model(
+                    profile,
+                    random_vectors(rng, rng.choice([1, 2, 4, 9])),
+                    backgrounds[rng.integers(3)],
+                    event_id,
+                    registered=int(rng.integers(4_000, 4_010)),
+                    not_negatives=rng.integers(150, size=rng.integers(60)).tolist(),
+                    sensitivity=rng.uniform(1, 9),
+                )
+                removed = rng.random() < 0.2
+                for scorer in scorers:
+                    scorer.remove(event_id) if removed else scorer.put(new)
+            stories = weighed(profile, *random_vectors(rng, 25))
+            yes = assert_same(*(scorer.score(stories) for scorer in scorers))
+            reached += yes
+            dismissed += assert_same(*(scorer.score(stories, everything=True) for scorer in scorers)) - yes
+    assert min(reached, dismissed) > 50
+
+
+@pytest.mark.parametrize(
+    ("corpus", "profile"), [("incidents", "default"), ("headlines", "paper"), ("reuters", "default")]
+)
+def test_on_real_news(corpus, profile):
+    profile, store = load_profile(profile), MemoryStore()
+    stories = list(read_stories(shared("data", corpus, "stories.jsonl.gz")))[:2_600]
+    known = {story.id for story in stories[:2_300]}
+    events = [
+        event for event in read_events(shared("data", corpus, "events.jsonl")) if known >= set(event.examples)
+    ]
+    ingest, registry = Ingest(store, profile.analyser), Registry(store, profile)
+    compiled, reference = Score(store, profile), Score(store, profile, ReferenceScorer)
+    alerts = 0
+    for batch, due in Schedule(events[:12]).steps(stories, 500):
+        vectors = [story for story in ingest.process(batch) if story]
+        decisions = compiled.process(vectors)
+        assert decisions == reference.process(vectors)
+        alerts += len(decisions)
+        for event in due:
+            registry.add(event)
+    assert alerts >= 5
+
+
+def test_a_read_only_install_caches_its_compilation_elsewhere(tmp_path):
+    install = tmp_path / "install" / "tdtstream"
+    shutil.copytree(Path(tdtstream.__file__).parent, install, ignore=shutil.ignore_patterns("__pycache__"))
+    (install / "scoring" / "__pycache__").touch()  # not even root can write into a file
+    program = """
+from tdtstream.cli.app import app
+from tdtstream.scoring.kernel import score_segment
+app(["demo"], standalone_mode=False)
+print(sum(score_segment.stats.cache_hits.values()), sum(score_segment.stats.cache_misses.values()))
+"""
+    env = {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    env.pop("NUMBA_CACHE_DIR", None)
+    runs = [
+        subprocess.check_output(
+            [sys.executable, "-c", program], cwd=install.parent, env=env, text=True
+        ).splitlines()
+        for _ in range(2)
+    ]
+    assert [lines[-1] for lines in runs] == ["0 1", "1 0"]
+    assert runs[0][:-1] == runs[1][:-1]
