@@ -1,0 +1,64 @@
+"""The workload: a history, events drawn from it, and the later stories, which are timed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self, TypeVar
+
+from tdtstream.event import Event
+from tdtstream.ingest import Ingest
+from tdtstream.profile import Profile, load_profile
+from tdtstream.reading import read_events, read_stories
+from tdtstream.registry import Registry
+from tdtstream.schedule import Schedule
+from tdtstream.stores.memory import MemoryStore
+from tdtstream.story import Story
+from tdtstream.tracker import BATCH
+from tdtstream.vectors import Weighed
+
+T = TypeVar("T")
+
+
+@dataclass
+class Workload:
+    history: list[Story]
+    events: list[Event]
+    timed: list[Story]
+    profile: Profile
+
+    @classmethod
+    def read(cls, data: Path, small: bool) -> Self:
+        stories = list(read_stories(data / "reuters" / "stories.jsonl.gz"))
+        events = read_events(data / "reuters" / "events.jsonl")
+        history, timed = (
+            (stories[:2_100], stories[2_100:2_160]) if small else (stories[:16_000], stories[16_000:])
+        )
+        known = {story.id for story in history}
+        events = [event for event in events if known.issuperset(map(str, event.examples))]
+        return cls(history, events[:20] if small else events, timed, load_profile())
+
+    def steps(self, scattered: bool) -> Iterator[tuple[list[Story], list[Event]]]:
+        """Events start after their last example, as in `track`, or all at the end of the history."""
+        if scattered:
+            yield from Schedule(self.events).steps(self.history, BATCH)
+        else:
+            yield self.history, self.events
+
+    def prepared(self, scattered: bool) -> tuple[MemoryStore, list[Weighed]]:
+        """A store with the history and the events, and the vectors of the timed stories."""
+        store = MemoryStore()
+        ingest, registry = Ingest(store, self.profile.analyser), Registry(store, self.profile)
+        for stories, events in self.steps(scattered):
+            ingest.process(stories)
+            for event in events:
+                registry.add(event)
+        return store, [story for story in ingest.process(self.timed) if story]
+
+    @cached_property
+    def usual(self) -> tuple[MemoryStore, list[Weighed]]:
+        return self.prepared(scattered=True)
+
+
+def batches(items: Sequence[T], size: int = BATCH) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
