@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Literal, Protocol
 
@@ -109,16 +109,16 @@ class Poller:
         asyncio.run(each())
 
     @contextmanager
-    def running(self) -> Iterator[None]:
-        """Poll in a thread for as long as the block lasts."""
+    def running(self) -> Iterator[Future[None]]:
+        """Poll in a thread for as long as the block lasts. The future is done early only if `run` raised."""
         stop = threading.Event()
-        thread = threading.Thread(target=self.run, args=[stop], name="feeds", daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join()
+        with ThreadPoolExecutor(1, "feeds") as thread:
+            polling = thread.submit(self.run, stop)
+            try:
+                yield polling
+            finally:
+                stop.set()
+        polling.result()
 
     def _client(self) -> httpx.AsyncClient:
         """Name look-ups block a thread, so there is one to spare for every feed."""
@@ -138,7 +138,8 @@ class Poller:
                     await asyncio.to_thread(self._remember, url, memory)
                 raise
             published = await asyncio.to_thread(self._take, url, answer, memory) if answer else 0
-        except Incompatible:
+        except Incompatible as error:
+            log.error("no feed is polled any more: %s", error)
             raise
         except Exception as error:
             poll = self._back_off(url, error)
@@ -149,9 +150,12 @@ class Poller:
         return poll
 
     def _back_off(self, url: str, error: Exception) -> Poll:
-        self._failures[url] += 1
-        doubled = min(self._interval * 2 ** min(self._failures[url] - 1, 30), LONGEST_BACK_OFF)
-        wait = max(self._interval, doubled, error.retry_after if isinstance(error, FetchFailed) else 0)
+        """Only the feed's own failures lengthen its wait: an outage here must not cost an hour of news."""
+        wait = self._interval
+        if isinstance(error, FetchFailed):
+            doubled = min(wait * 2 ** min(self._failures[url], 30), LONGEST_BACK_OFF)
+            wait = max(wait, doubled, error.retry_after)
+            self._failures[url] += 1
         unforeseen = None if isinstance(error, TdtError) else error
         log.warning("feed %s: %s; next poll in %.0f s", shown(url), error, wait, exc_info=unforeseen)
         return Poll("failed", 0, wait)

@@ -70,7 +70,9 @@ def _given(row: dict[str, str], columns: dict[str, str | None]) -> dict[str, Any
     story = {name: cell for name, cell in row.items() if columns[name] == "story"}
     for name, cell in row.items():
         column = columns[name]
-        if column in LISTS:
+        if column in ("examples", "counter_examples") and not folded(name).endswith("s"):
+            given.setdefault(column, []).append(cell)
+        elif column in LISTS:
             given.setdefault(column, []).extend(_list(cell, of_ids=column.endswith("examples")))
         elif column == "file":
             given["examples"].append({"file": cell})

@@ -53,6 +53,9 @@ def _read(
     name = name_of(path)
     try:
         with opened(path) as lines:
+            if lines.empty:
+                log.warning("%s is empty", name)
+                return
             prose = may_be_prose and _is_prose(lines, fields)
             records = [Record("", _article(lines))] if prose else records_in(lines, fields)
             yield from stories_in(records, fields, on_problem, name)

@@ -55,6 +55,8 @@ def read_labels(path: str | Path) -> list[Label]:
                     _add(labels, _label({ours: row.get(name, "") for ours, name in columns.items()}, line))
     except Unreadable as error:
         raise BadInput(located(name_of(path), place, error)) from None
+    if not labels:
+        raise BadInput(f"{name_of(path)} holds no label: no row has both a story_id and an event_id")
     return list(labels.values())
 
 

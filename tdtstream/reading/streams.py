@@ -28,6 +28,7 @@ class Lines:
         gzipped = stream.peek(1).startswith(b"\x1f")
         self._stream: IO[bytes] = io.BufferedReader(_Gunzip(stream), MIB) if gzipped else stream
         self._ahead = deque([self._read().removeprefix(codecs.BOM_UTF8)])
+        self.empty = not self._ahead[0]
 
     def __iter__(self) -> Iterator[bytes]:
         while line := self._ahead.popleft() if self._ahead else self._read():

@@ -69,7 +69,7 @@ def rows(lines: Lines, header: Header) -> Iterator[Row]:
     while True:
         number = above + reader.line_num + 1
         try:
-            cells = [cell.strip() for cell in next(reader)]
+            cells = [_cell(cell) for cell in next(reader)]
         except StopIteration:
             return
         except csv.Error as error:
@@ -82,6 +82,12 @@ def rows(lines: Lines, header: Header) -> Iterator[Row]:
             yield number, not_utf8()
         elif any(cells) and cells != header.names:
             yield number, {name: cell for name, cell in zip(header.names, cells, strict=False) if cell}
+
+
+def _cell(text: str) -> str:
+    """A whole number loses its ".0", which pandas gives to every id in a column that has a gap."""
+    text = text.strip()
+    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
 
 
 def _text_lines(lines: Iterable[bytes]) -> Iterator[str]:

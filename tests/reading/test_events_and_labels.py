@@ -100,12 +100,13 @@ def test_a_bad_events_file_names_the_cause(content, cause, saved):
         LABELS,
         "\ufeff" + LABELS.replace("\n", "\r\n"),
         LABELS.replace(",", ";"),
+        LABELS.replace("1,", "1.0,"),
         LABELS.replace(",", "\t"),
         LABELS.replace(",", " , "),
         "Labels, March\n,,\n" + LABELS + ",,\n\n",
         "Level,Event ID,Story ID,Notes\n,dam,1,\nbrief,dam,2,x\nNo,port,2,\nyes,dam,1,\n,,9,no event\n",
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_every_form_gives_the_same_labels(content, saved):
     labels = [(label.story_id, label.event_id, label.level) for label in read_labels(saved(content))]
@@ -119,6 +120,7 @@ def test_the_level_is_optional_and_the_line_is_kept(saved):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
+        ("story_id,event_id\n1,\n", "holds no label"),
         ("1,dam\n", "no header row names story_id and event_id"),
         (LABELS + "3,dam,maybe\n", "line 5: the level 'maybe'"),
         (LABELS + ",dam,YES\n", "line 5: the story_id is empty"),
@@ -126,7 +128,7 @@ def test_the_level_is_optional_and_the_line_is_kept(saved):
         ((LABELS + "3,café,YES").encode("cp1252"), "line 5: not UTF-8"),
         (LABELS.encode("utf-16"), "not UTF-8"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_bad_labels_file_names_the_cause(content, cause, saved):
     with pytest.raises(BadInput, match=cause):

@@ -152,7 +152,8 @@ def test_stories_that_could_not_be_published_are_not_forgotten(site, wire):
         raise Unavailable("the topic is away")
 
     url = site.serve("/feed", rss(DAM), ETag='"v1"')
-    assert Poller([url], refuse, wire.state).poll_once()[0].outcome == "failed"
+    poller = Poller([url], refuse, wire.state)
+    assert poller.poll_once() == poller.poll_once() == [Poll("failed", 0, 300)]
     wire.poller(url).poll_once()
     assert wire.titles == ["Dam bursts"]
 

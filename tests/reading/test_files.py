@@ -89,6 +89,11 @@ def test_a_file_that_cannot_be_read_names_the_cause(content, cause, read):
     assert cause in problem
 
 
+def test_an_empty_file_gets_a_warning(read, caplog):
+    assert read("") == ([], [])
+    assert "input is empty" in caplog.text
+
+
 def test_a_mapping_names_columns_too(read):
     assert read("Nr;Kopf\n1;Dam\n", fields={"id": "nr", "title": "Kopf"}) == ([Story("1", "Dam")], [])
 

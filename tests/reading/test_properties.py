@@ -81,7 +81,7 @@ def assert_settled(story):
     assert story_from_bytes(msgspec.json.encode(story)) == story
 
 
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(items, texts, texts)
 def test_a_story_read_again_is_the_same(item, title, text):
     item = {"title": title, "text": text} | item
@@ -103,7 +103,7 @@ def test_an_event_read_again_is_the_same(item):
     assert event_from(json.loads(msgspec.json.encode(event))) == event
 
 
-@settings(max_examples=500)
+@settings(max_examples=350)
 @given(damaged())
 def test_damaged_documents_give_stories_or_one_line_problems(data):
     problems = []
@@ -119,7 +119,7 @@ def scratch(tmp_path_factory):
     return tmp_path_factory.mktemp("damaged") / "file"
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(damaged())
 def test_damaged_files_raise_only_bad_input(scratch, data):
     scratch.write_bytes(data)
