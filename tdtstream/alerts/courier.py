@@ -23,6 +23,7 @@ POLL_SECONDS = 0.2
 TURN_SECONDS = 2
 CLAIM_SECONDS = 30
 MAX_RETRY_GAP_SECONDS = 300
+ROOM_SECONDS = 5
 
 Outcome = Literal["delivered", "failed", "dead"]
 Observer = Callable[[str, Outcome, int], None]
@@ -84,7 +85,7 @@ class Courier:
         known = self._outbox.notes(
             self._name, list({key for each in due for key in notes.about(each.decision)})
         )
-        parcels, rest = plan(self._endpoint, due, known, began)
+        parcels, rest = plan(self._endpoint, due, known, began, _crowded(self._outbox, self._name))
         if health.disables(self._endpoint):
             error = "the endpoint is disabled since it answered HTTP 410 Gone"
             rest.bury = [replace(each, error=error) for parcel in parcels for each in parcel.deliveries]
@@ -169,6 +170,26 @@ def delivering(
         deadline = time.monotonic() + TURN_SECONDS + TIMEOUT_SECONDS
         for thread in threads:
             thread.join(max(0, deadline - time.monotonic()))
+
+
+def wait_for_room(outbox: Outbox, endpoints: Sequence[Endpoint]) -> None:
+    """Let working endpoints catch up, for ROOM_SECONDS at most, so that reading a backlog does not bury it.
+
+    Call it before `enqueue`, outside any transaction. It never waits for an endpoint that is failing.
+    """
+    deadline = time.monotonic() + ROOM_SECONDS
+    for name in (endpoint.name for endpoint in endpoints):
+        while (
+            time.monotonic() < deadline
+            and _crowded(outbox, name)
+            and not Health.read(outbox, name).failures
+            and outbox.due(name, time.time(), 1)
+        ):
+            time.sleep(0.05)
+
+
+def _crowded(outbox: Outbox, endpoint: str) -> bool:
+    return outbox.sizes(endpoint).waiting > outbox.limits.waiting // 2
 
 
 def resend(outbox: Outbox, endpoint: str, now: float, ids: Sequence[str] = ()) -> int:

@@ -80,6 +80,8 @@ class Sizes(NamedTuple):
 class Outbox(Protocol):
     """Safe for many threads and processes. Any call may raise Unavailable."""
 
+    limits: Limits
+
     def apply(self, endpoint: str, change: Change) -> None: ...
 
     def due(self, endpoint: str, now: float, limit: int) -> list[Delivery]:

@@ -32,9 +32,12 @@ class Parcel(msgspec.Struct):
 
 
 def plan(
-    endpoint: Endpoint, due: list[Delivery], known: Mapping[str, Note], now: float
+    endpoint: Endpoint, due: list[Delivery], known: Mapping[str, Note], now: float, crowded: bool
 ) -> tuple[list[Parcel], Change]:
-    """The parcels in the order to send them, retractions first, and the change that settles all the rest."""
+    """The parcels in the order to send them, retractions first, and the change that settles all the rest.
+
+    A crowded outbox is emptied the quickest way: whatever is due counts as a backlog.
+    """
     rest = Change()
     parcels: list[Parcel] = []
     backlog: list[Delivery] = []
@@ -42,13 +45,14 @@ def plan(
     for delivery in due:
         decision = delivery.decision
         free = _free_at(decision, known)
+        age = now - max(free, seconds(decision["arrived_at"]) or delivery.since)
         if _needless(endpoint, decision, known):
             rest.remove.append(delivery)
         elif decision["kind"] == "retraction":
             parcels.append(Parcel([replace(delivery, decision=_as_offered(decision, known))]))
         elif free > now:
             rest.postpone.append(replace(delivery, since=free, due=free))
-        elif now - max(free, seconds(decision["arrived_at"]) or delivery.since) > endpoint.backlog_seconds:
+        elif crowded or age > endpoint.backlog_seconds:
             backlog.append(delivery)
         else:
             by_event[notes.burst(decision)].append(delivery)

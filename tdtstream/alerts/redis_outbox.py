@@ -35,14 +35,14 @@ class RedisOutbox:
     def __init__(self, client: redis.Redis, namespace: str, limits: Limits = Limits()) -> None:  # noqa: B008
         self._client: Any = client
         self._namespace = namespace
-        self._limits = limits
+        self.limits = limits
         self._apply = self._client.register_script(files(__package__).joinpath("outbox.lua").read_text())
         self._read = self._client.register_script(READ)
         self._claim = self._client.register_script(CLAIM)
 
     def apply(self, endpoint: str, change: Change) -> None:
         packed = {
-            "limits": self._limits._asdict(),
+            "limits": self.limits._asdict(),
             "add": _rows(change.add),
             "postpone": _rows(change.postpone),
             "bury": _rows(change.bury),

@@ -32,7 +32,7 @@ CREATE INDEX IF NOT EXISTS alerts_notes_by_age ON alerts_notes (endpoint, writte
 
 class SqliteOutbox:
     def __init__(self, path: Path | str, limits: Limits = Limits()) -> None:  # noqa: B008
-        self._limits = limits
+        self.limits = limits
         self._lock = threading.Lock()
         try:
             self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
@@ -105,7 +105,7 @@ class SqliteOutbox:
     def _overflow(self, endpoint: str) -> list[tuple[str, str]]:
         query = """SELECT key, delivery FROM alerts_waiting WHERE endpoint = ?
                    ORDER BY due DESC, key DESC LIMIT -1 OFFSET ?"""
-        return self._db.execute(query, (endpoint, self._limits.waiting)).fetchall()[::-1]
+        return self._db.execute(query, (endpoint, self.limits.waiting)).fetchall()[::-1]
 
     def _bury(self, endpoint: str, dying: list[tuple[str, str]]) -> None:
         rows = [(endpoint, key, stored) for key, stored in dying if self._remove(endpoint, key)]
@@ -115,7 +115,7 @@ class SqliteOutbox:
         dropped = self._db.execute(
             """DELETE FROM alerts_dead WHERE death IN (
                    SELECT death FROM alerts_dead WHERE endpoint = ? ORDER BY death DESC LIMIT -1 OFFSET ?)""",
-            (endpoint, self._limits.dead),
+            (endpoint, self.limits.dead),
         ).rowcount
         self._db.execute(
             """INSERT INTO alerts_endpoints (endpoint, dropped) VALUES (?, ?)
@@ -132,7 +132,7 @@ class SqliteOutbox:
                WHERE excluded.version >= version""",
             [(endpoint, key, last + n, *note) for n, (key, note) in enumerate(notes.items(), 1)],
         )
-        oldest = last + len(notes) - self._limits.notes
+        oldest = last + len(notes) - self.limits.notes
         self._db.execute("DELETE FROM alerts_notes WHERE endpoint = ? AND written <= ?", (endpoint, oldest))
 
     def _read(self, query: str, *values: object) -> list[Any]:

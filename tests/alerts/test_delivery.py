@@ -5,12 +5,13 @@ import logging
 import time
 from datetime import UTC, datetime
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
 from standardwebhooks import WebhookVerificationError
 
-from tdtstream.alerts.courier import CLAIM_SECONDS, Courier, delivering, resend
+from tdtstream.alerts.courier import CLAIM_SECONDS, Courier, delivering, resend, wait_for_room
 from tdtstream.alerts.endpoints import Webhook
 from tdtstream.alerts.routing import enqueue
 from tdtstream.decision import iso
@@ -291,6 +292,28 @@ def test_several_workers_send_each_once_and_a_hung_endpoint_delays_no_other(conn
         hung.open.set()
         until(lambda: outbox.sizes("hung").waiting == 0)
     assert good.story_ids == hung.story_ids == [f"s{n}" for n in range(1, 41)]
+
+
+def test_a_flood_larger_than_the_outbox_reaches_a_working_endpoint_whole(connect, receivers):
+    outbox, receiver = connect(waiting=100), receivers()
+    endpoints = [Webhook(name="hook", url=receiver.url, secret=SECRET, burst=1, burst_seconds=1)]
+    with delivering(outbox, endpoints):
+        for first in range(0, 300, 30):
+            wait_for_room(outbox, endpoints)
+            enqueue(outbox, endpoints, stories(30, first=first), time.time())
+        until(lambda: outbox.sizes("hook").waiting == 0)
+    assert sorted(each["seq"] for each in receiver.decisions) == list(range(300))
+
+
+def test_nothing_waits_for_room_at_a_failing_endpoint(webhook, connect, monkeypatch):
+    route = webhook()
+    route.receiver.answer = lambda _: 503
+    route.send(*stories(10))
+    monkeypatch.setattr(
+        "tdtstream.alerts.courier.time", SimpleNamespace(**vars(time) | {"sleep": pytest.fail})
+    )
+    wait_for_room(connect(waiting=10), [route.endpoint])
+    assert route.sizes.waiting == 10
 
 
 def test_no_secret_reaches_a_log_or_the_outbox(webhook, caplog, closing_later):
