@@ -1,4 +1,4 @@
-"""What the commands that read stories share: the mapping option, and the report of what was skipped."""
+"""What the commands that read stories share: their options, and the report of what was skipped."""
 
 from typing import Annotated
 
@@ -13,6 +13,25 @@ FieldsOption = Annotated[
         envvar="TDTSTREAM_FIELDS",
         metavar="OURS=YOURS",
         help="Where your stories keep a field, as in title=headline.main. Repeat it for each field.",
+    ),
+]
+FeedsOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--feed",
+        envvar="TDTSTREAM_FEEDS",
+        metavar="URL|FILE",
+        help="A feed to poll, or a file with one address a line. Repeat it for more.",
+    ),
+]
+FeedIntervalOption = Annotated[
+    float,
+    typer.Option(
+        "--feed-interval",
+        envvar="TDTSTREAM_FEED_INTERVAL",
+        metavar="SECONDS",
+        min=1,
+        help="Between two polls of one feed.",
     ),
 ]
 

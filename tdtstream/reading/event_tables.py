@@ -7,7 +7,7 @@ from typing import Any
 
 from tdtstream.event import Event
 from tdtstream.reading import jsons, tables
-from tdtstream.reading.fields import folded, role_of
+from tdtstream.reading.fields import folded, parts_of, role_of
 from tdtstream.reading.problems import Record, Unreadable, quoted
 from tdtstream.reading.streams import Lines
 
@@ -41,6 +41,8 @@ def event_header(lines: Lines) -> tables.Header | None:
 def events_in_table(lines: Lines, header: tables.Header) -> Iterator[Record]:
     """Rows with the same id make one event, which is placed at the first of them."""
     columns = {name: _column(name) for name in header.names}
+    if {"event", "eventid"} & set(map(folded, columns)):
+        columns |= {name: "story" for name in columns if folded(name) == "id"}
     if unknown := [name for name, column in columns.items() if name and not column]:
         log.warning("these columns mean nothing in an event, and are left out: %s", quoted(unknown))
     events: dict[str, Record] = {}
@@ -82,11 +84,13 @@ def _given(row: dict[str, str], columns: dict[str, str | None]) -> dict[str, Any
             given[column] = cell.replace(",", ".")
         elif column and column != "story":
             given[column] = cell
-    roles = {role[0] for name in story if (role := role_of(name))}
-    if "text" in roles and len(given["examples"]) == 1 and isinstance(given["examples"][0], str):
-        given["examples"] = [story | {"id": given["examples"][0]}]
-    elif roles & {"title", "text"} and not given["examples"]:
+    cells = {folded(name): cell for name, cell in row.items()}
+    if "storyid" in cells and "text" in cells:
+        given["examples"] = [story | {"id": cells["storyid"]}]
+    elif not given["examples"] and {"title", "text"} & parts_of(story, None).keys():
         given["examples"] = [story]
+    elif "title" in cells and "storyid" not in cells:
+        given.setdefault("name", cells["title"])
     return given
 
 

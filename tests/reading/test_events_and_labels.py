@@ -25,10 +25,11 @@ LABELS = "story_id,event_id,level\n1,dam,YES\n2,dam,BRIEF\n2,port,NO\n"
         "id,name,examples\ndam,Dam bursts,1 2\n7,,3\n",
         '\ufeffMy events;;\r\n\r\nID;Name;Examples\r\ndam;Dam bursts;"1; 2"\r\n;;\r\n7;;3\r\n',
         "id,name,examples\ndam,Dam bursts,\"['1', '2']\"\n7,,[3]\n",
+        "id,title,description,examples\ndam,Dam bursts,The flood,1 2\n7,,A strike,3\n",
         "Event ID,Name,Example 1,Example 2\ndam,Dam bursts,1,2\n7,,3,\n",
         "event_id,name,story_id\ndam,Dam bursts,1\n7,,3\ndam,,2\n",
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_every_form_gives_the_same_events(content, saved):
     assert read_events(saved(content)) == EVENTS
@@ -51,6 +52,12 @@ def test_settings_and_stories_in_a_spreadsheet(saved, caplog):
         expires=datetime(2030, 1, 2, tzinfo=UTC),
     )
     assert "'owner'" in caplog.text
+
+
+@pytest.mark.parametrize("column", ["story_id", "id"])
+def test_a_row_may_be_a_whole_story_with_its_id(column, saved):
+    events = read_events(saved(f"event_id,{column},text\ndam,1,Mud.\n"))
+    assert events == [Event(id="dam", examples=(Story("1", text="Mud."),))]
 
 
 def test_an_example_is_read_as_it_would_be_on_the_wire():
