@@ -37,7 +37,7 @@ _MEASURE_EVERY = 2
 log = logging.getLogger(__name__)
 
 
-class Notify(Stage):
+class NotifyStage(Stage):
     name = "notify"
     source = "decisions"
 
@@ -52,7 +52,7 @@ class Notify(Stage):
 
     def delivering(self) -> AbstractContextManager[None]:
         if not self._endpoints:
-            log.warning("no endpoint is configured, so decisions are passed over: see --alerts")
+            log.warning("the file of endpoints has none, so decisions alert nobody")
         return delivering(self._outbox, self._endpoints, _count)
 
     def handle(self, batch: Batch) -> None:

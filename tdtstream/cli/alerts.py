@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tdtstream.cli.common import FAILED, emit, say
+from tdtstream.cli.connect import with_cluster
 from tdtstream.errors import BadInput, NotFound
 
 if TYPE_CHECKING:
     from tdtstream.alerts.endpoints import Endpoint
     from tdtstream.alerts.outbox import Outbox
+    from tdtstream.cluster import Cluster
 
 app = typer.Typer(
     help="Try the endpoints that alerts go to, and resend what they missed.", no_args_is_help=True
@@ -49,10 +51,13 @@ def send_test(names: Names = None, alerts: AlertsOption = None) -> None:
 
 
 @app.command()
-def dead(names: Names = None, alerts: AlertsOption = None, state: StateOption = None) -> None:
+@with_cluster
+def dead(
+    cluster: "Cluster", names: Names = None, alerts: AlertsOption = None, state: StateOption = None
+) -> None:
     """Print the deliveries that were given up, one JSON record a line."""
     endpoints = _chosen(alerts, names)
-    with _outbox(state) as outbox:
+    with _outbox(cluster, state) as outbox:
         for name in (endpoint.name for endpoint in endpoints):
             emit(
                 {"endpoint": name, "error": each.cause, "attempts": each.attempts, "decision": each.decision}
@@ -63,7 +68,9 @@ def dead(names: Names = None, alerts: AlertsOption = None, state: StateOption = 
 
 
 @app.command()
+@with_cluster
 def resend(
+    cluster: "Cluster",
     names: Names = None,
     ids: Annotated[
         list[str] | None, typer.Option("--id", help="Only this decision. May be repeated.")
@@ -75,7 +82,7 @@ def resend(
     from tdtstream.alerts import courier
 
     endpoints = _chosen(alerts, names)
-    with _outbox(state) as outbox:
+    with _outbox(cluster, state) as outbox:
         counts = {each.name: courier.resend(outbox, each.name, time.time(), ids or ()) for each in endpoints}
     if ids and not any(counts.values()):
         raise NotFound("no dead delivery has such an id: `tdtstream alerts dead` lists them")
@@ -98,16 +105,12 @@ def _chosen(path: Path | None, names: list[str] | None) -> list["Endpoint"]:
 
 
 @contextmanager
-def _outbox(state: Path | None) -> Iterator["Outbox"]:
+def _outbox(cluster: "Cluster", state: Path | None) -> Iterator["Outbox"]:
     if state is None:
         from tdtstream.alerts.redis_outbox import RedisOutbox
-        from tdtstream.cluster.settings import Settings
-        from tdtstream.stores.redis import RedisStore
 
-        settings = Settings.load()
-        store = RedisStore(settings.redis, settings.namespace)
-        store.state()  # a mistyped namespace must not look like an empty outbox
-        yield RedisOutbox(store.scripts.client, settings.namespace)
+        cluster.store.state()  # a mistyped namespace must not look like an empty outbox
+        yield RedisOutbox(cluster.store.scripts.client, cluster.settings.namespace)
     elif state.is_file():
         from tdtstream.alerts.sqlite_outbox import SqliteOutbox
 

@@ -1,0 +1,127 @@
+"""The notify worker, and the subscribers that the manual shows, on real Kafka and Redis."""
+
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tdtstream.alerts.endpoints import Webhook, read_endpoints
+from tdtstream.alerts.sample import send_test_alert
+from tdtstream.cluster import Cluster
+from tdtstream.cluster.records import Message
+from tdtstream.cluster.settings import Settings
+from tests.alerts.receivers import SECRET, decision, endpoints_file, retraction, stories
+from tests.servers import BIN, free_port, until
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "alerts.md").read_text()
+RECEIVER, SUBSCRIBER = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
+
+
+@pytest.fixture
+def cluster(service):
+    service.run("init", "--partitions", 2)
+    with Cluster(Settings.load(service.env)) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Run a program until the test ends, and give a function that returns what it has printed."""
+    processes = []
+
+    def start(command, env):
+        output = tmp_path / f"output-{len(processes)}"
+        with output.open("w") as file:
+            processes.append(subprocess.Popen(command, env=env, cwd=tmp_path, stdout=file))
+        return output.read_text
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+def test_decisions_reach_their_endpoints_past_poison_a_dead_endpoint_and_a_kill(
+    service, cluster, receivers, tmp_path, start
+):
+    hook, chat, gone, late = (receivers() for _ in range(4))
+    gone.answer, late.answer = lambda _: 410, lambda _: 503
+    file = endpoints_file(
+        tmp_path,
+        hook={"url": hook.url},
+        chat={"type": "slack", "url": chat.url, "tags": ["world"]},
+        gone={"url": gone.url, "events": ["storm"]},
+        late={"url": late.url, "events": ["flood"]},
+    )
+    first = service.worker("notify", alerts=file, worker_id="only")
+    subscribed = start([sys.executable, "-c", SUBSCRIBER], service.environment())
+    cluster.send([Message(cluster.settings.topic("decisions"), None, b'{"format": 1, "kind": "canary"}')])
+    quiet = [decision("old", kind="backfill"), decision("no", decision="NO"), decision("new", kind="later")]
+    cluster.publish_decisions([*quiet, *stories(5), decision("gale", "storm", 6, tags=["world"])])
+
+    def waiting(endpoint):
+        return first.metric("tdtstream_outbox_deliveries", endpoint=endpoint, state="waiting")
+
+    first.ready()
+    until(lambda: len(hook.accepted) == 6 and chat.accepted and waiting("late") == 5)
+    assert sorted(hook.story_ids) == ["gale", "s1", "s2", "s3", "s4", "s5"]
+    until(lambda: first.metric("tdtstream_deliveries_total", outcome="delivered") == 6 + 1)
+    until(lambda: subscribed().count("\n") == 6)
+    assert "storm Headline of gale\n" in subscribed()
+
+    first.kill()
+    late.answer = gone.answer = lambda _: 200
+    second = service.worker("notify", alerts=file, worker_id="only")
+    cluster.send([Message(cluster.settings.topic("decisions"), None, b"not JSON")])
+    cluster.publish_decisions([decision("bad", embargoed="soon"), decision("bad", id="two\nlines")])
+    (dead,) = service.records("alerts", "dead", alerts=file)
+    assert (dead["endpoint"], dead["error"]) == ("gone", "HTTP 410 Gone")
+    service.run("alerts", "resend", "gone", alerts=file)
+    until(lambda: len(late.accepted) == 5 and gone.accepted)
+    cluster.publish_decisions([retraction("gale", 7)])
+    until(lambda: len(chat.accepted) == 2 and len(hook.accepted) == 7)
+    until(lambda: second.metric("tdtstream_dead_letters_total") == 3)
+
+    assert chat.texts[1] == "Retracted: Headline of gale"
+    assert (gone.story_ids[0], sorted(late.story_ids[:5])) == ("gale", ["s1", "s2", "s3", "s4", "s5"])
+    for receiver in (hook, gone, late):
+        receiver.verify()
+    assert second.stop() == 0
+    logs = first.log.read_text() + second.log.read_text()
+    assert "HTTP 503" in logs
+    assert not any(secret in logs for secret in ["private-path", SECRET[6:]])
+
+
+def test_a_flag_sends_a_test_alert_with_no_server(receivers, tmp_path):
+    hook = receivers()
+    command = [
+        BIN / "tdtstream-worker",
+        "notify",
+        "--test",
+        "--alerts",
+        endpoints_file(tmp_path, hook={"url": hook.url}),
+    ]
+    assert subprocess.run(command, capture_output=True, check=False).returncode == 0
+    assert hook.story_ids == ["tdtstream-test"]
+
+
+def test_the_manuals_receiver_takes_signed_alerts_only(tmp_path, start):
+    (tmp_path / "receiver.py").write_text(RECEIVER)
+    port = free_port()
+    command = [BIN / "uvicorn", "receiver:app", "--port", str(port), "--log-level", "critical"]
+    printed = start(command, {"WEBHOOK_SECRET": SECRET})
+    endpoint = Webhook(name="mine", url=f"http://127.0.0.1:{port}/", secret=SECRET)
+    until(lambda: send_test_alert(endpoint, time.time()) is None)
+    assert httpx.post(endpoint.url, json={"data": decision()}).is_error
+    assert printed() == "live tdtstream-test This is a test of the endpoint mine, not a story\n"
+
+
+def test_the_manuals_endpoints_can_be_read(tmp_path, monkeypatch):
+    monkeypatch.setenv("WEBHOOK_SECRET", SECRET)
+    monkeypatch.setenv("SLACK_URL", "https://chat.example/hook")
+    (tmp_path / "alerts.toml").write_text(re.search(r"```toml\n(.*?)```", MANUAL, re.DOTALL)[1])
+    assert [each.name for each in read_endpoints(tmp_path / "alerts.toml")] == ["newsroom", "world-desk"]
