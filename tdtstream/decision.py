@@ -7,7 +7,7 @@ import xxhash
 
 FORMAT = 1
 
-Kind = Literal["live", "update", "retraction", "backfill"]
+Kind = Literal["live", "update", "retraction", "backfill", "canary"]
 
 
 class Decision(TypedDict):

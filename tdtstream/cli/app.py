@@ -4,7 +4,7 @@ import logging
 
 import typer
 
-from tdtstream.cli import alerts, demo, evaluate, schema, track
+from tdtstream.cli import alerts, cluster, demo, evaluate, events, operate, schema, track
 from tdtstream.cli.common import run
 
 app = typer.Typer(
@@ -26,6 +26,17 @@ app.command()(track.track)
 app.command()(evaluate.evaluate)
 app.command()(evaluate.tune)
 app.command()(evaluate.cross)
+app.command()(cluster.init)
+app.command()(cluster.warm)
+app.command()(cluster.publish)
+app.command()(cluster.tail)
+app.add_typer(events.app, name="events")
+app.command()(operate.status)
+app.command()(operate.check)
+app.add_typer(operate.dead_letters, name="dead-letters")
+app.command()(operate.backup)
+app.command()(operate.restore)
+app.command()(operate.reanalyse)
 app.add_typer(alerts.app, name="alerts")
 app.command()(schema.schema)
 

@@ -1,0 +1,64 @@
+"""The flags that say which system a command is for."""
+
+import functools
+import inspect
+import logging
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+_FLAGS = {
+    "kafka": ("HOST:PORT", "Kafka's brokers, with commas between.  [default: localhost:9092]"),
+    "redis": ("URL", "Redis, as redis:// or rediss://.  [default: redis://localhost:6379/0]"),
+    "namespace": ("NAME", "The prefix of topics, groups and keys.  [default: tdtstream]"),
+    "stories_topic": ("TOPIC", "Your own topic of stories, in place of NAMESPACE.stories."),
+    "decisions_topic": ("TOPIC", "Your own topic for decisions, in place of NAMESPACE.decisions."),
+    "profile": ("NAME_OR_FILE", "default, paper, semantic, or a TOML file."),
+}
+
+
+def flags_for(name: str, parameters: list[inspect.Parameter], make: Callable[..., Any]) -> Callable[..., Any]:
+    """A decorator that swaps a command's parameter for flags. `make` turns them into a context manager for it."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def wrapper(**given: Any) -> None:
+            with make(**{parameter.name: given.pop(parameter.name) for parameter in parameters}) as value:
+                command(**{name: value}, **given)
+
+        own = [each for each in inspect.signature(command).parameters.values() if each.name != name]
+        wrapper.__signature__ = inspect.Signature([*own, *parameters])  # type: ignore[attr-defined]
+        wrapper.__annotations__ = {each.name: each.annotation for each in (*own, *parameters)}
+        return wrapper
+
+    return decorate
+
+
+def flag(
+    name: str, kind: Any, default: object, metavar: str, meaning: str, **limits: Any
+) -> inspect.Parameter:
+    """--some-name, which is also TDTSTREAM_SOME_NAME."""
+    option = typer.Option(
+        f"--{name.replace('_', '-')}",
+        envvar=f"TDTSTREAM_{name.upper()}",
+        metavar=metavar,
+        help=meaning,
+        **limits,
+    )
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
+    )
+
+
+def _cluster(**flags: str | None) -> Any:
+    from tdtstream.cluster import Cluster, Settings
+
+    logging.getLogger("kafka").propagate = False  # it logs each retry, and the command reports the outcome
+    return Cluster(Settings.load(**flags))  # type: ignore[arg-type]
+
+
+with_cluster: Callable[[Callable[..., None]], Callable[..., None]] = flags_for(
+    "cluster", [flag(name, str | None, None, *about) for name, about in _FLAGS.items()], _cluster
+)
+"""Give a command the flags above, and pass it a Cluster as `cluster`."""

@@ -1,0 +1,116 @@
+"""The commands for looking after a running system. See docs/operations.md."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tdtstream.cli.common import FAILED, emit, say
+from tdtstream.cli.connect import with_cluster
+
+if TYPE_CHECKING:
+    from tdtstream.cluster import Cluster
+
+dead_letters = typer.Typer(help="Records that could not be used.", no_args_is_help=True)
+
+
+@with_cluster
+def status(
+    cluster: "Cluster",
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON record.")] = False,
+) -> None:
+    """Show each stage's workers and lag, and what is wrong. The exit status is 1 if anything is."""
+    from tdtstream.cluster.status import survey
+
+    found = survey(cluster)
+    if as_json:
+        emit([found])
+    else:
+        figures = {"events": found.events, "stories": found.stories, "dead letters": found.dead_letters}
+        known = [f"{name} {figure:,}" for name, figure in figures.items() if figure is not None]
+        print(f"{found.namespace}: {', '.join(known) or 'no server answers'}\n")
+        if found.stages:
+            print(f"{'stage':8}{'workers':>8}{'lag':>12}{'behind':>12}")
+            for stage in found.stages:
+                print(f"{stage.stage:8}{len(stage.workers):8}{stage.lag:12,}{stage.behind_seconds:10,.0f} s")
+            print()
+        print("\n".join(f"problem: {problem}" for problem in found.problems) or "Nothing is wrong.")
+    if found.problems:
+        raise typer.Exit(FAILED)
+
+
+@with_cluster
+def check(
+    cluster: "Cluster",
+    timeout: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="How long to wait.")] = 30,
+) -> None:
+    """Send a canary through each partition to a decision. It is not counted, and alerts nobody."""
+    from tdtstream.cluster import canary
+
+    count, seconds = canary.check(cluster, timeout)
+    print(f"ok: {count} of {count} canaries were decided in {seconds:.2f} seconds")
+
+
+@with_cluster
+def backup(cluster: "Cluster", file: Annotated[Path, typer.Argument(dir_okay=False)]) -> None:
+    """Write the events to a file, with their backgrounds and the counts."""
+    from tdtstream.cluster.backup import back_up
+
+    say(f"events written to {file}: {back_up(cluster, file)}")
+
+
+@with_cluster
+def restore(cluster: "Cluster", file: Annotated[Path, typer.Argument(dir_okay=False)]) -> None:
+    """Bring back the events of a backup. A system that has taken no story gets its counts too."""
+    from tdtstream.cluster import backup
+
+    restored = backup.restore(cluster, file)
+    say(f"events restored: {restored.events}")
+    if not restored.exact:
+        say("warning: this system has other backgrounds or another analyser, so their scores will differ")
+
+
+@with_cluster
+def reanalyse(cluster: "Cluster") -> None:
+    """Change the system's analyser to that of --profile, keeping every event. Stop ingest first."""
+    from tdtstream.cluster import founding
+
+    founding.reanalyse(cluster, say)
+    say(f"the analyser is now {cluster.profile.analyser.name}: start the workers with this profile")
+
+
+@dead_letters.command("list")
+@with_cluster
+def list_dead_letters(
+    cluster: "Cluster",
+    everything: Annotated[bool, typer.Option("--all", help="Those replayed or dismissed too.")] = False,
+) -> None:
+    """Print those that wait, one JSON record a line, with `key` and `value` as text."""
+    from msgspec.structs import asdict
+
+    from tdtstream.cluster.dead_letters import waiting
+
+    with cluster.topics() as topics:
+        for letter in waiting(topics, topics.ends("dead-letters"), everything=everything):
+            parts = {"key": letter.key, "value": letter.value}
+            texts = {name: part.decode(errors="backslashreplace") for name, part in parts.items() if part}
+            emit([asdict(letter) | texts])
+
+
+@dead_letters.command()
+@with_cluster
+def replay(cluster: "Cluster") -> None:
+    """Put the stories that wait back on the stories topic, as after mending ingest's --field."""
+    from tdtstream.cluster import dead_letters
+
+    sent, passed = dead_letters.replay(cluster)
+    say(f"replayed: {sent}" + (f"; dismissed, since they are not whole stories: {passed}" if passed else ""))
+
+
+@dead_letters.command()
+@with_cluster
+def dismiss(cluster: "Cluster") -> None:
+    """Stop reporting those that wait. `list --all` shows them until they expire."""
+    from tdtstream.cluster import dead_letters
+
+    say(f"dismissed: {dead_letters.dismiss(cluster)}")

@@ -1,0 +1,166 @@
+"""Kafka clients with safe defaults, and their failures in plain words."""
+
+import logging
+import ssl
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka.errors import KafkaConfigurationError, KafkaError
+
+from tdtstream.cluster.records import MAX_RECORD_BYTES, Message
+from tdtstream.cluster.settings import Settings
+from tdtstream.errors import BadInput, Unavailable
+
+PATIENCE = 30
+"""Seconds to wait for a broker that was reachable."""
+
+_CONNECT_MS = 8_000
+_UNSENT_BYTES = 32 * 2**20
+_KINDS = (KafkaProducer, KafkaConsumer, KafkaAdminClient)
+_FIXED = {
+    *("acks", "enable_idempotence", "transactional_id", "group_id", "enable_auto_commit", "isolation_level"),
+    *("auto_offset_reset", "key_serializer", "value_serializer", "key_deserializer", "value_deserializer"),
+}
+"""The promises rest on these."""
+
+Client = Any
+
+
+class Clients:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._options = _options(settings.kafka_options)
+
+    def admin(self) -> Client:
+        return self._connect(KafkaAdminClient, {})
+
+    def producer(self, **own: object) -> Client:
+        defaults = {
+            "batch_size": 2**18,
+            "linger_ms": 5,
+            "max_request_size": MAX_RECORD_BYTES,
+            "max_block_ms": PATIENCE * 500,
+            "delivery_timeout_ms": PATIENCE * 1000,
+            "allow_auto_create_topics": False,
+            "metrics_enabled": False,
+        }
+        return self._connect(KafkaProducer, defaults | own)
+
+    def consumer(self, **own: object) -> Client:
+        defaults = {
+            "enable_auto_commit": False,
+            "auto_offset_reset": "earliest",
+            "isolation_level": "read_committed",
+            "fetch_max_bytes": MAX_RECORD_BYTES,
+            "max_partition_fetch_bytes": 2**21,
+            "fetch_max_wait_ms": 200,
+            "metadata_max_age_ms": 30_000,
+            "allow_auto_create_topics": False,
+            "metrics_enabled": False,
+        }
+        return self._connect(KafkaConsumer, defaults | own)
+
+    def _connect(self, kind: Any, own: dict[str, object]) -> Client:
+        settings = self.settings
+        common = {
+            "bootstrap_servers": settings.brokers,
+            "client_id": settings.namespace,
+            "bootstrap_timeout_ms": _CONNECT_MS,
+            "request_timeout_ms": PATIENCE * 500,
+            "reconnect_backoff_max_ms": 1_000,
+            "security_protocol": settings.kafka_security,
+            "ssl_cafile": settings.kafka_ca,
+            "ssl_certfile": settings.kafka_cert,
+            "ssl_keyfile": settings.kafka_key,
+            "sasl_mechanism": settings.kafka_mechanism,
+            "sasl_plain_username": settings.kafka_username,
+            "sasl_plain_password": settings.kafka_password,
+        }
+        passed = {name: value for name, value in self._options.items() if name in kind.DEFAULT_CONFIG}
+        with _Refusal() as refusal:
+            try:
+                return kind(**common | own | passed)
+            except (KafkaConfigurationError, ValueError, TypeError, ssl.SSLError) as error:
+                raise BadInput(f"the Kafka settings cannot be used: {error}") from None
+            except KafkaError as error:
+                raise Unavailable(
+                    f"cannot connect to Kafka at {settings.kafka}: {refusal.cause or error}"
+                ) from None
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        try:
+            yield
+        except KafkaError as error:
+            cause = " ".join(str(error).split())[:300]
+            raise Unavailable(f"Kafka at {self.settings.kafka}: {cause}") from error
+
+
+def send(producer: Client, messages: Iterable[Message]) -> dict[tuple[str, int], int]:
+    """Return once the brokers have them all, with the offset after the last one in each partition.
+
+    Each result is checked: a send can fail without its transaction hearing of it.
+    """
+    ends: dict[tuple[str, int], int] = {}
+    unsent: deque[tuple[Any, int]] = deque()
+    size = 0
+
+    def settle(down_to: int) -> None:
+        nonlocal size
+        while size > down_to:
+            future, its_size = unsent.popleft()
+            written = future.get(PATIENCE)
+            ends[written.topic, written.partition] = written.offset + 1
+            size -= its_size
+
+    for message in messages:
+        future = producer.send(
+            message.topic, message.value, message.key, list(message.headers), message.partition
+        )
+        unsent.append((future, 1_000 + len(message.value or b"")))
+        size += unsent[-1][1]
+        settle(_UNSENT_BYTES)
+    producer.flush(PATIENCE)
+    settle(0)
+    return ends
+
+
+def discard(producer: Client) -> None:
+    """Close a producer at once, dropping whatever it has not sent."""
+    producer.flush = lambda timeout: None  # close() flushes first, and gives up closing if that fails
+    producer.close(timeout=0)
+
+
+class _Refusal(logging.Handler):
+    """The client only logs why it could not connect, and raises a time-out. This keeps the cause."""
+
+    cause = ""
+
+    def __enter__(self) -> "_Refusal":
+        logging.getLogger("kafka.net.manager").addHandler(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        logging.getLogger("kafka.net.manager").removeHandler(self)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        errors = [given for given in record.args or () if isinstance(given, Exception)]
+        if errors and (not self.cause or "imed out" not in str(errors[0])):
+            self.cause = " ".join(str(errors[0]).split())
+
+
+def _options(text: str) -> dict[str, Any]:
+    try:
+        options = msgspec.json.decode(text, type=dict[str, Any])
+    except msgspec.DecodeError as error:
+        raise BadInput(f"TDTSTREAM_KAFKA_OPTIONS is not a JSON object: {error}") from None
+    for name in options:
+        if name in _FIXED:
+            raise BadInput(f"TDTSTREAM_KAFKA_OPTIONS: {name} cannot be changed")
+        if not any(name in kind.DEFAULT_CONFIG for kind in _KINDS):
+            raise BadInput(f"TDTSTREAM_KAFKA_OPTIONS: kafka-python has no setting {name!r}")
+    return options

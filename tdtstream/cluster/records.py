@@ -1,0 +1,164 @@
+"""What travels on each topic, to bytes and back."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple, Protocol, get_args
+
+import msgspec
+
+from tdtstream import decision, vectors
+from tdtstream.cluster.settings import Settings
+from tdtstream.decision import Decision, Kind
+from tdtstream.errors import BadInput, require_format
+from tdtstream.formats import unpack
+from tdtstream.reading import Fields, story_from_bytes
+from tdtstream.story import Story
+from tdtstream.vectors import Weighed
+
+MAX_RECORD_BYTES = 8 * 2**20
+"""On the topics that `init` makes."""
+
+FRAMING_BYTES = 1_024
+"""Enough for what Kafka and the headers add to a key and a value."""
+
+FORMAT = 1
+FORMAT_HEADER = "tdtstream-format"
+
+_KEPT_BYTES = 5 * 2**20
+_KEPT_KEY_BYTES = 2**13
+
+Headers = Sequence[tuple[str, bytes]]
+
+
+class Record(Protocol):
+    """As it is consumed."""
+
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: Headers
+
+
+class Message(NamedTuple):
+    """As it is produced."""
+
+    topic: str
+    key: bytes | None
+    value: bytes | None
+    headers: Headers = ()
+    partition: int | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.key or b"") + len(self.value or b"")
+
+
+class DeadLetter(msgspec.Struct, frozen=True, kw_only=True):
+    """A record that a stage could not use. It is JSON, so `key` and `value` are in base64."""
+
+    format: int = FORMAT
+    stage: str
+    reason: str
+    at: datetime
+    topic: str
+    partition: int
+    offset: int
+    key: bytes | None
+    value: bytes | None
+    truncated: bool
+    published: bool = False
+    """It came from `story_message`, so no mapping of fields applies to it."""
+
+
+class _Kinded(msgspec.Struct):
+    kind: str
+
+
+def number_in(record: Record, header: str) -> int | None:
+    value = dict(record.headers).get(header) or b""
+    return int(value) if value.isdigit() and len(value) < 19 else None
+
+
+def arrival_time(record: Record) -> datetime:
+    """When the record reached its topic; now, if its producer gave it no time or a future one."""
+    now = datetime.now(UTC)
+    seconds = record.timestamp / 1000
+    return datetime.fromtimestamp(seconds, UTC) if 0 < seconds < now.timestamp() else now
+
+
+def story_message(settings: Settings, story: Story) -> Message:
+    headers = [(FORMAT_HEADER, b"%d" % FORMAT)]
+    return Message(settings.topic("stories"), story.id.encode(), msgspec.json.encode(story), headers)
+
+
+def story_in(record: Record, fields: Fields | None) -> Story:
+    """`fields` describes the user's own records, not those that `story_message` made."""
+    if (version := number_in(record, FORMAT_HEADER)) is not None:
+        require_format("a published story", version, FORMAT)
+        return story_from_bytes(record.value)
+    return story_from_bytes(record.value, fields)
+
+
+def vector_message(settings: Settings, weighed: Weighed) -> Message:
+    return Message(settings.topic("vectors"), weighed.story.id.encode(), msgspec.msgpack.encode(weighed))
+
+
+def vector_in(record: Record) -> Weighed | None:
+    """None for a canary."""
+    weighed = vector_or_canary_in(record)
+    return None if weighed.kind == "canary" else weighed
+
+
+def vector_or_canary_in(record: Record) -> Weighed:
+    weighed = unpack(record.value or b"", Weighed, "a vector", vectors.FORMAT)
+    vector = weighed.vector
+    if not len(vector.packed_terms) == len(vector.packed_weights) == 4 * len(vector):
+        raise BadInput("a vector cannot be read: it has not one weight for each term")
+    return weighed
+
+
+def decision_message(settings: Settings, decided: Decision) -> Message:
+    """JSON with the headers of CloudEvents' binary mode. A retraction has no event: its story is the key."""
+    headers = [
+        ("ce_specversion", b"1.0"),
+        ("ce_id", decided["id"].encode()),
+        ("ce_source", f"/tdtstream/{settings.namespace}".encode()),
+        ("ce_type", f"tdtstream.decision.{decided['kind']}".encode()),
+        ("content-type", b"application/json"),
+    ]
+    key = decided["event_id"] or decided["story_id"]
+    return Message(settings.topic("decisions"), key.encode(), msgspec.json.encode(decided), headers)
+
+
+def decision_in(record: Record) -> Decision | None:
+    """None for a canary, or a kind that only a later release knows."""
+    value = record.value or b""
+    kind = unpack(value, _Kinded, "a decision", decision.FORMAT, json=True).kind
+    if kind == "canary" or kind not in get_args(Kind):
+        return None
+    return unpack(value, Decision, "a decision", decision.FORMAT, json=True)
+
+
+def dead_letter_message(settings: Settings, stage: str, record: Record, reason: str) -> Message:
+    """It always fits on the topic, even if the record only fitted on its own because it was compressed."""
+    letter = DeadLetter(
+        stage=stage,
+        reason=reason[:1_000].encode(errors="replace").decode(),
+        at=datetime.now(UTC),
+        topic=record.topic,
+        partition=record.partition,
+        offset=record.offset,
+        key=record.key and record.key[:_KEPT_KEY_BYTES],
+        value=record.value and record.value[:_KEPT_BYTES],
+        truncated=len(record.value or b"") > _KEPT_BYTES,
+        published=number_in(record, FORMAT_HEADER) is not None,
+    )
+    headers = [("reason", letter.reason.encode()), ("content-type", b"application/json")]
+    return Message(settings.topic("dead-letters"), None, msgspec.json.encode(letter), headers)
+
+
+def dead_letter_in(record: Record) -> DeadLetter:
+    return unpack(record.value or b"", DeadLetter, "a dead letter", FORMAT, json=True)

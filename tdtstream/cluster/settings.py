@@ -1,0 +1,93 @@
+"""Where the servers are, how to log in, and what things are called there."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+import msgspec
+
+from tdtstream.errors import BadInput
+
+_NAME = re.compile(r"[A-Za-z0-9._-]{1,200}")
+_ADDRESS = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+)(:(?P<port>\d{1,5}))?")
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """Each field is also the variable TDTSTREAM_<FIELD>. docs/service.md describes them."""
+
+    kafka: str = "localhost:9092"
+    redis: str = "redis://localhost:6379/0"
+    namespace: str = "tdtstream"
+    stories_topic: str | None = None
+    decisions_topic: str | None = None
+    profile: str = "default"
+    kafka_security: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
+    kafka_ca: str | None = None
+    kafka_cert: str | None = None
+    kafka_key: str | None = None
+    kafka_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    kafka_username: str | None = None
+    kafka_password: str | None = None
+    kafka_options: str = "{}"
+    session_timeout: Annotated[float, msgspec.Meta(ge=1, le=120)] = 10
+    batch_size: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 500
+
+    @classmethod
+    def load(cls, environ: Mapping[str, str] = os.environ, **flags: object) -> Self:
+        """From the variables, overridden by the flags that are not None. Raises BadInput."""
+        given: dict[str, Any] = {}
+        for field in msgspec.structs.fields(cls):
+            value = flags.get(field.name) or environ.get(_variable(field.name))
+            try:
+                if value:
+                    given[field.name] = msgspec.convert(value, field.type, strict=False)
+            except msgspec.ValidationError as error:
+                choices = getattr(field.type, "__args__", ()) if "enum" in str(error) else ()
+                cause = f"{value!r} is not one of {', '.join(choices)}" if choices else error
+                raise BadInput(f"{_variable(field.name)}: {cause}") from None
+        return cls(**given)
+
+    def __post_init__(self) -> None:
+        for field in ("namespace", "stories_topic", "decisions_topic"):
+            name = getattr(self, field)
+            if name is not None and not _NAME.fullmatch(name):
+                raise BadInput(f"{_variable(field)}: {name!r} is not 1 to 200 letters, digits, . _ or -")
+        if len(set(topics := [self.topic(name) for name in TOPICS])) < len(topics):
+            raise BadInput("the stories and the decisions each need a topic that is used for nothing else")
+        for broker in self.brokers:
+            if not (address := _ADDRESS.fullmatch(broker)) or int(address["port"] or 0) > 65535:
+                raise BadInput("TDTSTREAM_KAFKA is not HOST:PORT, or several of them with commas between")
+        if self.kafka_security.startswith("SASL") != bool(self.kafka_username and self.kafka_password):
+            raise BadInput(
+                "TDTSTREAM_KAFKA_USERNAME and TDTSTREAM_KAFKA_PASSWORD go together with a "
+                "TDTSTREAM_KAFKA_SECURITY of SASL_SSL or SASL_PLAINTEXT"
+            )
+        for field in ("kafka_ca", "kafka_cert", "kafka_key"):
+            if path := getattr(self, field):
+                if not self.kafka_security.endswith("SSL"):
+                    raise BadInput(f"{_variable(field)} needs a TDTSTREAM_KAFKA_SECURITY of SSL or SASL_SSL")
+                if not os.access(path, os.R_OK):
+                    raise BadInput(f"{_variable(field)}: cannot read {path}")
+
+    def __repr__(self) -> str:
+        return f"Settings(namespace={self.namespace!r}, ...)"  # the rest may hold passwords
+
+    @property
+    def brokers(self) -> list[str]:
+        return [broker.strip() for broker in self.kafka.split(",")]
+
+    def topic(self, name: str) -> str:
+        """The real name of one of TOPICS."""
+        own = {"stories": self.stories_topic, "decisions": self.decisions_topic}
+        return own.get(name) or f"{self.namespace}.{name}"
+
+    def group(self, stage: str) -> str:
+        return f"{self.namespace}.{stage}"
+
+
+TOPICS = ("stories", "vectors", "decisions", "dead-letters", "events")
+
+
+def _variable(field: str) -> str:
+    return f"TDTSTREAM_{field.upper()}"

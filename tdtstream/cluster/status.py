@@ -1,0 +1,124 @@
+"""How a system stands, and what is wrong with it."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import islice
+
+import msgspec
+from redis import ResponseError
+
+from tdtstream.cluster import dead_letters
+from tdtstream.cluster.facade import Cluster
+from tdtstream.cluster.founding import lost_changes
+from tdtstream.cluster.journal import read_journal
+from tdtstream.cluster.records import arrival_time
+from tdtstream.cluster.topics import Topics
+from tdtstream.errors import TdtError
+
+SOURCES = {
+    "ingest": "stories",
+    "score": "vectors",
+    "notify": "decisions",
+    "learn": "decisions",
+    "archive": "decisions",
+}
+_NEEDED = ("ingest", "score")
+_LATE_SECONDS = 60
+_MOST_DEAD_LETTERS = 10_000
+
+
+class StageStatus(msgspec.Struct):
+    stage: str
+    workers: list[str]
+    lag: int
+    """Offsets still to commit. Commit markers take up offsets too, so it may exceed the records."""
+    behind_seconds: float
+    """How long the oldest of those records has waited."""
+
+
+class Status(msgspec.Struct):
+    """A figure is None if the server that has it did not answer."""
+
+    namespace: str
+    stages: list[StageStatus] = []
+    events: int | None = None
+    stories: int | None = None
+    dead_letters: int | None = None
+    problems: list[str] = []
+    format: int = 1
+
+
+def survey(cluster: Cluster) -> Status:
+    """A server's failure is one of the problems, and the other server is still asked."""
+    status = Status(cluster.settings.namespace)
+    for look in (_look_at_redis, _look_at_kafka):
+        try:
+            look(cluster, status)
+        except TdtError as error:
+            status.problems.append(str(error))
+    return status
+
+
+def redis_risks(cluster: Cluster) -> list[str]:
+    """Settings that can lose what Redis holds. None are known if it does not show its settings."""
+    scripts = cluster.store.scripts
+    config: dict[str, str] = {}
+    with scripts.errors(), suppress(ResponseError):
+        config = scripts.client.config_get("append*") | scripts.client.config_get("maxmemory*")  # type: ignore[operator,assignment,unused-ignore]
+    risks = []
+    if config.get("appendonly") == "no":
+        risks.append("Redis does not persist its writes: set `appendonly yes` and `appendfsync always`")
+    if config.get("maxmemory", "0") != "0" and config.get("maxmemory-policy", "").startswith("allkeys"):
+        risks.append("Redis may evict the counts and the events: set `maxmemory-policy noeviction`")
+    return risks
+
+
+def _look_at_redis(cluster: Cluster, status: Status) -> None:
+    state = cluster.store.state()
+    status.events, status.stories = state.events, state.seq
+    status.problems += redis_risks(cluster)
+    with cluster.store.scripts.errors():
+        memory = cluster.store.scripts.client.execute_command("INFO", "memory")  # type: ignore[no-untyped-call]
+    if 0 < 0.9 * memory.get("maxmemory", 0) < memory["used_memory"]:
+        status.problems.append(
+            "Redis is nearly out of memory, and ingest stops when it is: raise `maxmemory`"
+        )
+
+
+def _look_at_kafka(cluster: Cluster, status: Status) -> None:
+    with cluster.topics() as topics:
+        groups = topics.stages()
+        for stage, source in SOURCES.items():
+            if stage in _NEEDED or stage in groups:
+                _look_at_stage(topics, stage, source, status)
+        letters = dead_letters.waiting(topics, topics.ends("dead-letters"))
+        status.dead_letters = count = sum(1 for _ in islice(letters, _MOST_DEAD_LETTERS))
+        if count:
+            more = " or more" if count == _MOST_DEAD_LETTERS else ""
+            status.problems.append(
+                f"records that could not be used: {count}{more}. See `tdtstream dead-letters list`"
+            )
+        if status.events is not None and (lost := lost_changes(cluster.store, read_journal(topics))):
+            status.problems.append(
+                f"Redis has lost changes to {len(lost)} events: run `tdtstream init --recover`"
+            )
+
+
+def _look_at_stage(topics: Topics, stage: str, source: str, status: Status) -> None:
+    workers, starts, ends = topics.workers(stage), topics.unread_from(stage, source), topics.ends(source)
+    now, behind = datetime.now(UTC), 0.0
+    for partition, end in ends.items():
+        for first in islice(topics.read(source, starts, {partition: end}), 1):
+            behind = max(behind, (now - arrival_time(first)).total_seconds())
+    lag = sum(max(0, end - starts[partition]) for partition, end in ends.items())
+    status.stages.append(StageStatus(stage, workers, lag, round(behind, 1)))
+    if not workers:
+        status.problems.append(f"no {stage} worker is running: start `tdtstream-worker {stage}`")
+    elif behind > _LATE_SECONDS:
+        status.problems.append(
+            f"{stage} is {behind:.0f} seconds behind: read its workers' logs, or add workers"
+        )
+    if any(offset < starts[partition] for partition, offset in topics.committed(stage, source).items()):
+        status.problems.append(f"some {source} expired before {stage} read them")
+    elif behind > 0.5 * topics.limits(source).retention_seconds:
+        status.problems.append(f"{source} that {stage} has not read are past half of the topic's retention")

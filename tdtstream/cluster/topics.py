@@ -1,0 +1,175 @@
+"""Making topics, looking at their offsets, and reading them outside any group."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from datetime import datetime
+from typing import NamedTuple
+
+from kafka import TopicPartition
+from kafka.admin import ConfigResource
+from kafka.errors import RetriableError, TopicAlreadyExistsError, UnknownTopicOrPartitionError, for_code
+from kafka.protocol.consumer import OffsetSpec, OffsetTimestamp
+from kafka.structs import OffsetAndMetadata
+
+from tdtstream.cluster.clients import PATIENCE, Client, Clients
+from tdtstream.cluster.records import MAX_RECORD_BYTES, Record
+from tdtstream.errors import Unavailable
+
+_DAY_MS = 86_400_000
+CONFIGS: dict[str, dict[str, object]] = {
+    "stories": {"retention.ms": 7 * _DAY_MS, "message.timestamp.type": "LogAppendTime"},
+    "vectors": {"retention.ms": 7 * _DAY_MS},
+    "decisions": {"retention.ms": 30 * _DAY_MS},
+    "dead-letters": {"retention.ms": 30 * _DAY_MS},
+    "events": {"cleanup.policy": "compact", "min.compaction.lag.ms": 7 * _DAY_MS},
+}
+_SPREAD = ("stories", "vectors", "decisions")
+
+Offsets = dict[int, int]
+"""By partition."""
+
+
+class TopicLimits(NamedTuple):
+    retention_seconds: float
+    record_bytes: int
+
+
+class Topics:
+    """Topics go by the short names in settings.TOPICS. Any call may raise Unavailable."""
+
+    def __init__(self, clients: Clients, admin: Client) -> None:
+        self._clients, self._admin, self._settings = clients, admin, clients.settings
+
+    def partitions(self, name: str) -> list[int]:
+        """Empty if there is no such topic."""
+        (topic,) = self._admin.describe_topics([self._settings.topic(name)])
+        if topic["error_code"] not in (0, UnknownTopicOrPartitionError.errno):
+            raise for_code(topic["error_code"])(topic["name"])
+        return sorted(partition["partition_index"] for partition in topic["partitions"])
+
+    def require(self, name: str) -> list[TopicPartition]:
+        topic = self._settings.topic(name)
+        if not (partitions := self.partitions(name)):
+            raise Unavailable(f"Kafka at {self._settings.kafka} has no topic {topic}: run `tdtstream init`")
+        return [TopicPartition(topic, partition) for partition in partitions]
+
+    def create(self, name: str, partitions: int, replication: int | None) -> bool:
+        """Return whether it was made. One that exists is left as it is."""
+        if self.partitions(name):
+            return False
+        topic = self._settings.topic(name)
+        copies = replication or min(3, len(self._admin.describe_cluster()["brokers"]))
+        configs = CONFIGS[name] | {
+            "max.message.bytes": MAX_RECORD_BYTES,
+            "min.insync.replicas": copies // 2 + 1,
+        }
+        layout = {
+            "num_partitions": partitions if name in _SPREAD else 1,
+            "replication_factor": copies,
+            "configs": {setting: str(value) for setting, value in configs.items()},
+        }
+        (made,) = self._admin.create_topics({topic: layout}, raise_errors=False)["topics"]
+        if made["error_code"] not in (0, TopicAlreadyExistsError.errno):
+            raise Unavailable(f"Kafka would not make the topic {topic}: {made['error_message']}")
+        self._admin.wait_for_topics([topic], PATIENCE * 1000)
+        return not made["error_code"]
+
+    def limits(self, name: str) -> TopicLimits:
+        """Kafka's defaults stand in where this user may not see a topic's settings."""
+        topic = self._settings.topic(name)
+        configs = self._admin.describe_configs([ConfigResource("topic", topic)], config_filter="all")
+        values = {setting: about["value"] for setting, about in configs["topic"][topic].items()}
+        retention = int(values.get("retention.ms", 7 * _DAY_MS))
+        return TopicLimits(
+            float("inf") if retention < 0 else retention / 1000,
+            min(int(values.get("max.message.bytes", 2**20)), MAX_RECORD_BYTES),
+        )
+
+    def starts(self, name: str) -> Offsets:
+        return self._offsets(name, OffsetSpec.EARLIEST)
+
+    def ends(self, name: str) -> Offsets:
+        """Past everything written, even in transactions that are still open."""
+        return self._offsets(name, OffsetSpec.LATEST)
+
+    def at(self, name: str, when: datetime) -> Offsets:
+        ends, found = (
+            self.ends(name),
+            self._offsets(name, OffsetTimestamp(max(0, int(when.timestamp() * 1000)))),
+        )
+        return {partition: ends[partition] if offset < 0 else offset for partition, offset in found.items()}
+
+    def _offsets(self, name: str, which: object) -> Offsets:
+        found = self._settled("list_partition_offsets", dict.fromkeys(self.require(name), which))
+        return {place.partition: about.offset for place, about in found.items()}
+
+    def committed(self, stage: str, name: str) -> Offsets:
+        """Only the partitions on which the stage has begun."""
+        group = self._settings.group(stage)
+        found = self._settled("list_group_offsets", {group: self.require(name)})[group]
+        return {place.partition: about.offset for place, about in found.items() if about.offset >= 0}
+
+    def unread_from(self, stage: str, name: str) -> Offsets:
+        """Where the stage would go on."""
+        committed = self.committed(stage, name)
+        return {at: max(start, committed.get(at, 0)) for at, start in self.starts(name).items()}
+
+    def stages(self) -> set[str]:
+        """Those that have, or lately had, a worker."""
+        prefix = self._settings.group("")
+        groups = (group["group_id"] for group in self._admin.list_groups())
+        return {group.removeprefix(prefix) for group in groups if group.startswith(prefix)}
+
+    def commit(self, stage: str, name: str, offsets: Mapping[int, int]) -> None:
+        """Set a stage's offsets. While it has workers, Kafka leaves them as they are."""
+        topic = self._settings.topic(name)
+        places = {
+            TopicPartition(topic, at): OffsetAndMetadata(offset, "", -1) for at, offset in offsets.items()
+        }
+        for error in self._admin.alter_group_offsets(self._settings.group(stage), places).values():
+            if error.errno and not self.workers(stage):
+                raise error(topic)
+
+    def workers(self, stage: str) -> list[str]:
+        group = self._settings.group(stage)
+        return sorted(
+            member["client_id"] for member in self._settled("describe_groups", [group])[group]["members"]
+        )
+
+    def _settled(self, request: str, argument: object) -> Client:
+        """A new broker takes a moment to elect leaders and to load its groups."""
+        deadline = time.monotonic() + PATIENCE / 3
+        while time.monotonic() < deadline:
+            with suppress(RetriableError):
+                return getattr(self._admin, request)(argument)
+            time.sleep(0.1)
+        return getattr(self._admin, request)(argument)
+
+    def read(self, name: str, starts: Offsets, ends: Offsets) -> Iterator[Record]:
+        """The committed records between two sets of offsets."""
+        ends = {partition: end for partition, end in ends.items() if starts[partition] < end}
+        if not ends:
+            return
+        with self.reader(name, {partition: starts[partition] for partition in ends}) as consumer:
+            heard = time.monotonic()
+            while unread := [at for at in consumer.assignment() if not _reached(consumer, at, ends)]:
+                consumer.pause(*consumer.assignment().difference(unread))
+                for place, records in consumer.poll(100).items():
+                    yield from (record for record in records if record.offset < ends[place.partition])
+                    heard = time.monotonic()
+                if time.monotonic() - heard > PATIENCE:
+                    raise Unavailable(f"Kafka sent nothing more of {unread[0].topic} for {PATIENCE} seconds")
+
+    @contextmanager
+    def reader(self, name: str, starts: Offsets) -> Iterator[Client]:
+        topic = self._settings.topic(name)
+        with closing(self._clients.consumer()) as consumer:
+            consumer.assign([TopicPartition(topic, partition) for partition in starts])
+            for partition, offset in starts.items():
+                consumer.seek(TopicPartition(topic, partition), offset)
+            yield consumer
+
+
+def _reached(consumer: Client, place: TopicPartition, ends: Offsets) -> bool:
+    return bool((consumer.position(place, PATIENCE * 1000) or 0) >= ends[place.partition])

@@ -1,0 +1,148 @@
+-- The store's short operations. args[1] names one.
+
+local calls = {}
+local REMOVALS_KEPT = 10000
+
+function calls.state()
+  local n = (redis.call('GET', generation(0).n) or 0) + (redis.call('GET', generation(1).n) or 0)
+  return {meta.epoch, meta.analyser, tonumber(meta.seq), tonumber(meta.oldest), n, redis.call('HLEN', EVENTS)}
+end
+
+function calls.open()
+  return redis.call('HDEL', META, 'building')
+end
+
+function calls.frequencies(packed_slots)
+  local slots = cmsgpack.unpack(packed_slots)
+  local n, df = counts(generation(0), slots)
+  local other_n, other_df = counts(generation(1), slots)
+  for i = 1, #slots do df[i] = df[i] + other_df[i] end
+  return cmsgpack.pack({n + other_n, df})
+end
+
+function calls.entries(...)
+  return {redis.call('HMGET', HEADS, ...), redis.call('HMGET', ARRIVALS, ...)}
+end
+
+function calls.find(name)
+  local function latest(number) return tonumber(redis.call('HGET', generation(number).latest, name) or 0) end
+  return math.max(latest(0), latest(1))
+end
+
+function calls.put_background(cut, packed, ...)
+  local keep = {}
+  for _, kept in ipairs({...}) do keep[kept] = true end
+  redis.call('HSETNX', BACKGROUNDS, cut, packed)
+  for _, stored in ipairs(redis.call('HKEYS', BACKGROUNDS)) do
+    if tonumber(stored) < tonumber(cut) and not keep[stored] then redis.call('HDEL', BACKGROUNDS, stored) end
+  end
+end
+
+function calls.background(cut)
+  return redis.call('HGET', BACKGROUNDS, cut)
+end
+
+function calls.cuts()
+  return redis.call('HKEYS', BACKGROUNDS)
+end
+
+-- The seq, and each generation's N and counters, at one moment.
+function calls.counts()
+  local even, odd = generation(0), generation(1)
+  return {tonumber(meta.seq), redis.call('MGET', even.n, even.df, odd.n, odd.df)}
+end
+
+-- Carry on from another store's counts, entries and backgrounds, unless this one has taken a story.
+function calls.adopt(epoch, seq, entries)
+  if tonumber(meta.seq) > 0 then return 0 end
+  local even, odd = generation(0), generation(1)
+  for i, key in ipairs({even.n, even.df, odd.n, odd.df}) do
+    if args[4 + i] ~= '' then redis.call('SET', key, args[4 + i]) end
+  end
+  local bytes, oldest = 0, seq + 1
+  for i = 9, 8 + 3 * entries, 3 do
+    redis.call('HSET', HEADS, args[i], args[i + 1])
+    redis.call('HSET', ARRIVALS, args[i], args[i + 2])
+    bytes, oldest = bytes + #args[i + 1] + #args[i + 2], math.min(oldest, args[i])
+  end
+  for i = 9 + 3 * entries, #args, 2 do redis.call('HSET', BACKGROUNDS, args[i], args[i + 1]) end
+  redis.call('HSET', META, 'epoch', epoch, 'seq', seq, 'oldest', oldest, 'bytes', bytes)
+  return 1
+end
+
+-- A revision orders all changes to events. It follows the clock, so it still rises after Redis has lost writes.
+local function revise(id, into, out_of)
+  local time = redis.call('TIME')
+  local revision = math.max(meta.revision + 1, time[1] * 1000 + math.floor(time[2] / 1000))
+  redis.call('HSET', META, 'revision', revision)
+  redis.call('ZADD', into, revision, id)
+  redis.call('ZREM', out_of, id)
+  redis.call('ZADD', UNSAVED, revision, id)
+end
+
+-- `expected` is the version that must be stored now, or '' for any. Returns the seq of registration.
+function calls.put_event(id, expected, version, registered, packed)
+  local stored = redis.call('HGET', VERSIONS, id)
+  if expected ~= '' and tonumber(expected) ~= (stored and cmsgpack.unpack(stored)[1] or 0) then return false end
+  registered = tonumber(registered) or tonumber(meta.seq)
+  redis.call('HSET', EVENTS, id, packed)
+  redis.call('HSET', VERSIONS, id, cmsgpack.pack({tonumber(version), registered}))
+  revise(id, CHANGED, REMOVED)
+  return registered
+end
+
+function calls.remove_event(id)
+  if redis.call('HDEL', EVENTS, id) == 0 then return 0 end
+  redis.call('HDEL', VERSIONS, id)
+  revise(id, REMOVED, CHANGED)
+  if redis.call('ZCARD', REMOVED) > REMOVALS_KEPT then
+    redis.call('HSET', META, 'horizon', redis.call('ZPOPMIN', REMOVED)[2])
+  end
+  return 1
+end
+
+-- For each id: its revision, whether that is still to be saved elsewhere, its version and its definition.
+function calls.events(...)
+  local found = {}
+  for i, id in ipairs({...}) do
+    local unsaved = redis.call('ZSCORE', UNSAVED, id)
+    local revision = unsaved or redis.call('ZSCORE', CHANGED, id) or redis.call('ZSCORE', REMOVED, id) or 0
+    found[i] = {tonumber(revision), unsaved, redis.call('HGET', VERSIONS, id), redis.call('HGET', EVENTS, id)}
+  end
+  return found
+end
+
+function calls.changes(cursor)
+  local revision, since = tonumber(meta.revision), tonumber(cursor)
+  if not since or since < tonumber(meta.horizon) or since > revision then
+    return {revision, 1, redis.call('ZRANGE', CHANGED, 0, -1), {}}
+  end
+  local function after(key) return redis.call('ZRANGEBYSCORE', key, '(' .. cursor, '+inf') end
+  return {revision, 0, after(CHANGED), after(REMOVED)}
+end
+
+function calls.revisions()
+  return {redis.call('ZRANGE', CHANGED, 0, -1, 'WITHSCORES'), redis.call('ZRANGE', REMOVED, 0, -1, 'WITHSCORES')}
+end
+
+function calls.unsaved()
+  return redis.call('ZRANGE', UNSAVED, 0, -1)
+end
+
+-- Takes ids, each with the revision that was saved. Returns those that have changed since: they are unsaved again.
+function calls.saved(...)
+  local given, stale = {...}, {}
+  for i = 1, #given, 2 do
+    local id = given[i]
+    local revision = redis.call('ZSCORE', CHANGED, id) or redis.call('ZSCORE', REMOVED, id) or given[i + 1]
+    if tonumber(revision) == tonumber(given[i + 1]) then
+      redis.call('ZREM', UNSAVED, id)
+    else
+      redis.call('ZADD', UNSAVED, revision, id)
+      stale[#stale + 1] = id
+    end
+  end
+  return stale
+end
+
+return calls[args[1]](unpack(args, 2, math.min(#args, 1000)))

@@ -1,0 +1,69 @@
+"""The ingest worker: stories in, vectors out."""
+
+import logging
+
+from msgspec.structs import replace
+
+from tdtstream.cluster import Cluster
+from tdtstream.cluster.canary import CANARY_HEADER
+from tdtstream.cluster.records import Record, arrival_time, number_in, story_in, vector_message
+from tdtstream.errors import BadInput, TdtError
+from tdtstream.ingest import Ingest
+from tdtstream.reading import Fields
+from tdtstream.story import Story
+
+from . import metrics
+from .stage import Batch, Stage
+
+log = logging.getLogger(__name__)
+
+
+class IngestStage(Stage):
+    name = "ingest"
+    source = "stories"
+    targets = ("vectors",)
+
+    def __init__(self, cluster: Cluster, fields: Fields) -> None:
+        super().__init__(cluster)
+        self._fields = fields
+        self._ingest = Ingest(cluster.store, cluster.profile.analyser)
+        self._partitions = 1
+        for counter in (metrics.STORIES, metrics.DUPLICATES):
+            counter.labels(self.name)
+
+    def prepare(self) -> None:
+        self._ingest.weigh(Story("trial", "This loads the word lists, and any embedding model"))
+        with self.cluster.topics() as topics:
+            self._partitions = len(topics.require("vectors"))
+
+    def handle(self, batch: Batch) -> None:
+        settings = self.cluster.settings
+        records, stories = [], []
+        for record, story in batch.read(self._story):
+            if (partition := number_in(record, CANARY_HEADER)) is None:
+                records.append(record)
+                stories.append(story)
+            else:
+                canary = replace(self._ingest.weigh(story), kind="canary", arrived=arrival_time(record))
+                batch.send(
+                    record, vector_message(settings, canary)._replace(partition=partition % self._partitions)
+                )
+        if not stories:
+            return
+        origins = [f"{record.partition}:{record.offset}:{record.timestamp}" for record in records]
+        results = self._ingest.process(stories, origins, [arrival_time(record) for record in records])
+        for record, weighed in zip(records, results, strict=True):
+            if weighed:
+                batch.send(record, vector_message(settings, weighed))
+        batch.count(metrics.DUPLICATES, duplicates := results.count(None))
+        batch.count(metrics.STORIES, len(results) - duplicates)
+
+    def _story(self, record: Record) -> Story:
+        """Anyone may write to this topic, so even a record that trips the reader must not stop the stream."""
+        try:
+            return story_in(record, self._fields)
+        except TdtError:
+            raise
+        except Exception as error:
+            log.exception("the reader failed")
+            raise BadInput(f"the reader failed: {error!r}") from error

@@ -1,0 +1,162 @@
+"""The one consume-process-produce loop. It outlasts any outage, and commits each record exactly once."""
+
+import time
+from contextlib import closing
+from datetime import datetime
+from typing import Literal
+
+from kafka.errors import KafkaError
+
+from tdtstream.cluster.records import Record, arrival_time
+from tdtstream.cluster.topics import Topics
+from tdtstream.errors import Emptied, Unavailable
+
+from . import metrics
+from .process import Process
+from .session import Polled, Session
+from .stage import Batch, Stage
+
+Start = Literal["earliest", "latest"] | datetime
+
+_MESSAGES_PER_BATCH = 10_000
+"""Batches shrink to give about this many, which bounds memory and the length of a transaction."""
+_RETRY_SECONDS = 1
+_MEASURE_EVERY = 2
+
+
+class Loop:
+    def __init__(self, process: Process, stage: Stage, start: Start = "earliest") -> None:
+        self._process, self._stage, self._start = process, stage, start
+        self._cluster, self._name = stage.cluster, stage.name
+        self._epoch: str | None = None
+        self._size_limits: dict[str, int] = {}
+        self._batch_size = 1
+        self._working_on: dict[int, float] = {}
+        self._measured = 0.0
+        self._partitions: set[int] = set()
+        for counter in (metrics.RECORDS, metrics.DEAD_LETTERS):
+            counter.labels(self._name)
+        for cause in ("kafka", "store", "emptied"):
+            metrics.RETRIES.labels(self._name, cause)
+        for gauge in (metrics.LAST_RECORD, metrics.LAST_PROGRESS):
+            gauge.labels(self._name).set_to_current_time()
+        metrics.STORE_EMPTIED.labels(self._name).set(0)
+
+    def run(self) -> None:
+        """Return once the process is stopping, with the batch in hand committed and the group left."""
+        while not self._process.stopping.is_set():
+            try:
+                with self._cluster.topics() as topics:
+                    self._survey(topics)
+                if self._prepared():
+                    self._consume()
+            except Unavailable as error:
+                self._put_off("kafka", error)
+
+    def _survey(self, topics: Topics) -> None:
+        stage, settings = self._stage, self._cluster.settings
+        for name in (stage.source, *stage.targets, "dead-letters"):
+            topics.require(name)
+        self._size_limits = {settings.topic(name): topics.limits(name).record_bytes for name in stage.targets}
+        metrics.RETENTION.labels(self._name).set(topics.limits(stage.source).retention_seconds)
+        if self._start != "earliest" and not topics.committed(self._name, stage.source):
+            first = (
+                topics.ends(stage.source) if self._start == "latest" else topics.at(stage.source, self._start)
+            )
+            topics.commit(self._name, stage.source, first)
+
+    def _prepared(self) -> bool:
+        try:
+            self._check_store()
+        except (Unavailable, Emptied) as error:
+            self._put_off("store", error)
+            return False
+        return True
+
+    def _check_store(self) -> None:
+        epoch = self._cluster.store.state().epoch
+        if epoch != self._epoch:
+            self._stage.prepare()
+            self._epoch = epoch
+
+    def _consume(self) -> None:
+        clients = self._cluster.clients
+        self._batch_size = 1
+        with (
+            clients.errors(),
+            closing(Session(clients, self._name, self._stage.source, self._process.id)) as session,
+        ):
+            joining_since = time.monotonic()
+            while not self._process.stopping.is_set():
+                self._process.beat()
+                if polled := session.poll(self._batch_size):
+                    self._turn(session, polled)
+                    self._measure(session)
+                    joining_since = time.monotonic()
+                elif time.monotonic() - joining_since > 150:
+                    raise KafkaError("could not join the group")
+
+    def _turn(self, session: Session, polled: Polled) -> None:
+        began = time.monotonic()
+        self._note(polled.records)
+        batch = Batch(self._stage, polled.records, self._size_limits)
+        try:
+            # 1. Work. Only the store is written, and it knows a record that comes again by its origin.
+            self._check_store()
+            self._stage.handle(batch)
+        except (Unavailable, Emptied) as error:
+            session.rewind(polled)
+            self._put_off("store", error)
+            return
+        # 2. Commit the results and the offsets in one transaction. A fault ends the session.
+        if polled.offsets:
+            session.commit(polled, batch.messages)
+        # 3. Only now count and log what was done.
+        for action in batch.after_commit:
+            action()
+        if count := len(polled.records):
+            metrics.RECORDS.labels(self._name).inc(count)
+            metrics.LAST_RECORD.labels(self._name).set_to_current_time()
+            metrics.BATCH_SECONDS.labels(self._name).observe(time.monotonic() - began)
+            fitting = _MESSAGES_PER_BATCH * count // max(len(batch.messages), 1)
+            self._batch_size = max(1, min(fitting, 8 * self._batch_size, self._cluster.settings.batch_size))
+        metrics.LAST_PROGRESS.labels(self._name).set_to_current_time()
+        metrics.STORE_EMPTIED.labels(self._name).set(0)
+        self._process.report(None)
+
+    def _put_off(self, cause: str, error: Exception) -> None:
+        emptied = isinstance(error, Emptied)
+        metrics.RETRIES.labels(self._name, "emptied" if emptied else cause).inc()
+        if emptied:
+            metrics.STORE_EMPTIED.labels(self._name).set(1)
+        self._process.report(f"not consuming: {error}")
+        self._process.beat()
+        self._process.stopping.wait(_RETRY_SECONDS)
+
+    def _note(self, records: list[Record]) -> None:
+        firsts = {record.partition: record for record in reversed(records)}
+        self._working_on |= {
+            partition: arrival_time(first).timestamp() for partition, first in firsts.items()
+        }
+
+    def _measure(self, session: Session) -> None:
+        """Also the only way to notice a lost broker while the topic is quiet."""
+        if time.monotonic() - self._measured < _MEASURE_EVERY:
+            return
+        self._measured = time.monotonic()
+        ends = session.ends()
+        for place, end in ends.items():
+            position = session.consumer.position(place, 1_000)
+            lag = 0 if position is None else max(0, end - position)
+            if not lag:
+                self._working_on.pop(place.partition, None)
+            age = time.time() - self._working_on.get(place.partition, float("inf"))
+            metrics.LAG.labels(self._name, place.partition).set(lag)
+            metrics.OFFSET.labels(self._name, place.partition).set(position or 0)
+            metrics.BACKLOG_AGE.labels(self._name, place.partition).set(max(0, age))
+        held = {place.partition for place in ends}
+        for partition in self._partitions - held:
+            self._working_on.pop(partition, None)
+            for gauge in (metrics.LAG, metrics.OFFSET, metrics.BACKLOG_AGE):
+                gauge.remove(self._name, str(partition))
+        self._partitions = held

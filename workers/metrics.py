@@ -1,0 +1,43 @@
+"""What every worker measures. docs/service.md lists these, and a test holds it to that."""
+
+from prometheus_client import Counter, Gauge, Histogram
+
+_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
+
+
+def _counter(name: str, meaning: str, *labels: str) -> Counter:
+    return Counter(name, meaning, ["stage", *labels], namespace="tdtstream")
+
+
+def _gauge(name: str, meaning: str, *labels: str) -> Gauge:
+    return Gauge(name, meaning, ["stage", *labels], namespace="tdtstream")
+
+
+def _histogram(name: str, meaning: str) -> Histogram:
+    return Histogram(name, meaning, ["stage"], namespace="tdtstream", buckets=_SECONDS)
+
+
+RECORDS = _counter("records_total", "Records consumed and committed")
+STORIES = _counter("stories_total", "Stories weighed by ingest, or scored by score")
+DUPLICATES = _counter("duplicates_total", "Stories dropped because their id and content had come before")
+DECISIONS = _counter("decisions_total", "Decisions published", "decision")
+LEARNED = _counter("learned_total", "Matches that events have learned from")
+DEAD_LETTERS = _counter("dead_letters_total", "Records sent to the dead-letter topic")
+RETRIES = _counter("retries_total", "Times that work was put off because of a server", "cause")
+
+LAG = _gauge("lag_records", "Offsets that this worker has still to read", "partition")
+OFFSET = _gauge("offset", "The next offset that this worker will commit past", "partition")
+BACKLOG_AGE = _gauge(
+    "backlog_age_seconds", "Age of the record being worked on; 0 when caught up", "partition"
+)
+RETENTION = _gauge("retention_seconds", "How long the input topic keeps a record")
+LAST_RECORD = _gauge("last_record_timestamp_seconds", "When a record was last committed, or the worker began")
+LAST_PROGRESS = _gauge(
+    "last_progress_timestamp_seconds", "When the loop last finished a turn without a fault"
+)
+EVENTS_LOADED = _gauge("events_loaded", "Events that this scorer holds")
+READY = _gauge("ready", "1 while the worker is in its group and its servers answer")
+STORE_EMPTIED = _gauge("store_emptied", "1 while the worker has stopped because Redis is empty")
+
+BATCH_SECONDS = _histogram("batch_seconds", "Time from polling a batch to its commit")
+DECISION_DELAY = _histogram("decision_delay_seconds", "Time from a story's arrival to its decisions' commit")

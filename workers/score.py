@@ -1,0 +1,83 @@
+"""The score worker: vectors in, decisions out."""
+
+from collections import Counter
+from datetime import UTC, datetime
+
+from tdtstream.cluster import Cluster
+from tdtstream.cluster.records import Record, decision_message, vector_or_canary_in
+from tdtstream.decision import Decision, decision_id
+from tdtstream.definition import Definition, Example
+from tdtstream.errors import BadInput
+from tdtstream.event import Settings
+from tdtstream.score import Score
+from tdtstream.vectors import Weighed
+
+from . import metrics
+from .stage import Batch, Stage
+
+
+class ScoreStage(Stage):
+    name = "score"
+    source = "vectors"
+    targets = ("decisions",)
+
+    def __init__(self, cluster: Cluster, everything: bool) -> None:
+        super().__init__(cluster)
+        self._everything = everything
+        metrics.STORIES.labels(self.name)
+        metrics.DECISION_DELAY.labels(self.name)
+        for answer in ("YES", "NO"):
+            metrics.DECISIONS.labels(self.name, answer)
+
+    def prepare(self) -> None:
+        self._score = Score(self.cluster.store, self.cluster.profile)
+        self._score.prepare()
+
+    def handle(self, batch: Batch) -> None:
+        settings, now = self.cluster.settings, datetime.now(UTC)
+        stories: list[Weighed] = []
+        records: dict[str, Record] = {}
+        for record, weighed in batch.read(_vector):
+            if weighed.kind == "canary":
+                batch.send(record, decision_message(settings, self._canary(weighed, now)))
+            else:
+                stories.append(weighed)
+                records[weighed.story.id] = record
+        if not stories:
+            self._score.refresh()
+        answers = Counter(
+            decision["decision"]
+            for decision in self._score.process(stories, self._everything, now)
+            if batch.send(records[decision["story_id"]], decision_message(settings, decision))
+        )
+        for answer, count in answers.items():
+            batch.count(metrics.DECISIONS, count, answer)
+        batch.count(metrics.STORIES, len(stories))
+        batch.after_commit.append(lambda: self._time(stories))
+        metrics.EVENTS_LOADED.labels(self.name).set(len(self._score.models))
+
+    def _canary(self, canary: Weighed, now: datetime) -> Decision:
+        """Score it in full against an event made of itself. What is published is a NO, for no event."""
+        story = canary.story
+        examples = (Example(story, canary.vector),)
+        event = Definition(
+            id="canary", version=1, settings=Settings(), analyser=canary.analyser, examples=examples
+        )
+        (decision,) = self._score.backfill(self._score.model(event), [canary], everything=True, now=now)
+        decision["id"] = decision_id("", story.id, story.content, "canary")
+        decision["kind"], decision["decision"] = "canary", "NO"
+        decision["event_id"] = decision["event_version"] = decision["event_name"] = None
+        return decision
+
+    def _time(self, stories: list[Weighed]) -> None:
+        now, delay = datetime.now(UTC), metrics.DECISION_DELAY.labels(self.name)
+        for story in stories:
+            if story.arrived:
+                delay.observe(max(0, (now - story.arrived).total_seconds()))
+
+
+def _vector(record: Record) -> Weighed:
+    weighed = vector_or_canary_in(record)
+    if weighed.kind == "canary" and not len(weighed.vector):
+        raise BadInput("a canary has no word")
+    return weighed
