@@ -7,9 +7,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from tdtstream.jit import compiled
 from tdtstream.languages import CAPITAL, Language, language, primary
+from tdtstream.scanner import Terms
 from tdtstream.story import Story
-from tdtstream.words import spaced, split
 
 REVISION = 2
 """Raised whenever the same settings would give a story other terms."""
@@ -17,7 +18,6 @@ REVISION = 2
 MAX_TERMS = 16_384
 """A story with more distinct terms keeps its most frequent ones."""
 
-Terms = NDArray[np.uint32]
 _Power = Annotated[float, msgspec.Meta(gt=0, le=3)]
 
 
@@ -65,9 +65,7 @@ class Analyser(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
 
     def words(self, text: str, story: Story) -> Terms:
         """The terms of a part of the story in reading order, each with its `CAPITAL` bit."""
-        words = spaced(text).split()
-        terms = np.fromiter(map(self.language_of(story).__getitem__, words), np.uint32, len(words))
-        return terms.compress(terms)
+        return self.language_of(story).terms(text)
 
     def terms(self, text: str, story: Story) -> list[int]:
         terms: list[int] = plain(self.words(text, story)).tolist()
@@ -80,30 +78,36 @@ class Analyser(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
         parts = [title] * self.title + [text, title[: self.lead], text[: max(self.lead - len(title), 0)]]
         if self.pairs:
             parts += [_pairs(plain(part)) for part in parts]
-        words = np.concatenate(parts)
-        words.sort()
-        terms = plain(words)
-        edges = np.ones(len(words) + 1, bool)
-        np.not_equal(terms[1:], terms[:-1], out=edges[1:-1])
-        starts = edges.nonzero()[0]
-        first = words[starts[:-1]]  # in lower case, if the story ever has it so
-        tf = (starts[1:] - starts[:-1]).astype(np.float32)
-        tf[(first & CAPITAL).astype(bool)] *= self.names
-        if len(tf) > MAX_TERMS:
-            kept = np.sort(np.argsort(-tf, kind="stable")[:MAX_TERMS])
-            first, tf = first[kept], tf[kept]
-        return Counts(plain(first), tf)
+        terms = np.concatenate(parts)
+        terms.sort()
+        tf = np.empty(len(terms), np.float32)
+        distinct = _count_in_place(terms, tf, float(self.names))
+        if distinct > MAX_TERMS:
+            kept = np.sort(np.argsort(-tf[:distinct], kind="stable")[:MAX_TERMS])
+            return Counts(terms[kept], tf[kept])
+        return Counts(terms[:distinct], tf[:distinct])
 
     def spellings(self, story: Story) -> dict[int, str]:
         """Each term of the story, as the story spells it."""
-        words = split(f"{story.text} {story.title}")
-        terms = list(map(self.language_of(story).__getitem__, words))
-        spelt = dict(zip(terms, words, strict=True))
+        marked, words = self.language_of(story).spelt(f"{story.text} {story.title}")
+        terms = plain(marked)
+        spelt = dict(zip(terms.tolist(), words, strict=True))
         if self.pairs:
-            terms = list(filter(None, terms))
-            phrases = [f"{spelt[a]} {spelt[b]}" for a, b in pairwise(terms)]
-            spelt |= zip(_pairs(np.array(terms, np.uint32)).tolist(), phrases, strict=True)
+            spelt |= zip(_pairs(terms).tolist(), map(" ".join, pairwise(words)), strict=True)
         return spelt
+
+
+@compiled
+def _count_in_place(words: Terms, tf: NDArray[np.float32], names: float) -> int:
+    """Turn sorted words into distinct terms and their counts. Return how many there are."""
+    distinct = start = 0
+    for end in range(1, len(words) + 1):
+        if end == len(words) or words[end] & _NO_CAPITAL != words[start] & _NO_CAPITAL:
+            always_capital = words[start] & CAPITAL  # lower case sorts first
+            tf[distinct] = np.float32(end - start) * np.float32(names if always_capital else 1)
+            words[distinct] = words[start] & _NO_CAPITAL
+            distinct, start = distinct + 1, end
+    return distinct
 
 
 _NO_CAPITAL = np.uint32(0xFFFFFFFF ^ CAPITAL)

@@ -8,7 +8,9 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from tdtstream.analyser import Analyser, Terms
+from tdtstream.analyser import Analyser
+from tdtstream.jit import compiled
+from tdtstream.scanner import Terms
 from tdtstream.story import Story
 
 BANDS, ROWS = 6, 4
@@ -28,9 +30,10 @@ def bands(analyser: Analyser, story: Story, text: Terms) -> list[int]:
     shingles = _shingles((text if len(text) else _headline(analyser, story))[:_SAMPLED_SHINGLES])
     if not len(shingles):
         return []
-    minima = np.multiply.outer(_MIX, shingles).min(axis=1)
-    keys: list[int] = (minima.reshape(BANDS, ROWS) @ _MIX[:ROWS]).view(np.int64).tolist()
-    return keys
+    keys = np.empty(BANDS, np.int64)
+    _min_hash(shingles, keys)
+    listed: list[int] = keys.tolist()
+    return listed
 
 
 def is_copy(analyser: Analyser, one: Story, other: Story) -> bool:
@@ -45,9 +48,32 @@ def is_copy(analyser: Analyser, one: Story, other: Story) -> bool:
 
 
 def _shingles(terms: Terms | list[int]) -> NDArray[np.uint64]:
-    ids = np.array(terms, np.uint64)
-    runs = ids if len(ids) < 3 else ids[:-2] * _MIX[0] + ids[1:-1] * _MIX[1] + ids[2:] * _MIX[2]
-    return runs ^ (runs >> np.uint64(29))
+    """A hash of each run of three terms. Fewer than three are one run."""
+    runs = np.empty(max(len(terms) - 2, min(len(terms), 1)), np.uint64)
+    _hash_runs(np.asarray(terms, np.uint32), runs)
+    return runs
+
+
+@compiled
+def _hash_runs(terms: Terms, runs: NDArray[np.uint64]) -> None:
+    for start in range(len(runs)):
+        run = np.uint64(0)
+        for place in range(min(3, len(terms))):
+            run += terms[start + place] * _MIX[place]
+        runs[start] = run ^ (run >> np.uint64(29))
+
+
+@compiled
+def _min_hash(shingles: NDArray[np.uint64], keys: NDArray[np.int64]) -> None:
+    for band in range(BANDS):
+        key = np.uint64(0)
+        for row in range(ROWS):
+            mix = _MIX[band * ROWS + row]
+            least = shingles[0] * mix
+            for at in range(len(shingles)):
+                least = min(least, shingles[at] * mix)
+            key += least * _MIX[row]
+        keys[band] = key
 
 
 def _headline(analyser: Analyser, story: Story) -> list[int]:

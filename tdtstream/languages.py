@@ -7,6 +7,7 @@ import Stemmer
 import stop_words
 import xxhash
 
+from tdtstream.scanner import Terms, scan
 from tdtstream.words import fold, split
 
 STOP = 0
@@ -14,7 +15,6 @@ STOP = 0
 
 CAPITAL = 1
 
-_CACHED_WORDS = 200_000
 _LONGEST_WORD = 64
 
 # Function words only. The stop-words package's English list also drops "fire", "state" and "million".
@@ -34,32 +34,33 @@ will with within without would wouldn yet you your yours yourself
 _ALIASES = {"no": "nb", "nn": "nb"}
 
 
-class Language(dict[str, int]):
+class Language:
     """Maps a word to its term, a hash of its stem. Hashing spares the workers a shared vocabulary.
 
     A term's lowest bit is clear. It is set here, as `CAPITAL`, for a word that begins with a capital letter.
     """
 
     def __init__(self, code: str) -> None:
+        self._seed = xxhash.xxh64_intdigest(code.encode()) >> 2 | 1 << 62
         self._stem = _stemmer("no" if code == "nb" else code)
         listed = _ENGLISH if code == "en" else " ".join(stop_words.safe_get_stop_words(code))
-        self._stop = frozenset(
-            word for entry in listed.split() if len(split(entry)) == 1 for word in split(entry)
-        )
+        self._stop = frozenset(words[0] for words in map(split, listed.split()) if len(words) == 1)
 
-    def __missing__(self, word: str) -> int:
-        if len(word) > _LONGEST_WORD:
-            return STOP
-        if len(self) >= _CACHED_WORDS:
-            self.clear()
-        term = self[word] = self._term(word)
-        return term
-
-    def _term(self, word: str) -> int:
+    def term(self, word: str) -> int:
         folded = fold(word)
-        if folded in self._stop or (len(folded) == 1 and folded.isascii() and folded.isalpha()):
+        letter = len(folded) == 1 and folded.isascii() and folded.isalpha()
+        if letter or len(word) > _LONGEST_WORD or folded in self._stop:
             return STOP
         return (xxhash.xxh32_intdigest(self._stem(folded).encode()) & ~CAPITAL or 2) | word[0].isupper()
+
+    def terms(self, text: str) -> Terms:
+        """`term` of each word in reading order, without the stop words."""
+        return scan(text, self._seed, self.term)[0]
+
+    def spelt(self, text: str) -> tuple[Terms, list[str]]:
+        """`terms`, and the case-folded word of each."""
+        terms, words = scan(text, self._seed, self.term)
+        return terms, fold(words.tobytes().decode()).split()
 
     def stems(self, text: str) -> list[str]:
         """Every word's stem, stop words too, for matching a phrase as it was typed."""
@@ -80,9 +81,10 @@ def primary(tag: str) -> str:
     return _ALIASES.get(code, code) if code.isascii() and code.isalpha() and code != "und" else ""
 
 
-_language = lru_cache(maxsize=16)(Language)
+_language = lru_cache(maxsize=128)(Language)
 
 
+@lru_cache(maxsize=128)
 def language(tag: str | None, default: str) -> Language:
     """A language with no stemmer or stop list keeps its words as they are."""
     return _language((tag and primary(tag)) or primary(default))

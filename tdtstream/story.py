@@ -1,5 +1,6 @@
 """A story, as every stage sees it once it has been read."""
 
+import unicodedata
 from datetime import datetime
 from typing import Literal
 
@@ -29,4 +30,4 @@ class Story(msgspec.Struct, frozen=True, omit_defaults=True):
         """A digest of what the story says, which tells a repeat from a correction."""
         if self.withdrawn:
             return "withdrawn"
-        return xxhash.xxh3_64_hexdigest(f"{self.title}\0{self.text}".encode())
+        return xxhash.xxh3_64_hexdigest(unicodedata.normalize("NFC", f"{self.title}\0{self.text}").encode())

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from math import log2
 from typing import NamedTuple
 
 import msgspec
@@ -11,10 +12,13 @@ from numpy.typing import NDArray
 from tdtstream.analyser import MAX_TERMS, Counts, Weighting
 from tdtstream.decision import Kind
 from tdtstream.errors import BadInput
+from tdtstream.jit import compiled
 from tdtstream.story import Story
 
 FORMAT = 1
 _PAPER = Weighting()
+
+Weights = NDArray[np.float32]
 
 
 class Vector(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -34,11 +38,11 @@ class Vector(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return np.frombuffer(self.packed_terms, np.uint32)
 
     @property
-    def weights(self) -> NDArray[np.float32]:
+    def weights(self) -> Weights:
         return np.frombuffer(self.packed_weights, np.float32)
 
     @property
-    def embedding(self) -> NDArray[np.float32]:
+    def embedding(self) -> Weights:
         """A dense unit vector; empty unless the analyser names a model."""
         return np.frombuffer(self.packed_embedding, np.float32)
 
@@ -53,14 +57,29 @@ def ltc(
 
     The weighting may put powers on both parts, and a prior under N and n.
     """
-    prior = weighting.prior
-    idf = (
-        np.log2((n + 1 + prior) / (np.minimum(np.maximum(df, 1), n) + prior / 100)) if n else np.ones(len(df))
-    )
-    tf = counts.tf**weighting.tf if weighting.tf else 1 + np.log2(counts.tf)
-    weights = tf * idf**weighting.idf
-    weights /= (weights @ weights) ** 0.5 or 1.0
-    return Vector(counts.terms.tobytes(), weights.astype(np.float32).tobytes(), embedding)
+    weights = np.empty(len(df), np.float32)
+    _weigh(counts.tf, df, n, float(weighting.tf or 0), float(weighting.idf), weighting.prior, weights)
+    return Vector(counts.terms.tobytes(), weights.tobytes(), embedding)
+
+
+@compiled
+def _weigh(
+    tf: Weights,
+    df: NDArray[np.integer],
+    n: int,
+    tf_power: float,
+    idf_power: float,
+    prior: int,
+    weights: Weights,
+) -> None:
+    squares = 0.0
+    for term in range(len(weights)):
+        count = float(tf[term])
+        idf = log2((n + 1 + prior) / (min(max(float(df[term]), 1), n) + prior / 100)) if n else 1.0
+        weights[term] = (count**tf_power if tf_power else 1 + log2(count)) * idf**idf_power
+        squares += np.float64(weights[term]) ** 2
+    for term in range(len(weights)):
+        weights[term] /= squares**0.5
 
 
 class Weighed(msgspec.Struct, frozen=True, gc=False):
@@ -81,7 +100,7 @@ class Rows(NamedTuple):
 
     starts: NDArray[np.int64]
     terms: NDArray[np.uint32]
-    weights: NDArray[np.float32]
+    weights: Weights
 
 
 def stack(vectors: Sequence[Vector]) -> Rows:

@@ -1,7 +1,4 @@
-"""The flat arrays that the kernel reads and writes.
-
-Numba's cache does not notice a change here: touch kernel.py after one.
-"""
+"""The flat arrays that the kernel reads and writes."""
 
 from typing import NamedTuple
 
@@ -9,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tdtstream.scoring.formulas import Floats
-from tdtstream.vectors import Rows
+from tdtstream.vectors import Rows, Weights
 
 Ints = NDArray[np.int64]
 Ids = NDArray[np.uint32]
@@ -25,7 +22,11 @@ class Index(NamedTuple):
     vocabulary: Ids
     starts: Ids
     rows: Ids
-    weights: Floats
+    weights: Weights
+    common: NDArray[np.int32]
+    """For each term, its row in `dense`, or -1."""
+    dense: Weights
+    """The weights of the common terms again, with the zeros written out, for vector instructions to add."""
 
 
 class Lists(NamedTuple):
@@ -82,7 +83,7 @@ class Scratch(NamedTuple):
 
     columns: Ints
     spare_columns: Ints
-    closeness: Floats
+    closeness: Weights
     dense: Floats
     pos: Floats
     neg: Floats

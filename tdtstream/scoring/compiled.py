@@ -178,7 +178,7 @@ class CompiledScorer:
 
 def _scratch(vocabulary: int, examples: int, background: int) -> Scratch:
     columns = np.empty((2, MAX_TERMS), np.int64)
-    closeness, shares = np.empty(SEGMENT), np.empty(MATCHED_TERMS)
+    closeness, shares = np.empty(SEGMENT, np.float32), np.empty(MATCHED_TERMS)
     return Scratch(
         columns[0],
         columns[1],

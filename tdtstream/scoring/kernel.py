@@ -8,12 +8,9 @@ tests, each dearer than the last, and none can change a decision:
 3. the score itself, for which the story is compared with the background, once for all the events.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
-
-import numba
 import numpy as np
 
+from tdtstream.jit import compiled, step
 from tdtstream.scoring.arrays import (
     EMBEDDING,
     KNN_AVG1,
@@ -33,48 +30,39 @@ from tdtstream.scoring.arrays import (
 )
 from tdtstream.scoring.formulas import Floats
 from tdtstream.scoring.threshold import EARLIEST_DAYS, LATEST_DAYS, NEIGHBOURS, UNDATED_DAYS
-from tdtstream.vectors import Rows
-
-F = TypeVar("F", bound=Callable[..., Any])
+from tdtstream.vectors import Rows, Weights
 
 SLACK = 1e-5
 """Covers rounding in the bounds, and the centroid's single precision."""
 
 
-def _compile(function: F, inner: bool = False) -> F:
-    """Numba caches beside this file, or in the user's cache if that is read-only. With neither, it compiles anew.
-
-    Nothing here allocates, so reference counting (`_nrt`), which would dominate the short calls, is off.
-    """
-    options = {"_nrt": False, "nogil": True, "error_model": "numpy", "no_cpython_wrapper": inner}
-    try:
-        return cast(F, numba.njit(function, cache=not inner, **options))
-    except RuntimeError:
-        return cast(F, numba.njit(function, **options))
-
-
-def _step(function: F) -> F:
-    return _compile(function, inner=True)
-
-
-@_step
-def _accumulate(index: Index, stories: Rows, story: int, cosines: Floats, columns: Ints) -> None:
+@step
+def _accumulate(index: Index, stories: Rows, story: int, cosines: Floats | Weights, columns: Ints) -> None:
     """Set the story's cosine to each row of the index, and note where each of its terms is (-1 if nowhere)."""
-    for row in range(len(cosines)):
-        cosines[row] = 0.0
-    start = stories.starts[story]
-    for at in range(start, stories.starts[story + 1]):
-        term, weight = stories.terms[at], np.float64(stories.weights[at])
-        bucket = term >> index.shift
-        columns[at - start] = -1
+    start, end = stories.starts[story], stories.starts[story + 1]
+    for at in range(start, end):
+        term = stories.terms[at]
+        columns[at - start], bucket = -1, term >> index.shift
         for column in range(index.directory[bucket], index.directory[bucket + 1]):
             if index.vocabulary[column] == term:
                 columns[at - start] = column
-                for posting in range(np.uint64(index.starts[column]), np.uint64(index.starts[column + 1])):
-                    cosines[index.rows[posting]] += weight * index.weights[posting]
+    for row in range(len(cosines)):
+        cosines[row] = 0.0
+    rows, weights = index.rows, index.weights
+    for at in range(start, end):
+        column, weight = columns[at - start], cosines.dtype.type(stories.weights[at])
+        if column < 0:
+            continue
+        if index.common[column] >= 0:
+            dense = index.dense[index.common[column]]
+            for row in range(len(cosines)):
+                cosines[row] += weight * dense[row]
+        else:
+            for posting in range(np.uint64(index.starts[column]), np.uint64(index.starts[column + 1])):
+                cosines[rows[posting]] += weight * weights[posting]
 
 
-@_step
+@step
 def _spread(stories: Rows, story: int, columns: Ints, dense: Floats, factor: float) -> None:
     start = stories.starts[story]
     for at in range(start, stories.starts[story + 1]):
@@ -82,7 +70,7 @@ def _spread(stories: Rows, story: int, columns: Ints, dense: Floats, factor: flo
             dense[columns[at - start]] = factor * stories.weights[at]
 
 
-@_step
+@step
 def _insert(values: Floats, count: int, value: float) -> int:
     """Put a value among the first `count`, which descend, after its equals. Return its place."""
     while count > 0 and values[count - 1] < value:
@@ -94,7 +82,7 @@ def _insert(values: Floats, count: int, value: float) -> int:
     return count
 
 
-@_step
+@step
 def _example_cosines(events: Events, event: int, dense: Floats, pos: Floats) -> int:
     """Fill `pos`, nearest first, and return how many examples there are."""
     rows, first = events.examples, events.first_example[event]
@@ -107,7 +95,7 @@ def _example_cosines(events: Events, event: int, dense: Floats, pos: Floats) -> 
     return count
 
 
-@_step
+@step
 def _total(values: Floats, count: int) -> float:
     total = 0.0
     for at in range(count):
@@ -115,7 +103,7 @@ def _total(values: Floats, count: int) -> float:
     return total
 
 
-@_step
+@step
 def _upper_bound(runs: Runs, inverse_norms: Floats, pos: Floats, count: int) -> float:
     bound = 0.0
     for run in range(len(runs.kinds)):
@@ -131,22 +119,40 @@ def _upper_bound(runs: Runs, inverse_norms: Floats, pos: Floats, count: int) -> 
     return bound
 
 
-@_step
+@step
+def _sift(cosines: Floats, heap: Ids, size: int, place: int, row: int) -> None:
+    """Sink a row from a place in a heap whose root is the farthest row, and the latest of those that tie."""
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
+        if child + 1 < size and _farther(cosines, heap[child + 1], heap[child]):
+            child += 1
+        if not _farther(cosines, heap[child], row):
+            break
+        heap[place], place = heap[child], child
+    heap[place] = row
+
+
+@step
+def _farther(cosines: Floats, one: int, other: int) -> bool:
+    return bool(cosines[one] < cosines[other] or (cosines[one] == cosines[other] and one > other))
+
+
+@step
 def _rank(cosines: Floats, ranked: Ids, depth: int) -> None:
     """Find the `depth` nearest rows, nearest first."""
-    floor = -1.0
-    for row in range(len(cosines)):
+    for row in range(depth - 1, -1, -1):
+        _sift(cosines, ranked, depth, row, row)
+    floor = cosines[ranked[0]]
+    for row in range(depth, len(cosines)):
         if cosines[row] > floor:
-            place = min(row, depth - 1)
-            while place > 0 and cosines[ranked[place - 1]] < cosines[row]:
-                ranked[place] = ranked[place - 1]
-                place -= 1
-            ranked[place] = row
-            if row >= depth - 1:
-                floor = cosines[ranked[depth - 1]]
+            _sift(cosines, ranked, depth, 0, row)
+            floor = cosines[ranked[0]]
+    for size in range(depth - 1, 0, -1):
+        last, ranked[size] = ranked[size], ranked[0]
+        _sift(cosines, ranked, size, 0, last)
 
 
-@_step
+@step
 def _has(ascending: Ids, item: int) -> bool:
     low, high = 0, len(ascending)
     while low < high:
@@ -158,13 +164,13 @@ def _has(ascending: Ids, item: int) -> bool:
     return bool(low < len(ascending) and ascending[low] == item)
 
 
-@_step
+@step
 def _nearest_negatives(compared: Compared, story: int, ignored: Ids, wanted: int, neg: Floats) -> None:
     cosines, ranked = compared.cosines[story], compared.ranked[story]
     found = place = 0
     while found < wanted:
         if place == compared.depths[story]:
-            compared.depths[story] = min(max(4 * place, 2 * wanted), len(cosines))
+            compared.depths[story] = min(max(8 * place, 2 * wanted), len(cosines))
             _rank(cosines, ranked, compared.depths[story])
         if not _has(ignored, ranked[place]):
             neg[found] = cosines[ranked[place]]
@@ -172,7 +178,7 @@ def _nearest_negatives(compared: Compared, story: int, ignored: Ids, wanted: int
         place += 1
 
 
-@_step
+@step
 def _gather(cosines: Floats, rows: Ids) -> float:
     total = 0.0
     for at in range(len(rows)):
@@ -180,7 +186,7 @@ def _gather(cosines: Floats, rows: Ids) -> float:
     return total
 
 
-@_step
+@step
 def _score_runs(
     runs: Runs,
     events: Events,
@@ -228,7 +234,7 @@ def _score_runs(
                 out[run] = _total(pos, kp) / max(kp, 1) - _total(neg, kn) / max(kn, 1)
 
 
-@_step
+@step
 def _crowding(events: Events, event: int, compared: Compared, story: int, neg: Floats) -> float:
     """The twin of `threshold.crowding`."""
     ignored = events.ignored.items[events.ignored.starts[event] : events.ignored.starts[event + 1]]
@@ -237,13 +243,13 @@ def _crowding(events: Events, event: int, compared: Compared, story: int, neg: F
     return _total(neg, count) / NEIGHBOURS
 
 
-@_step
+@step
 def _age(days: float, stories: float) -> float:
     """The twin of `threshold.age`."""
     return 1 + max(min(days if EARLIEST_DAYS <= days <= LATEST_DAYS else UNDATED_DAYS, stories), 0.0)
 
 
-@_step
+@step
 def _matched_terms(events: Events, event: int, dense: Floats, shares: Floats, terms: Ids) -> None:
     rows, count = events.centroids, 0
     for place in range(len(terms)):
@@ -258,7 +264,7 @@ def _matched_terms(events: Events, event: int, dense: Floats, shares: Floats, te
             terms[place] = events.inverted.vocabulary[rows.terms[at]]
 
 
-@_compile
+@compiled
 def score_segment(
     stories: Stories,
     events: Events,

@@ -77,7 +77,7 @@ class ReferenceScorer:
             score = formulas.borg(profile, runs) / threshold.levels(profile.level, factors)
             needed = np.full(len(later), model.bar.threshold)
             keep = (score >= needed) | everything
-            terms = [matched_terms(stories[row].vector, model.centroid) for row in later[keep]]
+            terms = [matched_terms(stories[row].vector, model.centroid) for row in later[keep].tolist()]
             if terms:
                 parts.append(
                     Scores(

@@ -15,6 +15,11 @@ from tdtstream.scoring.matrix import Matrix
 from tdtstream.scoring.model import Model
 from tdtstream.vectors import Rows, Vector, offsets, stack
 
+_COMMON = 1 / 8
+"""A term in more than this share of the rows is quicker to add as a dense row than posting by posting."""
+_ROUNDING = 1.002
+"""Covers the single precision in which the kernel adds up a cosine to a centroid."""
+
 
 def pack_runs(profile: Profile) -> Runs:
     kinds, first, second, gammas = zip(*map(_parameters, profile.runs), strict=True)
@@ -43,13 +48,16 @@ def pack_index(matrix: Matrix) -> Index:
     shift = 32 - (len(matrix.vocabulary) + 1).bit_length()
     buckets = np.arange((1 << 32 - shift) + 1, dtype=np.int64) << shift
     postings = matrix.by_term
+    common = np.diff(postings.indptr) > len(matrix) * _COMMON
     return Index(
         shift,
         matrix.vocabulary.searchsorted(buckets).astype(np.uint32),
         matrix.vocabulary,
         postings.indptr.astype(np.uint32),
         postings.indices.astype(np.uint32),
-        postings.data,
+        postings.data.astype(np.float32),
+        np.where(common, common.cumsum() - 1, -1).astype(np.int32),
+        postings[common].toarray().astype(np.float32),
     )
 
 
@@ -99,7 +107,7 @@ def _slopes(runs: Runs, examples: NDArray[np.int64], inverse_norms: Floats) -> F
         [inverse_norms, examples / np.minimum(runs.first, examples), 0.0],
         examples,
     )
-    slopes: Floats = most @ runs.weights * (1 + 1e-6)
+    slopes: Floats = most @ runs.weights * _ROUNDING
     return slopes
 
 

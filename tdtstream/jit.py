@@ -1,0 +1,29 @@
+"""How the inner loops are compiled.
+
+Numba's cache notices a change to a compiled function's own file only: after changing a constant or a
+function that one uses from elsewhere, touch that file.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def compiled(function: F) -> F:
+    """For a function that Python calls. It may not allocate, and checks no bounds.
+
+    The result is cached beside the source, or in the user's cache if that is read-only. With neither, each
+    process compiles anew. Reference counting (`_nrt`), which would dominate the short calls, is off.
+    """
+    try:
+        return cast(F, numba.njit(function, cache=True, _nrt=False, error_model="numpy"))
+    except RuntimeError:
+        return cast(F, numba.njit(function, _nrt=False, error_model="numpy"))
+
+
+def step(function: F) -> F:
+    """For a part of a compiled function."""
+    return cast(F, numba.njit(function, _nrt=False, error_model="numpy", no_cpython_wrapper=True))
