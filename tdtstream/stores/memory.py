@@ -8,20 +8,10 @@ from numpy.typing import NDArray
 
 from tdtstream.definition import Definition
 from tdtstream.errors import Conflict
-from tdtstream.stores.base import SLOT_BITS, Arrival, Changes, Entry, Limits, key, slots
+from tdtstream.stores.base import Arrival, Changes, Entry, Limits
+from tdtstream.stores.ledger import Ledger
 
-_CHANGES_KEPT = 10_000
-
-
-class Generation:
-    """What is remembered of one span of seqs."""
-
-    def __init__(self) -> None:
-        self.n = 0
-        self.df = np.zeros(2**SLOT_BITS, np.uint16)
-        self.first: dict[int, tuple[str, int, bool]] = {}  # id and content: origin, seq, update
-        self.latest: dict[int, int] = {}  # id: seq
-        self.bands: dict[int, int] = {}
+CHANGES_KEPT = 10_000
 
 
 class MemoryStore:
@@ -29,9 +19,8 @@ class MemoryStore:
 
     def __init__(self, limits: Limits | None = None) -> None:
         self.limits = limits or Limits()
-        self._seq = 0
-        self._old, self._new = Generation(), Generation()
         self._recent: dict[int, Entry] = {}
+        self._ledger = Ledger(self.limits.generation, self._recent.get)
         self._recent_bytes = 0
         self._backgrounds: dict[int, bytes] = {}
         self._events: dict[str, Definition] = {}
@@ -42,28 +31,9 @@ class MemoryStore:
         return [self._admit(arrival) for arrival in arrivals]
 
     def _admit(self, arrival: Arrival) -> Entry | None:
-        story, terms = arrival.story, np.frombuffer(arrival.terms, np.uint32)
-        name, version = key(story.id), key(story.id, story.content)
-        if first := self._new.first.get(version) or self._old.first.get(version):
-            origin, seq, update = first
-            if not origin or origin != arrival.origin:
-                return None
-            n, df = self.frequencies(terms)
-            return self._recent.get(seq) or Entry(arrival, seq, update, n, df.tobytes(), [])
-
-        if self._seq and self._seq % self.limits.generation == 0:
-            self._old, self._new = self._new, Generation()
-        old, new = self._old, self._new
-        seq = self._seq = self._seq + 1
-        update = name in new.latest or name in old.latest
-        if not update and not story.withdrawn:
-            new.n += 1
-            new.df[slots(terms)] += 1
-        new.first[version] = (arrival.origin, seq, update)
-        new.latest[name] = seq
-        similar = {old.bands.get(band) or new.bands.setdefault(band, seq) for band in arrival.bands} - {seq}
-        n, df = self.frequencies(terms)
-        return self._retain(Entry(arrival, seq, update, n, df.tobytes(), sorted(similar)))
+        before = self._ledger.seq
+        entry = self._ledger.admit(arrival)
+        return self._retain(entry) if entry and entry.seq > before else entry
 
     def _retain(self, entry: Entry) -> Entry:
         self._recent[entry.seq] = entry
@@ -73,21 +43,16 @@ class MemoryStore:
         return entry
 
     def seq(self) -> int:
-        return self._seq
+        return self._ledger.seq
 
     def frequencies(self, terms: NDArray[np.uint32]) -> tuple[int, NDArray[np.uint32]]:
-        where = slots(terms)
-        df = self._new.df.take(where).astype(np.uint32)
-        if self._old.n:
-            df += self._old.df.take(where)
-        return self._old.n + self._new.n, df
+        return self._ledger.frequencies(terms)
 
     def entries(self, seqs: Sequence[int]) -> list[Entry]:
         return [self._recent[seq] for seq in seqs if seq in self._recent]
 
     def find(self, story_id: str) -> Entry | None:
-        name = key(story_id)
-        return self._recent.get(self._new.latest.get(name) or self._old.latest.get(name, 0))
+        return self._recent.get(self._ledger.latest(story_id))
 
     def put_background(self, cut: int, packed: bytes, keep: Sequence[int]) -> None:
         self._backgrounds = {at: kept for at, kept in self._backgrounds.items() if at >= cut or at in keep}
@@ -101,10 +66,7 @@ class MemoryStore:
 
     def put_event(self, definition: Definition) -> Definition:
         stored = self._events.get(definition.id)
-        if definition.version - 1 != (stored.version if stored else 0):
-            raise Conflict(f"event {definition.id!r} was changed by someone else")
-        if definition.registered is None:
-            definition = msgspec.structs.replace(definition, registered=self._seq)
+        definition = successor(definition, stored.version if stored else 0, self.seq())
         self._events[definition.id] = definition
         self._note(definition.id)
         return definition
@@ -116,8 +78,8 @@ class MemoryStore:
     def _note(self, event_id: str) -> None:
         self._cursor += 1
         self._log.append(event_id)
-        if len(self._log) > 2 * _CHANGES_KEPT:
-            del self._log[:_CHANGES_KEPT]
+        if len(self._log) > 2 * CHANGES_KEPT:
+            del self._log[:CHANGES_KEPT]
 
     def event(self, event_id: str) -> Definition | None:
         return self._events.get(event_id)
@@ -129,6 +91,15 @@ class MemoryStore:
         changed = [self._events[event_id] for event_id in ids if event_id in self._events]
         removed = [event_id for event_id in ids if event_id not in self._events]
         return Changes(self._cursor, changed, removed, complete=False)
+
+
+def successor(definition: Definition, stored_version: int, seq: int) -> Definition:
+    """What `Store.put_event` stores over a version, or Conflict."""
+    if definition.version - 1 != stored_version:
+        raise Conflict(f"event {definition.id!r} was changed by someone else")
+    return (
+        msgspec.structs.replace(definition, registered=seq) if definition.registered is None else definition
+    )
 
 
 def _size(entry: Entry) -> int:
