@@ -162,7 +162,13 @@ class Service:
 
 @pytest.fixture(scope="session")
 def servers(tmp_path_factory):
-    """Shared by all tests: one that kills a server brings it `up()` again."""
+    """Shared by all tests: one that kills a server brings it `up()` again.
+
+    TDT_TEST_SERVERS names the --state folder of servers to use, and to leave running.
+    """
+    if kept := os.environ.get("TDT_TEST_SERVERS"):
+        yield Servers(kept).up()
+        return
     with Servers(tmp_path_factory.mktemp("servers")) as started:
         yield started
 
