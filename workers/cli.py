@@ -106,6 +106,15 @@ def learn(cluster: "Cluster", process: "Process") -> None:
 
 
 @worker
+def archive(cluster: "Cluster", process: "Process") -> None:
+    """File each YES and retraction by event, for the desk."""
+    from .archive import ArchiveStage
+    from .loop import Loop
+
+    Loop(process, ArchiveStage(cluster)).run()
+
+
+@worker
 def notify(
     cluster: "Cluster",
     process: "Process",

@@ -1,0 +1,29 @@
+"""What the desk needs of the system behind it."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from tdtstream.decision import Decision
+from tdtstream.desk.archive import Archive
+from tdtstream.registry import Registry
+from tdtstream.story import Story
+
+
+class Backend(Protocol):
+    """Safe for threads."""
+
+    @property
+    def registry(self) -> Registry:
+        """With the store and the profile."""
+
+    @property
+    def archive(self) -> Archive: ...
+
+    def prepare(self) -> None:
+        """Do now the slow work that the first story would begin with."""
+
+    def publish(self, stories: Sequence[Story], wait: bool = False) -> None:
+        """Return once no kill can lose the stories and, if `wait`, once they are scored."""
+
+    def announce(self, decisions: Sequence[Decision]) -> None:
+        """Publish and file decisions that were made outside the stream."""

@@ -1,0 +1,27 @@
+"""The archive worker: it files each YES and retraction by event, for the desk."""
+
+from tdtstream.cluster.records import decision_in
+from tdtstream.desk.archive import RETRACTIONS
+from tdtstream.desk.redis_archive import RedisArchive
+
+from .stage import Batch, Stage
+
+
+class ArchiveStage(Stage):
+    name = "archive"
+    source = "decisions"
+
+    def prepare(self) -> None:
+        self._archive = RedisArchive(self.cluster.store.scripts)
+        self._cursor: int | None = None
+
+    def handle(self, batch: Batch) -> None:
+        changes = self.cluster.store.changes(self._cursor)
+        self._archive.add(decision for _, decision in batch.read(decision_in))
+        gone = set(changes.removed)
+        if changes.complete:
+            gone = self._archive.latest().keys() - {event.id for event in changes.changed} - {RETRACTIONS}
+        for event_id in gone:
+            if self.cluster.store.event(event_id) is None:
+                self._archive.forget(event_id)
+        self._cursor = changes.cursor
