@@ -51,14 +51,16 @@ def flag(
     )
 
 
-def _cluster(**flags: str | None) -> Any:
+def cluster_from(**flags: str | None) -> Any:
     from tdtstream.cluster import Cluster, Settings
 
     logging.getLogger("kafka").propagate = False  # it logs each retry, and the command reports the outcome
     return Cluster(Settings.load(**flags))  # type: ignore[arg-type]
 
 
+CLUSTER_FLAGS = [flag(name, str | None, None, *about) for name, about in _FLAGS.items()]
+
 with_cluster: Callable[[Callable[..., None]], Callable[..., None]] = flags_for(
-    "cluster", [flag(name, str | None, None, *about) for name, about in _FLAGS.items()], _cluster
+    "cluster", CLUSTER_FLAGS, cluster_from
 )
 """Give a command the flags above, and pass it a Cluster as `cluster`."""
