@@ -10,6 +10,7 @@ from tdtstream.cluster.records import Record, arrival_time, number_in, story_in,
 from tdtstream.errors import BadInput, TdtError
 from tdtstream.ingest import Ingest
 from tdtstream.reading import Fields
+from tdtstream.stores.memory import MemoryStore
 from tdtstream.story import Story
 
 from . import metrics
@@ -28,11 +29,18 @@ class IngestStage(Stage):
         self._fields = fields
         self._ingest = Ingest(cluster.store, cluster.profile.analyser)
         self._partitions = 1
+        self._rehearse()
         for counter in (metrics.STORIES, metrics.DUPLICATES):
             counter.labels(self.name)
 
+    def _rehearse(self) -> None:
+        """Compile and load all that a story, a copy of it and a canary need."""
+        ingest = Ingest(MemoryStore(), self.cluster.profile.analyser)
+        stories = [Story(name, "Harbour fire", "Crews fought a blaze at the grain terminal") for name in "ab"]
+        ingest.process(stories)
+        ingest.weigh(stories[0])
+
     def prepare(self) -> None:
-        self._ingest.weigh(Story("trial", "This loads the word lists, and any embedding model"))
         with self.cluster.topics() as topics:
             self._partitions = len(topics.require("vectors"))
 

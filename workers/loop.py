@@ -10,6 +10,7 @@ from kafka.errors import KafkaError
 from tdtstream.cluster.records import Record, arrival_time
 from tdtstream.cluster.topics import Topics
 from tdtstream.errors import Emptied, Unavailable
+from tdtstream.stores.redis import State
 
 from . import metrics
 from .process import Process
@@ -73,11 +74,12 @@ class Loop:
             return False
         return True
 
-    def _check_store(self) -> None:
-        epoch = self._cluster.store.state().epoch
-        if epoch != self._epoch:
+    def _check_store(self) -> State:
+        state = self._cluster.store.state()
+        if state.epoch != self._epoch:
             self._stage.prepare()
-            self._epoch = epoch
+            self._epoch = state.epoch
+        return state
 
     def _consume(self) -> None:
         clients = self._cluster.clients
@@ -89,12 +91,15 @@ class Loop:
             joining_since = time.monotonic()
             while not self._process.stopping.is_set():
                 self._process.beat()
-                if polled := session.poll(self._batch_size):
+                if polled := session.poll(min(self._batch_size, self._fitting())):
                     self._turn(session, polled)
                     self._measure(session)
                     joining_since = time.monotonic()
                 elif time.monotonic() - joining_since > 150:
                     raise KafkaError("could not join the group")
+
+    def _fitting(self) -> int:
+        return max(1, _MESSAGES_PER_BATCH // max(1, self._stage.fan_out()))
 
     def _turn(self, session: Session, polled: Polled) -> None:
         began = time.monotonic()
@@ -102,15 +107,19 @@ class Loop:
         batch = Batch(self._stage, polled.records, self._size_limits)
         try:
             # 1. Work. Only the store is written, and it knows a record that comes again by its origin.
-            self._check_store()
+            state = self._check_store()
             self._stage.handle(batch)
+            if polled.records:
+                epoch, state = state.epoch, self._cluster.store.state()
+                if state.epoch != epoch:
+                    raise Unavailable("Redis changed in the middle of a batch")
         except (Unavailable, Emptied) as error:
             session.rewind(polled)
             self._put_off("store", error)
             return
         # 2. Commit the results and the offsets in one transaction. A fault ends the session.
         if polled.offsets:
-            session.commit(polled, batch.messages)
+            session.commit(polled, batch.messages, state.seq)
         # 3. Only now count and log what was done.
         for action in batch.after_commit:
             action()

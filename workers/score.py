@@ -5,15 +5,21 @@ from datetime import UTC, datetime
 
 from tdtstream.cluster import Cluster
 from tdtstream.cluster.records import Record, decision_message, vector_or_canary_in
+from tdtstream.cuts import EARLY
 from tdtstream.decision import Decision, decision_id
 from tdtstream.definition import Definition, Example
 from tdtstream.errors import BadInput
-from tdtstream.event import Settings
+from tdtstream.event import Event, Settings
 from tdtstream.score import Score
+from tdtstream.story import Story
+from tdtstream.tracker import Tracker
 from tdtstream.vectors import Weighed
 
 from . import metrics
 from .stage import Batch, Stage
+
+_EXAMPLE = """Harbour fire: crews fought a blaze at the northern grain terminal, where a silo exploded
+on Monday night and officials closed three quays to shipping"""
 
 
 class ScoreStage(Stage):
@@ -24,14 +30,25 @@ class ScoreStage(Stage):
     def __init__(self, cluster: Cluster, everything: bool) -> None:
         super().__init__(cluster)
         self._everything = everything
+        self._rehearse()
         metrics.STORIES.labels(self.name)
         metrics.DECISION_DELAY.labels(self.name)
         for answer in ("YES", "NO"):
             metrics.DECISIONS.labels(self.name, answer)
 
+    def _rehearse(self) -> None:
+        """Compile all that an event needs while it warms up, and all that a decision does."""
+        tracker = Tracker(self.cluster.profile)
+        stories = [Story(str(at), f"Harbour fire {at}", "Crews fought a blaze") for at in range(EARLY[0] + 1)]
+        tracker.add_event(Event(id="trial", examples=(Story("pasted", text=_EXAMPLE),)))
+        tracker.process(stories, all=True)
+
     def prepare(self) -> None:
         self._score = Score(self.cluster.store, self.cluster.profile)
         self._score.prepare()
+
+    def fan_out(self) -> int:
+        return len(self._score.models) if self._everything else 1
 
     def handle(self, batch: Batch) -> None:
         settings, now = self.cluster.settings, datetime.now(UTC)

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple
 
 from kafka import TopicPartition
-from kafka.errors import CommitFailedError, KafkaError, KafkaTimeoutError
+from kafka.errors import KafkaError, KafkaTimeoutError
 from kafka.structs import MemberState, OffsetAndMetadata
 
 from tdtstream.cluster.clients import PATIENCE, Clients, discard, send
@@ -54,13 +54,13 @@ class Session:
         """None while the group is rebalancing."""
         fetched = self.consumer.poll(_POLL_MS, most)
         # Taken now, not at the commit: an evicted member reports generation -1, which brokers do not check.
-        group, before = self.consumer.group_metadata(), self._group
-        self._group = group
-        if group != before:
-            self._committed = {}
-        if fetched and group.generation_id <= 0:
-            raise CommitFailedError("this worker was put out of its group")
-        if not fetched and (group != before or group.generation_id <= 0 or group.state != MemberState.STABLE):
+        group = self.consumer.group_metadata()
+        if group.generation_id <= 0 or group.state != MemberState.STABLE:
+            self._group = None
+            return None
+        if group != self._group:
+            self._return_to_commits()
+            self._group = group
             return None
         offsets = {}
         for place in self.consumer.assignment():
@@ -71,15 +71,29 @@ class Session:
                 offsets[place] = position
         return Polled([record for records in fetched.values() for record in records], offsets, group)
 
+    def _return_to_commits(self) -> None:
+        """The client keeps its place in a partition that it gets again, even if another had it in between."""
+        self._committed = {}
+        for place in self.consumer.assignment():
+            offset = self.consumer.committed(place, timeout_ms=PATIENCE * 1000)
+            if offset is None:
+                self.consumer.seek_to_beginning(place)
+            else:
+                self.consumer.seek(place, offset)
+                self._committed[place] = offset
+
     def rewind(self, polled: Polled) -> None:
         """Let the same records come again."""
         firsts = {TopicPartition(one.topic, one.partition): one.offset for one in reversed(polled.records)}
         for place in firsts.keys() & self.consumer.assignment():
             self.consumer.seek(place, firsts[place])
 
-    def commit(self, polled: Polled, messages: Sequence[Message]) -> None:
-        """Publish the messages and pass the records, both or neither."""
-        offsets = {place: OffsetAndMetadata(offset, "", -1) for place, offset in polled.offsets.items()}
+    def commit(self, polled: Polled, messages: Sequence[Message], seq: int = 0) -> None:
+        """Publish the messages and pass the records, both or neither.
+
+        The store's seq is kept with the offsets, to show later whether a restarted Redis has gone back.
+        """
+        offsets = {place: OffsetAndMetadata(offset, str(seq), -1) for place, offset in polled.offsets.items()}
         with _deadline(PATIENCE):
             # 1. Begin. From here a crash leaves a transaction that the broker aborts.
             self.producer.begin_transaction()

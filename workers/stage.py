@@ -74,7 +74,11 @@ class Stage:
         self.cluster = cluster
 
     def prepare(self) -> None:
-        """Do slow set-up here: it runs before the worker is ready, and again if the store is made anew."""
+        """Do slow set-up here: it runs before the worker is ready, and again if the store is made anew or restarts."""
+
+    def fan_out(self) -> int:
+        """How many messages a record may give, where that is known before it is handled."""
+        return 1
 
     def handle(self, batch: Batch) -> None:
         """Also called with no records, a few times a second, while the topic is quiet.

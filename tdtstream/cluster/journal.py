@@ -5,8 +5,9 @@ here, and only after that does its caller hear of success. The topic has one rec
 with its revision in a header; a removal is a tombstone. Of an event's records the highest revision counts.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Protocol
 
 import msgspec
@@ -26,11 +27,15 @@ _FOUNDED = b"\xff"
 """The key, which no event's id can be, of the record that shows that `init` has run, and with which analyser."""
 _PER_WRITE = 250
 
+log = logging.getLogger(__name__)
+
 
 class Kafka(Protocol):
     settings: Settings
 
     def connect(self) -> None: ...
+
+    def topics(self) -> AbstractContextManager[Topics]: ...
 
     def send(self, messages: Sequence[Message]) -> object: ...
 
@@ -50,6 +55,14 @@ class Journal(msgspec.Struct):
     @property
     def definitions(self) -> list[Definition]:
         return [event.definition for event in self.events.values() if event.definition]
+
+    def ahead_of(self, revisions: Mapping[str, int]) -> list[Revised]:
+        """The acknowledged changes that a store with these revisions has lost."""
+        return [
+            event
+            for event in self.events.values()
+            if event.revision > revisions.get(event.id, 0) and (event.definition or event.id in revisions)
+        ]
 
 
 def read_journal(topics: Topics) -> Journal:
@@ -81,6 +94,19 @@ class JournalledStore(RedisStore):
         self._kafka = kafka
         self._deferring = False
 
+    def restarted(self, run: str) -> None:
+        """Make good what Redis lost: the changes to events, and the seqs that were given out."""
+        found, revisions = self.found_after_restart(run)
+        with self._kafka.topics() as topics:
+            journal, committed = read_journal(topics), topics.committed_seq()
+        seq = max([found, committed, *(event.registered or 0 for event in journal.definitions)])
+        lost = journal.ahead_of(revisions)
+        if self.resume(run, seq, journal.revision, lost) and (lost or seq > found):
+            log.warning(
+                f"Redis came back with older data: {len(lost)} changes to events are put back, "
+                f"and {seq - found} stories are no longer counted"
+            )
+
     def _put(self, definition: Definition, expected: int | str) -> Definition:
         if len(msgspec.msgpack.encode(definition)) > MAX_EVENT_BYTES:
             raise BadInput(
@@ -103,19 +129,25 @@ class JournalledStore(RedisStore):
     @contextmanager
     def together(self) -> Iterator[None]:
         """Save many changes at the end, which is faster. Report none of them before that. Not for threads."""
-        self._deferring = True
+        epoch, self._deferring = self.state().epoch, True
         try:
             yield
         finally:
             self._deferring = False
-            self.save(self.unsaved())
+            self._settle(epoch)
 
     @contextmanager
     def _saving(self) -> Iterator[None]:
         self._kafka.connect()
+        epoch = None if self._deferring else self.state().epoch
         yield
-        if not self._deferring:
-            self.save(self.unsaved())
+        if epoch:
+            self._settle(epoch)
+
+    def _settle(self, epoch: str) -> None:
+        self.save(self.unsaved())
+        if self.state().epoch != epoch:
+            raise Unavailable("Redis restarted during the change and may have lost it, so repeat it")
 
     def save(self, event_ids: Sequence[str]) -> None:
         """Write events as they now stand. One that changes meanwhile is written again, to be the last."""

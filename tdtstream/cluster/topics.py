@@ -110,6 +110,15 @@ class Topics:
         found = self._settled("list_group_offsets", {group: self.require(name)})[group]
         return {place.partition: about.offset for place, about in found.items() if about.offset >= 0}
 
+    def committed_seq(self) -> int:
+        """A seq that the store had reached when ingest last committed. No vector has a later one."""
+        if not self.partitions("stories"):
+            return 0
+        group = self._settings.group("ingest")
+        found = self._settled("list_group_offsets", {group: self.require("stories")})[group]
+        notes = [about.metadata or "" for about in found.values()]
+        return max((int(note) for note in notes if note.isdecimal()), default=0)
+
     def unread_from(self, stage: str, name: str) -> Offsets:
         """Where the stage would go on."""
         committed = self.committed(stage, name)

@@ -1,6 +1,7 @@
 """A store in Redis, shared by any number of processes. Each call is one script, and so atomic."""
 
 import uuid
+from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -13,22 +14,26 @@ from tdtstream.definition import FORMAT, Definition
 from tdtstream.errors import Conflict
 from tdtstream.formats import unpack
 from tdtstream.stores.base import Arrival, Changes, Entry, Limits, key, slots
-from tdtstream.stores.redis_scripts import Scripts
+from tdtstream.stores.redis_scripts import Argument, Scripts
 
 T = TypeVar("T")
 
-_PER_CALL = 250
+_PER_CALL = 500
 _BYTES_PER_CALL = 2**20
-"""Redis serves nobody else while a script runs, so each is given a few milliseconds of work."""
+"""Redis serves nobody else while a script runs, so each is given some tens of milliseconds of work."""
+
+_Head = tuple[int, bool, int, list[int], list[int]]
+"""An entry without its arrival."""
 
 _pack = msgspec.msgpack.encode
-_head = msgspec.msgpack.Decoder(tuple[int, bool, int, list[int], list[int]]).decode
+_heads = msgspec.msgpack.Decoder(list[_Head | None]).decode
+_head = msgspec.msgpack.Decoder(_Head).decode
 _arrival = msgspec.msgpack.Decoder(Arrival).decode
 
 
 class State(NamedTuple):
     epoch: str
-    """Another one each time that the store is made anew."""
+    """Another one each time that the store is made anew, or Redis restarts."""
     analyser: str
     seq: int
     oldest: int
@@ -59,7 +64,7 @@ class RedisStore:
 
     def __init__(self, url: str, namespace: str, analyser: str = "", limits: Limits | None = None) -> None:
         self.limits = limits or Limits()
-        self.scripts = Scripts(url, namespace, analyser)
+        self.scripts = Scripts(url, namespace, analyser, self.restarted)
         self._call = self.scripts.call
 
     def create(self) -> None:
@@ -74,6 +79,28 @@ class RedisStore:
         self._call("open")
         self.scripts.building = ""
 
+    def restarted(self, run: str) -> None:
+        """Called before a restarted Redis is used. A store that has a record of its writes looks for lost ones."""
+        self.resume(run, 0, 0, [])
+
+    def found_after_restart(self, run: str) -> tuple[int, dict[str, int]]:
+        """The seq and the `revisions` that Redis came back with."""
+        seq = self.scripts.call_unchecked(run, "state")[2]
+        return seq, _revisions(*self.scripts.call_unchecked(run, "revisions"))
+
+    def resume(self, run: str, seq: int, revision: int, lost: Sequence[Revised]) -> bool:
+        """Put back lost changes, go on from no less than a seq and a revision, and begin an epoch.
+
+        Return False, with nothing done, if another caller was first.
+        """
+        start = (uuid.uuid4().hex, seq, revision, self.limits.generation, self.limits.recent_stories)
+        changes: list[Argument] = []
+        for event in lost:
+            found = event.definition
+            stored = (found.version, found.registered or 0, _pack(found)) if found else (0, 0, b"")
+            changes += (event.id, event.revision, *stored)
+        return bool(self.scripts.call_unchecked(run, "resume", *start, *changes))
+
     def state(self) -> State:
         epoch, analyser, *numbers = self._call("state")
         return State(epoch.decode(), analyser.decode(), *numbers)
@@ -87,26 +114,27 @@ class RedisStore:
             size += len(packed[-1])
             if end == len(arrivals) or len(packed) == _PER_CALL or size >= _BYTES_PER_CALL:
                 part = arrivals[len(entries) : end]
-                heads = self.scripts.admit(self._describe(part), *packed)
-                entries += [
-                    _entry(head, one) if head else None for head, one in zip(heads, part, strict=True)
-                ]
+                heads = _heads(_array(len(part), self.scripts.admit(self._describe(part), *packed)))
+                entries += [head and _entry(head, one) for head, one in zip(heads, part, strict=True)]
                 packed, size = [], 0
         return entries
 
     def _describe(self, arrivals: Sequence[Arrival]) -> bytes:
-        """The distinct slots of a batch, and for each story its keys and its places in that list, from 1."""
-        terms = np.frombuffer(b"".join(arrival.terms for arrival in arrivals), np.uint32)
+        """A batch's distinct slots, the fields that it looks up, and each story's places among the slots, from 1."""
+        terms = np.frombuffer(b"".join([arrival.terms for arrival in arrivals]), np.uint32)
         distinct, inverse = np.unique(slots(terms), return_inverse=True)
         places, start, stories = (inverse + 1).tolist(), 0, []
         for arrival in arrivals:
-            story, end = arrival.story, start + len(arrival.terms) // 4
-            name, version = f"{key(story.id):x}", f"{key(story.id, story.content):x}"
-            bands = [f"{band:x}" for band in arrival.bands]
-            stories.append((name, version, arrival.origin, story.withdrawn, places[start:end], bands))
+            end = start + len(arrival.terms) // 4
+            stories.append((arrival.origin, arrival.story.withdrawn, places[start:end], len(arrival.bands)))
             start = end
+        fields = {
+            "latest": _fields([key(one.story.id) for one in arrivals]),
+            "first": _fields([key(one.story.id, one.story.content) for one in arrivals]),
+            "bands": _fields([band for one in arrivals for band in one.bands]),
+        }
         limits = (self.limits.generation, self.limits.recent_stories, self.limits.recent_bytes)
-        return _pack((limits, _counters(distinct), stories))
+        return _pack((limits, _counters(distinct), fields, stories))
 
     def seq(self) -> int:
         return self.state().seq
@@ -117,14 +145,14 @@ class RedisStore:
 
     def entries(self, seqs: Sequence[int]) -> list[Entry]:
         return [
-            _entry(head, _arrival(arrival))
+            _entry(_head(head), _arrival(arrival))
             for part in _parts(seqs)
-            for head, arrival in zip(*self._call("entries", *part), strict=True)
+            for head, arrival in zip(*self._call("entries", _pack(list(map(str, part)))), strict=True)
             if head
         ]
 
     def find(self, story_id: str) -> Entry | None:
-        return next(iter(self.entries([self._call("find", f"{key(story_id):x}")])), None)
+        return next(iter(self.entries([self._call("find", *_fields([key(story_id)]))])), None)
 
     def put_background(self, cut: int, packed: bytes, keep: Sequence[int]) -> None:
         self._call("put_background", cut, packed, *keep)
@@ -188,9 +216,7 @@ class RedisStore:
 
     def revisions(self) -> dict[str, int]:
         """Those of all events, and of the ones removed lately."""
-        changed, removed = self._call("revisions")
-        flat = changed + removed
-        return {name.decode(): int(revision) for name, revision in zip(flat[::2], flat[1::2], strict=True)}
+        return _revisions(*self._call("revisions"))
 
     def unsaved(self) -> list[str]:
         """The events whose latest change nobody has reported `saved`."""
@@ -198,17 +224,31 @@ class RedisStore:
 
     def saved(self, events: Sequence[Revised]) -> list[str]:
         """Note that these revisions are safe elsewhere. Return the ids that have a later one."""
-        pairs = [field for event in events for field in (event.id, event.revision)]
-        return [event_id.decode() for event_id in self._call("saved", *pairs)]
+        pairs = _pack([(event.id, event.revision) for event in events])
+        return [event_id.decode() for event_id in self._call("saved", pairs)]
 
 
 def _counters(where: NDArray[np.uint32]) -> list[str]:
     return [f"#{slot}" for slot in where.tolist()]
 
 
-def _entry(head: bytes, arrival: Arrival) -> Entry:
-    seq, update, n, df, similar = _head(head)
-    return Entry(arrival, seq, update, n, np.array(df, np.uint32).tobytes(), similar)
+def _fields(keys: list[int]) -> list[str]:
+    return np.array(keys, "<i8").tobytes().hex(" ", 8).split()
+
+
+def _array(length: int, items: bytes) -> bytes:
+    """A MessagePack array, from its packed items end to end."""
+    return b"\xdc" + length.to_bytes(2) + items
+
+
+def _revisions(changed: list[bytes], removed: list[bytes]) -> dict[str, int]:
+    flat = changed + removed
+    return {name.decode(): int(revision) for name, revision in zip(flat[::2], flat[1::2], strict=True)}
+
+
+def _entry(head: _Head, arrival: Arrival) -> Entry:
+    seq, update, n, df, similar = head
+    return Entry(arrival, seq, update, n, array("I", df).tobytes(), similar)
 
 
 def _packed_head(entry: Entry) -> bytes:

@@ -1,94 +1,135 @@
 -- Store.admit. Running it twice changes nothing, so a caller that saw no answer can simply call again.
 -- args[1] describes the batch; args[1 + i] is story i's packed arrival, which is kept as it is.
--- Returns a head (seq, update, N, counts, similar seqs) for each story, or false for a duplicate.
+-- Returns a packed head (seq, update, N, counts, similar seqs) for each story, or nil for a duplicate, end to end.
+--
+-- A call to Redis costs more than the work that it does. So all that the batch can touch is read in a few calls,
+-- changed here, and written back in a few more.
 
-local limits, slots, stories = unpack(cmsgpack.unpack(args[1]))
+local limits, slots, fields, stories = unpack(cmsgpack.unpack(args[1]))
 local span, most_stories, most_bytes = unpack(limits)
 local seq, oldest, bytes = tonumber(meta.seq), tonumber(meta.oldest), tonumber(meta.bytes)
-local old, new, old_n, new_n, old_df, new_df, counted
+local DUPLICATE = cmsgpack.pack(nil)
+local old, new, known, written, n, df, old_n, old_df, counted
+local heads, arrivals, fresh_heads = {}, {}, {}
 
--- The batch's counters are read once, raised here, and written back once.
 local function load(number)
-  old, new, counted = generation(number + 1), generation(number), false
+  old, new, known, written, counted = generation(number + 1), generation(number), {}, {}, false
+  for what, wanted in pairs(fields) do
+    local values = {}
+    for _, key in ipairs({old[what], new[what]}) do
+      if redis.call('EXISTS', key) == 1 then
+        local found = in_parts('HMGET', key, wanted)
+        for i = 1, #wanted do
+          if found[i] then values[wanted[i]] = found[i] end
+        end
+      end
+    end
+    known[what], written[what] = values, {}
+  end
   old_n, old_df = counts(old, slots)
-  new_n, new_df = counts(new, slots)
+  n, df = counts(new, slots)
+  n = n + old_n
+  for i = 1, #df do df[i] = df[i] + old_df[i] end
 end
 
 local function save()
+  for what, list in pairs(written) do in_parts('HSET', new[what], list) end
   if not counted then return end
-  redis.call('SET', new.n, new_n)
-  counters(new.df, slots, new_df)
-end
-
-local function recall(what, field)
-  return redis.call('HGET', new[what], field) or redis.call('HGET', old[what], field)
-end
-
-local function head(at, update, places, similar)
-  local df = {}
-  for i, place in ipairs(places) do df[i] = old_df[place] + new_df[place] end
-  return cmsgpack.pack({at, update, old_n + new_n, df, similar})
-end
-
-local function count(places)
-  for i, place in ipairs(places) do
-    if place ~= places[i - 1] then new_df[place] = new_df[place] + 1 end
+  local command, size = {}, 0
+  for i = 1, #slots do
+    command[size + 1], command[size + 2], command[size + 3] = 'SET', 'u16', slots[i]
+    command[size + 4], size = decimal[df[i] - old_df[i]], size + 4
   end
-  new_n, counted = new_n + 1, true
+  redis.call('SET', new.n, n - old_n)
+  in_parts('BITFIELD', new.df, command)
 end
 
-local function similar_seqs(bands)
-  local seen, similar = {[seq] = true}, {}
-  for _, band in ipairs(bands) do
-    local first = tonumber(recall('bands', band))
+local function append(list, field, value)
+  local size = #list
+  list[size + 1], list[size + 2] = field, value
+end
+
+local function remember(what, field, value)
+  known[what][field] = value
+  append(written[what], field, value)
+end
+
+-- Turns a story's places in `slots` into its counts, first adding `step` to each. Repeated places are neighbours.
+local function count(places, step)
+  local df, last = df, nil
+  for i = 1, #places do
+    local place = places[i]
+    if place ~= last then df[place], last = df[place] + step, place end
+    places[i] = df[place]
+  end
+  n, counted = n + step, counted or step > 0
+  return places
+end
+
+local function similar_seqs(bands, at)
+  local seen, similar = {}, {}
+  for i = 1, #bands do
+    local first = known.bands[bands[i]]
     if not first then
-      redis.call('HSET', new.bands, band, seq)
-    elseif not seen[first] then
-      seen[first], similar[#similar + 1] = true, first
+      remember('bands', bands[i], at)
+    elseif first ~= at and not seen[first] then
+      seen[first], similar[#similar + 1] = true, tonumber(first)
     end
   end
   table.sort(similar)
   return similar
 end
 
-local function retain(packed_head, arrival)
-  redis.call('HSET', HEADS, seq, packed_head)
-  redis.call('HSET', ARRIVALS, seq, arrival)
-  bytes = bytes + #packed_head + #arrival
-  while oldest <= seq and (seq - oldest >= most_stories or bytes > most_bytes) do
-    for _, key in ipairs({HEADS, ARRIVALS}) do
-      bytes = bytes - redis.call('HSTRLEN', key, oldest)
-      redis.call('HDEL', key, oldest)
-    end
-    oldest = oldest + 1
-  end
-  return packed_head
-end
-
 local function admit(arrival, name, version, origin, withdrawn, places, bands)
-  local first = recall('first', version)
+  local first = known.first[version]
   if first then
     local first_origin, first_seq, update = cmsgpack.unpack(first)
-    if origin == '' or origin ~= first_origin then return false end
-    return redis.call('HGET', HEADS, first_seq) or head(first_seq, update, places, {})
+    if origin == '' or origin ~= first_origin then return DUPLICATE end
+    return fresh_heads[first_seq] or redis.call('HGET', HEADS, first_seq)
+      or cmsgpack.pack({first_seq, update, n, count(places, 0), {}})
   end
 
   if seq > 0 and seq % span == 0 then
     save()
-    redis.call('UNLINK', old.n, old.df, old.first, old.latest, old.bands)
+    forget(old)
     load(seq / span)
   end
   seq = seq + 1
-  local update = recall('latest', name) ~= false
-  if not update and not withdrawn then count(places) end
-  redis.call('HSET', new.first, version, cmsgpack.pack(origin, seq, update))
-  redis.call('HSET', new.latest, name, seq)
-  return retain(head(seq, update, places, similar_seqs(bands)), arrival)
+  local at, update = decimal[seq], known.latest[name] ~= nil
+  local story_df = count(places, (update or withdrawn) and 0 or 1)
+  local head = cmsgpack.pack({seq, update, n, story_df, similar_seqs(bands, at)})
+  remember('first', version, cmsgpack.pack(origin, seq, update))
+  remember('latest', name, at)
+  append(heads, at, head)
+  append(arrivals, at, arrival)
+  fresh_heads[seq], bytes = head, bytes + #head + #arrival
+  return head
 end
 
-load(math.floor(math.max(seq - 1, 0) / span))
-local heads = {}
-for i, story in ipairs(stories) do heads[i] = admit(args[1 + i], unpack(story)) end
-save()
-if seq > tonumber(meta.seq) then redis.call('HSET', META, 'seq', seq, 'oldest', oldest, 'bytes', bytes) end
-return heads
+local function retain()
+  in_parts('HSET', HEADS, heads)
+  in_parts('HSET', ARRIVALS, arrivals)
+  local gone = {}
+  while oldest <= seq and (seq - oldest >= most_stories or bytes > most_bytes) do
+    local at = decimal[oldest]
+    bytes = bytes - redis.call('HSTRLEN', HEADS, at) - redis.call('HSTRLEN', ARRIVALS, at)
+    gone[#gone + 1], oldest = at, oldest + 1
+  end
+  in_parts('HDEL', HEADS, gone)
+  in_parts('HDEL', ARRIVALS, gone)
+  redis.call('HSET', META, 'seq', seq, 'oldest', oldest, 'bytes', bytes)
+end
+
+load(generation_of(seq, span))
+local results, band = {}, 1
+for i, story in ipairs(stories) do
+  local origin, withdrawn, places, bands = unpack(story)
+  local own_bands = {unpack(fields.bands, band, band + bands - 1)}
+  results[i] = admit(args[1 + i], fields.latest[i], fields.first[i], origin, withdrawn, places, own_bands)
+  band = band + bands
+end
+if #heads > 0 then
+  save()
+  retain()
+end
+return table.concat(results)

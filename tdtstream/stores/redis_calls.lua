@@ -20,8 +20,9 @@ function calls.frequencies(packed_slots)
   return cmsgpack.pack({n + other_n, df})
 end
 
-function calls.entries(...)
-  return {redis.call('HMGET', HEADS, ...), redis.call('HMGET', ARRIVALS, ...)}
+function calls.entries(packed_seqs)
+  local seqs = cmsgpack.unpack(packed_seqs)
+  return {in_parts('HMGET', HEADS, seqs), in_parts('HMGET', ARRIVALS, seqs)}
 end
 
 function calls.find(name)
@@ -71,10 +72,15 @@ function calls.adopt(epoch, seq, entries)
 end
 
 -- A revision orders all changes to events. It follows the clock, so it still rises after Redis has lost writes.
-local function revise(id, into, out_of)
+local function next_revision(after)
   local time = redis.call('TIME')
-  local revision = math.max(meta.revision + 1, time[1] * 1000 + math.floor(time[2] / 1000))
+  local revision = math.max(after + 1, time[1] * 1000 + math.floor(time[2] / 1000))
   redis.call('HSET', META, 'revision', revision)
+  return revision
+end
+
+local function revise(id, into, out_of)
+  local revision = next_revision(meta.revision)
   redis.call('ZADD', into, revision, id)
   redis.call('ZREM', out_of, id)
   redis.call('ZADD', UNSAVED, revision, id)
@@ -96,7 +102,7 @@ function calls.remove_event(id)
   redis.call('HDEL', VERSIONS, id)
   revise(id, REMOVED, CHANGED)
   if redis.call('ZCARD', REMOVED) > REMOVALS_KEPT then
-    redis.call('HSET', META, 'horizon', redis.call('ZPOPMIN', REMOVED)[2])
+    redis.call('HSET', META, 'horizon', math.max(meta.horizon, redis.call('ZPOPMIN', REMOVED)[2]))
   end
   return 1
 end
@@ -130,12 +136,12 @@ function calls.unsaved()
 end
 
 -- Takes ids, each with the revision that was saved. Returns those that have changed since: they are unsaved again.
-function calls.saved(...)
-  local given, stale = {...}, {}
-  for i = 1, #given, 2 do
-    local id = given[i]
-    local revision = redis.call('ZSCORE', CHANGED, id) or redis.call('ZSCORE', REMOVED, id) or given[i + 1]
-    if tonumber(revision) == tonumber(given[i + 1]) then
+function calls.saved(packed_pairs)
+  local stale = {}
+  for _, pair in ipairs(cmsgpack.unpack(packed_pairs)) do
+    local id, saved = unpack(pair)
+    local revision = redis.call('ZSCORE', CHANGED, id) or redis.call('ZSCORE', REMOVED, id) or saved
+    if tonumber(revision) == saved then
       redis.call('ZREM', UNSAVED, id)
     else
       redis.call('ZADD', UNSAVED, revision, id)
@@ -143,6 +149,39 @@ function calls.saved(...)
     end
   end
   return stale
+end
+
+-- Pass over seqs that were given out and then lost, forgetting what admitting their stories would have.
+local function skip_to(seq, span, most_stories)
+  local from, to = generation_of(tonumber(meta.seq), span), generation_of(seq, span)
+  for number = from + 1, math.min(to, from + 2) do forget(generation(number)) end
+  if seq - meta.seq >= most_stories then
+    redis.call('UNLINK', HEADS, ARRIVALS)
+    redis.call('HSET', META, 'oldest', seq + 1, 'bytes', 0)
+  end
+  redis.call('HSET', META, 'seq', seq)
+end
+
+-- Put the store back in use after a restart, unless another caller has. After the first six arguments come five
+-- for each lost change: id, revision, version, seq of registration, and definition ('' for a removal).
+function calls.resume(epoch, seq, revision, span, most_stories)
+  if meta.run == run then return 0 end
+  redis.call('HSET', META, 'run', run, 'epoch', epoch)
+  redis.call('HSET', META, 'horizon', next_revision(math.max(meta.revision, revision)))
+  if tonumber(seq) > tonumber(meta.seq) then skip_to(tonumber(seq), tonumber(span), tonumber(most_stories)) end
+  for i = 7, #args, 5 do
+    local id, revised, version, registered, packed = unpack(args, i, i + 4)
+    for _, key in ipairs({CHANGED, REMOVED, UNSAVED}) do redis.call('ZREM', key, id) end
+    redis.call('ZADD', packed == '' and REMOVED or CHANGED, revised, id)
+    if packed == '' then
+      redis.call('HDEL', EVENTS, id)
+      redis.call('HDEL', VERSIONS, id)
+    else
+      redis.call('HSET', EVENTS, id, packed)
+      redis.call('HSET', VERSIONS, id, cmsgpack.pack({tonumber(version), tonumber(registered)}))
+    end
+  end
+  return 1
 end
 
 return calls[args[1]](unpack(args, 2, math.min(#args, 1000)))

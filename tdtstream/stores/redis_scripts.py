@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from typing import Any
@@ -21,16 +21,28 @@ _GENERATIONS = tuple(f"{name}:{half}" for half in (0, 1) for name in ("n", "df",
 _CREATE = """
 if ARGV[1] == 'replace' then redis.call('UNLINK', unpack(KEYS)) end
 if redis.call('EXISTS', KEYS[1]) == 1 then return 0 end
-return redis.call('HSET', KEYS[1], unpack(ARGV, 2))
+local run = string.match(redis.call('INFO', 'server'), 'run_id:(%x+)')
+return redis.call('HSET', KEYS[1], 'run', run, unpack(ARGV, 2))
 """
 
 Argument = bytes | str | int
 
 
-class Scripts:
-    """One namespace's keys in one Redis. With an analyser's name, every call checks that it is the store's."""
+class _Restarted(Unavailable):
+    run = ""
 
-    def __init__(self, url: str, namespace: str, analyser: str) -> None:
+
+class Scripts:
+    """One namespace's keys in one Redis. With an analyser's name, every call checks that it is the store's.
+
+    A Redis that has restarted, or taken over from another, may have lost writes. It refuses every script until
+    `restarted`, which is given the id of its run, has made good the loss and called `resume`. Without one,
+    calls raise Unavailable until another process has.
+    """
+
+    def __init__(
+        self, url: str, namespace: str, analyser: str, restarted: Callable[[str], None] = lambda run: None
+    ) -> None:
         try:
             self.client = redis.Redis.from_url(
                 url, socket_connect_timeout=5, socket_timeout=20, retry=Retry(NoBackoff(), 0)
@@ -42,6 +54,7 @@ class Scripts:
         self.address = given.get("path") or f"{given.get('host', 'localhost')}:{given.get('port', 6379)}"
         self.namespace, self.analyser = namespace, analyser
         self.building = ""
+        self._restarted = restarted
         self._keys = [f"{{{namespace}}}:{name}" for name in (*_SHARED, *_GENERATIONS)]
         self._admit, self._calls = (
             self.client.register_script(_source("guard") + _source(name)) for name in ("admit", "calls")
@@ -59,12 +72,26 @@ class Scripts:
             self.client.register_script(_CREATE)(self._keys, ["replace" if replace else "keep", *fields])
 
     def admit(self, *arguments: Argument) -> Any:
-        with self.errors():
-            return self._admit(self._keys, [FORMAT, self.analyser, self.building, *arguments])
+        return self._checked(self._admit, arguments)
 
     def call(self, name: str, *arguments: Argument) -> Any:
+        return self._checked(self._calls, [name, *arguments])
+
+    def call_unchecked(self, run: str, name: str, *arguments: Argument) -> Any:
+        """For `restarted`: it works for as long as that run of Redis lasts."""
+        return self._run(self._calls, run, [name, *arguments])
+
+    def _checked(self, script: Callable[..., Any], arguments: Sequence[Argument]) -> Any:
+        try:
+            return self._run(script, "", arguments)
+        except _Restarted as restart:
+            run = restart.run
+        self._restarted(run)
+        return self._run(script, "", arguments)
+
+    def _run(self, script: Callable[..., Any], run: str, arguments: Sequence[Argument]) -> Any:
         with self.errors():
-            return self._calls(self._keys, [FORMAT, self.analyser, self.building, name, *arguments])
+            return script(self._keys, [FORMAT, self.analyser, self.building, run, *arguments])
 
     @contextmanager
     def errors(self) -> Iterator[None]:
@@ -77,6 +104,10 @@ class Scripts:
                     f"Redis at {self.address} holds nothing for the namespace {self.namespace!r}: run "
                     "`tdtstream init` if it is new, or `tdtstream init --recover` if Redis was emptied"
                 ) from None
+            if code == "RESTARTED":
+                restart = _Restarted(f"Redis at {self.address} has just restarted")
+                restart.run = detail
+                raise restart from None
             if code == "FORMAT":
                 require_format(f"the store in Redis at {self.address}", int(detail), FORMAT)
             if code == "ANALYSER":
