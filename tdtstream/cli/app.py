@@ -4,7 +4,7 @@ import logging
 
 import typer
 
-from tdtstream.cli import alerts, cluster, demo, evaluate, events, operate, schema, track
+from tdtstream.cli import alerts, cluster, demo, evaluate, events, explain, operate, schema, serve, track
 from tdtstream.cli.common import run
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ def _start() -> None:
 
 
 app.command()(demo.demo)
+app.command()(serve.serve)
 app.command()(track.track)
 app.command()(evaluate.evaluate)
 app.command()(evaluate.tune)
@@ -31,6 +32,7 @@ app.command()(cluster.warm)
 app.command()(cluster.publish)
 app.command()(cluster.tail)
 app.add_typer(events.app, name="events")
+app.command()(explain.explain)
 app.command()(operate.status)
 app.command()(operate.check)
 app.add_typer(operate.dead_letters, name="dead-letters")

@@ -44,6 +44,9 @@ def _replay() -> None:
                 show(f"         matched: {', '.join(decision['terms'])}", style="green")
         for event in due:
             tracker.add_event(event)
-            show(f"         NOW TRACKING {event.name}, from {' and '.join(map(str, event.examples))}", style="cyan")
+            show(
+                f"         NOW TRACKING {event.name}, from {' and '.join(map(str, event.examples))}",
+                style="cyan",
+            )
     show(f"\n{len(stories)} stories, {len(events)} events, {alerts} alerts.")
     show("Next: tdtstream demo --web, or tdtstream track STORIES --events EVENTS")

@@ -1,6 +1,7 @@
 """What the desk needs of the system behind it."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 from tdtstream.decision import Decision
@@ -27,3 +28,6 @@ class Backend(Protocol):
 
     def announce(self, decisions: Sequence[Decision]) -> None:
         """Publish and file decisions that were made outside the stream."""
+
+    def together(self) -> AbstractContextManager[object]:
+        """Changes to events inside it are safe when it ends, which is faster. For commands, not for threads."""

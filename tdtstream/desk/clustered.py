@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 from tdtstream.cluster import Cluster
 from tdtstream.decision import Decision
@@ -20,6 +21,7 @@ class Clustered:
         self.archive = RedisArchive(cluster.store.scripts)
 
     def prepare(self) -> None:
+        self._cluster.store.seq()
         self._cluster.connect()
 
     def publish(self, stories: Sequence[Story], wait: bool = False) -> None:
@@ -33,3 +35,6 @@ class Clustered:
         """They are filed here as well as by the worker, so that a second backfill finds them at once."""
         self._cluster.publish_decisions(decisions)
         self.archive.add(decisions)
+
+    def together(self) -> AbstractContextManager[object]:
+        return self._cluster.store.together()

@@ -1,7 +1,7 @@
 """The back end in one process and one SQLite file."""
 
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -33,12 +33,18 @@ def utc_now() -> datetime:
 class Embedded:
     """See `Backend`. It is also the memory of the feeds."""
 
-    def __init__(self, path: Path, profile: Profile, clock: Callable[[], datetime] = utc_now) -> None:
+    def __init__(
+        self,
+        path: Path,
+        profile: Profile,
+        endpoints: Sequence[Endpoint] = (),
+        clock: Callable[[], datetime] = utc_now,
+    ) -> None:
         self.db = Database(path)
         self.registry = Registry(SqliteStore(self.db, profile.analyser.name), profile)
         self.archive = SqliteArchive(self.db)
         self.outbox = SqliteOutbox(path)
-        self.endpoints: Sequence[Endpoint] = ()
+        self.endpoints = endpoints
         self._clock = clock
         self._ingest = Ingest(self.registry.store, profile.analyser)
         self._new_score()
@@ -71,6 +77,9 @@ class Embedded:
 
     def announce(self, decisions: Sequence[Decision]) -> None:
         self.archive.add(decisions)
+
+    def together(self) -> AbstractContextManager[object]:
+        return self.db.writing()
 
     def get(self, key: str) -> bytes | None:
         with self.db.writing() as sql:

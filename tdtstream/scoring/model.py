@@ -86,6 +86,7 @@ def build_model(
     ignored |= _suspects(profile.negatives, cosines, ignored)
     if profile.negatives.resemblance and cuts.EARLY[0] <= registered < background.cut <= cuts.SIZE:
         ignored |= background.seqs > registered
+    ignored |= np.isin(background.seqs, not_negatives)
     negatives = np.flatnonzero(~ignored)
 
     sizes = {run.n for run in profile.runs if isinstance(run, Rocchio)}

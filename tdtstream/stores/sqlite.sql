@@ -21,5 +21,7 @@ CREATE INDEX IF NOT EXISTS archive_by_event ON archive (event);
 CREATE TRIGGER IF NOT EXISTS decision_added AFTER INSERT ON archive BEGIN
     UPDATE meta SET value = value + length(new.packed) WHERE name = 'archive_bytes';
     UPDATE meta SET value = new.number WHERE name = 'archive_number'; END;
+CREATE TRIGGER IF NOT EXISTS event_removed AFTER DELETE ON events BEGIN
+    DELETE FROM archive WHERE event = old.id; END;
 CREATE TRIGGER IF NOT EXISTS decision_dropped AFTER DELETE ON archive BEGIN
     UPDATE meta SET value = value - length(old.packed) WHERE name = 'archive_bytes'; END;

@@ -1,0 +1,133 @@
+"""`tdtstream serve`: the whole product on one machine, or the front end of a cluster."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, closing, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tdtstream.cli.alerts import AlertsOption
+from tdtstream.cli.common import say
+from tdtstream.cli.connect import CLUSTER_FLAGS, cluster_from, flags_for
+from tdtstream.cli.inputs import FeedIntervalOption, FeedsOption, FieldsOption, Skipped
+from tdtstream.errors import BadInput
+
+if TYPE_CHECKING:
+    from tdtstream.desk.backend import Backend
+    from tdtstream.desk.desk import Desk
+    from tdtstream.event import Event
+    from tdtstream.reading import Fields
+
+STATE = Path("tdtstream.db")
+
+_with_flags: Callable[[Callable[..., None]], Callable[..., None]] = flags_for(
+    "flags", CLUSTER_FLAGS, lambda **flags: nullcontext(flags)
+)
+
+
+@_with_flags
+def serve(
+    flags: dict[str, str | None],
+    stories: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="STORIES", help="Files or folders to take in, or - for standard input."),
+    ] = None,
+    events: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Events to register, unless their ids exist.")
+    ] = None,
+    state: Annotated[
+        Path | None,
+        typer.Option(
+            envvar="TDTSTREAM_STATE", metavar="FILE", help=f"Where all is kept.  [default: {STATE}]"
+        ),
+    ] = None,
+    host: Annotated[
+        str, typer.Option(envvar="TDTSTREAM_HOST", metavar="ADDRESS", help="Any but loopback needs a token.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 is any free one.")] = 8000,
+    token: Annotated[
+        str | None,
+        typer.Option(
+            envvar="TDTSTREAM_TOKEN", help="What users sign in with. Prefer the variable TDTSTREAM_TOKEN."
+        ),
+    ] = None,
+    feed: FeedsOption = None,
+    feed_interval: FeedIntervalOption = 300,
+    alerts: AlertsOption = None,
+    field: FieldsOption = None,
+    reanalyse: Annotated[
+        bool, typer.Option("--reanalyse", help="First move the state file to the profile's analyser.")
+    ] = False,
+) -> None:
+    """Run the news desk. Alone it tracks and alerts too; with --kafka or --redis, the workers do."""
+    from tdtstream.desk import serve as server
+    from tdtstream.desk.clustered import Clustered
+    from tdtstream.desk.desk import Desk
+    from tdtstream.reading import parse_fields, read_events
+
+    server.stop_on_signals()
+    fields, token = parse_fields(field), (token or "").strip()
+    starting = read_events(events, fields) if events else []
+    for path in stories or ():
+        if path != "-" and not Path(path).exists():
+            raise BadInput(f"there is no file {path}")
+    with ExitStack() as stack:
+        listener = stack.enter_context(server.listen(host, port, token))
+        jobs: list[Callable[[], object]] = []
+        if state is None and (flags["kafka"] or flags["redis"]):
+            if feed or alerts or reanalyse:
+                say("warning: in a cluster, --feed, --alerts and --reanalyse do nothing: see docs/desk.md")
+            backend: Backend = Clustered(stack.enter_context(cluster_from(**flags)))
+            backend.prepare()
+            where = "for the cluster"
+        else:
+            file, profile = state or STATE, flags["profile"] or "default"
+            backend, jobs = _alone(stack, file, profile, reanalyse, alerts, feed or [], feed_interval)
+            where = f"with its state in {file}"
+        desk = Desk(backend)
+        say(f"The desk is at {server.address_of(listener)}, {where}.")
+        jobs.append(partial(_take_in, desk, stories or [], starting, fields))
+        server.run(desk, listener, jobs, token, fields)
+
+
+def _alone(
+    stack: ExitStack,
+    state: Path,
+    profile_name: str,
+    reanalyse: bool,
+    alerts: Path | None,
+    feeds: list[str],
+    interval: float,
+) -> tuple["Backend", list[Callable[[], object]]]:
+    """The embedded back end, with its couriers and its poller running, and the job of watching the poller."""
+    from tdtstream.alerts.courier import delivering
+    from tdtstream.alerts.endpoints import read_endpoints
+    from tdtstream.desk import embedded
+    from tdtstream.feeds import Poller
+    from tdtstream.profile import load_profile
+    from tdtstream.reading.fetching import feed_urls
+
+    profile, urls = load_profile(profile_name), feed_urls(feeds)
+    endpoints = read_endpoints(alerts) if alerts else []
+    if reanalyse:
+        embedded.reanalyse(state, profile)
+    backend = stack.enter_context(closing(embedded.Embedded(state, profile, endpoints)))
+    backend.prepare()
+    stack.enter_context(delivering(backend.outbox, endpoints))
+    polling = stack.enter_context(Poller(urls, backend.publish, backend, interval=interval).running())
+    return backend, [polling.result]
+
+
+def _take_in(desk: "Desk", paths: list[str], events: list["Event"], fields: "Fields | None") -> None:
+    from tdtstream.desk.embedded import BATCH
+    from tdtstream.desk.serve import replay
+    from tdtstream.reading import read_stories
+
+    skipped = Skipped()
+    stories = (story for path in paths for story in read_stories(path, fields, skipped))
+    # A pipe may be a live wire, where a story must not wait for a batch to fill.
+    count = replay(desk, stories, events, 1 if "-" in paths else BATCH)
+    if paths:
+        say(f"stories read: {count}")

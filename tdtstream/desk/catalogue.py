@@ -1,0 +1,93 @@
+"""A line about each event, kept up with the store, so that a list of thousands reads no definitions."""
+
+import threading
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from tdtstream import cuts
+from tdtstream.definition import Definition
+from tdtstream.event import Settings
+from tdtstream.stores.base import Store
+from tdtstream.words import fold
+
+State = Literal["active", "warming", "paused", "expired"]
+
+
+class Summary(msgspec.Struct, frozen=True):
+    """An event without its stories. `registered` is the last seq before it went live."""
+
+    id: str
+    name: str
+    version: int
+    state: State
+    registered: int
+    examples: int
+    verdicts: int
+    tags: tuple[str, ...]
+
+
+def summary(event: Definition, seq: int) -> Summary:
+    registered = event.registered or 0
+    return Summary(
+        event.id,
+        event.name,
+        event.version,
+        _state(event.settings, registered, seq),
+        registered,
+        len(event.examples),
+        len(event.verdicts),
+        event.settings.tags,
+    )
+
+
+def _state(settings: Settings, registered: int, seq: int) -> State:
+    if settings.paused:
+        return "paused"
+    if settings.expires and settings.expires <= datetime.now(UTC):
+        return "expired"
+    return "warming" if cuts.warming(registered, seq) else "active"
+
+
+class _Line(NamedTuple):
+    summary: Summary
+    settings: Settings
+    words: str
+
+
+class Catalogue:
+    """Safe for threads."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._lock = threading.Lock()
+        self._cursor: int | None = None
+        self._lines: dict[str, _Line] = {}
+
+    def search(self, query: str = "") -> list[Summary]:
+        """The events with each of the query's words somewhere in their name, id or tags, ordered by id."""
+        lines, seq = self._caught_up(), self._store.seq()
+        for word in set(fold(query).split()):
+            lines = [line for line in lines if word in line.words]
+        return [_current(line, seq) for line in lines]
+
+    def _caught_up(self) -> list[_Line]:
+        with self._lock:
+            changes = self._store.changes(self._cursor)
+            if changes.complete:
+                self._lines = {}
+            for event_id in changes.removed:
+                self._lines.pop(event_id, None)
+            for event in changes.changed:
+                words = fold(" ".join((event.id, event.name, *event.settings.tags)))
+                self._lines[event.id] = _Line(summary(event, 0), event.settings, words)
+            if changes.changed:
+                self._lines = dict(sorted(self._lines.items()))
+            self._cursor = changes.cursor
+            return list(self._lines.values())
+
+
+def _current(line: _Line, seq: int) -> Summary:
+    state = _state(line.settings, line.summary.registered, seq)
+    return line.summary if state == line.summary.state else msgspec.structs.replace(line.summary, state=state)

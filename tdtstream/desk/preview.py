@@ -1,0 +1,78 @@
+"""What an event would have matched, at each sensitivity, before it is saved."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+import msgspec
+
+from tdtstream.decision import Decision
+from tdtstream.definition import Definition
+from tdtstream.desk.desk import Desk
+from tdtstream.desk.hindsight import Hit
+from tdtstream.desk.recent import time_of
+from tdtstream.registry import warnings
+from tdtstream.scoring.rules import Rules
+from tdtstream.vectors import Weighed
+
+SHOWN = 4
+_DAY = timedelta(days=1)
+_WEEK = 7 * _DAY
+
+
+class Level(msgspec.Struct, frozen=True):
+    """`alerts_a_day` counts the matches of the last `days` that are not copies."""
+
+    sensitivity: int
+    matches: int
+    alerts_a_day: float
+
+
+class Preview(msgspec.Struct, frozen=True):
+    """`strongest` and `weakest` are the two ends of what matches at the event's own sensitivity."""
+
+    stories: int
+    days: float
+    levels: list[Level]
+    strongest: list[Decision]
+    weakest: list[Decision]
+    warnings: list[str]
+
+
+def preview(desk: Desk, draft: Definition) -> Preview:
+    stories, thresholds = desk.recent.outlines(), desk.hindsight.thresholds(draft)
+    model, settings = desk.hindsight.model(draft), draft.settings
+    hits = desk.hindsight.hits(draft, stories, min(thresholds.values()))
+    worded = desk.recent.whole([hit.story for hit in hits]) if settings.require or settings.exclude else []
+    whole = {story.seq: story for story in worded}
+    hits = [
+        hit
+        for hit in sorted(hits, key=lambda hit: -hit.score)
+        if hit.story.seq not in model.own_seqs
+        and not Rules(desk.profile.analyser, whole.get(hit.story.seq, hit.story)).objection(model)
+    ]
+    now = desk.recent.now()
+    span = _span(draft, stories, now)
+    alerts = [hit.score for hit in hits if not hit.story.copy_of and now - time_of(hit.story) <= span]
+    levels = [
+        Level(
+            sensitivity,
+            sum(hit.score >= threshold for hit in hits),
+            round(sum(score >= threshold for score in alerts) / (span / _DAY), 3),
+        )
+        for sensitivity, threshold in thresholds.items()
+    ]
+    matches = [hit for hit in hits if hit.score >= model.bar.threshold]
+    ends = _decided(desk, draft, matches[:SHOWN] + matches[SHOWN:][-SHOWN:])
+    return Preview(len(stories), round(span / _DAY, 2), levels, ends[:SHOWN], ends[SHOWN:], warnings(draft))
+
+
+def _span(draft: Definition, stories: Sequence[Weighed], now: datetime) -> timedelta:
+    """The last week, or back to the oldest example; no longer than the wire is retained, and at least a day."""
+    dates = [example.story.published for example in draft.examples if example.story.published]
+    retained = now - min(map(time_of, stories[:100]), default=now)
+    return max(min(max([_WEEK, *(now - date for date in dates)]), retained), _DAY)
+
+
+def _decided(desk: Desk, draft: Definition, hits: Sequence[Hit]) -> list[Decision]:
+    decisions = desk.hindsight.decide(draft, desk.recent.whole([hit.story for hit in hits]))
+    return sorted(decisions, key=lambda decision: -(decision["score"] or 0))
