@@ -1,11 +1,13 @@
 """Stories in order, and what the labels say of them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from tdtstream.analyser import Analyser
 from tdtstream.errors import BadInput
 from tdtstream.event import Event
 from tdtstream.reading import Label
+from tdtstream.stores.base import Arrival
 from tdtstream.story import Story
 
 NAMED = 5
@@ -30,6 +32,8 @@ class Corpus:
     brief: dict[str, list[int]]
     events: list[Event] | None
     notes: list[str]
+    analysed: dict[Analyser, dict[Story, Arrival]] = field(default_factory=dict, repr=False, compare=False)
+    """Filled by the first replay with each analyser, for the later ones."""
 
     @classmethod
     def of(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 from msgspec.structs import replace
@@ -49,10 +49,36 @@ class Experiment:
     values: dict[tuple[str, str], dict[str, tuple[float, float]]]
 
     def tables(self) -> list[Table]:
-        return [
-            *map(self._choices, self.systems),
-            *(self._pair(*two) for two in combinations(self.systems, 2)),
-        ]
+        pairs = (self._pair(*two) for two in combinations(self.systems, 2))
+        return [*map(self._choices, self.systems), *pairs, self._averaging(), self._combining()]
+
+    def _averaging(self) -> Table:
+        rows = []
+        for corpus in self.systems:
+            plain, *averaged = (
+                self.values[corpus, corpus][name][0] for name in ("kNN.sum", "kNN.avg1", "kNN.avg2")
+            )
+            rows.append(
+                [corpus, figure(plain, self.objective.measure), *(self._beside(v, plain) for v in averaged)]
+            )
+        return Table(
+            "Averaging against summing, each tuned on the corpus", ["Corpus", *list(SINGLES)[:3]], rows
+        )
+
+    def _combining(self) -> Table:
+        best = max if self.objective.measure == "f1" else min
+        rows = []
+        for a, b in permutations(self.systems, 2):
+            _, winner = best((self.values[a, a][name][0], name) for name in SINGLES)
+            row = [f"{a} → {b}", winner]
+            for single, ours in zip(self.values[a, b][winner], self.values[a, b]["BORG3"], strict=True):
+                row += [figure(single, self.objective.measure), self._beside(ours, single)]
+            rows.append(row)
+        header = ["Tuned → tested", "Best run", "Its T1", "BORG3 T1", "Its T2", "BORG3 T2"]
+        return Table("BORG3 against the run that was best on the tuning corpus", header, rows)
+
+    def _beside(self, value: float, other: float) -> str:
+        return figure(value, self.objective.measure) + (f" ({value / other - 1:+.0%})" if other else "")
 
     def _choices(self, corpus: str) -> Table:
         rows = [

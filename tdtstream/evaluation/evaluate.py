@@ -73,15 +73,20 @@ def evaluate(
     conditions: Conditions | None = None,
     baselines: Sequence[Run] = (),
     progress: Progress = quiet,
+    *,
+    everything: bool = True,
 ) -> Evaluation:
-    """Replay the corpus. The `baselines` are measured too, but have no say in BORG."""
+    """Replay the corpus. The `baselines` are measured too, but have no say in BORG.
+
+    Without `everything` it is quicker, and good for the actual decisions alone.
+    """
     conditions = conditions or Conditions()
     tasks, notes = protocol.tasks(corpus, conditions)
     if conditions.hindsight:
         finished = replay(corpus, tasks, profile, conditions, progress, "Standardising")
         profile = combined(profile, profile.runs, [finished])
     scored = with_silent(profile, baselines)
-    trials = replay(corpus, tasks, scored, conditions, progress)
+    trials = replay(corpus, tasks, scored, conditions, progress, everything=everything)
     if conditions.verdicts:
         spent = [repr(event.event_id) for event in trials if not event.on_event.any()]
         notes += note("events left out because no unjudged story is left to find", spent)
@@ -91,9 +96,8 @@ def evaluate(
 
     comparisons = {}
     for name, lifted in _lifted(conditions):
-        others = replay(
-            corpus, protocol.tasks(corpus, lifted)[0], profile, lifted, progress, name.capitalize()
-        )
+        eased, step = protocol.tasks(corpus, lifted)[0], name.capitalize()
+        others = replay(corpus, eased, profile, lifted, progress, step, everything=everything)
         comparisons[name] = {event.event_id: event for event in others}
     for others_by_id in comparisons.values():
         trials = [_shared(event, others_by_id[event.event_id]) for event in trials]

@@ -6,7 +6,7 @@ from datetime import datetime
 import numpy as np
 from msgspec.structs import replace
 
-from tdtstream.decision import Decision
+from tdtstream.analyser import Analyser
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.negatives import PrecedingNegatives
 from tdtstream.evaluation.protocol import Conditions, Task
@@ -17,9 +17,9 @@ from tdtstream.profile import Profile
 from tdtstream.registry import Registry
 from tdtstream.score import Score
 from tdtstream.scoring.base import Scores
-from tdtstream.scoring.decide import decide
+from tdtstream.scoring.decide import decide, said_yes
 from tdtstream.scoring.threshold import FACTORS
-from tdtstream.stores.base import Arrival
+from tdtstream.stores.base import Arrival, Entry
 from tdtstream.stores.memory import MemoryStore
 from tdtstream.story import Story
 from tdtstream.vectors import Weighed, offsets
@@ -43,25 +43,34 @@ def replay(
     conditions: Conditions,
     progress: Progress = quiet,
     step: str = "Replaying",
+    *,
+    everything: bool = True,
 ) -> list[Trials]:
-    """Each task's trials, in the tasks' order. Stories that the simulated user judged are left out."""
+    """Each task's trials, in the tasks' order. Stories that the simulated user judged are left out.
+
+    Unless `everything` is scored, the decisions are the same, but only those that reach the threshold have numbers.
+    """
     empty = conditions.registration == "empty"
     size = 1 if empty else GROUP if conditions.negatives else len(tasks)
     groups = [tasks[at : at + size] for at in range(0, len(tasks), size)]
-    analysed: dict[Story, Arrival] = {}
     trials: list[Trials] = []
     for done, group in enumerate(groups):
-        system = _System(corpus, group, profile, conditions, group[0].start if empty else 0, analysed)
-        for share in system.run():
+        system = _System(corpus, group, profile, conditions, group[0].start if empty else 0)
+        for share in system.run(everything):
             progress(step, (done + share) / len(groups))
         trials += system.trials()
     return trials
 
 
 class _RememberingIngest(Ingest):
-    """Analyses each story once, however many systems it passes through."""
+    """Analyses each story once, however many systems it passes through. Only learning needs to know of copies."""
 
-    analysed: dict[Story, Arrival]
+    def __init__(self, store: MemoryStore, analyser: Analyser, corpus: Corpus, *, copies: bool) -> None:
+        super().__init__(store, analyser)
+        self.analysed, self.copies = corpus.analysed.setdefault(analyser, {}), copies
+
+    def _copy_of(self, entry: Entry) -> str | None:
+        return super()._copy_of(entry) if self.copies else None
 
     def _embed(self, stories: Sequence[Story]) -> list[bytes]:
         if all(story in self.analysed for story in stories):
@@ -84,13 +93,12 @@ class _System:
         profile: Profile,
         conditions: Conditions,
         first: int,
-        analysed: dict[Story, Arrival],
     ) -> None:
         self.corpus, self.tasks, self.profile, self.first = corpus, tasks, profile, first
         self.stream: list[Weighed] = []
         store = MemoryStore()
-        self.ingest = _RememberingIngest(store, profile.analyser)
-        self.ingest.analysed = analysed
+        self.following = any(task.event.follow for task in tasks)
+        self.ingest = _RememberingIngest(store, profile.analyser, corpus, copies=self.following)
         self.registry = Registry(store, profile)
         self.score = Score(store, profile)
         if conditions.negatives:
@@ -102,17 +110,16 @@ class _System:
         starts = offsets([len(corpus.stories) - task.start for task in tasks])
         self.origin = {task.event.id: int(at) - task.start for task, at in zip(tasks, starts, strict=False)}
         """An event's record of the story at a position is in column origin + position."""
-        self.numbers = np.empty((len(profile.runs) + 2, starts[-1]), np.float32)
-        self.factors = np.empty((starts[-1], len(FACTORS)), np.float32)
+        self.numbers = np.full((len(profile.runs) + 2, starts[-1]), np.nan, np.float32)
+        self.factors = np.full((starts[-1], len(FACTORS)), np.nan, np.float32)
         self.yes, self.on_event, self.tested = np.zeros((3, starts[-1]), bool)
         for task in tasks:
             columns = self.origin[task.event.id] + task.tested
             self.tested[columns], self.on_event[columns] = True, task.on_event
         self.verdicts = conditions.verdicts
         self.to_judge: dict[str, int] = {}
-        self.following = any(task.event.follow for task in tasks)
 
-    def run(self) -> Iterator[float]:
+    def run(self, everything: bool) -> Iterator[float]:
         """Yields the share done after each batch. While an event can learn, a batch is one story."""
         stories, position = self.corpus.stories, self.first
         waiting = sorted(self.tasks, key=lambda task: -task.start)
@@ -123,7 +130,7 @@ class _System:
             end = min(position + size, waiting[-1].start if waiting else len(stories))
             batch = [weighed for weighed in self.ingest.process(stories[position:end]) if weighed]
             self.stream += batch
-            for part, scores in self.score.scores(batch, everything=True):
+            for part, scores in self.score.scores(batch, everything):
                 self._record(part, scores)
             position = end
             yield (position - self.first) / (len(stories) - self.first)
@@ -164,17 +171,16 @@ class _System:
         columns = origins + scores.story + self.corpus.positions[part[0].story.id]
         self.numbers[:, columns] = np.vstack([scores.runs.T, scores.score, scores.threshold])
         self.factors[columns] = scores.factors
-        for alert in decide(self.profile, part, scores.where(scores.score >= scores.threshold), False, None):
-            self._react(alert)
+        yes = self.yes[columns] = said_yes(self.profile, part, scores)
+        if self.following and yes.any():
+            for alert in decide(self.profile, part, scores.where(yes), False, None):
+                self.registry.learn(alert)
+        for pair in np.flatnonzero(yes & self.tested[columns]).tolist() if self.to_judge else ():
+            self._judge(scores.models[pair].id, part[scores.story[pair]].story.id, columns[pair])
 
-    def _react(self, alert: Decision) -> None:
-        event_id = alert["event_id"] or ""
-        column = self.origin[event_id] + self.corpus.positions[alert["story_id"]]
-        self.yes[column] = True
-        if self.following:
-            self.registry.learn(alert)
-        if event_id in self.to_judge and self.tested[column]:
-            self.registry.feedback(event_id, alert["story_id"], bool(self.on_event[column]))
+    def _judge(self, event_id: str, story_id: str, column: int) -> None:
+        if event_id in self.to_judge:
+            self.registry.feedback(event_id, story_id, bool(self.on_event[column]))
             self.tested[column] = False
             self.to_judge[event_id] -= 1
             if not self.to_judge[event_id]:
