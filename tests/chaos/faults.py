@@ -1,0 +1,181 @@
+"""The faults. Each takes a `Run`, and returns once it is over, without waiting for the system to recover."""
+
+import os
+import signal
+import time
+from functools import partial
+
+import msgspec
+import pytest
+
+from tdtstream.cluster.founding import initialise
+from tdtstream.cluster.records import Message
+from tdtstream.errors import Emptied
+from tdtstream.reading.limits import MAX_STORY_BYTES
+from tdtstream.stores.redis import RedisStore
+from tests.chaos.checker import POISON, Era
+from tests.chaos.fleet import STAGES
+from tests.chaos.worker import FENCED_STEPS, STEPS
+
+_POISON = {
+    "stories": [
+        None,
+        b"",
+        b"{not json",
+        b"\xff\xfe\x00",
+        b'{"id": "empty"}',
+        b'{"id": {"a": 1}, "text": {"b": []}}',
+        b"[" * 100_000,
+        b'{"text": "%s"}' % (b"x" * MAX_STORY_BYTES),
+    ],
+    "vectors": [None, b"\xc1", b"\x91" * 100_000, msgspec.msgpack.encode({"story": {"id": "half"}})],
+}
+
+
+def kill(run, stage, step=None):
+    """SIGKILL. Its successor has the same name or a new one."""
+    if step:
+        member, sprung = run.fleet.trap(stage, step, "SIGKILL")
+        assert member.ended() == -signal.SIGKILL
+        sprung.unlink()
+    else:
+        member = run.rng.choice(run.fleet.of(stage))
+    run.fleet.end(member, signal.SIGKILL)
+    run.fleet.start(stage, member.name if run.rng.random() < run.pace.same_name else None)
+
+
+def pause(run, stage, step=None):
+    """SIGSTOP until it is out of its group and past the poll time-out, and at times the transaction's."""
+    if step:
+        member, sprung = run.fleet.trap(stage, step, "SIGSTOP")
+        sprung.unlink()
+    else:
+        member = run.rng.choice(run.fleet.of(stage))
+        member.signal(signal.SIGSTOP)
+    _outlast(run, member, step)
+    member.signal(signal.SIGCONT)
+
+
+def hang(run, stage, step):
+    """Only the loop stops. The client's own thread then leaves the group, and forgets its generation."""
+    member, sprung = run.fleet.trap(stage, step, "hang")
+    _outlast(run, member, step)
+    sprung.unlink()
+
+
+def _outlast(run, member, step):
+    time.sleep(run.pace.poll_timeout + run.rng.choice(run.pace.overstays))
+    with run.cluster.topics() as topics:
+        run.fleet.until(lambda: member.name not in topics.workers(member.stage), "an eviction")
+    run.zombies += step in FENCED_STEPS
+
+
+def join(run, stage):
+    member = run.fleet.start(stage)
+    run.fleet.until(member.is_ready, "a new worker")
+
+
+def leave(run, stage):
+    """SIGTERM. It is replaced only if one worker would be left."""
+    member = run.rng.choice(run.fleet.of(stage))
+    run.fleet.until(member.says, "a worker to start")
+    assert run.fleet.end(member, signal.SIGTERM) == 0, member.log
+    if len(run.fleet.of(stage)) < 2:
+        run.fleet.start(stage)
+
+
+def kill_server(run, server):
+    run.servers.kill(server)
+    time.sleep(run.rng.choice(run.pace.outages))
+    run.servers.up()
+
+
+def restart_redis(run):
+    run.redis.shutdown()
+    kill_server(run, "redis")
+
+
+def slow_redis(run):
+    """At its longest, clients give up, and Redis then runs the scripts that they had sent."""
+    pid = run.servers.pid("redis")
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        time.sleep(run.rng.choice(run.pace.stalls))
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+def fill_redis(run):
+    run.redis.config_set("maxmemory", 1)
+    try:
+        run.fleet.until(lambda: any("maxmemory" in one.says() for one in run.fleet.of("ingest")), "a refusal")
+        time.sleep(run.rng.choice(run.pace.outages))
+    finally:
+        run.redis.config_set("maxmemory", 0)
+
+
+def empty_redis(run):
+    """Swapping in an empty database is FLUSHDB to the workers, and leaves the checker the last moment's counts."""
+    settings = run.cluster.settings
+    run.redis.swapdb(0, 1)
+    aside = RedisStore(settings.redis.removesuffix("/0") + "/1", settings.namespace)
+    run.eras.append(Era.of(aside))
+    aside.scripts.client.flushdb()
+    run.fleet.until(lambda: all("init --recover" in one.says() for one in run.fleet.members), "all to stop")
+    with pytest.raises(Emptied):
+        initialise(run.cluster, run.partitions, None, False, lambda message: None)
+    run.wire.insist(lambda: initialise(run.cluster, run.partitions, None, True, lambda message: None))
+    run.fleet.until(
+        lambda: not any("init --recover" in one.says() for one in run.fleet.members), "all to go on"
+    )
+
+
+def poison(run):
+    messages = [
+        Message(run.cluster.settings.topic(name), POISON, value, partition=run.rng.randrange(run.partitions))
+        for name, values in _POISON.items()
+        for value in values
+    ]
+    run.wire.insist(lambda: run.cluster.send(messages))
+
+
+def idle(run):
+    """Nothing comes, and so nothing may be written."""
+
+    def ends():
+        with run.cluster.topics() as topics:
+            return [topics.ends(name) for name in ("vectors", "decisions")]
+
+    with run.editor.turn, run.wire.turn:
+        run.drain()
+        before = ends()
+        time.sleep(run.pace.idle)
+        assert ends() == before
+
+
+DECK = [
+    *(
+        partial(fault, stage=stage, step=step)
+        for fault in (kill, pause)
+        for stage in STAGES
+        for step in STEPS
+    ),
+    *(partial(hang, stage=stage, step=step) for stage in STAGES for step in ("fetched", "handled", "sent")),
+    *(partial(fault, stage=stage) for fault in (kill, pause, join, leave) for stage in STAGES),
+    *[partial(kill_server, server="kafka")] * 3,
+    *[partial(kill_server, server="redis"), slow_redis, poison] * 2,
+    *(restart_redis, fill_redis, empty_redis, idle),
+]
+
+
+def dealt(rng, number):
+    """Whole shuffled decks, so that every fault comes before any comes twice as often."""
+    faults = []
+    while len(faults) < number:
+        faults += rng.sample(DECK, len(DECK))
+    return faults[:number]
+
+
+def name(fault):
+    function, details = getattr(fault, "func", fault), getattr(fault, "keywords", {})
+    return " ".join([function.__name__.replace("_", " "), *details.values()])

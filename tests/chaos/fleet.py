@@ -1,0 +1,94 @@
+"""The workers of a run."""
+
+import json
+import multiprocessing
+import os
+import signal
+from itertools import count
+
+from tests.chaos import worker
+from tests.servers import until
+
+STAGES = ("ingest", "score")
+
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload([worker.__name__])
+
+
+class Member:
+    def __init__(self, stage, name, environment, log, sabotage):
+        self.stage, self.name, self.log = stage, name, log
+        log.touch()
+        self.process = _FORKS.Process(target=worker.run, args=(stage, name, environment, log, sabotage))
+        self.process.start()
+
+    def signal(self, how):
+        if self.process.exitcode is None:
+            os.kill(self.process.pid, how)
+
+    def ended(self):
+        self.process.join(90)
+        return self.process.exitcode
+
+    def says(self):
+        """The last whole line of its log."""
+        lines = self.log.read_text().split("\n")[:-1]
+        return lines[-1] if lines else ""
+
+    def is_ready(self):
+        return '"message": "ready"' in self.says()
+
+
+class Fleet:
+    def __init__(self, environment, folder, sabotage=None):
+        self.environment, self.folder, self.sabotage = environment, folder, sabotage
+        self.members, self.everyone, self._numbers = [], [], count(1)
+
+    def of(self, stage):
+        return [member for member in self.members if member.stage == stage]
+
+    def start(self, stage, name=None):
+        number = next(self._numbers)
+        log = self.folder / f"{stage}-{number}.log"
+        member = Member(stage, name or f"{stage}-{number}", self.environment, log, self.sabotage)
+        self.members.append(member)
+        self.everyone.append(member)
+        return member
+
+    def end(self, member, how):
+        """Return its exit status."""
+        member.signal(how)
+        self.members.remove(member)
+        return member.ended()
+
+    def trap(self, stage, step, action):
+        """Return the worker that was struck, and the file whose removal ends a hang."""
+        draft = self.folder / "draft"
+        draft.write_text(f"{step}:{action}")
+        draft.rename(self.folder / f"{stage}.trap")
+        (sprung,) = self.until(
+            lambda: list(self.folder.glob(f"{stage}.sprung.*")), f"{stage} to reach {step!r}"
+        )
+        (struck,) = [member for member in self.members if sprung.suffix == f".{member.process.pid}"]
+        return struck, sprung
+
+    def until(self, condition, what):
+        return until(condition, 180, f"{what} (the logs are in {self.folder})")
+
+    def problems(self):
+        """No fault is a reason for a worker to end, or to log anything but its own lines."""
+        for member in self.members:
+            if member.process.exitcode is not None:
+                yield f"{member.name} ended by itself: see {member.log}"
+        for member in self.everyone:
+            for line in member.log.read_text().split("\n")[:-1]:
+                if not line.startswith("{") or json.loads(line)["level"] not in ("info", "warning"):
+                    yield f"{member.log} has an error: {line[:200]}"
+                    break
+        if (self.folder / "unfenced").exists():
+            yield "a worker committed after it had lost its partitions"
+
+    def close(self):
+        for member in self.everyone:
+            member.signal(signal.SIGKILL)
+            member.ended()
