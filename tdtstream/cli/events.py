@@ -10,13 +10,13 @@ import typer
 
 from tdtstream.cli.cluster import printable
 from tdtstream.cli.common import emit, say
-from tdtstream.cli.connect import with_cluster
+from tdtstream.cli.desk import with_backend
 from tdtstream.cli.inputs import FieldsOption
 from tdtstream.errors import BadInput
 
 if TYPE_CHECKING:
-    from tdtstream.cluster import Cluster
     from tdtstream.definition import Definition
+    from tdtstream.desk.backend import Backend
 
 app = typer.Typer(help="Add, change and teach the events of a running system.", no_args_is_help=True)
 
@@ -29,9 +29,9 @@ class Answer(StrEnum):
 
 
 @app.command()
-@with_cluster
+@with_backend
 def add(
-    cluster: "Cluster",
+    backend: "Backend",
     file: Annotated[str | None, typer.Argument(help="A file of events, or - for standard input.")] = None,
     name: Annotated[str | None, typer.Option(help="The name of one event.")] = None,
     event_id: Annotated[str | None, typer.Option("--id", help="Its id.  [default: its name]")] = None,
@@ -60,107 +60,124 @@ def add(
     else:
         raise BadInput("give a file of events, or else --name with --text FILE or --story ID")
     for event in events:
-        cluster.registry.draft(event)  # one bad event, and none is added
-    with cluster.store.together():
-        added = [cluster.registry.add(event) for event in events]
+        backend.registry.draft(event)  # one bad event, and none is added
+    with backend.together():
+        added = [backend.registry.add(event) for event in events]
     for definition in added:
         for warning in warnings(definition):
             say(f"warning: {warning}")
-    _report(cluster, added)
+    _report(backend, added)
 
 
 @app.command("list")
-@with_cluster
-def list_events(cluster: "Cluster") -> None:
+@with_backend
+def list_events(backend: "Backend") -> None:
     """List the events: one JSON record a line, unless this is a terminal."""
-    _report(cluster, cluster.registry.all())
+    _report(backend, backend.registry.all())
 
 
 @app.command()
-@with_cluster
-def show(cluster: "Cluster", event_id: Id) -> None:
+@with_backend
+def show(backend: "Backend", event_id: Id) -> None:
     """Print an event's settings, and the stories that it learns from."""
-    event = cluster.registry.get(event_id)
+    event = backend.registry.get(event_id)
     stories = {
         "examples": [example.story for example in event.examples],
         "counter_examples": [example.story for example in event.counter_examples],
         "verdicts": [{"yes": verdict.yes, "story": verdict.example.story} for verdict in event.verdicts],
         "learned": [example.story for example in event.learned],
     }
-    shown = msgspec.structs.asdict(event.settings) | _summary(event, cluster.store.seq()) | stories
+    shown = msgspec.structs.asdict(event.settings) | _summary(event, backend.registry.store.seq()) | stories
     sys.stdout.buffer.write(
         msgspec.json.format(msgspec.json.encode(shown), indent=2 * sys.stdout.isatty()) + b"\n"
     )
 
 
 @app.command()
-@with_cluster
-def remove(cluster: "Cluster", event_id: Id) -> None:
+@with_backend
+def remove(backend: "Backend", event_id: Id) -> None:
     """Stop tracking an event, and forget it."""
-    cluster.registry.remove(event_id)
+    backend.registry.remove(event_id)
     say(f"removed {event_id!r}")
 
 
 @app.command()
-@with_cluster
-def export(cluster: "Cluster") -> None:
+@with_backend
+def export(backend: "Backend") -> None:
     """Print the events with their stories in full, as `events add` and `track` read them."""
-    emit(event.export() for event in cluster.registry.all())
+    emit(event.export() for event in backend.registry.all())
 
 
 @app.command("set")
-@with_cluster
+@with_backend
 def set_settings(
-    cluster: "Cluster",
+    backend: "Backend",
     event_id: Id,
     settings: Annotated[list[str], typer.Argument(metavar="NAME=VALUE...", help="As in sensitivity=7.")],
 ) -> None:
     """Change settings. Repeat a name to make a list, as in tags=a tags=b; with no value it is reset."""
-    _report(cluster, [cluster.registry.update(event_id, _settings(settings))])
+    _report(backend, [backend.registry.update(event_id, _settings(settings))])
 
 
 @app.command()
-@with_cluster
-def pause(cluster: "Cluster", event_id: Id) -> None:
+@with_backend
+def pause(backend: "Backend", event_id: Id) -> None:
     """Decide nothing for an event until it is resumed."""
-    _report(cluster, [cluster.registry.update(event_id, {"paused": True})])
+    _report(backend, [backend.registry.update(event_id, {"paused": True})])
 
 
 @app.command()
-@with_cluster
-def resume(cluster: "Cluster", event_id: Id) -> None:
+@with_backend
+def resume(backend: "Backend", event_id: Id) -> None:
     """Track a paused event again, from the next story."""
-    _report(cluster, [cluster.registry.update(event_id, {"paused": False})])
+    _report(backend, [backend.registry.update(event_id, {"paused": False})])
 
 
 @app.command()
-@with_cluster
+@with_backend
 def feedback(
-    cluster: "Cluster",
+    backend: "Backend",
     event_id: Id,
     story: Annotated[str, typer.Argument(help="A recent story's id.")],
     answer: Annotated[Answer, typer.Argument(case_sensitive=False)],
 ) -> None:
     """Say whether a story is on an event."""
-    _report(cluster, [cluster.registry.feedback(event_id, story, answer is Answer.yes)])
+    _report(backend, [backend.registry.feedback(event_id, story, answer is Answer.yes)])
 
 
 @app.command()
-@with_cluster
+@with_backend
 def undo(
-    cluster: "Cluster",
+    backend: "Backend",
     event_id: Id,
     story: Annotated[str | None, typer.Argument(help="The story's id.  [default: the last judged]")] = None,
 ) -> None:
     """Take back a verdict."""
-    _report(cluster, [cluster.registry.undo(event_id, story)])
+    _report(backend, [backend.registry.undo(event_id, story)])
 
 
 @app.command()
-@with_cluster
-def labels(cluster: "Cluster") -> None:
+@with_backend
+def backfill(
+    backend: "Backend",
+    event_id: Id,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="The earliest story's time.  [default: all retained]")
+    ] = None,
+) -> None:
+    """Decide the retained stories that came before an event. Publish and print its matches; alert nobody."""
+    from tdtstream.desk.desk import Desk, since_from
+
+    decisions = Desk(backend).backfill(event_id, since_from(since))
+    emit(decisions)
+    say(f"earlier matches found: {len(decisions)}")
+
+
+@app.command()
+@with_backend
+def labels(backend: "Backend") -> None:
     """Print the examples and verdicts as CSV labels, for `evaluate` and `tune`."""
-    events = cluster.registry.all()
+    events = backend.registry.all()
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["story_id", "event_id", "level"])
     for event in events:
@@ -196,30 +213,13 @@ def _settings(pairs: list[str]) -> dict[str, Any]:
 
 
 def _summary(event: "Definition", seq: int) -> dict[str, Any]:
-    from datetime import UTC, datetime
+    from tdtstream.desk.catalogue import summary
 
-    from tdtstream import cuts
-
-    settings = event.settings
-    states = {
-        "paused": settings.paused,
-        "expired": settings.expires and settings.expires <= datetime.now(UTC),
-        "warming": cuts.warming(event.registered or 0, seq),
-    }
-    return {
-        "id": event.id,
-        "name": event.name,
-        "version": event.version,
-        "state": next((state for state, holds in states.items() if holds), "active"),
-        "registered": event.registered,
-        "examples": len(event.examples),
-        "verdicts": len(event.verdicts),
-        "tags": settings.tags,
-    }
+    return msgspec.structs.asdict(summary(event, seq))
 
 
-def _report(cluster: "Cluster", events: list["Definition"]) -> None:
-    seq = cluster.store.seq()
+def _report(backend: "Backend", events: list["Definition"]) -> None:
+    seq = backend.registry.store.seq()
     rows = [_summary(event, seq) for event in events]
     if not sys.stdout.isatty():
         emit(rows)

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
-from kafka.errors import KafkaConfigurationError, KafkaError
+from kafka.errors import KafkaConfigurationError, KafkaError, KafkaTimeoutError
 
 from tdtstream.cluster.records import MAX_RECORD_BYTES, Message
 from tdtstream.cluster.settings import Settings
@@ -148,9 +148,9 @@ class _Refusal(logging.Handler):
         logging.getLogger("kafka.net.manager").removeHandler(self)
 
     def emit(self, record: logging.LogRecord) -> None:
-        errors = [given for given in record.args or () if isinstance(given, Exception)]
-        if errors and (not self.cause or "imed out" not in str(errors[0])):
-            self.cause = " ".join(str(errors[0]).split())
+        for given in record.args or ():
+            if isinstance(given, Exception) and not isinstance(given, KafkaTimeoutError):
+                self.cause = self.cause or " ".join(str(given).split())
 
 
 def _options(text: str) -> dict[str, Any]:

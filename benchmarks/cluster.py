@@ -1,0 +1,249 @@
+"""The service on real Kafka and Redis: rate, delay, growth with workers, and CPU time. See docs/sizing.md."""
+
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import cycle
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from benchmarks.cluster_rig import Cost, Rig, servers
+from benchmarks.figures import Figure
+from benchmarks.workload import Workload
+from tdtstream.alerts.redis_outbox import RedisOutbox
+from tdtstream.cluster.records import Message, story_message
+from tdtstream.event import Event
+from tdtstream.story import Story
+
+RATE = "stories/s"
+PACE = 200
+"""Stories a second, while the delay is measured."""
+_NAMES = {"redis": "Redis", "kafka": "Kafka"}
+
+
+class Wire(NamedTuple):
+    """The history is shorter than the workload's, which leaves enough stories to time for several seconds."""
+
+    history: list[Story]
+    events: list[Event]
+    backlog: list[Story]
+    paced: list[Story]
+    """Every fifth is an event's example under a new id, so that enough stories give a YES to be timed."""
+
+    @classmethod
+    def of(cls, workload: Workload, small: bool) -> "Wire":
+        cut, paced = (len(workload.history), PACE // 10) if small else (4_000, 20 * PACE)
+        stories = workload.history + workload.timed
+        known = {story.id: story for story in stories[:cut]}
+        events = [event for event in workload.events if known.keys() >= set(event.examples)][:100]
+        examples = cycle([known[str(example)] for event in events for example in event.examples])
+        rest = iter(stories[cut:])
+        stream = [next(rest) if at % 5 else replace(next(examples), id=f"again-{at}") for at in range(paced)]
+        return cls(stories[:cut], events, list(rest), stream)
+
+
+def measure(workload: Workload, small: bool) -> Iterator[Figure]:
+    with servers() as state:
+        yield from measure_on(state, workload, small)
+
+
+def measure_on(state: Path, workload: Workload, small: bool) -> Iterator[Figure]:
+    wire = Wire.of(workload, small)
+    yield from _against_relays(state, wire)
+    yield from _two_workers(state, wire)
+    yield from _all_events(state, workload)
+
+
+@contextmanager
+def _pipeline(state: Path, wire: Wire, *, relays: bool) -> Iterator[Rig]:
+    with closing(Rig(state)) as rig:
+        if relays:
+            rig.start_relay("ingest", "vectors")
+            rig.start_relay("score", "decisions")
+        else:
+            rig.start("ingest")
+            rig.prepare(wire.history, wire.events)
+            rig.start("score")
+        rig.settle()
+        yield rig
+
+
+def _against_relays(state: Path, wire: Wire) -> Iterator[Figure]:
+    count, costs, delays = len(wire.backlog), {}, {}
+    for relays in (True, False):
+        with _pipeline(state, wire, relays=relays) as rig:
+            delays[relays] = _delays(rig, wire.paced)
+            costs[relays] = _through(rig, _stories(rig, wire.backlog), "ingest", "score")
+    ours, theirs = costs[False], costs[True]
+    what = f"Stories topic to decisions topic, {len(wire.events)} events, against two relays"
+    yield Figure(what, count / ours.seconds, RATE, count / theirs.seconds)
+    for name in ("ingest", "score", "redis", "kafka"):
+        relayed = 1e6 * theirs.cpu[name] / count if name != "redis" else None
+        yield Figure(
+            f"CPU of {_NAMES.get(name, name)}, on a backlog",
+            1e6 * ours.cpu[name] / count,
+            "µs a story",
+            relayed,
+        )
+    for name, rank in (("median", 50), ("p99", 99)):
+        ms, relayed = (1e3 * float(np.percentile(delays[one].seconds, rank)) for one in (False, True))
+        yield Figure(f"Arrival to visible decision at {PACE} stories/s, {name}", ms, "ms", relayed)
+    paced = delays[False].cost
+    for name in ("ingest", "score", "redis", "kafka"):
+        yield Figure(
+            f"CPU of {_NAMES.get(name, name)}, at {PACE} stories/s", paced.cpu[name] / paced.seconds, "cores"
+        )
+
+
+class Delays(NamedTuple):
+    seconds: list[float]
+    cost: Cost
+
+
+class _Decided(msgspec.Struct):
+    """A decision, or a story that was relayed."""
+
+    id: str
+    story_id: str | None = None
+
+
+def _delays(rig: Rig, stories: Sequence[Story]) -> Delays:
+    """From handing a story to a producer until a read_committed consumer has its first decision."""
+    sent: dict[str, float] = {}
+    seen: dict[str, float] = {}
+
+    def publish() -> None:
+        with closing(rig.cluster.clients.producer(linger_ms=0)) as producer:
+            began = time.perf_counter()
+            for number, (story, message) in enumerate(zip(stories, _stories(rig, stories), strict=True)):
+                time.sleep(max(0, began + number / PACE - time.perf_counter()))
+                sent[story.id] = time.perf_counter()
+                producer.send(message.topic, message.value, message.key, list(message.headers))
+        rig.drain("ingest", "score")
+
+    def listen() -> None:
+        publishing = pool.submit(publish)
+        while (fetched := consumer.poll(200)) or not publishing.done():
+            now = time.perf_counter()
+            for record in (record for records in fetched.values() for record in records):
+                decided = msgspec.json.decode(record.value, type=_Decided)
+                seen.setdefault(decided.story_id or decided.id, now)
+        publishing.result()
+
+    with (
+        ThreadPoolExecutor() as pool,
+        rig.topics.reader("decisions", rig.topics.ends("decisions")) as consumer,
+    ):
+        cost = rig.cost(listen)
+    return Delays([at - sent[story_id] for story_id, at in seen.items()], cost)
+
+
+def _two_workers(state: Path, wire: Wire) -> Iterator[Figure]:
+    """Each stage runs alone, so that its workers share the cores with the servers only."""
+    rates: dict[str, list[float]] = {"ingest": [], "score": []}
+    for workers in (1, 2):
+        with closing(Rig(state)) as rig:
+            for _ in range(workers):
+                rig.start("ingest")
+            rig.prepare(wire.history, wire.events)
+            rig.settle()
+            rates["ingest"].append(
+                len(wire.backlog) / _through(rig, _stories(rig, wire.backlog), "ingest").seconds
+            )
+            vectors = _set_aside(rig, "vectors", "score")
+            for _ in range(workers):
+                rig.start("score")
+            rig.settle()
+            rates["score"].append(len(vectors) / _through(rig, vectors, "score").seconds)
+    for stage, (one, two) in rates.items():
+        yield Figure(f"Two {stage} workers, against one", two, RATE, one)
+
+
+def _all_events(state: Path, workload: Workload) -> Iterator[Figure]:
+    with closing(Rig(state)) as rig:
+        rig.prepare(workload.history, workload.events)
+        rig.start("ingest")
+        rig.start("score")
+        rig.settle()
+        cost, count = _through(rig, _stories(rig, workload.timed), "ingest", "score"), len(workload.timed)
+        decisions, events = (
+            _set_aside(rig, "decisions", "learn", "archive", "notify"),
+            f"{len(workload.events):,} events",
+        )
+        yield Figure(f"Stories topic to decisions topic, {events}", count / cost.seconds, RATE)
+        yield Figure(f"YES decisions, {events}", len(decisions) / count, "a story")
+        yield Figure(f"CPU of score, {events}", 1e6 * cost.cpu["score"] / count, "µs a story")
+        yield from _subscribers(rig, decisions[:2_000])
+
+
+def _subscribers(rig: Rig, decisions: Sequence[Message]) -> Iterator[Figure]:
+    """Notify sends each decision in a request of its own, to a webhook on loopback."""
+    outbox = RedisOutbox(rig.cluster.store.scripts.client, rig.cluster.settings.namespace)
+
+    def work() -> None:
+        rig.release(decisions)
+        rig.drain("learn", "archive", "notify")
+        rig.until(lambda: not outbox.sizes("hook").waiting)
+
+    with _webhook() as endpoints:
+        rig.start("learn")
+        rig.start("archive")
+        rig.start("notify", "--alerts", endpoints)
+        rig.settle()
+        cpu = rig.cost(work).cpu
+        rig.stop()
+    for stage in ("learn", "archive", "notify"):
+        yield Figure(f"CPU of {stage}", 1e6 * cpu[stage] / len(decisions), "µs a decision")
+
+
+@contextmanager
+def _webhook() -> Iterator[Path]:
+    """A file of endpoints, with one that takes whatever it is sent."""
+
+    class Accept(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            self.rfile.read(int(self.headers["content-length"]))
+            self.send_response_only(204)
+            self.end_headers()
+
+    with (
+        ThreadingHTTPServer(("127.0.0.1", 0), Accept) as server,
+        ThreadPoolExecutor() as pool,
+        TemporaryDirectory() as folder,
+    ):
+        file = Path(folder, "alerts.toml")
+        file.write_text(
+            f'[endpoints.hook]\ntype = "webhook"\nurl = "http://127.0.0.1:{server.server_port}/"\n'
+            f'secret = "whsec_{"A" * 44}"\ncopies = true\nburst = 1000000\n'
+        )
+        pool.submit(server.serve_forever)
+        try:
+            yield file
+        finally:
+            server.shutdown()
+
+
+def _stories(rig: Rig, stories: Sequence[Story]) -> list[Message]:
+    return [story_message(rig.cluster.settings, story) for story in stories]
+
+
+def _through(rig: Rig, backlog: Sequence[Message], *stages: str) -> Cost:
+    rig.release(backlog)
+    return rig.cost(lambda: rig.drain(*stages))
+
+
+def _set_aside(rig: Rig, topic: str, *readers: str) -> list[Message]:
+    """Stop the workers, and take what they wrote to a topic, to be released once its readers are up."""
+    rig.stop()
+    ends = rig.topics.ends(topic)
+    for stage in readers:
+        rig.topics.commit(stage, topic, ends)
+    records = rig.topics.read(topic, rig.topics.starts(topic), ends)
+    return [Message(record.topic, record.key, record.value, record.headers) for record in records]
