@@ -8,14 +8,13 @@ from weakref import WeakValueDictionary
 from msgspec.structs import replace
 
 from tdtstream import cuts, vectors
-from tdtstream.backgrounds import Background, load_background
+from tdtstream.backgrounds import load_background
 from tdtstream.decision import Decision
-from tdtstream.definition import Definition
+from tdtstream.definition import Definition, Example
 from tdtstream.errors import Incompatible, require_format
-from tdtstream.event import Event
+from tdtstream.event import Settings
 from tdtstream.ingest import Ingest
 from tdtstream.profile import Profile
-from tdtstream.registry import Registry
 from tdtstream.scoring.base import Scorer, Scores
 from tdtstream.scoring.compiled import CompiledScorer
 from tdtstream.scoring.decide import decide
@@ -50,13 +49,8 @@ class Score:
         self.refresh()
         self._scorer.prepare()
         store = MemoryStore()
-        trial = Story("trial", "2000")
-        model = build_model(
-            Registry(store, self.profile).draft(Event(id=trial.id, examples=(trial,))),
-            SharedBackground(Background(0)),
-            self.profile,
-        )
-        self.backfill(model, [Ingest(store, self.profile.analyser).weigh(trial)])
+        story = Ingest(store, self.profile.analyser).weigh(Story("trial", "2000"))
+        Score(store, self.profile, self._new_scorer).trial(story)
 
     def refresh(self) -> None:
         """Pick up the events that were added, changed or removed."""
@@ -99,6 +93,19 @@ class Score:
         if definition.registered is None:
             definition = replace(definition, registered=seq)
         return self._build(definition, seq)
+
+    def trial(self, story: Weighed, now: datetime | None = None) -> Decision:
+        """Decide a story in full against an event made of itself, to show that scoring works."""
+        examples = (Example(story.story, story.vector),)
+        model = self.model(
+            Definition(id="trial", version=1, settings=Settings(), analyser=story.analyser, examples=examples)
+        )
+        scorer, later = self._new_scorer(self.profile), [replace(story, seq=model.registered + 1)]
+        self._check(later)
+        scorer.put(model)
+        (decision,) = decide(self.profile, later, scorer.score(later, True), True, now)
+        decision["seq"] = story.seq
+        return decision
 
     def backfill(
         self, model: Model, stories: Sequence[Weighed], everything: bool = False, now: datetime | None = None
