@@ -87,14 +87,17 @@ class Analyser(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
             return Counts(terms[kept], tf[kept])
         return Counts(terms[:distinct], tf[:distinct])
 
-    def spellings(self, story: Story) -> dict[int, str]:
-        """Each term of the story, as the story spells it."""
-        marked, words = self.language_of(story).spelt(f"{story.text} {story.title}")
-        terms = plain(marked)
-        spelt = dict(zip(terms.tolist(), words, strict=True))
+    def spelt(self, story: Story) -> tuple[Terms, list[str]]:
+        """The story's terms, with their `CAPITAL` bits, and how it spells each. The title's come last."""
+        terms, words = self.language_of(story).spelt(f"{story.text} {story.title}")
         if self.pairs:
-            spelt |= zip(_pairs(terms).tolist(), map(" ".join, pairwise(words)), strict=True)
-        return spelt
+            return np.append(terms, _pairs(plain(terms))), [*words, *map(" ".join, pairwise(words))]
+        return terms, words
+
+    def spellings(self, story: Story) -> dict[int, str]:
+        """Each term of the story, as the story last spells it."""
+        terms, words = self.spelt(story)
+        return dict(zip(plain(terms).tolist(), words, strict=True))
 
 
 @compiled

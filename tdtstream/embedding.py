@@ -46,7 +46,9 @@ class _Encoder:
     def encode(self, story: Story) -> NDArray[np.float32]:
         """One story at a time, so that its embedding does not depend on its batch."""
         text = f"{story.title[:_CHARACTERS]}\n{story.text[:_CHARACTERS]}".strip()
-        ids = np.array([self._tokenizer.encode(text, padding=None, truncation=self._truncation).ids], np.int64)
+        ids = np.array(
+            [self._tokenizer.encode(text, padding=None, truncation=self._truncation).ids], np.int64
+        )
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         states = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
         pooled: NDArray[np.float32] = states[0].mean(axis=0)

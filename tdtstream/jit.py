@@ -27,3 +27,9 @@ def compiled(function: F) -> F:
 def step(function: F) -> F:
     """For a part of a compiled function."""
     return cast(F, numba.njit(function, _nrt=False, error_model="numpy", no_cpython_wrapper=True))
+
+
+def unordered_step(function: F) -> F:
+    """For a part whose sums may be added in any order, which lets them use vector instructions."""
+    options = {"fastmath": {"reassoc", "contract"}, "no_cpython_wrapper": True}
+    return cast(F, numba.njit(function, _nrt=False, error_model="numpy", **options))

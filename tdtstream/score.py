@@ -1,6 +1,5 @@
 """The score stage: decide each vector against every live event."""
 
-import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from weakref import WeakValueDictionary
@@ -106,16 +105,6 @@ class Score:
         (decision,) = decide(self.profile, later, scorer.score(later, True), True, now)
         decision["seq"] = story.seq
         return decision
-
-    def backfill(
-        self, model: Model, stories: Sequence[Weighed], everything: bool = False, now: datetime | None = None
-    ) -> list[Decision]:
-        """Decide any stories for one event, whenever they came. The decisions' kind is `backfill`."""
-        self._check(stories)
-        scorer = self._new_scorer(self.profile)
-        scorer.put(dataclasses.replace(model, registered=-1))
-        past = [replace(story, kind="backfill") for story in stories if story.kind != "retraction"]
-        return decide(self.profile, past, scorer.score(past, everything), everything, now)
 
     def _scorable(self, stories: Sequence[Weighed]) -> list[Weighed]:
         """A retraction keeps its place, with a seq that no event was registered before."""

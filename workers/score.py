@@ -7,9 +7,8 @@ from tdtstream.cluster import Cluster
 from tdtstream.cluster.records import Record, decision_message, vector_or_canary_in
 from tdtstream.cuts import EARLY
 from tdtstream.decision import Decision, decision_id
-from tdtstream.definition import Definition, Example
 from tdtstream.errors import BadInput
-from tdtstream.event import Event, Settings
+from tdtstream.event import Event
 from tdtstream.score import Score
 from tdtstream.story import Story
 from tdtstream.tracker import Tracker
@@ -76,11 +75,7 @@ class ScoreStage(Stage):
     def _canary(self, canary: Weighed, now: datetime) -> Decision:
         """Score it in full against an event made of itself. What is published is a NO, for no event."""
         story = canary.story
-        examples = (Example(story, canary.vector),)
-        event = Definition(
-            id="canary", version=1, settings=Settings(), analyser=canary.analyser, examples=examples
-        )
-        (decision,) = self._score.backfill(self._score.model(event), [canary], everything=True, now=now)
+        decision = self._score.trial(canary, now)
         decision["id"] = decision_id("", story.id, story.content, "canary")
         decision["kind"], decision["decision"] = "canary", "NO"
         decision["event_id"] = decision["event_version"] = decision["event_name"] = None

@@ -94,10 +94,9 @@ class Hindsight:
     ) -> Iterator[tuple[list[Weighed], Scores]]:
         model, scorer = self.model(event), CompiledScorer(self._profile)
         dates = sorted(example.story.published for example in event.positives if example.story.published)
-        for number, (own, part) in enumerate(_parts(model, stories)):
+        for own, part in _parts(model, stories):
             bar = own.bar if floor is None else own.bar._replace(threshold=floor)
-            scorer.put(dataclasses.replace(own, id=str(number), bar=bar))
-            scorer.remove(str(number - 1))  # only now, so that the background is packed once
+            scorer.put(dataclasses.replace(own, bar=bar))
             past = dates and own.registered < 0
             scores = scorer.score([_aged(story, dates) for story in part] if past else part, floor is None)
             yield part, scores._replace(models=[model] * len(scores.models))
@@ -115,7 +114,7 @@ def _parts(model: Model, stories: Sequence[Weighed]) -> Iterator[tuple[Model, li
         ignored = np.union1d(model.ignored, np.flatnonzero(seqs % _FOLDS == fold)).astype(np.int32)
         own = dataclasses.replace(model, ignored=ignored)
         yield (
-            own if live else dataclasses.replace(own, registered=-1, bar=own.bar._replace(registered=-1)),
+            own if live else dataclasses.replace(own, bar=own.bar._replace(registered=-1)),
             part,
         )
 

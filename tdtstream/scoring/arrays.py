@@ -1,4 +1,4 @@
-"""The flat arrays that the kernel reads and writes."""
+"""The flat arrays that the kernels read and write."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,10 @@ ROCCHIO, KNN_SUM, KNN_AVG1, KNN_AVG2, EMBEDDING = range(5)
 
 
 class Index(NamedTuple):
-    """An inverted index. Terms are hashes, so their top bits say where in the vocabulary to look."""
+    """An inverted index. Terms are hashes, so their top bits say where in the vocabulary to look.
+
+    The column after the vocabulary's last is empty, and stands for every other term.
+    """
 
     shift: int
     directory: Ids
@@ -25,8 +28,10 @@ class Index(NamedTuple):
     weights: Weights
     common: NDArray[np.int32]
     """For each term, its row in `dense`, or -1."""
-    dense: Weights
+    dense: Weights | NDArray[np.uint8]
     """The weights of the common terms again, with the zeros written out, for vector instructions to add."""
+    units: Weights
+    """What 1 is worth in each row of `dense`."""
 
 
 class Lists(NamedTuple):
@@ -44,9 +49,6 @@ class Events(NamedTuple):
     ignored: Lists
     zones: Lists
     inverse_norms: Floats
-    registered: Ints
-    slopes: Floats
-    """Test 1: the weighted runs add up to at most this times the cosine to the centroid."""
 
 
 class Runs(NamedTuple):
@@ -57,47 +59,68 @@ class Runs(NamedTuple):
     weights: Floats
     """BORG is the runs times these, plus a constant."""
     embedding_weight: float
+    depth: int
+    """How many of the nearest negatives are needed, apart from kNN.avg2's."""
 
 
 class Stories(NamedTuple):
     rows: Rows
-    seqs: Ints
-    floors: Floats
+    seqs: Floats
+    brevity: Floats
+    length: Floats
     days: Floats
+    columns: Ids
+    """For each term of `rows`, its column in the segment's index. `shortlist` fills it in."""
 
 
 class Needs(NamedTuple):
-    """What BORG must reach: (floors + scales · (the story's floor + crowding · its crowding)) · age^ageing."""
+    """What an event's weighted runs must add up to, for a story that came after `registered`:
+
+    (floors + brevity · the story's + youth · its length + crowding · its crowding) · age^ageing − given
+    """
 
     floors: Floats
-    scales: Floats
+    brevity: Floats
+    youth: Floats
+    crowding: Floats
     days: Floats
-    crowding: float
+    registered: Floats
     ageing: float
-    constant: float
-    """BORG less the weighted runs."""
+    given: float
+
+
+class Sieve(NamedTuple):
+    """The least cosine to its centroid with which an event can say YES to a story of one batch:
+
+    floors + brevity · the story's − meaning · their embedding cosine
+    """
+
+    floors: Weights
+    brevity: Weights
+    meaning: Weights
 
 
 class Scratch(NamedTuple):
-    """Room for the kernel, which allocates nothing. `dense` is all zeros between calls."""
+    """Room for the kernels, which allocate nothing. `dense` is all zeros between calls."""
 
-    columns: Ints
-    spare_columns: Ints
-    closeness: Weights
+    margins: Weights
+    flags: NDArray[np.uint8]
+    flag_words: NDArray[np.uint64]
+    """The same memory as `flags`."""
+    columns: Ids
     dense: Floats
     pos: Floats
-    neg: Floats
     shares: Floats
 
 
 class Compared(NamedTuple):
-    """Each story's cosines to the background, worked out when first needed."""
+    """One story's cosines to a background."""
 
     cosines: Floats
-    totals: Floats
     ranked: Ids
-    depths: Ints
-    """How many of a story's nearest are in `ranked`; -1 until it has been compared."""
+    """The nearest rows, as far as they have been needed."""
+    neg: Floats
+    """One event's nearest negatives."""
 
 
 class Found(NamedTuple):

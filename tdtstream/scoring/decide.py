@@ -1,65 +1,106 @@
 """Scores to decisions."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
+from itertools import chain, pairwise, repeat
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tdtstream.analyser import Analyser, plain
 from tdtstream.decision import FORMAT, Decision, decision_id, iso
 from tdtstream.profile import Profile
+from tdtstream.scanner import Terms
 from tdtstream.scoring.base import Scores
+from tdtstream.scoring.formulas import Indices
+from tdtstream.scoring.model import Model
 from tdtstream.scoring.rules import Rules
-from tdtstream.vectors import Weighed
+from tdtstream.vectors import Weighed, offsets
 
 _DECIMALS = 6
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Decisions hold no cycles, yet making thousands would have Python search every model for some, again and again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_without_collection()
 def decide(
     profile: Profile, stories: Sequence[Weighed], scores: Scores, everything: bool, now: datetime | None
 ) -> list[Decision]:
     """In story order, and for one story in the order of the events' ids. NO is left out unless `everything`."""
+    order = np.argsort(scores.story, kind="stable")
+    starts = scores.story[order].searchsorted(np.arange(len(stories) + 1)).tolist()
     names = [run.name for run in profile.runs]
-    reached = (scores.score >= scores.threshold).tolist()
-    runs, score, threshold = (
-        np.round(column, _DECIMALS).tolist() for column in (scores.runs, scores.score, scores.threshold)
+    pairs = list(
+        zip(
+            map(scores.models.__getitem__, order.tolist()),
+            (scores.score >= scores.threshold)[order].tolist(),
+            scores.score[order].round(_DECIMALS).tolist(),
+            scores.threshold[order].round(_DECIMALS).tolist(),
+            map(dict, map(zip, repeat(names), scores.runs[order].round(_DECIMALS).tolist())),
+            _words(profile.analyser, stories, scores.story[order], scores.terms[order]),
+            strict=True,
+        )
     )
-    terms, models = scores.terms.tolist(), scores.models
-    pairs: list[list[int]] = [[] for _ in stories]
-    for pair, story in enumerate(scores.story.tolist()):
-        pairs[story].append(pair)
-
     decisions: list[Decision] = []
-    for weighed, own in zip(stories, pairs, strict=True):
+    for weighed, start, end in zip(stories, starts, starts[1:], strict=False):
         if weighed.kind == "retraction":
             decisions.append(_blank(weighed, now))
-        if not own or weighed.kind == "retraction":
+        if start == end or weighed.kind == "retraction":
             continue
         blank, rules = _blank(weighed, now), Rules(profile.analyser, weighed)
         story_id, content, kind = weighed.story.id, weighed.story.content, weighed.kind
-        spell = profile.analyser.spellings(weighed.story).get
-        for pair in sorted(own, key=lambda pair: models[pair].id):
-            model = models[pair]
-            settings = model.settings
+        for model, reached, score, threshold, runs, words in sorted(pairs[start:end], key=_event_id):
             if not rules.is_due(model):
                 continue
-            objection = rules.objection(model) if reached[pair] else None
-            yes = reached[pair] and not objection
+            objection = rules.objection(model) if reached else None
+            yes = reached and not objection
             if yes or everything:
                 decision = blank.copy()
                 decision["id"] = decision_id(model.id, story_id, content, kind)
                 decision["event_id"] = model.id
                 decision["event_version"] = model.version
-                decision["event_name"] = settings.name or model.id
-                decision["tags"] = list(settings.tags)
+                decision["event_name"] = model.settings.name or model.id
+                decision["tags"] = [*model.settings.tags]
                 decision["decision"] = "YES" if yes else "NO"
-                decision["score"] = score[pair]
-                decision["threshold"] = threshold[pair]
-                decision["scores"] = dict(zip(names, runs[pair], strict=False))
-                decision["terms"] = [word for term in terms[pair] if term and (word := spell(term))]
+                decision["score"] = score
+                decision["threshold"] = threshold
+                decision["scores"] = runs
+                decision["terms"] = words
                 decision["ruled_out"] = objection
                 decisions.append(decision)
     return decisions
+
+
+def _event_id(pair: tuple[Model, *tuple[object, ...]]) -> str:
+    return pair[0].id
+
+
+def _words(analyser: Analyser, stories: Sequence[Weighed], owners: Indices, terms: Terms) -> list[list[str]]:
+    """Each row of terms, as the story that owns the row last spells them."""
+    if not len(owners):
+        return []
+    spellers = np.unique(owners)
+    marked, spelt = zip(*[analyser.spelt(stories[at].story) for at in spellers.tolist()], strict=True)
+    keys = np.repeat(spellers << 32, [len(own) for own in marked]) | plain(np.concatenate(marked))
+    order = np.argsort(keys, kind="stable")
+    keys, wanted = np.append(-1, keys[order]), owners[:, None] << 32 | terms
+    at = keys.searchsorted(wanted, side="right") - 1
+    known = keys[at] == wanted
+    every_word = list(chain.from_iterable(spelt))
+    words = list(map(every_word.__getitem__, order[at[known] - 1].tolist()))
+    return [words[start:end] for start, end in pairwise(offsets(known.sum(axis=1)).tolist())]
 
 
 def said_yes(profile: Profile, stories: Sequence[Weighed], scores: Scores) -> NDArray[np.bool_]:

@@ -1,16 +1,18 @@
-"""The compiled inner loop: one batch of stories against one segment of events.
+"""The compiled inner loops: one batch of stories against one segment of events.
 
 Weights are never negative, so leaving out the negatives can only raise a score. A pair therefore passes three
 tests, each dearer than the last, and none can change a decision:
 
-1. a bound from its cosine to the examples' centroid, which one pass over an inverted index gives for all events;
-2. a bound from its cosine to each example;
-3. the score itself, for which the story is compared with the background, once for all the events.
+1. `shortlist`: a bound from its cosine to the examples' centroid, from one pass over an index of all the events;
+2. `score_pairs`: a bound from its cosine to each example;
+3. then the score itself, for which the story is compared with a background, once for all the events on it.
+
+The loops share a file because Numba's cache watches only the file of the function that Python calls.
 """
 
 import numpy as np
 
-from tdtstream.jit import compiled, step
+from tdtstream.jit import compiled, step, unordered_step
 from tdtstream.scoring.arrays import (
     EMBEDDING,
     KNN_AVG1,
@@ -22,52 +24,127 @@ from tdtstream.scoring.arrays import (
     Found,
     Ids,
     Index,
-    Ints,
+    Lists,
     Needs,
     Runs,
     Scratch,
+    Sieve,
     Stories,
 )
 from tdtstream.scoring.formulas import Floats
 from tdtstream.scoring.threshold import EARLIEST_DAYS, LATEST_DAYS, NEIGHBOURS, UNDATED_DAYS
-from tdtstream.vectors import Rows, Weights
-
-SLACK = 1e-5
-"""Covers rounding in the bounds, and the centroid's single precision."""
+from tdtstream.vectors import Weights
 
 
 @step
-def _accumulate(index: Index, stories: Rows, story: int, cosines: Floats | Weights, columns: Ints) -> None:
-    """Set the story's cosine to each row of the index, and note where each of its terms is (-1 if nowhere)."""
-    start, end = stories.starts[story], stories.starts[story + 1]
-    for at in range(start, end):
-        term = stories.terms[at]
-        columns[at - start], bucket = -1, term >> index.shift
-        for column in range(index.directory[bucket], index.directory[bucket + 1]):
-            if index.vocabulary[column] == term:
-                columns[at - start] = column
+def _look_up(index: Index, terms: Ids, columns: Ids) -> None:
+    for at in range(len(terms)):
+        term, found = terms[at], np.uint32(len(index.vocabulary))
+        bucket = term >> index.shift
+        for column in range(np.uint64(index.directory[bucket]), np.uint64(index.directory[bucket + 1])):
+            found = np.uint32(column) if index.vocabulary[column] == term else found
+        columns[at] = found
+
+
+@step
+def _add_postings(index: Index, column: int, weight: float, sums: Floats | Weights) -> None:
+    rows, weights = index.rows, index.weights
+    for posting in range(np.uint64(index.starts[column]), np.uint64(index.starts[column + 1])):
+        sums[rows[posting]] += weight * weights[posting]
+
+
+@unordered_step
+def _add_bounds(index: Index, columns: Ids, weights: Weights, sums: Weights) -> None:
+    """Add at least the story's cosine to each row. The common terms go four at a time, to spare loads and stores."""
+    held, a, b, c = 0, 0, 0, 0
+    of_a = of_b = of_c = np.float32(0)
+    for at in range(len(columns)):
+        d = index.common[columns[at]]
+        if d < 0:
+            _add_postings(index, columns[at], weights[at], sums)
+            continue
+        of_d, held = weights[at] * index.units[d], held + 1
+        if held % 4 == 0:
+            _add_four(index, a, b, c, d, of_a, of_b, of_c, of_d, sums)
+            of_a = of_b = of_c = np.float32(0)
+        else:
+            a, b, c, of_a, of_b, of_c = b, c, d, of_b, of_c, of_d
+    if held % 4:
+        _add_four(index, a, b, c, c, of_a, of_b, of_c, np.float32(0), sums)
+
+
+@unordered_step
+def _add_four(
+    index: Index,
+    a: int,
+    b: int,
+    c: int,
+    d: int,
+    of_a: float,
+    of_b: float,
+    of_c: float,
+    of_d: float,
+    sums: Weights,
+) -> None:
+    dense = index.dense
+    for row in range(len(sums)):
+        sums[row] += (
+            of_a * np.float32(dense[a, row])
+            + of_b * np.float32(dense[b, row])
+            + of_c * np.float32(dense[c, row])
+            + of_d * np.float32(dense[d, row])
+        )
+
+
+@compiled
+def shortlist(
+    stories: Stories, index: Index, sieve: Sieve, embedded: Floats, scratch: Scratch, listed: Lists
+) -> None:
+    """Fill `listed` with the events that each story may reach, ascending.
+
+    `embedded` has the embedding cosine of each pair, or no rows.
+    """
+    rows, size, count = stories.rows, len(sieve.floors), 0
+    margins, flags, words = scratch.margins[:size], scratch.flags, scratch.flag_words[: (size + 7) // 8]
+    floors, brevities = sieve.floors, sieve.brevity
+    words[-1] = 0
+    _look_up(index, rows.terms, stories.columns)
+    for story in range(len(stories.seqs)):
+        start, end, brevity = rows.starts[story], rows.starts[story + 1], np.float32(stories.brevity[story])
+        for event in range(size):
+            margins[event] = -floors[event] - brevities[event] * brevity
+        for event in range(size if len(embedded) else 0):
+            margins[event] += sieve.meaning[event] * embedded[story, event]
+        _add_bounds(index, stories.columns[start:end], rows.weights[start:end], margins)
+        for event in range(size):
+            flags[event] = margins[event] >= 0
+        for word in range(len(words)):
+            if words[word]:
+                for event in range(8 * word, 8 * word + 8):
+                    listed.items[count] = event
+                    count += flags[event]
+        listed.starts[story + 1] = count
+
+
+@step
+def _compare(background: Index, terms: Ids, weights: Weights, columns: Ids, cosines: Floats) -> None:
+    """Terms are added in the reference scorer's order, so that the same cosines tie."""
+    _look_up(background, terms, columns)
     for row in range(len(cosines)):
         cosines[row] = 0.0
-    rows, weights = index.rows, index.weights
-    for at in range(start, end):
-        column, weight = columns[at - start], cosines.dtype.type(stories.weights[at])
-        if column < 0:
-            continue
-        if index.common[column] >= 0:
-            dense = index.dense[index.common[column]]
-            for row in range(len(cosines)):
-                cosines[row] += weight * dense[row]
+    for at in range(len(terms)):
+        common, weight = background.common[columns[at]], np.float64(weights[at])
+        if common < 0:
+            _add_postings(background, columns[at], weight, cosines)
         else:
-            for posting in range(np.uint64(index.starts[column]), np.uint64(index.starts[column + 1])):
-                cosines[rows[posting]] += weight * weights[posting]
+            for row in range(len(cosines)):
+                cosines[row] += weight * background.dense[common, row]
 
 
 @step
-def _spread(stories: Rows, story: int, columns: Ints, dense: Floats, factor: float) -> None:
-    start = stories.starts[story]
-    for at in range(start, stories.starts[story + 1]):
-        if columns[at - start] >= 0:
-            dense[columns[at - start]] = factor * stories.weights[at]
+def _spread(columns: Ids, weights: Weights, dense: Floats, factor: float) -> None:
+    for at in range(len(columns)):
+        dense[columns[at]] = factor * weights[at]
 
 
 @step
@@ -95,7 +172,7 @@ def _example_cosines(events: Events, event: int, dense: Floats, pos: Floats) -> 
     return count
 
 
-@step
+@unordered_step
 def _total(values: Floats, count: int) -> float:
     total = 0.0
     for at in range(count):
@@ -165,20 +242,32 @@ def _has(ascending: Ids, item: int) -> bool:
 
 
 @step
-def _nearest_negatives(compared: Compared, story: int, ignored: Ids, wanted: int, neg: Floats) -> None:
-    cosines, ranked = compared.cosines[story], compared.ranked[story]
+def _nearest_negatives(compared: Compared, depth: int, ignored: Ids, wanted: int) -> int:
+    """Fill `neg`, nearest first. `depth` rows are ranked already; return how many are afterwards."""
+    cosines, ranked = compared.cosines, compared.ranked
     found = place = 0
     while found < wanted:
-        if place == compared.depths[story]:
-            compared.depths[story] = min(max(8 * place, 2 * wanted), len(cosines))
-            _rank(cosines, ranked, compared.depths[story])
+        if place == depth:
+            depth = min(max(8 * place, wanted + 3), len(cosines))
+            _rank(cosines, ranked, depth)
         if not _has(ignored, ranked[place]):
-            neg[found] = cosines[ranked[place]]
+            compared.neg[found] = cosines[ranked[place]]
             found += 1
         place += 1
+    return depth
 
 
 @step
+def _negatives_wanted(runs: Runs, negatives: int) -> int:
+    """A kNN.avg2 that takes all the negatives needs no ranking."""
+    wanted = min(runs.depth, negatives)
+    for kn in runs.second:
+        if wanted < kn < negatives:
+            wanted = kn
+    return wanted
+
+
+@unordered_step
 def _gather(cosines: Floats, rows: Ids) -> float:
     total = 0.0
     for at in range(len(rows)):
@@ -192,36 +281,27 @@ def _score_runs(
     events: Events,
     event: int,
     compared: Compared,
-    story: int,
     pos: Floats,
-    neg: Floats,
+    negatives: int,
+    total: float,
     out: Floats,
 ) -> None:
-    """The twin of `reference.run_scores`, for one pair. `pos` has just the examples' cosines, nearest first."""
-    cosines, count = compared.cosines[story], len(pos)
-    ignored = events.ignored.items[events.ignored.starts[event] : events.ignored.starts[event + 1]]
+    """The twin of `reference.run_scores`, for one pair. `total` is the sum of the cosines to all the negatives."""
+    count, neg = len(pos), compared.neg
     zone = events.zones.items[events.zones.starts[event] : events.zones.starts[event + 1]]
-    negatives = len(cosines) - len(ignored)
     zone_size, zone_mean = 0, 0.0
     for run in range(len(runs.kinds)):
         kind, k = runs.kinds[run], runs.first[run]
         if kind == ROCCHIO:
             if zone_size != min(k, len(zone)):
                 zone_size = min(k, len(zone))
-                zone_mean = _gather(cosines, zone[:zone_size]) / zone_size
-            out[run] = (_total(pos, count) / count + runs.gammas[run] * zone_mean) * events.inverse_norms[
-                event, run
-            ]
+                zone_mean = _gather(compared.cosines, zone[:zone_size]) / zone_size
+            to_prototype = _total(pos, count) / count + runs.gammas[run] * zone_mean
+            out[run] = to_prototype * events.inverse_norms[event, run]
         elif kind == KNN_AVG2:
             kp, kn = min(k, count), min(runs.second[run], negatives)
-            if kn == negatives:
-                against = compared.totals[story] - _gather(cosines, ignored)
-            else:
-                _nearest_negatives(compared, story, ignored, kn, neg)
-                against = _total(neg, kn)
-            out[run] = _total(pos, kp) / kp - against / max(kn, 1)
+            out[run] = _total(pos, kp) / kp - (total if kn == negatives else _total(neg, kn)) / max(kn, 1)
         elif kind != EMBEDDING:
-            _nearest_negatives(compared, story, ignored, min(k, negatives), neg)
             kp = kn = 0
             while kp + kn < min(k, count + negatives):
                 if kp < count and (kn == negatives or pos[kp] >= neg[kn]):
@@ -232,15 +312,6 @@ def _score_runs(
                 out[run] = _total(pos, kp) - _total(neg, kn)
             else:
                 out[run] = _total(pos, kp) / max(kp, 1) - _total(neg, kn) / max(kn, 1)
-
-
-@step
-def _crowding(events: Events, event: int, compared: Compared, story: int, neg: Floats) -> float:
-    """The twin of `threshold.crowding`."""
-    ignored = events.ignored.items[events.ignored.starts[event] : events.ignored.starts[event + 1]]
-    count = min(NEIGHBOURS, compared.cosines.shape[1] - len(ignored))
-    _nearest_negatives(compared, story, ignored, count, neg)
-    return _total(neg, count) / NEIGHBOURS
 
 
 @step
@@ -265,56 +336,68 @@ def _matched_terms(events: Events, event: int, dense: Floats, shares: Floats, te
 
 
 @compiled
-def score_segment(
+def score_pairs(
     stories: Stories,
+    listed: Lists,
     events: Events,
+    first: int,
+    last: int,
     background: Index,
-    compared: Compared,
     runs: Runs,
     needs: Needs,
     embedded: Floats,
     scratch: Scratch,
+    compared: Compared,
     found: Found,
+    pairs: int,
 ) -> int:
-    """Fill `found` with the pairs whose BORG reaches what they need. Return how many.
+    """Score the listed events from `first` to `last`, which share the background.
 
-    `embedded` has the embedding cosine of each pair, or no rows.
+    `found` holds so many `pairs`. Add those that reach what they need, and return how many it then holds.
     """
-    floors, scales = needs.floors, needs.scales
-    closeness, dense, pos, pairs = scratch.closeness[: len(floors)], scratch.dense, scratch.pos, 0
+    rows, dense, pos, cosines = stories.rows, scratch.dense, scratch.pos, compared.cosines
     for story in range(len(stories.seqs)):
-        _accumulate(events.inverted, stories.rows, story, closeness, scratch.columns)
-        _spread(stories.rows, story, scratch.columns, dense, 1.0)
-        for event in range(len(floors)):
-            meaning = embedded[story, event] if len(embedded) else 0.0
-            given = needs.constant + runs.embedding_weight * meaning + SLACK
-            least = floors[event] + scales[event] * stories.floors[story]
-            most = events.slopes[event] * closeness[event]
-            if most < least - given or stories.seqs[story] <= events.registered[event]:
+        start, end = rows.starts[story], rows.starts[story + 1]
+        columns, weights = stories.columns[start:end], rows.weights[start:end]
+        spread, depth, total = False, -1, 0.0
+        for event in listed.items[listed.starts[story] : listed.starts[story + 1]]:
+            if not first <= event <= last or stories.seqs[story] <= needs.registered[event]:
                 continue
-            since = stories.seqs[story] - events.registered[event]
+            if not spread:
+                _spread(columns, weights, dense, 1.0)
+                spread = True
+            since = stories.seqs[story] - needs.registered[event]
             ageing = _age(stories.days[story] - needs.days[event], since) ** needs.ageing
-            needed = least * ageing - given
-            if most < needed:
-                continue
+            meaning = embedded[story, event] if len(embedded) else 0.0
+            own = needs.brevity[event] * stories.brevity[story] + needs.youth[event] * stories.length[story]
+            needed = (needs.floors[event] + own) * ageing - needs.given - runs.embedding_weight * meaning
             count = _example_cosines(events, event, dense, pos)
-            if _upper_bound(runs, events.inverse_norms[event], pos, count) < needed:
+            bound = _upper_bound(runs, events.inverse_norms[event], pos, count)
+            if bound < needed:
                 continue
-            if compared.depths[story] < 0:
-                _accumulate(background, stories.rows, story, compared.cosines[story], scratch.spare_columns)
-                compared.totals[story] = _total(compared.cosines[story], compared.cosines.shape[1])
-                compared.depths[story] = 0
-            out, weighted = found.runs[pairs], 0.0
-            _score_runs(runs, events, event, compared, story, pos[:count], scratch.neg, out)
+
+            if depth < 0:
+                _compare(background, rows.terms[start:end], weights, scratch.columns, cosines)
+                depth, total = 0, _total(cosines, len(cosines))
+            ignored = events.ignored.items[events.ignored.starts[event] : events.ignored.starts[event + 1]]
+            negatives = len(cosines) - len(ignored)
+            depth = _nearest_negatives(compared, depth, ignored, _negatives_wanted(runs, negatives))
+            crowding = _total(compared.neg, min(NEIGHBOURS, negatives)) / NEIGHBOURS
+            needed += needs.crowding[event] * crowding * ageing
+            if bound < needed:
+                continue
+
+            out, weighted, against = found.runs[pairs], 0.0, total - _gather(cosines, ignored)
+            _score_runs(runs, events, event, compared, pos[:count], negatives, against, out)
             for run in range(len(out)):
                 if runs.kinds[run] == EMBEDDING:
                     out[run] = meaning
                 else:
                     weighted += runs.weights[run] * out[run]
-            crowding = found.crowding[pairs] = _crowding(events, event, compared, story, scratch.neg)
-            if weighted >= needed + ageing * scales[event] * needs.crowding * crowding:
-                found.stories[pairs], found.events[pairs] = story, event
+            if weighted >= needed:
+                found.stories[pairs], found.events[pairs], found.crowding[pairs] = story, event, crowding
                 _matched_terms(events, event, dense, scratch.shares, found.terms[pairs])
                 pairs += 1
-        _spread(stories.rows, story, scratch.columns, dense, 0.0)
+        if spread:
+            _spread(columns, weights, dense, 0.0)
     return pairs

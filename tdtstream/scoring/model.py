@@ -42,8 +42,6 @@ class Model:
     id: str
     version: int
     settings: Settings
-    registered: int
-    """Only stories with a later seq are decided."""
     examples: list[Vector]
     counter_examples: list[Vector]
     own_seqs: frozenset[int]
@@ -58,6 +56,11 @@ class Model:
     norms: list[float]
     """For each run, the norm of its prototype; 1 unless it is Rocchio."""
     bar: threshold.Bar
+
+    @property
+    def registered(self) -> int:
+        """Only stories with a later seq are decided."""
+        return int(self.bar.registered)
 
 
 def build_model(
@@ -103,7 +106,6 @@ def build_model(
         id=definition.id,
         version=definition.version,
         settings=definition.settings,
-        registered=registered,
         examples=examples,
         counter_examples=[vector(example) for example in definition.negatives],
         own_seqs=frozenset(example.seq for example in (*definition.examples, *definition.counter_examples)),
@@ -149,10 +151,3 @@ def _mean(vectors: Sequence[Vector]) -> Vector:
     embedding = np.sum([vector.embedding for vector in vectors], axis=0)
     embedding /= np.linalg.norm(embedding) or 1.0
     return Vector(terms.tobytes(), weights.astype(np.float32).tobytes(), embedding.tobytes())
-
-
-def embedding_cosines(vectors: Sequence[Vector], centroids: Sequence[Vector]) -> Floats:
-    stories, events = (
-        np.array([vector.embedding for vector in side], np.float64) for side in (vectors, centroids)
-    )
-    return stories @ events.T

@@ -11,7 +11,7 @@ from tdtstream.scoring import formulas, threshold
 from tdtstream.scoring.base import MATCHED_TERMS, Scores, concatenate
 from tdtstream.scoring.formulas import Floats
 from tdtstream.scoring.matrix import Matrix
-from tdtstream.scoring.model import Model, embedding_cosines
+from tdtstream.scoring.model import Model
 from tdtstream.vectors import Vector, Weighed
 
 
@@ -35,7 +35,9 @@ def _runs(profile: Profile, model: Model, vectors: Sequence[Vector], background:
             case KnnAvg2(kp=kp, kn=kn):
                 columns.append(formulas.knn_avg2(pos, neg, kp, kn))
             case Embedding():
-                columns.append(embedding_cosines(vectors, [model.centroid])[:, 0])
+                columns.append(
+                    np.array([v.embedding for v in vectors], np.float64) @ model.centroid.embedding
+                )
     return np.column_stack(columns)
 
 
@@ -69,7 +71,7 @@ class ReferenceScorer:
             later = np.flatnonzero([story.seq > model.registered for story in stories])
             if not len(later):
                 continue
-            vectors = [stories[row].vector for row in later]
+            vectors = [stories[row].vector for row in later.tolist()]
             background = model.background.cosines(vectors)
             runs = _runs(profile, model, vectors, background)
             crowded = threshold.crowding(np.delete(background, model.ignored, axis=1))

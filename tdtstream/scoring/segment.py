@@ -1,120 +1,100 @@
-"""Event models, packed for the kernel."""
+"""Some events that are scored together, and what each needs for a YES."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tdtstream.profile import Profile
-from tdtstream.runs import Embedding, KnnAvg1, KnnAvg2, KnnSum, Rocchio, Run
-from tdtstream.scoring import arrays, formulas
-from tdtstream.scoring.arrays import Events, Index, Lists, Runs
+from tdtstream.scoring import arrays, formulas, threshold
+from tdtstream.scoring.arrays import Events, Ids, Needs, Runs, Sieve, Stories
 from tdtstream.scoring.formulas import Floats
-from tdtstream.scoring.matrix import Matrix
-from tdtstream.scoring.model import Model
-from tdtstream.vectors import Rows, Vector, offsets, stack
+from tdtstream.scoring.model import Model, SharedBackground
+from tdtstream.scoring.packing import pack_events
 
-_COMMON = 1 / 8
-"""A term in more than this share of the rows is quicker to add as a dense row than posting by posting."""
+_SLACK = 1e-5
+"""Covers rounding in the bounds."""
 _ROUNDING = 1.002
-"""Covers the single precision in which the kernel adds up a cosine to a centroid."""
-
-
-def pack_runs(profile: Profile) -> Runs:
-    kinds, first, second, gammas = zip(*map(_parameters, profile.runs), strict=True)
-    weights = np.array([1 / (run.deviation * profile.deviation) for run in profile.runs])
-    embedding_weight = float(weights[np.array(kinds) == arrays.EMBEDDING].sum())
-    return Runs(
-        np.array(kinds), np.array(first), np.array(second), np.array(gammas, float), weights, embedding_weight
-    )
-
-
-def _parameters(run: Run) -> tuple[int, int, int, float]:
-    match run:
-        case Rocchio():
-            return arrays.ROCCHIO, run.n, 0, run.gamma
-        case KnnSum():
-            return arrays.KNN_SUM, run.k, 0, 0
-        case KnnAvg1():
-            return arrays.KNN_AVG1, run.k, 0, 0
-        case KnnAvg2():
-            return arrays.KNN_AVG2, run.kp, run.kn, 0
-        case Embedding():
-            return arrays.EMBEDDING, 1, 0, 0
-
-
-def pack_index(matrix: Matrix) -> Index:
-    shift = 32 - (len(matrix.vocabulary) + 1).bit_length()
-    buckets = np.arange((1 << 32 - shift) + 1, dtype=np.int64) << shift
-    postings = matrix.by_term
-    common = np.diff(postings.indptr) > len(matrix) * _COMMON
-    return Index(
-        shift,
-        matrix.vocabulary.searchsorted(buckets).astype(np.uint32),
-        matrix.vocabulary,
-        postings.indptr.astype(np.uint32),
-        postings.indices.astype(np.uint32),
-        postings.data.astype(np.float32),
-        np.where(common, common.cumsum() - 1, -1).astype(np.int32),
-        postings[common].toarray().astype(np.float32),
-    )
+"""Covers the single precision in which `shortlist` adds up a cosine to a centroid."""
 
 
 class Segment:
-    """Some models that share a background. It never changes, and is packed when it is first scored."""
+    """Packed once. A model that is dropped keeps its row, but no story comes late enough for it."""
 
-    def __init__(self, models: list[Model], runs: Runs) -> None:
-        self.models = models
-        self._runs = runs
+    def __init__(self, models: list[Model], profile: Profile, runs: Runs) -> None:
+        """Models that share a background must stand together."""
+        self.models = dict(enumerate(models))
+        self.events = pack_events(models)
+        self.bars: Floats = np.array([model.bar for model in models], np.float64)
+        self.most_examples = max(len(model.examples) for model in models)
+        self.embeddings = np.array([model.centroid.embedding for model in models], np.float64)
+        self._needs = _needs(profile, self.bars)
+        self._slopes = _slopes(runs, self.events)
+        self._meaning = (runs.embedding_weight / self._slopes).astype(np.float32)
+        _, self._groups = np.unique([id(model.background) for model in models], return_inverse=True)
+
+    def __len__(self) -> int:
+        return len(self.models)
 
     @property
-    def packed(self) -> bool:
-        return "events" in vars(self)
+    def half_empty(self) -> bool:
+        return 2 * len(self.models) <= len(self.bars)
 
-    @cached_property
-    def most_examples(self) -> int:
-        return max(len(model.examples) for model in self.models)
+    def drop(self, row: int) -> None:
+        del self.models[row]
+        self._needs.registered[row] = np.inf
 
-    @cached_property
-    def bars(self) -> Floats:
-        return np.array([model.bar for model in self.models], np.float64)
+    def needs(self, everything: bool) -> Needs:
+        return self._needs._replace(given=np.inf) if everything else self._needs
 
-    @cached_property
-    def events(self) -> Events:
-        models = self.models
-        centroids = [model.centroid for model in models]
-        index = pack_index(Matrix(centroids))
-        counts = np.array([len(model.examples) for model in models])
-        inverse_norms = np.array([[formulas.inverse(norm) for norm in model.norms] for model in models])
-        return Events(
-            inverted=index,
-            centroids=_positions(centroids, index),
-            examples=_positions([example for model in models for example in model.examples], index),
-            first_example=offsets(counts),
-            ignored=_lists([model.ignored for model in models]),
-            zones=_lists([model.zone for model in models]),
-            inverse_norms=inverse_norms,
-            registered=np.array([model.registered for model in models], np.int64),
-            slopes=_slopes(self._runs, counts[:, None], inverse_norms),
-        )
+    def sieve(self, stories: Stories, everything: bool) -> Sieve:
+        """What the batch's least demanding story needs, apart from its brevity."""
+        needs = self.needs(everything)
+        days = np.fmin.reduce(stories.days) - needs.days, stories.days.max() - needs.days
+        ageing = threshold.least_age(*days, stories.seqs.min() - needs.registered) ** needs.ageing
+        floors = ((needs.floors + needs.youth * stories.length.min()) * ageing - needs.given) / self._slopes
+        floors[needs.registered >= stories.seqs.max()] = np.inf
+        brevity = needs.brevity * ageing / self._slopes
+        return Sieve(floors.astype(np.float32), brevity.astype(np.float32), self._meaning)
+
+    def by_background(self, rows: Ids) -> Iterator[tuple[SharedBackground, int, int]]:
+        """The backgrounds of some rows, each with the first and the last of those rows that use it."""
+        rows = np.flatnonzero(np.bincount(rows))
+        firsts = np.flatnonzero(np.diff(self._groups[rows], prepend=-1))
+        for first, last in zip(rows[firsts].tolist(), rows[np.roll(firsts, -1) - 1].tolist(), strict=True):
+            yield self.models[first].background, first, last
 
 
-def _slopes(runs: Runs, examples: NDArray[np.int64], inverse_norms: Floats) -> Floats:
-    """If the mean cosine to E examples is m, no one of them is above E·m, nor a mean of k above E·m / k."""
+def _needs(profile: Profile, bars: Floats) -> Needs:
+    """`threshold.levels` times the threshold, with the event's factors multiplied out."""
+    thresholds, crowding, youth, cohesion, days, registered = bars.T.copy()
+    constant = float(formulas.borg(profile, [0.0] * len(profile.runs)))
+    given, level = constant + _SLACK * (1 + abs(constant)), profile.level
+    if level is None:
+        zeros = np.zeros(len(bars))
+        return Needs(thresholds, zeros, zeros, zeros, days, registered, 0.0, given)
+    scales = thresholds * cohesion**level.cohesion
+    return Needs(
+        floors=scales * level.crowding * crowding,
+        brevity=scales * level.brevity,
+        youth=scales * level.youth * youth,
+        crowding=scales * level.crowding,
+        days=days,
+        registered=registered,
+        ageing=float(level.age),
+        given=given,
+    )
+
+
+def _slopes(runs: Runs, events: Events) -> Floats:
+    """The weighted runs add up to at most this times the cosine to the centroid.
+
+    If the mean cosine to E examples is m, no one of them is above E·m, nor a mean of k above E·m / k.
+    """
+    examples = np.diff(events.first_example)[:, None]
     most = np.select(
         [runs.kinds == arrays.ROCCHIO, runs.kinds == arrays.KNN_AVG2, runs.kinds == arrays.EMBEDDING],
-        [inverse_norms, examples / np.minimum(runs.first, examples), 0.0],
+        [events.inverse_norms, examples / np.minimum(runs.first, examples), 0.0],
         examples,
     )
-    slopes: Floats = most @ runs.weights * _ROUNDING
+    slopes: Floats = np.maximum(most @ runs.weights * _ROUNDING, _SLACK)
     return slopes
-
-
-def _positions(vectors: Sequence[Vector], index: Index) -> Rows:
-    starts, terms, weights = stack(vectors)
-    return Rows(starts, index.vocabulary.searchsorted(terms).astype(np.uint32), weights.copy())
-
-
-def _lists(lists: Sequence[NDArray[np.int32]]) -> Lists:
-    return Lists(offsets([len(items) for items in lists]), np.concatenate(lists).astype(np.uint32))

@@ -92,6 +92,13 @@ def age(days: Floats, stories: Floats) -> Floats:
     return 1 + np.maximum(np.minimum(days, stories), 0)
 
 
+def least_age(earliest: Floats, latest: Floats, stories: Floats) -> Floats:
+    """No `age` is lower among stories whose days lie between the two. `latest` is NaN if any is undated."""
+    all_believed = (earliest >= EARLIEST_DAYS) & (latest <= LATEST_DAYS)
+    days = np.where(all_believed, earliest, np.fmin(earliest, UNDATED_DAYS))
+    return 1 + np.maximum(np.minimum(days, stories), 0)
+
+
 def factors(bars: Floats, traits: Floats, crowded: Floats) -> Floats:
     """The `FACTORS` of pairs, from each one's bar, its story's traits and its story's `crowding`."""
     _, around_event, youth, cohesion, event_day, registered = bars.T

@@ -46,10 +46,14 @@ def export(name, folder):
     x = norm(op("Add", words, op("Slice", places, [0], op("Shape", "input_ids", start=1))), "embeddings")
     for number in range(config["num_hidden_layers"]):
         layer = f"encoder.layer.{number}"
-        query, value = (by_head(x, f"{layer}.attention.self.{part}", [0, 2, 1, 3]) for part in ("query", "value"))
+        query, value = (
+            by_head(x, f"{layer}.attention.self.{part}", [0, 2, 1, 3]) for part in ("query", "value")
+        )
         key = by_head(x, f"{layer}.attention.self.key", [0, 2, 3, 1])
         attention = op("Softmax", op("Mul", op("MatMul", query, key), np.float32((width // heads) ** -0.5)))
-        mixed = op("Reshape", op("Transpose", op("MatMul", attention, value), perm=[0, 2, 1, 3]), [1, -1, width])
+        mixed = op(
+            "Reshape", op("Transpose", op("MatMul", attention, value), perm=[0, 2, 1, 3]), [1, -1, width]
+        )
         x = norm(op("Add", x, dense(mixed, f"{layer}.attention.output.dense")), f"{layer}.attention.output")
         inner = op("Gelu", dense(x, f"{layer}.intermediate.dense"))
         x = norm(op("Add", x, dense(inner, f"{layer}.output.dense")), f"{layer}.output")

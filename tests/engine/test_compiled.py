@@ -126,9 +126,9 @@ def test_a_read_only_install_caches_its_compilation_elsewhere(tmp_path):
     (install / "scoring" / "__pycache__").touch()  # not even root can write into a file
     program = """
 from tdtstream.cli.app import app
-from tdtstream.scoring.kernel import score_segment
+from tdtstream.scoring.kernel import score_pairs
 app(["demo"], standalone_mode=False)
-print(sum(score_segment.stats.cache_hits.values()), sum(score_segment.stats.cache_misses.values()))
+print(sum(score_pairs.stats.cache_hits.values()), sum(score_pairs.stats.cache_misses.values()))
 """
     env = {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache")}
     env.pop("NUMBA_CACHE_DIR", None)
