@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SEED ?= 0
 DATA ?= ../shared/data
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
@@ -23,6 +24,14 @@ lint: .venv/installed-dev ## Run ruff on all code and strict mypy on the source
 bench: .venv/installed-dev ## Measure speed and memory beside their baselines
 	deploy/install-tools
 	$(BIN)/python -m benchmarks --data $(DATA)
+
+chaos: .venv/installed-dev ## Stream news through 200 seeded faults, and account for all of it
+	deploy/install-tools
+	$(BIN)/python -m tests.chaos --seed $(SEED)
+
+soak: .venv/installed-dev ## Stream two million stories, and show that memory levels off
+	deploy/install-tools
+	$(BIN)/python -m benchmarks.soak
 
 corpus = $(DATA)/$(1)/stories.jsonl.gz $(DATA)/$(1)/labels.csv --events $(DATA)/$(1)/events.jsonl
 ENGLISH := incidents headlines wikievents timelines

@@ -73,7 +73,7 @@ def _cost(workload: Workload) -> Cost:
 def _scorer(folder: Path, profile: Profile) -> Cost:
     store = MemoryStore()
     for definition in msgspec.msgpack.decode((folder / "events").read_bytes(), type=list[Definition]):
-        store.put_event(definition)
+        store.put_event(with_fields(definition, version=1))
     for path in folder.glob("*.background"):
         store.put_background(int(path.stem), path.read_bytes(), store.cuts())
     stream = (
@@ -81,7 +81,7 @@ def _scorer(folder: Path, profile: Profile) -> Cost:
         for path in sorted(folder.glob("*.batch"))
     )
     first, score = next(stream), Score(store, profile)
-    start = cpu_seconds(lambda: (score.prepare(), score.process(first[:1])))
+    start = cpu_seconds(score.prepare) + cpu_seconds(lambda: score.process(first[:1]))
     scoring = cpu_seconds(
         lambda: [len(score.process(first)), *(len(score.process(batch)) for batch in stream)]
     )

@@ -24,7 +24,7 @@ def stories_a_second(workload: Workload, models: Sequence[Model], seconds: float
         subprocess.run(
             ["mvn", "--quiet", "--batch-mode", "--file", _HERE / "pom.xml", *resolve], check=True, stdout=2
         )
-        java = ["java", "-cp", jars.read_text().strip(), _HERE / "Rival.java"]
+        java = ["java", "-cp", jars.read_text().strip(), str(_HERE / "Rival.java")]
         return float(
             subprocess.run([*java, queries, stories, str(seconds)], check=True, stdout=subprocess.PIPE).stdout
         )

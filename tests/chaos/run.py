@@ -72,7 +72,7 @@ class Run:
 
     def strike(self, fault):
         fault(self)
-        assert not (self.wire.failure or self.editor.failure)
+        assert (self.wire.failure, self.editor.failure) == (None, None)
         time.sleep(self.rng.uniform(0, 0.3))
 
     def drain(self):

@@ -65,13 +65,14 @@ class User(threading.Thread):
 
     def insist(self, action):
         """Return its result, and whether it had to be repeated."""
-        deadline = time.monotonic() + 300
-        for attempt in count():
+        deadline, repeated = time.monotonic() + 300, False
+        while True:
             try:
-                return action(), attempt > 0
+                return action(), repeated
             except (Unavailable, Emptied):
                 if time.monotonic() > deadline:
                     raise
+                repeated = True
                 time.sleep(0.3)
 
     def stop(self):

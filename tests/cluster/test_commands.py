@@ -49,7 +49,7 @@ def test_events_are_added_changed_taught_exported_and_removed(cli, cluster, tmp_
     assert shown["expires"].startswith("2099-01-02")
 
     (tmp_path / "labels.csv").write_text(cli("events", "labels").out)
-    assert [label[:3] for label in map(tuple, read_labels(tmp_path / "labels.csv"))] == [
+    assert [(one.story_id, one.event_id, one.level) for one in read_labels(tmp_path / "labels.csv")] == [
         ("fire-1", "wire", "YES"),
         ("fire-2", "wire", "YES"),
         ("other-1", "wire", "NO"),

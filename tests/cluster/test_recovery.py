@@ -153,8 +153,10 @@ def test_restored_events_score_the_same_on_a_new_system(service, cluster, cli, t
     later = [*map(other, range(5_000, 5_100)), fire(1)]
     with connect(service, namespace=namespace) as restored:
         assert journal(restored) == journal(cluster)
-        assert decide(restored, later) == (expected := decide(cluster, later))
+        found, expected = decide(restored, later), decide(cluster, later)
     assert len(expected) == len(later)
+    assert expected[-1]["copy_of"] == "fire-0"  # a backup holds no recent stories to be a copy of
+    assert found == [{**decision, "copy_of": None} for decision in expected]
 
     cluster.registry.undo("wire")
     assert "warning" not in cli("restore", tmp_path / "backup").err
