@@ -24,6 +24,7 @@ _Power = Annotated[float, msgspec.Meta(gt=0, le=3)]
 class Counts(NamedTuple):
     terms: Terms  # ascending
     tf: NDArray[np.float32]
+    """Negative for a name: a term that the story always writes with a capital."""
 
 
 class Weighting(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -33,7 +34,7 @@ class Weighting(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
     """A power of the count, in place of 1 + log2."""
     idf: _Power = 1.0
     prior: Annotated[int, msgspec.Meta(ge=0, le=1_000_000)] = 0
-    """Stories imagined before the first, with each term in 1% of them, so that a young wire's idf is calm."""
+    """Stories imagined before the first, so that a young wire's idf is calm, and puts names above other words."""
 
 
 class Analyser(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -48,7 +49,7 @@ class Analyser(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
     lead: Annotated[int, msgspec.Meta(ge=0, le=10_000)] = 0
     """So many terms at the start of a story count once more."""
     names: Annotated[float, msgspec.Meta(ge=1, le=10)] = 1.0
-    """Multiplies the count of a term that the story always writes with a capital."""
+    """Multiplies the count of a name."""
     weighting: Weighting = Weighting()
     embedding: str | None = None
     """A sentence-embedding model, as a hub name or a folder."""
@@ -83,7 +84,7 @@ class Analyser(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
         tf = np.empty(len(terms), np.float32)
         distinct = _count_in_place(terms, tf, float(self.names))
         if distinct > MAX_TERMS:
-            kept = np.sort(np.argsort(-tf[:distinct], kind="stable")[:MAX_TERMS])
+            kept = np.sort(np.argsort(-abs(tf[:distinct]), kind="stable")[:MAX_TERMS])
             return Counts(terms[kept], tf[kept])
         return Counts(terms[:distinct], tf[:distinct])
 
@@ -107,7 +108,7 @@ def _count_in_place(words: Terms, tf: NDArray[np.float32], names: float) -> int:
     for end in range(1, len(words) + 1):
         if end == len(words) or words[end] & _NO_CAPITAL != words[start] & _NO_CAPITAL:
             always_capital = words[start] & CAPITAL  # lower case sorts first
-            tf[distinct] = np.float32(end - start) * np.float32(names if always_capital else 1)
+            tf[distinct] = np.float32(end - start) * np.float32(-names if always_capital else 1)
             words[distinct] = words[start] & _NO_CAPITAL
             distinct, start = distinct + 1, end
     return distinct

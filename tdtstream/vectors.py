@@ -17,6 +17,8 @@ from tdtstream.story import Story
 
 FORMAT = 1
 _PAPER = Weighting()
+_NAME_SHARE, _WORD_SHARE = 0.003, 0.06
+"""The share of a prior's imagined stories that have any one name, and any one other word."""
 
 Weights = NDArray[np.float32]
 
@@ -74,8 +76,8 @@ def _weigh(
 ) -> None:
     squares = 0.0
     for term in range(len(weights)):
-        count = float(tf[term])
-        idf = log2((n + 1 + prior) / (min(max(float(df[term]), 1), n) + prior / 100)) if n else 1.0
+        count, imagined = abs(float(tf[term])), prior * (_NAME_SHARE if tf[term] < 0 else _WORD_SHARE)
+        idf = log2((n + 1 + prior) / (min(max(float(df[term]), 1), n) + imagined)) if n + prior else 1.0
         weights[term] = (count**tf_power if tf_power else 1 + log2(count)) * idf**idf_power
         squares += np.float64(weights[term]) ** 2
     for term in range(len(weights)):

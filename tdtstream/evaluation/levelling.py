@@ -1,26 +1,31 @@
 """Fitting a profile's level, and the weights of its runs, to trials that have been scored already."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 from scipy.optimize import minimize
 from scipy.special import expit
 
 from tdtstream.evaluation.measures import Counts, Numbers
 from tdtstream.evaluation.objectives import Objective
-from tdtstream.evaluation.standardising import borg
+from tdtstream.evaluation.standardising import borg, rounded, standardised
 from tdtstream.evaluation.trials import Trials
-from tdtstream.profile import Level, Profile
+from tdtstream.profile import Profile
+from tdtstream.runs import Run
 from tdtstream.scoring import formulas, threshold
 
 SOFTNESS = 0.1
 """A score this share above its threshold counts as 73% of a YES, which makes the loss smooth."""
 CAUTION = 0.5
 """Changing a constant by a factor of e must gain this share of one event's loss."""
+FEW_EVENTS = 20
+"""A corpus with so many events has half the say of a large one."""
 OFF_EVENT = 20_000
 """Of each corpus's off-event pairs the fit sees so many of the highest, and a sample as large of the rest."""
-_LIMITS = {"cohesion": 4.0, "age": 4.0}
+_FITTED = ("crowding", "cohesion", "age")
+"""Brevity sets the scale. Youth matters on an empty system, of which a replay sees too little."""
+_HIGHEST = 4.0
 
 
 class _Sample:
@@ -28,7 +33,9 @@ class _Sample:
 
     def __init__(self, profile: Profile, trials: Sequence[Trials]) -> None:
         on_event = np.concatenate([event.on_event for event in trials])
-        margins = np.concatenate([score(profile, event) / event.threshold for event in trials])
+        margins = np.concatenate(
+            [borg(profile, e) / threshold.levels(profile.level, e.factors) / e.threshold for e in trials]
+        )
         off_event = np.flatnonzero(~on_event)
         highest, rest = np.split(off_event[np.argsort(-margins[off_event], kind="stable")], [OFF_EVENT])
         stride = len(rest) // OFF_EVENT + 1
@@ -36,7 +43,7 @@ class _Sample:
         self.weights = np.where(np.arange(len(kept)) < on_event.sum() + len(highest), 1, stride)
 
         def column(parts: list[Numbers]) -> Numbers:
-            return np.concatenate(parts)[kept]
+            return np.asarray(np.concatenate(parts)[kept])
 
         self.cells = 2 * column([np.full(len(e.stories), at) for at, e in enumerate(trials)]) + on_event[kept]
         self.runs = np.column_stack([column([e.runs[run.name] for e in trials]) for run in profile.runs])
@@ -52,3 +59,41 @@ class _Sample:
         scores = formulas.borg(profile, self.runs) / threshold.levels(profile.level, self.factors)
         yes = expit(np.log(np.maximum(scores / self.thresholds, 1e-9)) / SOFTNESS)
         return float(objective.loss(self.counts(yes)) / objective.loss(self.counts(np.zeros(len(yes)))))
+
+
+def with_runs(profile: Profile, runs: Sequence[Run], corpora: Sequence[Sequence[Trials]]) -> Profile:
+    """These runs with an equal say. A level divides BORG, so no mean is taken from them."""
+    weighed = (replace(standardised(run, corpora), mean=0.0) for run in runs)
+    summed = replace(profile, runs=tuple(weighed), mean=0.0, deviation=1.0)
+    new, old = (
+        sum(np.abs(borg(each, event)[event.on_event]).sum() for trials in corpora for event in trials)
+        for each in (summed, profile)
+    )
+    return replace(summed, deviation=rounded(new / old)) if new and old else summed
+
+
+def fitted(profile: Profile, corpora: Sequence[Sequence[Trials]], objective: Objective) -> Profile:
+    """The constants with the lowest loss. The fewer the events, the closer they stay to the profile's own."""
+    samples = [_Sample(profile, trials) for trials in corpora]
+    says = np.array([len(trials) / (len(trials) + FEW_EVENTS) for trials in corpora])
+    events = FEW_EVENTS * says.sum()
+
+    def loss(logs: Numbers) -> float:
+        changed = _scaled(profile, np.exp(logs).tolist())
+        mean = np.average([sample.relative_loss(changed, objective) for sample in samples], weights=says)
+        return float(mean + CAUTION * (logs[1:] ** 2).sum() / events)
+
+    unchanged = np.zeros(len(_FITTED) + len(profile.runs))
+    start = min((np.append(scale, unchanged) for scale in np.linspace(-3, 3, 31)), key=loss)
+    best = minimize(loss, start, bounds=[(-4, 4)] * len(start)).x
+    return _scaled(profile, np.exp(best).tolist(), rounded)
+
+
+def _scaled(profile: Profile, factors: list[float], tidy: Callable[[float], float] = float) -> Profile:
+    """With BORG's deviation, the level's `_FITTED` and each run's deviation multiplied, in that order."""
+    assert profile.level
+    by = iter(factors)
+    deviation = tidy(profile.deviation * next(by))
+    level = {name: tidy(min(getattr(profile.level, name) * next(by), _HIGHEST)) for name in _FITTED}
+    runs = tuple(replace(run, deviation=tidy(run.deviation * next(by))) for run in profile.runs)
+    return replace(profile, deviation=deviation, level=replace(profile.level, **level), runs=runs)

@@ -20,7 +20,7 @@ class Trials:
     score: Numbers
     threshold: Numbers
     yes: Flags
-    factors: Numbers | None = None
+    factors: Numbers
     """A row for each story: what its level is made of."""
 
     def swept(self, run: str) -> Numbers:
@@ -29,11 +29,8 @@ class Trials:
 
     def only(self, kept: Flags) -> "Trials":
         runs = {name: scores[kept] for name, scores in self.runs.items()}
-        score, threshold, yes = (column[kept] for column in (self.score, self.threshold, self.yes))
-        factors = None if self.factors is None else self.factors[kept]
-        return Trials(
-            self.event_id, self.stories[kept], self.on_event[kept], runs, score, threshold, yes, factors
-        )
+        columns = (column[kept] for column in (self.score, self.threshold, self.yes, self.factors))
+        return Trials(self.event_id, self.stories[kept], self.on_event[kept], runs, *columns)
 
 
 def actual(trials: Sequence[Trials]) -> Counts:

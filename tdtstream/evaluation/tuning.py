@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from tdtstream.errors import BadInput
-from tdtstream.evaluation import protocol
+from tdtstream.evaluation import levelling, protocol
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.curves import Curve, candidates
 from tdtstream.evaluation.measures import MEASURES, Counts
@@ -111,6 +111,14 @@ def tune(
         runs = chosen(grid_merits(swept, objective, progress), BORG3)
         runs += [run for run in start.runs if isinstance(run, Embedding)]
     before = dict(zip(corpora, map(actual, swept), strict=True))
+    if start.level:
+        profile = levelling.fitted(
+            start if keep_runs else levelling.with_runs(start, runs, swept), swept, objective
+        )
+        del swept
+        return Tuned(
+            profile, before, dict(zip(corpora, map(actual, replays(profile, "Checking")), strict=True))
+        )
     profile = combined(start, runs, swept)
     del swept
 

@@ -49,11 +49,13 @@ def bar(profile: Profile, definition: Definition, among: Floats, closeness: Floa
     """From the positives' cosines to each other (`among`), and their centroid's to each negative."""
     rule, steps = profile.threshold, NEUTRAL_SENSITIVITY - definition.settings.sensitivity
     dates = [example.story.published for example in definition.positives if example.story.published]
+    own = len(definition.examples)
     return Bar(
         threshold=rule.base * (1 + rule.step) ** steps if profile.level else rule.base + rule.step * steps,
         crowding=float(crowding(closeness[None])[0]),
         youth=1 / (1 + min(cut, cuts.SIZE) / cuts.EARLY[0]),
-        cohesion=_cohesion(among),
+        # Matches were found for being alike, so they can show that an event is looser than its examples, not tighter.
+        cohesion=min(_cohesion(among[:own, :own]), _cohesion(among)),
         day=_day(max(dates, key=_day, default=None)),
         registered=definition.registered or 0,
     )

@@ -45,7 +45,7 @@ def test_each_corpus_weighs_the_same_in_the_constants():
 
 def test_a_profile_that_never_alerts_is_not_written():
     scores = np.array([0.0, 1.0])
-    useless = Trials("e", np.arange(2), scores == 0, {}, scores, np.zeros(2), scores > 0)
+    useless = Trials("e", np.arange(2), scores == 0, {}, scores, np.zeros(2), scores > 0, np.ones((2, 5)))
     with pytest.raises(BadInput, match="never to alert"):
         best_shift([[useless]], NIST)
 
