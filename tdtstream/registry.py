@@ -41,6 +41,8 @@ class Registry:
 
     def draft(self, event: Event) -> Definition:
         """The definition that an event would have, without storing it."""
+        if event.id in (".", ".."):
+            raise BadInput(f"an event cannot have the id {event.id!r}, which no web address can hold")
         examples = tuple(self._example(event.id, given) for given in event.examples)
         if not any(len(example.vector) for example in examples):
             raise BadInput(f"event {event.id!r}: its examples have no word to track")

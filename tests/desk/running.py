@@ -1,0 +1,107 @@
+"""A `tdtstream serve` process, as its users reach it."""
+
+import re
+import signal
+import subprocess
+import uuid
+from contextlib import contextmanager
+from itertools import count
+
+import httpx
+
+from tests.servers import BIN, Service, until
+
+_numbers = count()
+
+
+class Desk:
+    def __init__(self, folder, environment, *arguments, command="serve"):
+        self.environment, self.log = environment, folder / f"desk-{next(_numbers)}.log"
+        with self.log.open("w") as output:
+            self.process = subprocess.Popen(
+                [BIN / "tdtstream", command, "--port", "0", *map(str, arguments)],
+                env=environment,
+                stdout=output,
+                stderr=output,
+                cwd=folder,
+            )
+
+    def __enter__(self):
+        def address():
+            assert self.process.poll() is None, self.log.read_text()
+            return re.search(r"http://[\d.]+:\d+", self.log.read_text())
+
+        try:
+            self.url = until(address, 120, "the desk's address")[0]
+        except BaseException:
+            self.kill()
+            raise
+        self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=120)
+        return self
+
+    def __exit__(self, *_):
+        self.http.close()
+        self.kill()
+        assert "Traceback" not in self.log.read_text(), self.log.read_text()
+
+    def kill(self, how=signal.SIGKILL):
+        self.process.send_signal(how)
+        return self.process.wait(60)
+
+    def api(self, method, path, status=200, **options):
+        response = self.http.request(method, f"/api{path}", **options)
+        assert response.status_code == status, response.text
+        return response.json() if response.content else None
+
+    def publish(self, *stories):
+        return self.api("POST", "/stories", 202, params={"wait": True}, json=stories)
+
+    def register(self, event_id, *examples, **settings):
+        return self.api("POST", "/events", 201, json={"id": event_id, "examples": examples, **settings})
+
+    def decisions(self, event_id, expected):
+        """Oldest first, once so many are filed: a cluster's archive worker comes a moment after its scorers."""
+
+        def filed():
+            found = self.api("GET", f"/events/{event_id}/decisions")["decisions"]
+            return len(found) >= expected and found[::-1]
+
+        return until(filed, what=f"{expected} decisions")
+
+
+@contextmanager
+def desk_on(backend, request, folder):
+    """A new desk, alone or in front of new workers."""
+    if backend == "alone":
+        with Desk(folder, None, "--state", folder / "desk.db") as desk:
+            desk.flags = ["--state", str(folder / "desk.db")]
+            yield desk
+        return
+    service = Service(request.getfixturevalue("servers").up(), folder)
+    try:
+        service.run("init", "--partitions", 1)
+        workers = [service.worker(stage) for stage in ("ingest", "score", "archive")]
+        with Desk(folder, service.environment()) as desk:
+            for worker in workers:
+                worker.ready()
+            desk.flags, desk.service = [], service
+            yield desk
+    finally:
+        service.close()
+
+
+class Subject:
+    """Makes stories that are like each other and like no others, and no copies."""
+
+    def __init__(self):
+        self.name = f"s{uuid.uuid4().hex[:8]}x"
+
+    def __call__(self, number, **fields):
+        words = [
+            word for at in range(16) for word in (f"{self.name}{at}", f"{self.name}{number}own{at // 4}")
+        ]
+        return {
+            "id": f"{self.name}-{number}",
+            "title": f"{self.name} {number}",
+            "text": " ".join(words),
+        } | fields
