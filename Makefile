@@ -4,7 +4,7 @@ SEED ?= 0
 DATA ?= ../shared/data
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: paper-profile help demo test lint bench
+.PHONY: help demo test lint bench chaos soak accuracy findings profile-paper profile-default
 
 help: ## List these targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -33,12 +33,24 @@ soak: .venv/installed-dev ## Stream two million stories, and show that memory le
 	deploy/install-tools
 	$(BIN)/python -m benchmarks.soak
 
-corpus = $(DATA)/$(1)/stories.jsonl.gz $(DATA)/$(1)/labels.csv --events $(DATA)/$(1)/events.jsonl
+corpora = $(foreach name,$(1),$(DATA)/$(name)/stories.jsonl.gz $(DATA)/$(name)/labels.csv \
+	--events $(DATA)/$(name)/events.jsonl)
 ENGLISH := incidents headlines wikievents timelines
+ALL := $(ENGLISH) chinese
 
-paper-profile: .venv/installed ## Tune the profile `paper` again on the English corpora
-	$(BIN)/tdtstream tune $(foreach name,$(ENGLISH),$(call corpus,$(name))) \
-		--profile paper --objective ctrk --output tdtstream/profiles/paper.toml
+accuracy: .venv/installed-dev ## Measure the profiles beside their rivals, part by part, and in hard conditions
+	$(BIN)/python -m benchmarks.accuracy --data $(DATA)
+
+findings: .venv/installed ## Run the paper's cross-corpus experiment on the English corpora
+	$(BIN)/tdtstream cross $(call corpora,$(ENGLISH)) --negatives 2000
+
+profile-paper: .venv/installed ## Tune the profile `paper` again
+	$(BIN)/tdtstream tune $(call corpora,$(ENGLISH)) --profile paper --keep-runs --objective f1 \
+		--output tdtstream/profiles/paper.toml
+
+profile-default: .venv/installed ## Tune the profile `default` again
+	$(BIN)/tdtstream tune $(call corpora,$(ALL)) --profile benchmarks/untuned.toml --keep-runs \
+		--output tdtstream/profiles/default.toml
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

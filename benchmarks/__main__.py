@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.figures import HEADER
 from benchmarks.workload import Workload
 
-PARTS = ["speed", "growth", "copies"]
+PARTS = ["speed", "growth", "copies", "cluster", "desk"]
 
 
 def main() -> None:
