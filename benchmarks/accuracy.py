@@ -43,7 +43,9 @@ def rivals(corpora: Sequence[Corpus]) -> Iterator[Table]:
             others[rival] = [[(event.on_event, event.runs[run]) for event in each] for each in trials]
     for rival, scored in others.items():
         f1[rival] = _at_one_threshold(scored)
-        cost[rival] = [_lowest_cost(Curve.sweep(*zip(*each, strict=True))) for each in scored]
+        cost[rival] = [
+            _lowest_cost(Curve.sweep([on for on, _ in each], [x for _, x in each])) for each in scored
+        ]
     yield _table("Macro F1", f1)
     yield _table("Lowest NIST cost", cost)
 
@@ -90,13 +92,13 @@ def _variants(whole: Profile) -> Iterator[tuple[str, Profile]]:
     yield "The default profile", whole
     for factor in ("crowding", "cohesion", "age"):
         yield f"Without {factor}", replace(whole, level=replace(level, **{factor: 0.0}))
-    for name, change in {
-        "Without the weight on title and lead": {"title": 1, "lead": 0},
-        "Without the weight on names": {"names": 1.0},
-        "With the paper's ltc weights": {"weighting": Weighting()},
-        "With word pairs": {"pairs": True},
+    for name, other in {
+        "Without the weight on title and lead": replace(analyser, title=1, lead=0),
+        "Without the weight on names": replace(analyser, names=1.0),
+        "With the paper's ltc weights": replace(analyser, weighting=Weighting()),
+        "With word pairs": replace(analyser, pairs=True),
     }.items():
-        yield name, replace(whole, analyser=replace(analyser, **change))
+        yield name, replace(whole, analyser=other)
     yield "With look-alikes kept as negatives", replace(whole, negatives=Negatives())
     yield "With Rocchio alone", replace(whole, runs=whole.runs[:1])
 

@@ -13,6 +13,7 @@ from tdtstream.cli.common import emit, say
 from tdtstream.cli.desk import with_backend
 from tdtstream.cli.inputs import FieldsOption
 from tdtstream.errors import BadInput
+from tdtstream.spreadsheets import as_cell
 
 if TYPE_CHECKING:
     from tdtstream.definition import Definition
@@ -184,7 +185,9 @@ def labels(backend: "Backend") -> None:
         judged = [(verdict.example, verdict.yes) for verdict in event.verdicts]
         given = [(one, True) for one in event.examples] + [(one, False) for one in event.counter_examples]
         writer.writerows(
-            (one.story.id, event.id, "YES" if yes else "NO") for one, yes in given + judged if one.seq
+            (as_cell(one.story.id), as_cell(event.id), "YES" if yes else "NO")
+            for one, yes in given + judged
+            if one.seq
         )
 
 

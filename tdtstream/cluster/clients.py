@@ -87,9 +87,10 @@ class Clients:
             except (KafkaConfigurationError, ValueError, TypeError, ssl.SSLError) as error:
                 raise BadInput(f"the Kafka settings cannot be used: {error}") from None
             except KafkaError as error:
-                raise Unavailable(
-                    f"cannot connect to Kafka at {settings.kafka}: {refusal.cause or error}"
-                ) from None
+                cause = refusal.cause or str(error)
+                if settings.kafka_username and "disconnected" in cause:
+                    cause += ", as it does when authentication fails: check the user, password and mechanism"
+                raise Unavailable(f"cannot connect to Kafka at {settings.kafka}: {cause}") from None
 
     @contextmanager
     def errors(self) -> Iterator[None]:

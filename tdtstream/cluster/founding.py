@@ -52,7 +52,7 @@ def initialise(cluster: Cluster, partitions: int, replication: int | None, recov
                 ) from None
             _rebuild(cluster, journal, _sent_lately(cluster, topics), say)
             return
-    if lost := lost_changes(store, journal):
+    if lost := [event.id for event in journal.ahead_of(store.revisions())]:
         if not recover:
             raise Emptied(f"Redis has lost changes to {len(lost)} events: run `tdtstream init --recover`")
         _put_back(store, journal, lost)
@@ -64,16 +64,6 @@ def initialise(cluster: Cluster, partitions: int, replication: int | None, recov
     )
     if journal.analyser != analyser:
         cluster.send([founding_message(cluster.settings, analyser)])
-
-
-def lost_changes(store: JournalledStore, journal: Journal) -> list[str]:
-    """The events that Redis holds in an older state than was acknowledged, as after a lost write."""
-    revisions = store.revisions()
-    return [
-        event.id
-        for event in journal.events.values()
-        if event.revision > revisions.get(event.id, 0) and (event.definition or event.id in revisions)
-    ]
 
 
 def reanalyse(cluster: Cluster, say: Say) -> None:

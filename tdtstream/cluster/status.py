@@ -9,7 +9,6 @@ from redis import ResponseError
 
 from tdtstream.cluster import dead_letters
 from tdtstream.cluster.facade import Cluster
-from tdtstream.cluster.founding import lost_changes
 from tdtstream.cluster.journal import read_journal
 from tdtstream.cluster.records import arrival_time
 from tdtstream.cluster.topics import Topics
@@ -98,7 +97,7 @@ def _look_at_kafka(cluster: Cluster, status: Status) -> None:
             status.problems.append(
                 f"records that could not be used: {count}{more}. See `tdtstream dead-letters list`"
             )
-        if status.events is not None and (lost := lost_changes(cluster.store, read_journal(topics))):
+        if status.events is not None and (lost := read_journal(topics).ahead_of(cluster.store.revisions())):
             status.problems.append(
                 f"Redis has lost changes to {len(lost)} events: run `tdtstream init --recover`"
             )

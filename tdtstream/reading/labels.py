@@ -10,6 +10,7 @@ from tdtstream.reading import tables
 from tdtstream.reading.fields import folded
 from tdtstream.reading.problems import Unreadable, located, quoted
 from tdtstream.reading.streams import name_of, opened
+from tdtstream.spreadsheets import from_cell
 
 Level = Literal["YES", "BRIEF", "NO"]
 
@@ -71,7 +72,7 @@ def _label(cells: dict[str, str], line: int) -> Label:
     level = _LEVELS.get((cells.get("level") or "yes").lower())
     if level is None:
         raise Unreadable(f"the level {quoted(cells['level'])} is not YES, BRIEF or NO")
-    return Label(cells["story_id"], cells["event_id"], level, line)
+    return Label(from_cell(cells["story_id"]), from_cell(cells["event_id"]), level, line)
 
 
 def _add(labels: dict[tuple[str, str], Label], label: Label) -> None:

@@ -121,7 +121,7 @@ class CompiledScorer:
                 found,
                 pairs,
             )
-        return Found(*(column[:pairs] for column in found))
+        return Found._make(column[:pairs] for column in found)
 
     def _scores(self, found: Found, segment: Segment, traits: Floats, start: int) -> Scores:
         bars = segment.bars[found.events]

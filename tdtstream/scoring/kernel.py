@@ -80,10 +80,10 @@ def _add_four(
     b: int,
     c: int,
     d: int,
-    of_a: float,
-    of_b: float,
-    of_c: float,
-    of_d: float,
+    of_a: np.float32,
+    of_b: np.float32,
+    of_c: np.float32,
+    of_d: np.float32,
     sums: Weights,
 ) -> None:
     dense = index.dense

@@ -58,9 +58,9 @@ class Segment:
 
     def by_background(self, rows: Ids) -> Iterator[tuple[SharedBackground, int, int]]:
         """The backgrounds of some rows, each with the first and the last of those rows that use it."""
-        rows = np.flatnonzero(np.bincount(rows))
-        firsts = np.flatnonzero(np.diff(self._groups[rows], prepend=-1))
-        for first, last in zip(rows[firsts].tolist(), rows[np.roll(firsts, -1) - 1].tolist(), strict=True):
+        used = np.flatnonzero(np.bincount(rows))
+        firsts = np.flatnonzero(np.diff(self._groups[used], prepend=-1))
+        for first, last in zip(used[firsts].tolist(), used[np.roll(firsts, -1) - 1].tolist(), strict=True):
             yield self.models[first].background, first, last
 
 

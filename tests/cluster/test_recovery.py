@@ -1,5 +1,6 @@
 import gzip
 import json
+import shutil
 import uuid
 
 import msgspec
@@ -223,3 +224,26 @@ def test_the_analyser_is_changed_with_stories_in_flight(service, cluster, cli, t
     assert (event.analyser, len(event.verdicts)) == (analyser.name, 1)
     empty_redis(cluster)
     assert "give the system's --profile" in cli("init", "--recover", status=1).err
+
+
+def test_a_redis_that_comes_back_with_older_data_loses_counts_but_no_event_and_no_seq(service, cluster):
+    init(cluster)
+    for stage in ("ingest", "score"):
+        service.worker(stage)
+    run_through(cluster, map(other, range(60)))
+    cluster.registry.add(fire_event("removed"))
+    files = service.servers.folder / "redis"
+    service.servers.kill("redis")
+    shutil.copytree(files, service.folder / "older")
+    service.servers.up()
+    run_through(cluster, map(other, range(60, 70)))
+    cluster.registry.add(fire_event())
+    cluster.registry.remove("removed")
+
+    service.servers.kill("redis")
+    shutil.rmtree(files)
+    shutil.copytree(service.folder / "older", files)
+    service.servers.up()
+    run_through(cluster, [fire(1)])
+    assert [(one["event_id"], one["seq"]) for one in decisions(cluster)] == [("fire", 71)]
+    assert cluster.store.state().counted == 61

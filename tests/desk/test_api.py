@@ -11,6 +11,7 @@ import jsonschema
 import pytest
 
 from tdtstream.desk.web.guard import MAX_BODY_BYTES
+from tdtstream.reading import read_labels
 from tests.servers import BIN, until
 
 
@@ -201,3 +202,16 @@ def test_answers_fit_the_openapi_description(desk, story, event):
         jsonschema.validate(desk.api("GET", path.format(event_id=event)), schema)
         with pytest.raises(jsonschema.ValidationError):
             jsonschema.validate({}, schema)
+
+
+def test_verdicts_export_as_labels_that_a_spreadsheet_does_not_run(desk, story, tmp_path):
+    odd = ["=1+1", "'-2", "'plain"]
+    desk.publish(*(story(number, id=story_id) for number, story_id in enumerate(odd)))
+    desk.register("@event", *odd[:2])
+    desk.api("POST", "/events/@event/feedback", json={"story_id": odd[2], "yes": False})
+    (tmp_path / "labels.csv").write_text(text := command(desk, "events", "labels"))
+    assert "'=1+1,'@event,YES" in text
+    labels = [label for label in read_labels(tmp_path / "labels.csv") if label.event_id == "@event"]
+    assert [(label.story_id, label.level) for label in labels] == list(
+        zip(odd, ["YES", "YES", "NO"], strict=True)
+    )

@@ -9,7 +9,6 @@ import pytest
 from tdtstream.errors import TdtError
 from tdtstream.profile import load_profile
 from tests.engine.kit import FIRE, FOLLOW_UP, UNRELATED
-from tests.shared import shared
 
 TDTSTREAM = Path(sys.executable).with_name("tdtstream")
 
@@ -85,19 +84,3 @@ def test_a_bad_profile_is_refused(tmp_path, toml, cause):
 def test_a_profile_saved_on_windows_loads_the_same(tmp_path):
     (tmp_path / "mine.toml").write_text(load_profile().to_toml(), encoding="utf-8-sig", newline="\r\n")
     assert load_profile(tmp_path / "mine.toml") == load_profile()
-
-
-def test_the_benchmarks_run():
-    command = [
-        sys.executable,
-        "-m",
-        "benchmarks",
-        "speed",
-        "growth",
-        "copies",
-        "--small",
-        "--data",
-        shared("data"),
-    ]
-    table = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
-    assert all(row in table for row in ("Lucene", "HashingVectorizer", "peak memory", "Copies missed"))

@@ -1,9 +1,12 @@
 """The compiled scorer gives the reference scorer's results."""
 
+import dataclasses
 import os
 import shutil
 import subprocess
 import sys
+import weakref
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +21,10 @@ from tdtstream.registry import Registry
 from tdtstream.runs import KnnAvg1, KnnAvg2, KnnSum, Rocchio
 from tdtstream.schedule import Schedule
 from tdtstream.score import Score
+from tdtstream.scoring import compiled as compiled_module
 from tdtstream.scoring.compiled import CompiledScorer
 from tdtstream.scoring.reference import ReferenceScorer
+from tdtstream.scoring.segment import Segment
 from tdtstream.stores.memory import MemoryStore
 from tests.engine.kit import background, model, vector, weighed
 from tests.shared import shared
@@ -68,8 +73,19 @@ def random_vectors(rng, count):
     return [vector(*rng.integers(1, 3, 14) * (rng.random(14) < rng.uniform(0, 0.5))) for _ in range(count)]
 
 
+def dated(rng, story):
+    """Mostly soon after the events' days, and at times before them, far off, or not at all."""
+    days = rng.choice([35, 40, 90, 1, -10, 3_000, None], p=[0.3, 0.3, 0.3, 0.025, 0.025, 0.025, 0.025])
+    return replace(
+        story, story=replace(story.story, published=days and datetime.fromtimestamp(days * 86_400, UTC))
+    )
+
+
 @pytest.mark.parametrize("seeds", [range(start, start + 10) for start in range(0, 60, 10)], ids=str)
-def test_on_random_events_that_come_change_and_go(seeds):
+def test_on_random_events_that_come_change_and_go(seeds, monkeypatch):
+    if seeds[0] % 20:
+        monkeypatch.setattr(compiled_module, "SEGMENT", 3)
+        monkeypatch.setattr(compiled_module, "BATCH", 7)
     reached = dismissed = 0
     for seed in seeds:
         rng = np.random.default_rng(seed)
@@ -87,14 +103,34 @@ def test_on_random_events_that_come_change_and_go(seeds):
                     not_negatives=rng.integers(150, size=rng.integers(60)).tolist(),
                     sensitivity=rng.uniform(1, 9),
                 )
+                new = dataclasses.replace(new, bar=new.bar._replace(day=rng.choice([np.nan, 0, 30])))
                 removed = rng.random() < 0.2
                 for scorer in scorers:
                     scorer.remove(event_id) if removed else scorer.put(new)
-            stories = weighed(profile, *random_vectors(rng, 25))
+            stories = [dated(rng, story) for story in weighed(profile, *random_vectors(rng, 25))]
             yes = assert_same(*(scorer.score(stories) for scorer in scorers))
             reached += yes
             dismissed += assert_same(*(scorer.score(stories, everything=True) for scorer in scorers)) - yes
     assert min(reached, dismissed) > 50
+
+
+def test_a_change_packs_few_events_again_and_a_removed_one_frees_its_background(monkeypatch):
+    profile, rng, packed = load_profile(), np.random.default_rng(0), []
+    monkeypatch.setattr(
+        compiled_module, "Segment", lambda own, *rest: packed.append(own) or Segment(own, *rest)
+    )
+    scorer, shared_by_all = CompiledScorer(profile), background(*random_vectors(rng, 5))
+    for number in range(300):
+        scorer.put(
+            model(profile, [vector(1, 2)], shared_by_all if number else background(vector(1)), str(number))
+        )
+    scorer.prepare()
+    lone = weakref.ref(next(one for one in packed.pop() if one.id == "0").background)
+    for number in range(20):
+        scorer.put(model(profile, [vector(2, 1)], shared_by_all, str(number)))
+        assert len(scorer.score(weighed(profile, vector(1, 1)), everything=True).models) == 300
+    assert max(map(len, packed)) <= 20
+    assert lone() is None
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tdtstream.analyser import MAX_TERMS, Analyser
+from tdtstream.languages import language
 from tdtstream.story import Story
-from tdtstream.words import split
+from tdtstream.words import fold, spaced, split
 
 
 def terms(text, lang=None, **settings):
@@ -73,3 +74,11 @@ def test_a_huge_vocabulary_keeps_its_most_frequent_terms():
     kept = terms(" ".join(f"w{i}" for i in range(MAX_TERMS + 500)) + " harbour" * 9)
     assert len(kept) == MAX_TERMS
     assert terms("harbour") <= kept
+
+
+@given(st.text() | st.text("aB İßé'’-1 の中\u0301\u200b\u00ad\n"))
+def test_the_scanner_gives_the_terms_and_words_of_plain_splitting(text):
+    english = language("en", "en")
+    words = [word for word in spaced(text).split() if english.term(word)]
+    terms, spelt = english.spelt(text)
+    assert (terms.tolist(), spelt) == ([english.term(word) for word in words], [fold(word) for word in words])

@@ -92,9 +92,9 @@ def test_a_story_gives_the_same_terms_as_an_example_and_on_the_wire():
 def test_scripts_without_spaces(example, same, other):
     tracker = Tracker()
     tracker.add_event({"id": "e", "examples": [{"text": example}]})
-    assert said(tracker.process([{"id": "other", "text": other}, {"id": "same", "text": same}])) == [
-        ("same", "live", "YES")
-    ]
+    far, near = tracker.process([{"text": other}, {"text": same}], all=True)
+    assert near["decision"] == "YES"
+    assert near["score"] > 4 * far["score"]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from tdtstream.errors import BadInput
 from tdtstream.evaluation.cross import experiment
@@ -14,13 +15,14 @@ from tdtstream.runs import KnnAvg1, KnnAvg2, Rocchio
 from tests.evaluation.wire import corpus
 
 
-@pytest.mark.parametrize("start", ["paper", "default"])
+@pytest.mark.parametrize(("start", "slack"), [("paper", 1e-9), ("default", 0.03)])
 @pytest.mark.parametrize("objective", [F1, NIST])
-def test_the_tuned_profile_runs_at_its_best_threshold(start, objective):
+def test_the_tuned_profile_runs_at_its_best_threshold(start, slack, objective):
+    """A level is fitted to a smoothed loss, so it comes only near the best for these very stories."""
     tuned = tune({"wire": corpus()}, load_profile(start), objective)
     trials = evaluate(corpus(), tuned.profile).trials
     reached = objective.loss(actual(trials))
-    assert reached == pytest.approx(objective.loss(curve(trials).best(objective)[1]))
+    assert reached == pytest.approx(objective.loss(curve(trials).best(objective)[1]), abs=slack)
     assert reached == pytest.approx(objective.loss(tuned.after["wire"]))
     assert reached <= objective.loss(tuned.before["wire"])
 
@@ -37,6 +39,13 @@ def test_a_dearer_miss_lowers_the_threshold(fitted):
     )
     assert dear.threshold.base < cheap.threshold.base
     assert [run.name for run in dear.runs] == [run.name for run in fitted.runs]
+
+
+def test_a_level_that_is_far_off_is_brought_back():
+    default = load_profile()
+    tuned = tune({"wire": corpus()}, replace(default, deviation=5 * default.deviation), F1, keep_runs=True)
+    assert F1.value(tuned.after["wire"]) > F1.value(tuned.before["wire"]) + 0.3
+    assert tuned.profile.threshold == default.threshold
 
 
 def test_each_corpus_weighs_the_same_in_the_constants():

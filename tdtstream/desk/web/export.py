@@ -7,6 +7,7 @@ from typing import Any
 
 from tdtstream.definition import Definition
 from tdtstream.desk.matches import Match
+from tdtstream.spreadsheets import as_cell
 
 _COLUMNS = (
     "published",
@@ -35,11 +36,5 @@ def as_csv(event: Definition, matches: Sequence[Match]) -> bytes:
             verdicts.get(fields["story_id"]),
             "yes" if match.withdrawn else None,
         )
-        writer.writerow(map(_as_text, [*(fields[column] for column in _COLUMNS), *marks]))
+        writer.writerow(map(as_cell, [*(fields[column] for column in _COLUMNS), *marks]))
     return output.getvalue().encode("utf-8-sig")
-
-
-def _as_text(value: object) -> object:
-    """A spreadsheet would run a cell that begins like a formula."""
-    runs = isinstance(value, str) and value.lstrip().startswith(tuple("=+-@＝＋－＠"))
-    return f"'{value}" if runs else value

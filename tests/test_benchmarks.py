@@ -1,0 +1,44 @@
+"""The benchmarks, run small so that they keep working. Nothing here is timed."""
+
+import pytest
+
+from benchmarks import accuracy, cluster, copies, desk, growth, soak, speed
+from benchmarks.workload import Workload
+from tdtstream.evaluation.corpus import Corpus
+from tdtstream.reading import read_labels, read_stories
+from tests.shared import shared
+
+
+@pytest.fixture(scope="module")
+def workload():
+    return Workload.read(shared("data"), small=True)
+
+
+@pytest.mark.parametrize(
+    ("part", "row"),
+    [(speed, "Lucene"), (growth, "peak memory"), (copies, "Copies missed"), (desk, "near misses")],
+)
+def test_a_part_gives_its_figures(workload, part, row):
+    assert row in "".join(figure.row() for figure in part.measure(workload, small=True))
+
+
+def test_the_service_is_measured_beside_relays(workload, servers):
+    figures = list(cluster.measure_on(servers.up().folder, workload, small=True))
+    assert figures[0].baseline > 0
+    assert "notify" in figures[-1].what
+
+
+def test_the_soak_samples_memory_and_would_notice_growth(service):
+    samples = list(soak.soak(service.environment(), 400, step=100))
+    assert [sample.stories for sample in samples] == [100, 200, 300, 400]
+    leaking = [soak.Sample(s.stories, {"Redis": s.bytes["Redis"] * s.stories}) for s in samples]
+    assert soak.growth(leaking)["Redis"] > soak.MOST_GROWTH
+
+
+@pytest.mark.parametrize("part", [accuracy.rivals, accuracy.parts, accuracy.conditions, accuracy.paper])
+def test_an_accuracy_table_has_a_figure_in_each_cell(part):
+    stories = list(read_stories(shared("data", "headlines", "stories.jsonl.gz")))[:200]
+    corpus = Corpus.of(stories, read_labels(shared("data", "headlines", "labels.csv")))
+    for table in part([corpus, corpus]):
+        assert all(0 <= float(cell) <= 1 for row in table.rows for cell in row[1:])
+        assert len(table.rows) > 3
