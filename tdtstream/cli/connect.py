@@ -14,7 +14,7 @@ _FLAGS = {
     "namespace": ("NAME", "The prefix of topics, groups and keys.  [default: tdtstream]"),
     "stories_topic": ("TOPIC", "Your own topic of stories, in place of NAMESPACE.stories."),
     "decisions_topic": ("TOPIC", "Your own topic for decisions, in place of NAMESPACE.decisions."),
-    "profile": ("NAME_OR_FILE", "default, paper, semantic, or a TOML file."),
+    "profile": ("NAME_OR_FILE", "default, paper, semantic, multilingual, or a TOML file."),
 }
 
 
