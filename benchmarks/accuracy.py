@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from tdtstream.evaluation.curves import Curve, candidates
 from tdtstream.evaluation.evaluate import BASELINES, evaluate
 from tdtstream.evaluation.measures import Flags, Numbers
 from tdtstream.evaluation.objectives import F1, NIST
-from tdtstream.evaluation.protocol import Conditions
+from tdtstream.evaluation.protocol import Conditions, tasks
 from tdtstream.evaluation.tables import Table
 from tdtstream.evaluation.trials import BORG, Trials, actual, curve
 from tdtstream.profile import Negatives, Profile, load_profile
@@ -69,11 +70,15 @@ def conditions(corpora: Sequence[Corpus]) -> Iterator[Table]:
             rows.setdefault(name, []).append(_f1(evaluation.trials))
             for lifted, trials in evaluation.comparisons.items():
                 rows.setdefault(f"… with {lifted}", []).append(_f1(trials))
-    following = (
-        dataclasses.replace(corpus, events=[replace(event, follow=True) for event in corpus.events or ()])
-        for corpus in corpora
-    )
-    rows["`follow` on"] = [_f1(evaluate(corpus, profile, everything=False).trials) for corpus in following]
+    yield _table("Macro F1 of the default profile", rows)
+
+
+def following(corpora: Sequence[Corpus]) -> Iterator[Table]:
+    rows: dict[str, list[float]] = {}
+    for corpus, follow in product(corpora, (False, True)):
+        events = [replace(task.event, follow=follow) for task in tasks(corpus, Conditions())[0]]
+        trials = evaluate(dataclasses.replace(corpus, events=events), load_profile(), everything=False).trials
+        rows.setdefault("With `follow`" if follow else "Without", []).append(_f1(trials))
     yield _table("Macro F1 of the default profile", rows)
 
 
@@ -134,7 +139,7 @@ def read(folder: Path) -> Corpus:
 
 
 def main() -> None:
-    known = {part.__name__: part for part in (rivals, parts, conditions, paper)}
+    known = {part.__name__: part for part in (rivals, parts, conditions, following, paper)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(known)}; all by default")
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds the corpora")

@@ -85,7 +85,8 @@ def load_profile(source: str | Path | Profile = "default") -> Profile:
         raise BadInput(f"profile {str(source)!r} is neither a file nor one of: {names}")
     try:
         table = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"))
-        require_format(f"profile {source}", msgspec.convert(table.get("format", FORMAT), int), FORMAT)
+        if isinstance(table.get("format"), int):
+            require_format(f"profile {source}", table["format"], FORMAT)
         return msgspec.convert(table, Profile)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise BadInput(f"profile {source}: {error}") from None

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from tdtstream.analyser import MAX_TERMS, Counts, Weighting
+from tdtstream.analyser import Counts, Weighting
 from tdtstream.decision import Kind
 from tdtstream.errors import BadInput
 from tdtstream.jit import compiled
@@ -32,7 +32,7 @@ class Vector(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     def __post_init__(self) -> None:
         size = len(self.packed_terms)
-        if size != len(self.packed_weights) or size % 4 or size > 4 * MAX_TERMS:
+        if size != len(self.packed_weights) or size % 4:
             raise BadInput("not a vector")  # the compiled scorer checks no bounds
 
     @property

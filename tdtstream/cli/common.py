@@ -1,5 +1,6 @@
 """What the commands share: options, output and the handling of failures."""
 
+import io
 import os
 import sys
 from collections.abc import Iterable
@@ -15,7 +16,11 @@ SOME_SKIPPED = 3
 
 ProfileOption = Annotated[
     str,
-    typer.Option("--profile", envvar="TDTSTREAM_PROFILE", help="default, paper, semantic, or a TOML file."),
+    typer.Option(
+        "--profile",
+        envvar="TDTSTREAM_PROFILE",
+        help="default, paper, semantic, multilingual, or a TOML file.",
+    ),
 ]
 
 
@@ -32,6 +37,8 @@ def emit(records: Iterable[object]) -> None:
 
 def run(app: typer.Typer) -> None:
     """Run a command line, turning what a user can mend into one line and an exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app()
     except BrokenPipeError:

@@ -71,6 +71,8 @@ class Stories(NamedTuple):
     days: Floats
     columns: Ids
     """For each term of `rows`, its column in the segment's index. `shortlist` fills it in."""
+    background_columns: Ids
+    """Room for the same in a background's index."""
 
 
 class Needs(NamedTuple):
@@ -107,7 +109,6 @@ class Scratch(NamedTuple):
     flags: NDArray[np.uint8]
     flag_words: NDArray[np.uint64]
     """The same memory as `flags`."""
-    columns: Ids
     dense: Floats
     pos: Floats
     shares: Floats

@@ -5,7 +5,6 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from tdtstream.analyser import MAX_TERMS
 from tdtstream.profile import Profile
 from tdtstream.scoring import formulas, threshold
 from tdtstream.scoring.arrays import Compared, Found, Index, Lists, Scratch, Stories
@@ -78,7 +77,7 @@ class CompiledScorer:
             batch = stories[start : start + BATCH]
             rows, traits = stack([story.vector for story in batch]), threshold.traits(batch)
             brevity, length, days, seqs = traits.T.copy()
-            packed = Stories(rows, seqs, brevity, length, days, np.empty(len(rows.terms), np.uint32))
+            packed = Stories(rows, seqs, brevity, length, days, *np.empty((2, len(rows.terms)), np.uint32))
             for segment in self._segments:
                 found = self._find(packed, segment, self._embedded(batch, segment), everything)
                 if len(found.events):
@@ -138,7 +137,6 @@ def _scratch(segments: Sequence[Segment]) -> Scratch:
         margins=np.empty(SEGMENT, np.float32),
         flags=flag_words.view(np.uint8),
         flag_words=flag_words,
-        columns=np.empty(MAX_TERMS, np.uint32),
         dense=np.zeros(vocabulary + 1),
         pos=np.empty(max((segment.most_examples for segment in segments), default=0)),
         shares=np.empty(MATCHED_TERMS),

@@ -377,7 +377,7 @@ def score_pairs(
                 continue
 
             if depth < 0:
-                _compare(background, rows.terms[start:end], weights, scratch.columns, cosines)
+                _compare(background, rows.terms[start:end], weights, stories.background_columns, cosines)
                 depth, total = 0, _total(cosines, len(cosines))
             ignored = events.ignored.items[events.ignored.starts[event] : events.ignored.starts[event + 1]]
             negatives = len(cosines) - len(ignored)

@@ -46,16 +46,19 @@ class Bar(NamedTuple):
 
 
 def bar(profile: Profile, definition: Definition, among: Floats, closeness: Floats, cut: int) -> Bar:
-    """From the positives' cosines to each other (`among`), and their centroid's to each negative."""
+    """From the positives' cosines to each other (`among`), and their centroid's to each negative.
+
+    What an event has learned by itself sets neither its cohesion nor its day, or each match would ease the next.
+    """
     rule, steps = profile.threshold, NEUTRAL_SENSITIVITY - definition.settings.sensitivity
-    dates = [example.story.published for example in definition.positives if example.story.published]
-    own = len(definition.examples)
+    own, vouched = len(definition.examples), len(definition.positives) - len(definition.learned)
+    dates = [one.story.published for one in definition.positives[:vouched] if one.story.published]
     return Bar(
         threshold=rule.base * (1 + rule.step) ** steps if profile.level else rule.base + rule.step * steps,
         crowding=float(crowding(closeness[None])[0]),
         youth=1 / (1 + min(cut, cuts.SIZE) / cuts.EARLY[0]),
         # Matches were found for being alike, so they can show that an event is looser than its examples, not tighter.
-        cohesion=min(_cohesion(among[:own, :own]), _cohesion(among)),
+        cohesion=min(_cohesion(among[:own, :own]), _cohesion(among[:vouched, :vouched])),
         day=_day(max(dates, key=_day, default=None)),
         registered=definition.registered or 0,
     )

@@ -4,6 +4,7 @@ import logging
 import pytest
 
 from tdtstream import TdtError, Tracker, demo
+from tdtstream.analyser import MAX_TERMS
 from tests.engine.kit import FIRE, FOLLOW_UP, UNRELATED, filler
 
 
@@ -181,3 +182,10 @@ def test_a_thin_example_gets_a_warning(caplog):
     with caplog.at_level(logging.WARNING):
         Tracker().add_event({"id": "e", "examples": [{"title": FIRE["title"]}]})
     assert "whole article" in caplog.text
+
+
+def test_long_examples_may_together_have_more_terms_than_one_story_keeps():
+    texts = [" ".join(f"part{part}word{word}" for word in range(MAX_TERMS + 5)) for part in range(2)]
+    tracker = Tracker()
+    tracker.add_event({"id": "e", "examples": [{"text": text} for text in texts]})
+    assert said(tracker.process([{"id": "again", "text": texts[1]}])) == [("again", "live", "YES")]
