@@ -135,7 +135,7 @@ class Score:
             if background.cut != cut:  # it stood in for one that was gone, and a better one may have come
                 del self._backgrounds[cut]
         for model in list(self.models.values()):
-            moves = cuts.cut_for(model.registered, self._horizon) != model.background.cut
+            moves = self._background(model.registered, self._horizon) is not model.background
             if moves and (definition := self.store.event(model.id)):
                 self._put(definition)
 
@@ -151,7 +151,11 @@ class Score:
         self._scorer.remove(event_id)
 
     def _build(self, definition: Definition, seq: int) -> Model:
-        cut = cuts.cut_for(definition.registered or 0, seq)
+        background = self._background(definition.registered or 0, seq)
+        return build_model(definition, background, self.profile, self.not_negatives.get(definition.id, ()))
+
+    def _background(self, registered: int, seq: int) -> SharedBackground:
+        cut = cuts.cut_for(registered, seq)
         background = self._backgrounds.get(cut)
         if background is None:
             loaded = load_background(self.store, cut)
@@ -159,4 +163,4 @@ class Score:
             if background is None:
                 background = SharedBackground(loaded)
             self._backgrounds[cut] = self._backgrounds[loaded.cut] = background
-        return build_model(definition, background, self.profile, self.not_negatives.get(definition.id, ()))
+        return background

@@ -27,7 +27,8 @@ def largest(cosines: Floats, k: int) -> Floats:
 
 def query_zone(closeness: Floats, n: int) -> Indices:
     """The n negatives closest to the examples' centroid. Of two that tie, the earlier comes first."""
-    return np.argsort(-closeness, kind="stable")[:n]
+    close = np.flatnonzero(closeness >= largest(closeness[None], n).min(initial=np.inf))
+    return close[np.argsort(-closeness[close], kind="stable")[:n]]
 
 
 def rocchio(pos: Floats, zone: Floats, gamma: float, norm: float) -> Floats:

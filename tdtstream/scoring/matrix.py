@@ -1,15 +1,19 @@
-"""A fixed set of vectors, ready to be compared with others."""
+"""Cosines between vectors. Each adds its terms in ascending order, so that equal cosines tie exactly."""
 
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from tdtstream.jit import compiled
 from tdtstream.scoring.formulas import Floats, Indices
-from tdtstream.vectors import Vector, stack
+from tdtstream.vectors import Rows, Vector, stack
 
 
 class Matrix:
+    """A fixed set of vectors, indexed by term to be compared with many others."""
+
     def __init__(self, vectors: Sequence[Vector]) -> None:
         starts, terms, weights = stack(vectors)
         self.vocabulary, columns = np.unique(terms, return_inverse=True)
@@ -25,22 +29,57 @@ class Matrix:
     def cosines(self, vectors: Sequence[Vector]) -> Floats:
         """A row for each of the vectors, and a column for each of this matrix's."""
         starts, terms, weights = stack(vectors)
-        if not len(self.vocabulary):
-            return np.zeros((len(vectors), len(self)))
-        columns = self.vocabulary.searchsorted(terms).clip(max=len(self.vocabulary) - 1)
-        known = self.vocabulary[columns] == terms
-        kept_starts = np.append(0, known.cumsum())[starts]
-        rows = csr_array(
-            (
-                weights[known].astype(np.float64),
-                columns[known].astype(np.int32),
-                kept_starts.astype(np.int32),
-            ),
-            shape=(len(vectors), len(self.vocabulary)),
-        )
-        cosines: Floats = (rows @ self.by_term).toarray()
+        cosines = np.zeros((len(vectors), len(self)))
+        if len(self.vocabulary):
+            columns = self.vocabulary[:-1].searchsorted(terms)
+            known = np.where(self.vocabulary[columns] == terms, weights, np.float32(0))
+            _multiply(starts, columns, known, *_arrays(self.by_term), cosines)
         return cosines
 
     def squared_norm_of_mean(self, rows: Indices) -> float:
-        total = np.ones(len(rows)) @ self.by_row[rows]
-        return float(total @ total) / max(len(rows), 1) ** 2
+        total, ones = np.zeros((1, len(self.vocabulary))), np.ones(len(rows), np.float32)
+        _multiply(np.array([0, len(rows)]), rows, ones, *_arrays(self.by_row), total)
+        return float(np.square(total).sum()) / max(len(rows), 1) ** 2  # `@` would set BLAS's threads spinning
+
+
+def _arrays(matrix: csr_array) -> tuple[NDArray[np.uint32], NDArray[np.uint32], Floats]:
+    return matrix.indptr.view(np.uint32), matrix.indices.view(np.uint32), matrix.data
+
+
+@compiled
+def _multiply(
+    starts: Indices,
+    columns: Indices,
+    weights: NDArray[np.float32],
+    indptr: NDArray[np.uint32],
+    indices: NDArray[np.uint32],
+    data: Floats,
+    out: Floats,
+) -> None:
+    """Sparse times sparse, into a dense result. For a few rows, scipy spends longer on its checks than on this."""
+    for row in range(len(starts) - 1):
+        sums = out[row]
+        for at in range(starts[row], starts[row + 1]):
+            weight, column = weights[at], columns[at]
+            if weight:
+                for entry in range(np.uint64(indptr[column]), np.uint64(indptr[column + 1])):
+                    sums[indices[entry]] += weight * data[entry]
+
+
+def cosines(some: Sequence[Vector], others: Sequence[Vector]) -> Floats:
+    """As `Matrix(others).cosines(some)`, for vectors that are too few to repay an index."""
+    out = np.zeros((len(some), len(others)))
+    _merge(stack(some), stack(others), out)
+    return out
+
+
+@compiled
+def _merge(some: Rows, others: Rows, out: Floats) -> None:
+    for row in range(out.shape[0]):
+        for column in range(out.shape[1]):
+            a, b = some.starts[row], others.starts[column]
+            while a < some.starts[row + 1] and b < others.starts[column + 1]:
+                ours, theirs = some.terms[a], others.terms[b]
+                if ours == theirs:
+                    out[row, column] += np.float64(some.weights[a]) * others.weights[b]
+                a, b = a + (ours <= theirs), b + (theirs <= ours)

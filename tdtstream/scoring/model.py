@@ -13,7 +13,7 @@ from tdtstream.errors import Incompatible
 from tdtstream.event import Settings
 from tdtstream.profile import Negatives, Profile
 from tdtstream.runs import Rocchio
-from tdtstream.scoring import formulas, threshold
+from tdtstream.scoring import formulas, matrix, threshold
 from tdtstream.scoring.formulas import Floats
 from tdtstream.scoring.matrix import Matrix
 from tdtstream.vectors import Vector, ltc, stack
@@ -30,6 +30,13 @@ class SharedBackground(Matrix):
         super().__init__(background.vectors)
         self.cut = background.cut
         self.seqs = np.array(background.seqs, np.int64)
+        self._rows = {seq: row for row, seq in enumerate(background.seqs)}
+
+    def holds(self, seqs: Sequence[int]) -> NDArray[np.bool_]:
+        """For each row, whether it is one of these stories."""
+        flags = np.zeros(len(self), bool)
+        flags[[self._rows[seq] for seq in seqs if seq in self._rows]] = True
+        return flags
 
     def frequencies(self, terms: NDArray[np.uint32]) -> NDArray[np.int64]:
         df = np.append(np.diff(self.by_term.indptr), 0)
@@ -81,15 +88,15 @@ def build_model(
         )
 
     examples = [vector(example) for example in definition.positives]
-    among, across = Matrix(examples).cosines(examples), background.cosines(examples)
+    among, across = matrix.cosines(examples, examples), background.cosines(examples)
     closeness = across.mean(axis=0)
 
     cosines = closeness * formulas.inverse(among.mean() ** 0.5)
-    ignored = np.isin(background.seqs, [example.seq for example in definition.positives])
+    ignored = background.holds([example.seq for example in definition.positives])
     ignored |= _suspects(profile.negatives, cosines, ignored)
     if profile.negatives.resemblance and cuts.EARLY[0] <= registered < background.cut <= cuts.SIZE:
         ignored |= background.seqs > registered
-    ignored |= np.isin(background.seqs, not_negatives)
+    ignored |= background.holds(not_negatives)
     negatives = np.flatnonzero(~ignored)
 
     sizes = {run.n for run in profile.runs if isinstance(run, Rocchio)}

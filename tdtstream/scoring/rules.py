@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from tdtstream.analyser import Analyser
-from tdtstream.scoring.matrix import Matrix
+from tdtstream.scoring import matrix
 from tdtstream.scoring.model import Model
 from tdtstream.vectors import Weighed
 from tdtstream.words import is_unspaced
@@ -42,7 +42,7 @@ class Rules:
             if self._says(phrase):
                 return f"it has the excluded words: {phrase}"
         if model.counter_examples:
-            cosines = self._matrix.cosines([*model.examples, *model.counter_examples])[:, 0]
+            cosines = matrix.cosines([self._weighed.vector], [*model.examples, *model.counter_examples])[0]
             if cosines[len(model.examples) :].max() > cosines[: len(model.examples)].max():
                 return "it is closer to a rejected story than to any example"
         return None
@@ -61,7 +61,3 @@ class Rules:
         story = self._weighed.story
         language = self._analyser.language_of(story)
         return "|".join(f" {' '.join(language.stems(part))} " for part in (story.title, story.text))
-
-    @cached_property
-    def _matrix(self) -> Matrix:
-        return Matrix([self._weighed.vector])
