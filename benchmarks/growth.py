@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace as with_fields
 
 from benchmarks.figures import Figure, cpu_seconds, peak_megabytes
-from benchmarks.workload import Workload, batches
+from benchmarks.workload import KeepsBackgrounds, Workload, batches
 from tdtstream.definition import Definition
 from tdtstream.ingest import Ingest
 from tdtstream.profile import Profile
@@ -71,11 +71,11 @@ def _cost(workload: Workload) -> Cost:
 
 
 def _scorer(folder: Path, profile: Profile) -> Cost:
-    store = MemoryStore()
+    store = KeepsBackgrounds()
     for definition in msgspec.msgpack.decode((folder / "events").read_bytes(), type=list[Definition]):
         store.put_event(with_fields(definition, version=1))
     for path in folder.glob("*.background"):
-        store.put_background(int(path.stem), path.read_bytes(), store.cuts())
+        store.put_background(int(path.stem), path.read_bytes(), keep=())
     stream = (
         msgspec.msgpack.decode(path.read_bytes(), type=list[Weighed])
         for path in sorted(folder.glob("*.batch"))

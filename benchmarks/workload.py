@@ -20,6 +20,13 @@ from tdtstream.vectors import Weighed
 T = TypeVar("T")
 
 
+class KeepsBackgrounds(MemoryStore):
+    """The whole stream is ingested before it is scored, yet the scorer finds what one that keeps up would."""
+
+    def put_background(self, cut: int, packed: bytes, keep: Sequence[int]) -> None:
+        super().put_background(cut, packed, self.cuts())
+
+
 @dataclass
 class Workload:
     history: list[Story]
@@ -47,7 +54,7 @@ class Workload:
 
     def prepared(self, scattered: bool) -> tuple[MemoryStore, list[Weighed]]:
         """A store with the history and the events, and the vectors of the timed stories."""
-        store = MemoryStore()
+        store = KeepsBackgrounds()
         ingest, registry = Ingest(store, self.profile.analyser), Registry(store, self.profile)
         for stories, events in self.steps(scattered):
             ingest.process(stories)

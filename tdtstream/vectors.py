@@ -53,7 +53,7 @@ class Vector(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 def ltc(
-    counts: Counts, df: NDArray[np.integer], n: int, embedding: bytes = b"", weighting: Weighting = _PAPER
+    counts: Counts, df: NDArray[np.uint32], n: int, embedding: bytes = b"", weighting: Weighting = _PAPER
 ) -> Vector:
     """Weigh each term (1 + log2 tf) · log2((N + 1) / n), where n of N stories have it, and normalise.
 
@@ -67,7 +67,7 @@ def ltc(
 @compiled
 def _weigh(
     tf: Weights,
-    df: NDArray[np.integer],
+    df: NDArray[np.uint32],
     n: int,
     tf_power: float,
     idf_power: float,

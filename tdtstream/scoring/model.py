@@ -38,8 +38,8 @@ class SharedBackground(Matrix):
         flags[[self._rows[seq] for seq in seqs if seq in self._rows]] = True
         return flags
 
-    def frequencies(self, terms: NDArray[np.uint32]) -> NDArray[np.int64]:
-        df = np.append(np.diff(self.by_term.indptr), 0)
+    def frequencies(self, terms: NDArray[np.uint32]) -> NDArray[np.uint32]:
+        df = np.append(np.diff(self.by_term.indptr), 0).astype(np.uint32)
         columns = self.vocabulary.searchsorted(terms)
         return np.where(np.append(self.vocabulary, 0)[columns] == terms, df[columns], 0)
 

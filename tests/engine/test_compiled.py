@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import pytest
 from msgspec.structs import replace
 
 import tdtstream
+from tdtstream.event import Event
 from tdtstream.ingest import Ingest
 from tdtstream.profile import load_profile
 from tdtstream.reading import read_events, read_stories
@@ -22,11 +24,13 @@ from tdtstream.runs import KnnAvg1, KnnAvg2, KnnSum, Rocchio
 from tdtstream.schedule import Schedule
 from tdtstream.score import Score
 from tdtstream.scoring import compiled as compiled_module
+from tdtstream.scoring import matrix
 from tdtstream.scoring.compiled import CompiledScorer
 from tdtstream.scoring.reference import ReferenceScorer
 from tdtstream.scoring.segment import Segment
 from tdtstream.stores.memory import MemoryStore
-from tests.engine.kit import background, model, vector, weighed
+from tdtstream.story import Story
+from tests.engine.kit import FIRE, FOLLOW_UP, UNRELATED, background, filler, model, vector, weighed
 from tests.shared import shared
 
 
@@ -112,6 +116,36 @@ def test_on_random_events_that_come_change_and_go(seeds, monkeypatch):
             reached += yes
             dismissed += assert_same(*(scorer.score(stories, everything=True) for scorer in scorers)) - yes
     assert min(reached, dismissed) > 50
+
+
+@pytest.mark.parametrize("size", [0, 1, 30])
+def test_cosines_with_and_without_an_index_are_those_of_dense_vectors(size):
+    rng = np.random.default_rng(size)
+    dense = [rng.random((count, 14)) * (rng.random((count, 14)) < 0.2) for count in (20, size)]
+    some, others = ([vector(*row) for row in rows] for rows in dense)
+    a, b = (rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-9) for rows in dense)
+    np.testing.assert_allclose(matrix.cosines(some, others), a @ b.T, rtol=1e-6)
+    np.testing.assert_array_equal(matrix.Matrix(others).cosines(some), matrix.cosines(some, others))
+
+
+def test_a_prepared_scorer_has_nothing_left_to_compile():
+    program = """
+import pickle, sys
+from numba.core.event import install_recorder
+from tdtstream.score import Score
+from tdtstream.stores.memory import MemoryStore
+profile, store, vectors = pickle.load(sys.stdin.buffer)
+Score(MemoryStore(), profile).prepare()
+with install_recorder("numba:compiler_lock") as compilations:
+    print(len(Score(store, profile).process(vectors)), len(compilations.buffer))
+"""
+    profile, store = load_profile(), MemoryStore()
+    Registry(store, profile).add(
+        Event(id="fire", examples=(Story(**FIRE),), counter_examples=(Story(**UNRELATED),))
+    )
+    vectors = Ingest(store, profile.analyser).process([Story(**one) for one in [*filler(120), FOLLOW_UP]])
+    given = pickle.dumps((profile, store, vectors))
+    assert subprocess.check_output([sys.executable, "-c", program], input=given).split() == [b"1", b"0"]
 
 
 def test_a_change_packs_few_events_again_and_a_removed_one_frees_its_background(monkeypatch):

@@ -4,7 +4,11 @@ from hypothesis import strategies as st
 from tdtstream import cuts
 from tdtstream.analyser import Analyser
 from tdtstream.backgrounds import load_background
+from tdtstream.event import Event
 from tdtstream.ingest import Ingest
+from tdtstream.profile import load_profile
+from tdtstream.registry import Registry
+from tdtstream.score import Score
 from tdtstream.stores.base import Limits
 from tdtstream.stores.memory import MemoryStore
 from tdtstream.story import Story
@@ -36,3 +40,20 @@ def test_a_background_holds_each_story_once_and_a_lost_one_is_replaced():
     Ingest(store, Analyser()).process(stories + [Story(str(i), f"w{i}") for i in range(47)])
     assert load_background(store, 50).seqs == [1, *range(4, 51)]
     assert load_background(store, 4_000).cut == 50
+
+
+def test_an_event_on_a_stand_in_background_is_not_modelled_again_at_each_cut():
+    profile, store = load_profile(), MemoryStore(Limits(recent_stories=10))
+    ingest = Ingest(store, profile.analyser)
+    stories = [Story(str(i), f"w{i}") for i in range(3 * cuts.SIZE + 1)]
+    ingest.process(stories[: cuts.SIZE + 1])
+    Registry(store, profile).add(Event(id="e", examples=(str(cuts.SIZE),)))
+    later = ingest.process(stories[cuts.SIZE + 1 :])
+    store.put_background(3 * cuts.SIZE, store.background(3 * cuts.SIZE), keep=())
+
+    score = Score(store, profile)
+    score.process(later[:1])
+    first = score.models["e"]
+    assert first.background.cut == 3 * cuts.SIZE
+    score.process(later[-1:])
+    assert score.models["e"] is first
