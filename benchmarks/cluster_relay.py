@@ -8,7 +8,7 @@ import sys
 from kafka.structs import OffsetAndMetadata
 
 from tdtstream.cluster import Settings
-from tdtstream.cluster.clients import Clients
+from tdtstream.cluster.clients import Clients, poll_as_member
 
 
 def relay(stage: str, source: str, target: str) -> None:
@@ -19,7 +19,7 @@ def relay(stage: str, source: str, target: str) -> None:
     consumer = clients.consumer(group_id=group)
     consumer.subscribe([settings.topic(source)])
     while True:
-        if fetched := consumer.poll(200, settings.batch_size):
+        if fetched := poll_as_member(consumer, 200, settings.batch_size):
             producer.begin_transaction()
             for records in fetched.values():
                 for record in records:

@@ -9,7 +9,7 @@ from kafka import TopicPartition
 from kafka.errors import KafkaError, KafkaTimeoutError
 from kafka.structs import MemberState, OffsetAndMetadata
 
-from tdtstream.cluster.clients import PATIENCE, Clients, discard, send
+from tdtstream.cluster.clients import PATIENCE, Clients, discard, poll_as_member, send
 from tdtstream.cluster.records import Message, Record
 
 _POLL_MS = 200
@@ -52,7 +52,7 @@ class Session:
 
     def poll(self, most: int) -> Polled | None:
         """None while the group is rebalancing."""
-        fetched = self.consumer.poll(_POLL_MS, most)
+        fetched = poll_as_member(self.consumer, _POLL_MS, most)
         # Taken now, not at the commit: an evicted member reports generation -1, which brokers do not check.
         group = self.consumer.group_metadata()
         if group.generation_id <= 0 or group.state != MemberState.STABLE:

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from typing import Any
 
 import msgspec
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.errors import KafkaConfigurationError, KafkaError, KafkaTimeoutError
+from kafka.structs import MemberState
 
-from tdtstream.cluster.records import MAX_RECORD_BYTES, Message
+from tdtstream.cluster.records import MAX_RECORD_BYTES, Message, Record
 from tdtstream.cluster.settings import Settings
 from tdtstream.errors import BadInput, Unavailable
 
@@ -128,6 +129,18 @@ def send(producer: Client, messages: Iterable[Message]) -> dict[tuple[str, int],
     producer.flush(PATIENCE)
     settle(0)
     return ends
+
+
+def poll_as_member(consumer: Client, timeout_ms: int, most: int) -> dict[TopicPartition, list[Record]]:
+    """Poll a consumer that is in a group.
+
+    When new metadata makes the leader rejoin, and that outlasts one poll, the client forgets that it was joining,
+    and never reads or sends a heartbeat again. This reminds it, for which it has no public call.
+    """
+    fetched: dict[TopicPartition, list[Record]] = consumer.poll(timeout_ms, most)
+    if consumer.group_metadata().state == MemberState.REBALANCING:
+        consumer._coordinator.request_rejoin()
+    return fetched
 
 
 def discard(producer: Client) -> None:

@@ -1,13 +1,17 @@
 import json
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
 import pytest
 from kafka.errors import KafkaError
+from msgspec.structs import replace
 
+from tdtstream.cluster.clients import Clients
 from tdtstream.cluster.records import FORMAT_HEADER, Message, vector_in
 from tdtstream.reading.limits import MAX_STORY_BYTES
 from tdtstream.story import Story
@@ -189,6 +193,32 @@ def test_a_worker_that_lost_its_partitions_cannot_commit(cluster):
     assert records(cluster, "vectors") == []
     with cluster.topics() as topics:
         assert topics.committed("ingest", "stories") == {}
+
+
+@pytest.mark.timeout(120, method="thread")
+def test_new_partitions_are_taken_up_though_the_rebalance_outlasts_a_poll(cluster):
+    def settle(each, *sessions):
+        held = dict.fromkeys(sessions)
+
+        def all_hold_their_share(session):
+            held[session] = session.poll(1) and len(session.consumer.assignment())
+            return set(held.values()) == {each}
+
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda session: until(lambda: all_hold_their_share(session), 30), sessions))
+
+    init(cluster, partitions=2)
+    watchful = Clients(replace(cluster.settings, kafka_options='{"metadata_max_age_ms": 200}'))
+    with closing(Session(watchful, "ingest", "stories", "leader")) as leader:
+        settle(2, leader)
+        with closing(Session(cluster.clients, "ingest", "stories", "busy")) as busy:
+            settle(1, leader, busy)
+            with closing(cluster.clients.admin()) as admin:
+                admin.create_partitions({cluster.settings.topic("stories"): 4})
+            until(lambda: leader.poll(1) is None)
+            settle(2, busy)  # which ends the rebalance while the leader is between polls
+            settle(2, leader, busy)
+            assert len(leader.consumer.assignment() | busy.consumer.assignment()) == 4
 
 
 def test_the_manual_lists_every_metric():
