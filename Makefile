@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP := $(BIN)/pip
 SEED ?= 0
 DATA ?= ../shared/data
 export PATH := $(CURDIR)/$(BIN):$(PATH)
@@ -14,7 +15,8 @@ demo: .venv/installed ## Replay a fictional newswire and show the alerts
 
 test: .venv/installed-dev ## Run every test, on real Kafka, Redis and Chromium
 	deploy/install-tools
-	$(BIN)/pytest
+	$(BIN)/tdtstream demo >/dev/null # compiles the scorer once, for all the test processes
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: .venv/installed-dev ## Run ruff on all code and strict mypy on the source
 	$(BIN)/ruff check .
@@ -54,10 +56,10 @@ profile-default: .venv/installed ## Tune the profile `default` again
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable .
+	$(PIP) install --quiet --editable .
 	touch $@
 
 .venv/installed-dev: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev,semantic]'
+	$(PIP) install --quiet --editable '.[dev,semantic]'
 	touch .venv/installed $@

@@ -6,6 +6,7 @@ from benchmarks import accuracy, cluster, copies, desk, growth, soak, speed
 from benchmarks.workload import Workload
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.reading import read_labels, read_stories
+from tdtstream.story import Story
 from tests.shared import shared
 
 
@@ -40,7 +41,8 @@ def test_the_soak_samples_memory_and_would_notice_growth(service):
 )
 def test_an_accuracy_table_has_a_figure_in_each_cell(part):
     stories = list(read_stories(shared("data", "headlines", "stories.jsonl.gz")))[:200]
-    corpus = Corpus.of(stories, read_labels(shared("data", "headlines", "labels.csv")))
+    lead = Story("lead", "A story before any event's, so that each event has a negative")
+    corpus = Corpus.of([lead, *stories], read_labels(shared("data", "headlines", "labels.csv")))
     for table in part([corpus, corpus]):
         assert all(0 <= float(cell) <= 1 for row in table.rows for cell in row[1:])
         assert len(table.rows) > 1

@@ -8,6 +8,12 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
+DEMO_WITH_CACHE_HITS_AND_MISSES = """
+from tdtstream.cli.app import app
+from tdtstream.scoring.kernel import score_pairs
+app(["demo"], standalone_mode=False)
+print(sum(score_pairs.stats.cache_hits.values()), sum(score_pairs.stats.cache_misses.values()))
+"""
 
 
 def pip(*arguments):
@@ -39,16 +45,18 @@ def test_a_git_url_installs_every_file(source, tmp_path):
     assert not (tmp_path / "workers").exists()
 
 
-def test_a_wheel_runs_outside_the_checkout(source, tmp_path):
+def test_a_wheel_runs_outside_the_checkout_and_caches_its_compilation_though_read_only(source, tmp_path):
+    site, cache = tmp_path / "site", tmp_path / "cache"
     pip("wheel", "--wheel-dir", tmp_path, source)
-    pip("install", "--target", tmp_path / "site", *tmp_path.glob("*.whl"))
+    pip("install", "--no-compile", "--target", site, *tmp_path.glob("*.whl"))
+    (site / "tdtstream" / "scoring" / "__pycache__").touch()  # not even root can write into a file
 
-    def run(program, *arguments):
-        command = [sys.executable, tmp_path / "site" / "bin" / program, *arguments]
-        return subprocess.check_output(
-            command, cwd=tmp_path, env={"PYTHONPATH": tmp_path / "site"}, text=True
-        )
+    def run(*arguments):
+        env = {"PYTHONPATH": site, "XDG_CACHE_HOME": cache}
+        return subprocess.check_output([sys.executable, *arguments], cwd=tmp_path, env=env, text=True)
 
-    assert "ALERT" in run("tdtstream", "demo")
-    assert "ingest" in run("tdtstream-worker", "--help")
-    assert list((tmp_path / "site").rglob("*.nbi")), "it was not the installed copy that compiled"
+    assert "ingest" in run(site / "bin" / "tdtstream-worker", "--help")
+    first = run(site / "bin" / "tdtstream", "demo")
+    assert "ALERT" in first
+    assert list(cache.rglob("kernel.*.nbi")), "it was not the installed copy that compiled"
+    assert run("-c", DEMO_WITH_CACHE_HITS_AND_MISSES) == first + "1 0\n"

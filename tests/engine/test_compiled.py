@@ -1,20 +1,16 @@
 """The compiled scorer gives the reference scorer's results."""
 
 import dataclasses
-import os
 import pickle
-import shutil
 import subprocess
 import sys
 import weakref
 from datetime import UTC, datetime
-from pathlib import Path
 
 import numpy as np
 import pytest
 from msgspec.structs import replace
 
-import tdtstream
 from tdtstream.event import Event
 from tdtstream.ingest import Ingest
 from tdtstream.profile import load_profile
@@ -188,25 +184,3 @@ def test_on_real_news(corpus, profile):
         for event in due:
             registry.add(event)
     assert alerts >= 5
-
-
-def test_a_read_only_install_caches_its_compilation_elsewhere(tmp_path):
-    install = tmp_path / "install" / "tdtstream"
-    shutil.copytree(Path(tdtstream.__file__).parent, install, ignore=shutil.ignore_patterns("__pycache__"))
-    (install / "scoring" / "__pycache__").touch()  # not even root can write into a file
-    program = """
-from tdtstream.cli.app import app
-from tdtstream.scoring.kernel import score_pairs
-app(["demo"], standalone_mode=False)
-print(sum(score_pairs.stats.cache_hits.values()), sum(score_pairs.stats.cache_misses.values()))
-"""
-    env = {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache")}
-    env.pop("NUMBA_CACHE_DIR", None)
-    runs = [
-        subprocess.check_output(
-            [sys.executable, "-c", program], cwd=install.parent, env=env, text=True
-        ).splitlines()
-        for _ in range(2)
-    ]
-    assert [lines[-1] for lines in runs] == ["0 1", "1 0"]
-    assert runs[0][:-1] == runs[1][:-1]
