@@ -8,7 +8,7 @@ import numpy as np
 from tdtstream.errors import BadInput
 from tdtstream.evaluation import protocol
 from tdtstream.evaluation.corpus import Corpus, note
-from tdtstream.evaluation.measures import Counts
+from tdtstream.evaluation.measures import Counts, Numbers
 from tdtstream.evaluation.protocol import Conditions, Task
 from tdtstream.evaluation.replay import Progress, quiet, replay
 from tdtstream.evaluation.standardising import SILENT, combined, standardised, with_silent
@@ -16,6 +16,7 @@ from tdtstream.evaluation.summary import Point, RunSummary, Summary
 from tdtstream.evaluation.trials import BORG, Trials, actual, curve
 from tdtstream.profile import Profile
 from tdtstream.runs import KnnAvg1, KnnAvg2, KnnSum, Rocchio, Run
+from tdtstream.scoring.threshold import levels
 
 BASELINES: tuple[Run, ...] = (
     KnnSum(k=3),
@@ -58,13 +59,20 @@ class Evaluation:
         )
 
     def _alone(self, run: Run) -> Counts:
-        """The decisions of a run whose standardised score is held to BORG's threshold."""
-        if run.deviation == SILENT:
+        """The decisions of a run that is put on BORG's scale and held to its threshold.
+
+        With a level, the deviations are only weights, so the run takes the weight of them all.
+        """
+        profile = self.profile
+        if profile.level is None and run.deviation == SILENT:
             run = standardised(run, [self.trials])
-        return Counts.of(
-            (event.on_event, (event.runs[run.name] - run.mean) / run.deviation >= event.threshold)
-            for event in self.trials
-        )
+        weights = sum(1 / each.deviation for each in profile.runs) / profile.deviation
+        scale = weights if profile.level else 1 / run.deviation
+
+        def score(event: Trials) -> Numbers:
+            return (event.runs[run.name] - run.mean) * scale / levels(profile.level, event.factors)
+
+        return Counts.of((event.on_event, score(event) >= event.threshold) for event in self.trials)
 
 
 def evaluate(

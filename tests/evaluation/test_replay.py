@@ -41,6 +41,13 @@ def test_evaluate_decides_as_a_tracker_does(profile, settings):
     assert_same(evaluation.trials[0], tracker.process(stories[start:], all=True))
 
 
+def test_a_run_alone_decides_as_a_borg_of_only_that_run_does(profile):
+    alone = replace(profile, runs=profile.runs[:1], mean=0.0, deviation=0.6 if profile.level else 1.0)
+    run, borg = (summary.actual for summary in evaluate(corpus(), alone).summary("alone").runs.values())
+    assert run.micro == borg.micro
+    assert 0 < run.micro["f1"] < 1
+
+
 def test_no_later_story_changes_an_earlier_decision(profile):
     stories, labels = wire()
     other_ending = Corpus.of(stories[:300] + wire(seed=1)[0][300:380], labels)
