@@ -3,7 +3,6 @@
 import json
 import subprocess
 from collections import defaultdict
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -46,8 +45,7 @@ def test_chinese_needs_no_spaces():
 
 @pytest.mark.parametrize(("registration", "most"), [("late", 0.05), ("empty", 0.10)])
 def test_a_hard_registration_costs_little(registration, most):
-    """On every fourth event, for speed. `make accuracy` has them all."""
-    some = replace(corpus("headlines"), events=corpus("headlines").events[::4])
-    evaluation = evaluate(some, load_profile(), Conditions(registration=registration), everything=False)
+    conditions = Conditions(registration=registration)
+    evaluation = evaluate(corpus("headlines"), load_profile(), conditions, everything=False)
     (easier,) = evaluation.comparisons.values()
     assert actual(evaluation.trials).macro("f1") >= actual(easier).macro("f1") - most
