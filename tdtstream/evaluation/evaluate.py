@@ -64,10 +64,11 @@ class Evaluation:
         With a level, the deviations are only weights, so the run takes the weight of them all.
         """
         profile = self.profile
-        if profile.level is None and run.deviation == SILENT:
-            run = standardised(run, [self.trials])
-        weights = sum(1 / each.deviation for each in profile.runs) / profile.deviation
-        scale = weights if profile.level else 1 / run.deviation
+        if profile.level:
+            scale = sum(1 / each.deviation for each in profile.runs) / profile.deviation
+        else:
+            run = standardised(run, [self.trials]) if run.deviation == SILENT else run
+            scale = 1 / run.deviation
 
         def score(event: Trials) -> Numbers:
             return (event.runs[run.name] - run.mean) * scale / levels(profile.level, event.factors)
