@@ -48,11 +48,11 @@ findings: .venv/installed ## Run the paper's cross-corpus experiment on the Engl
 
 profile-paper: .venv/installed ## Tune the profile `paper` again
 	$(BIN)/tdtstream tune $(call corpora,$(ENGLISH)) --profile paper --keep-runs --objective f1 \
-		--output tdtstream/profiles/paper.toml
+		--output tdtstream/core/profiles/paper.toml
 
 profile-default: .venv/installed ## Tune the profile `default` again
 	$(BIN)/tdtstream tune $(call corpora,$(ALL)) --profile benchmarks/untuned.toml --keep-runs \
-		--output tdtstream/profiles/default.toml
+		--output tdtstream/core/profiles/default.toml
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

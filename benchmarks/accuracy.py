@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from benchmarks import svm
-from tdtstream.analyser import Weighting
+from tdtstream.core.profile import Negatives, Profile, load_profile
 from tdtstream.evaluation import levelling
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.curves import Curve, candidates
@@ -20,8 +20,8 @@ from tdtstream.evaluation.objectives import F1, NIST
 from tdtstream.evaluation.protocol import Conditions, tasks
 from tdtstream.evaluation.tables import Table
 from tdtstream.evaluation.trials import BORG, Trials, actual, curve
-from tdtstream.profile import Negatives, Profile, load_profile
 from tdtstream.reading import read_events, read_labels, read_stories
+from tdtstream.text.analyser import Weighting
 
 CORPORA = ("incidents", "headlines", "wikievents", "timelines", "chinese")
 UNTUNED = Path(__file__).with_name("untuned.toml")

@@ -17,10 +17,10 @@ from msgspec.structs import replace
 from benchmarks.cluster_rig import Cost, Rig, servers
 from benchmarks.figures import Figure
 from benchmarks.workload import Workload
-from tdtstream.alerts.redis_outbox import RedisOutbox
 from tdtstream.cluster.records import Message, story_message
-from tdtstream.event import Event
-from tdtstream.story import Story
+from tdtstream.core.event import Event
+from tdtstream.core.story import Story
+from tdtstream.stores.redis.outbox import RedisOutbox
 
 RATE = "stories/s"
 PACE = 200

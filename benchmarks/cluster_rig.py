@@ -16,13 +16,13 @@ from typing import IO, NamedTuple
 from benchmarks.workload import batches
 from tdtstream.cluster import Cluster, Settings
 from tdtstream.cluster.clients import send
-from tdtstream.cluster.founding import initialise
 from tdtstream.cluster.records import Message
+from tdtstream.cluster.recovery import initialise
 from tdtstream.cluster.status import SOURCES
 from tdtstream.cluster.topics import Topics
-from tdtstream.event import Event
-from tdtstream.ingest import Ingest
-from tdtstream.story import Story
+from tdtstream.core.event import Event
+from tdtstream.core.story import Story
+from tdtstream.engine.ingest import Ingest
 
 ROOT = Path(__file__).parents[1]
 PARTITIONS = 2

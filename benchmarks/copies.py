@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from benchmarks.figures import Figure
 from benchmarks.workload import Workload
-from tdtstream.ingest import Ingest
+from tdtstream.core.story import Story
+from tdtstream.engine.ingest import Ingest
 from tdtstream.stores.memory import MemoryStore
-from tdtstream.story import Story
 
 _TICKER = re.compile(r"<([A-Z.]+)>")
 _FOOTER = " Copyright the publisher. All rights reserved. Sign up to get our newsletter."

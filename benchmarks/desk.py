@@ -13,12 +13,12 @@ from msgspec.structs import replace
 
 from benchmarks.figures import Figure
 from benchmarks.workload import Workload
+from tdtstream.backends.standalone import Embedded
+from tdtstream.core.event import Event
+from tdtstream.core.profile import Profile
+from tdtstream.core.story import Story
 from tdtstream.desk.desk import Desk
-from tdtstream.desk.embedded import Embedded
-from tdtstream.desk.web.app import create_app
-from tdtstream.event import Event
-from tdtstream.profile import Profile
-from tdtstream.story import Story
+from tdtstream.web.app import create_app
 
 _LIVE = 25
 """One story in so many comes after the events."""

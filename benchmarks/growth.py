@@ -13,13 +13,13 @@ from msgspec.structs import replace as with_fields
 
 from benchmarks.figures import Figure, cpu_seconds, peak_megabytes
 from benchmarks.workload import KeepsBackgrounds, Workload, batches
-from tdtstream.definition import Definition
-from tdtstream.ingest import Ingest
-from tdtstream.profile import Profile
-from tdtstream.registry import Registry
-from tdtstream.score import Score
+from tdtstream.core.definition import Definition
+from tdtstream.core.profile import Profile
+from tdtstream.core.vectors import Weighed
+from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.registry import Registry
+from tdtstream.engine.score import Score
 from tdtstream.stores.memory import MemoryStore
-from tdtstream.vectors import Weighed
 
 
 class Cost(NamedTuple):

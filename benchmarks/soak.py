@@ -19,9 +19,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tdtstream.cluster import Cluster, Settings
-from tdtstream.cluster.founding import initialise
-from tdtstream.event import Event
-from tdtstream.story import Story
+from tdtstream.cluster.recovery import initialise
+from tdtstream.core.event import Event
+from tdtstream.core.story import Story
 
 STAGES = ("ingest", "score")
 MOST_GROWTH = 1.1

@@ -13,10 +13,10 @@ from benchmarks import lucene
 from benchmarks.figures import Figure, cpu_seconds
 from benchmarks.workload import Workload, batches
 from tdtstream import Tracker
-from tdtstream.registry import Registry
-from tdtstream.score import Score
+from tdtstream.core.vectors import Weighed
+from tdtstream.engine.registry import Registry
+from tdtstream.engine.score import Score
 from tdtstream.scoring.matrix import Matrix
-from tdtstream.vectors import Weighed
 
 RATE = "stories/s"
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 from sklearn.svm import LinearSVC
 
-from tdtstream import cuts
-from tdtstream.analyser import Analyser
+from tdtstream.core import cuts
+from tdtstream.engine.ingest import Ingest
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.measures import Flags, Numbers
 from tdtstream.evaluation.protocol import Conditions, tasks
-from tdtstream.ingest import Ingest
 from tdtstream.scoring.matrix import Matrix
 from tdtstream.stores.memory import MemoryStore
+from tdtstream.text.analyser import Analyser
 
 
 def scored(corpus: Corpus) -> Iterator[tuple[Flags, Numbers]]:

@@ -6,16 +6,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self, TypeVar
 
-from tdtstream.event import Event
-from tdtstream.ingest import Ingest
-from tdtstream.profile import Profile, load_profile
+from tdtstream.core.event import Event
+from tdtstream.core.profile import Profile, load_profile
+from tdtstream.core.story import Story
+from tdtstream.core.vectors import Weighed
+from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.registry import Registry
+from tdtstream.engine.schedule import Schedule
+from tdtstream.engine.tracker import BATCH
 from tdtstream.reading import read_events, read_stories
-from tdtstream.registry import Registry
-from tdtstream.schedule import Schedule
 from tdtstream.stores.memory import MemoryStore
-from tdtstream.story import Story
-from tdtstream.tracker import BATCH
-from tdtstream.vectors import Weighed
 
 T = TypeVar("T")
 

@@ -4,9 +4,9 @@ import pytest
 
 from benchmarks import accuracy, cluster, copies, desk, growth, soak, speed
 from benchmarks.workload import Workload
+from tdtstream.core.story import Story
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.reading import read_labels, read_stories
-from tdtstream.story import Story
 from tests.shared import shared
 
 

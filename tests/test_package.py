@@ -10,7 +10,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 DEMO_WITH_CACHE_HITS_AND_MISSES = """
 from tdtstream.cli.app import app
-from tdtstream.scoring.kernel import score_pairs
+from tdtstream.scoring.compiled.kernel import score_pairs
 app(["demo"], standalone_mode=False)
 print(sum(score_pairs.stats.cache_hits.values()), sum(score_pairs.stats.cache_misses.values()))
 """
@@ -49,7 +49,9 @@ def test_a_wheel_runs_outside_the_checkout_and_caches_its_compilation_though_rea
     site, cache = tmp_path / "site", tmp_path / "cache"
     pip("wheel", "--wheel-dir", tmp_path, source)
     pip("install", "--no-compile", "--target", site, *tmp_path.glob("*.whl"))
-    (site / "tdtstream" / "scoring" / "__pycache__").touch()  # not even root can write into a file
+    (
+        site / "tdtstream" / "scoring" / "compiled" / "__pycache__"
+    ).touch()  # not even root can write into a file
 
     def run(*arguments):
         env = {"PYTHONPATH": site, "XDG_CACHE_HOME": cache}

@@ -1,8 +1,8 @@
 """The archive worker: it files each YES and retraction by event, for the desk."""
 
 from tdtstream.cluster.records import decision_in
-from tdtstream.desk.archive import RETRACTIONS
-from tdtstream.desk.redis_archive import RedisArchive
+from tdtstream.stores.archive import RETRACTIONS
+from tdtstream.stores.redis.archive import RedisArchive
 
 from .stage import Batch, Stage
 

@@ -10,7 +10,7 @@ from tdtstream.cli.alerts import AlertsOption, send_test
 from tdtstream.cli.common import run
 from tdtstream.cli.connect import flag, flags_for, with_cluster
 from tdtstream.cli.inputs import FeedIntervalOption, FeedsOption, FieldsOption
-from tdtstream.errors import BadInput
+from tdtstream.core.errors import BadInput
 
 if TYPE_CHECKING:
     from tdtstream.cluster import Cluster
@@ -145,7 +145,7 @@ def feeds(
     feed_interval: FeedIntervalOption = 300,
 ) -> None:
     """Poll RSS, Atom and JSON feeds, and publish what is new."""
-    from tdtstream.reading.fetching import feed_urls
+    from tdtstream.feeds.fetching import feed_urls
 
     from .feeds import poll_feeds
 

@@ -6,9 +6,9 @@ from typing import cast, get_args
 from prometheus_client import Counter
 
 from tdtstream.cluster import Cluster
-from tdtstream.errors import Emptied, Unavailable
-from tdtstream.feeds import Outcome, Poll, Poller
-from tdtstream.stores.redis_scripts import Scripts
+from tdtstream.core.errors import Emptied, Unavailable
+from tdtstream.feeds.poller import Outcome, Poll, Poller
+from tdtstream.stores.redis.scripts import Scripts
 
 from .process import Process
 

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from tdtstream.cluster import Cluster
 from tdtstream.cluster.canary import CANARY_HEADER
 from tdtstream.cluster.records import Record, arrival_time, number_in, story_in, vector_message
-from tdtstream.errors import BadInput, TdtError
-from tdtstream.ingest import Ingest
+from tdtstream.core.errors import BadInput, TdtError
+from tdtstream.core.story import Story
+from tdtstream.engine.ingest import Ingest
 from tdtstream.reading import Fields
 from tdtstream.stores.memory import MemoryStore
-from tdtstream.story import Story
 
 from . import metrics
 from .stage import Batch, Stage

@@ -1,7 +1,7 @@
 """The learn worker: events that follow their story learn from their own confident matches."""
 
 from tdtstream.cluster.records import decision_in
-from tdtstream.errors import BadInput, Conflict, Unavailable
+from tdtstream.core.errors import BadInput, Conflict, Unavailable
 
 from . import metrics
 from .stage import Batch, Stage

@@ -4,7 +4,7 @@ import json
 import logging
 from datetime import UTC, datetime
 
-from tdtstream.decision import iso
+from tdtstream.core.decision import iso
 
 _STANDARD = {*vars(logging.makeLogRecord({})), "message"}
 

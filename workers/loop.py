@@ -9,8 +9,8 @@ from kafka.errors import KafkaError
 
 from tdtstream.cluster.records import Record, arrival_time
 from tdtstream.cluster.topics import Topics
-from tdtstream.errors import Emptied, Unavailable
-from tdtstream.stores.redis import State
+from tdtstream.core.errors import Emptied, Unavailable
+from tdtstream.stores.redis.store import State
 
 from . import metrics
 from .process import Process

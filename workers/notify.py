@@ -13,11 +13,11 @@ from prometheus_client import Counter, Gauge
 
 from tdtstream.alerts.courier import Outcome, delivering, wait_for_room
 from tdtstream.alerts.endpoints import Endpoint
-from tdtstream.alerts.redis_outbox import RedisOutbox
 from tdtstream.alerts.routing import enqueue, require_deliverable
 from tdtstream.cluster import Cluster
 from tdtstream.cluster.records import Record, decision_in
-from tdtstream.decision import Decision
+from tdtstream.core.decision import Decision
+from tdtstream.stores.redis.outbox import RedisOutbox
 
 from .stage import Batch, Stage
 

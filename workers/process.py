@@ -13,7 +13,7 @@ from http.server import ThreadingHTTPServer
 
 from prometheus_client import MetricsHandler, disable_created_metrics
 
-from tdtstream.errors import BadInput, TdtError
+from tdtstream.core.errors import BadInput, TdtError
 
 from . import metrics
 from .logs import log_as

@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 
 from tdtstream.cluster import Cluster
 from tdtstream.cluster.records import Record, decision_message, vector_or_canary_in
-from tdtstream.cuts import EARLY
-from tdtstream.decision import Decision, decision_id
-from tdtstream.errors import BadInput
-from tdtstream.event import Event
-from tdtstream.score import Score
-from tdtstream.story import Story
-from tdtstream.tracker import Tracker
-from tdtstream.vectors import Weighed
+from tdtstream.core.cuts import EARLY
+from tdtstream.core.decision import Decision, decision_id
+from tdtstream.core.errors import BadInput
+from tdtstream.core.event import Event
+from tdtstream.core.story import Story
+from tdtstream.core.vectors import Weighed
+from tdtstream.engine.score import Score
+from tdtstream.engine.tracker import Tracker
 
 from . import metrics
 from .stage import Batch, Stage

@@ -8,7 +8,7 @@ from prometheus_client import Counter
 
 from tdtstream.cluster import Cluster
 from tdtstream.cluster.records import FRAMING_BYTES, Message, Record, dead_letter_message
-from tdtstream.errors import BadInput
+from tdtstream.core.errors import BadInput
 
 from . import metrics
 

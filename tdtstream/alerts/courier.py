@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from tdtstream.alerts import notes
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.health import Health, back_off
-from tdtstream.alerts.outbox import Change, Note, Outbox
 from tdtstream.alerts.planning import Parcel, plan
 from tdtstream.alerts.sending import TIMEOUT_SECONDS, Failure, Sender
-from tdtstream.errors import TdtError
+from tdtstream.core.errors import TdtError
+from tdtstream.stores.outbox import Change, Note, Outbox
 
 PAGE = 1000
 POLL_SECONDS = 0.2

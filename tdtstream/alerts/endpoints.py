@@ -10,8 +10,8 @@ from typing import Annotated, Any, ClassVar
 import httpx
 import msgspec
 
-from tdtstream.decision import Decision
-from tdtstream.errors import BadInput, require_format
+from tdtstream.core.decision import Decision
+from tdtstream.core.errors import BadInput, require_format
 
 FORMAT = 1
 MAX_ENDPOINTS = 100

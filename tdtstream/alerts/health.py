@@ -5,8 +5,8 @@ import xxhash
 
 from tdtstream.alerts import notes
 from tdtstream.alerts.endpoints import Endpoint
-from tdtstream.alerts.outbox import Note, Outbox
 from tdtstream.alerts.sending import Failure
+from tdtstream.stores.outbox import Note, Outbox
 
 MAX_PAUSE_SECONDS = 30
 

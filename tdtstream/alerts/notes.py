@@ -2,7 +2,7 @@
 
 import xxhash
 
-from tdtstream.decision import Decision
+from tdtstream.core.decision import Decision
 
 HEALTH = "health"
 

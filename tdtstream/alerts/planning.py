@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from tdtstream.alerts import notes
 from tdtstream.alerts.endpoints import Endpoint, Slack
-from tdtstream.alerts.outbox import Change, Delivery, Note
 from tdtstream.alerts.routing import seconds
-from tdtstream.decision import Decision
+from tdtstream.core.decision import Decision
+from tdtstream.stores.outbox import Change, Delivery, Note
 
 Reason = Literal["burst", "backlog"]
 

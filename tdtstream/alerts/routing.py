@@ -8,9 +8,9 @@ import msgspec
 
 from tdtstream.alerts import notes
 from tdtstream.alerts.endpoints import Endpoint
-from tdtstream.alerts.outbox import Change, Delivery, Note, Outbox
-from tdtstream.decision import Decision
-from tdtstream.errors import BadInput
+from tdtstream.core.decision import Decision
+from tdtstream.core.errors import BadInput
+from tdtstream.stores.outbox import Change, Delivery, Note, Outbox
 
 MAX_DECISION_BYTES = 8192
 

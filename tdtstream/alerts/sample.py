@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.sending import Failure, Sender
-from tdtstream.decision import FORMAT, Decision, iso
+from tdtstream.core.decision import FORMAT, Decision, iso
 
 NAME = "tdtstream-test"
 

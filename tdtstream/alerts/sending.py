@@ -8,7 +8,7 @@ import httpx
 
 from tdtstream.alerts import slack, webhook
 from tdtstream.alerts.endpoints import Endpoint, Webhook
-from tdtstream.decision import Decision
+from tdtstream.core.decision import Decision
 
 TIMEOUT_SECONDS = 10
 MAX_RETRY_AFTER_SECONDS = 3600

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import msgspec
 
 from tdtstream.alerts.endpoints import is_web_address
-from tdtstream.decision import Decision
+from tdtstream.core.decision import Decision
 
 DIGEST_EVENTS = 10
 DIGEST_STORIES = 10

@@ -8,7 +8,7 @@ import msgspec
 import xxhash
 
 from tdtstream.alerts.endpoints import Webhook
-from tdtstream.decision import Decision, iso
+from tdtstream.core.decision import Decision, iso
 
 FORMAT = 1
 

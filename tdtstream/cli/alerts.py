@@ -10,12 +10,12 @@ import typer
 
 from tdtstream.cli.common import FAILED, emit, say
 from tdtstream.cli.connect import with_cluster
-from tdtstream.errors import BadInput, NotFound
+from tdtstream.core.errors import BadInput, NotFound
 
 if TYPE_CHECKING:
     from tdtstream.alerts.endpoints import Endpoint
-    from tdtstream.alerts.outbox import Outbox
     from tdtstream.cluster import Cluster
+    from tdtstream.stores.outbox import Outbox
 
 app = typer.Typer(
     help="Try the endpoints that alerts go to, and resend what they missed.", no_args_is_help=True
@@ -107,12 +107,12 @@ def _chosen(path: Path | None, names: list[str] | None) -> list["Endpoint"]:
 @contextmanager
 def _outbox(cluster: "Cluster", state: Path | None) -> Iterator["Outbox"]:
     if state is None:
-        from tdtstream.alerts.redis_outbox import RedisOutbox
+        from tdtstream.stores.redis.outbox import RedisOutbox
 
         cluster.store.state()  # a mistyped namespace must not look like an empty outbox
         yield RedisOutbox(cluster.store.scripts.client, cluster.settings.namespace)
     elif state.is_file():
-        from tdtstream.alerts.sqlite_outbox import SqliteOutbox
+        from tdtstream.stores.sqlite.outbox import SqliteOutbox
 
         with closing(SqliteOutbox(state)) as outbox:
             yield outbox

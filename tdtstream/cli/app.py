@@ -4,8 +4,9 @@ import logging
 
 import typer
 
-from tdtstream.cli import alerts, cluster, demo, evaluate, events, explain, operate, schema, serve, track
+from tdtstream.cli import alerts, cluster, evaluate, events, explain, operate, schema, serve, track
 from tdtstream.cli.common import run
+from tdtstream.cli.demo import command as demo
 
 app = typer.Typer(
     help="Follow news events on a newswire, from a few example stories of each.",

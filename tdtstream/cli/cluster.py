@@ -9,14 +9,14 @@ import typer
 from tdtstream.cli.common import emit, say
 from tdtstream.cli.connect import with_cluster
 from tdtstream.cli.inputs import FieldsOption, Skipped
-from tdtstream.errors import BadInput
+from tdtstream.core.errors import BadInput
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from tdtstream.cluster import Cluster
-    from tdtstream.decision import Decision
-    from tdtstream.story import Story
+    from tdtstream.core.decision import Decision
+    from tdtstream.core.story import Story
 
 Stories = Annotated[str, typer.Argument(help="A file or a folder of stories, or - for standard input.")]
 
@@ -37,7 +37,7 @@ def init(
     recover: Annotated[bool, typer.Option("--recover", help="Bring back what Redis has lost.")] = False,
 ) -> None:
     """Make the topics and the store. It is safe to repeat, and alters no topic that exists."""
-    from tdtstream.cluster.founding import initialise
+    from tdtstream.cluster.recovery import initialise
     from tdtstream.cluster.status import redis_risks
 
     initialise(cluster, partitions, replication, recover, say)
@@ -49,7 +49,7 @@ def init(
 @with_cluster
 def warm(cluster: "Cluster", stories: Stories, field: FieldsOption = None) -> None:
     """Take counts and a background from an archive, with no decisions."""
-    from tdtstream.ingest import Ingest
+    from tdtstream.engine.ingest import Ingest
     from tdtstream.reading import parse_fields, read_stories
 
     cluster.store.state()

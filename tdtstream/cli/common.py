@@ -9,7 +9,7 @@ from typing import Annotated
 import msgspec
 import typer
 
-from tdtstream.errors import TdtError
+from tdtstream.core.errors import TdtError
 
 FAILED = 1
 SOME_SKIPPED = 3

@@ -6,23 +6,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tdtstream.cli.connect import CLUSTER_FLAGS, cluster_from, flag, flags_for
-from tdtstream.errors import NotFound
+from tdtstream.core.errors import NotFound
 
 if TYPE_CHECKING:
-    from tdtstream.desk.backend import Backend
+    from tdtstream.backends.base import Backend
 
 
 @contextmanager
 def backend_from(state: Path | None, **flags: str | None) -> Iterator["Backend"]:
     """The state file if one is named, and the cluster if not."""
     if state is None:
-        from tdtstream.desk.clustered import Clustered
+        from tdtstream.backends.clustered import Clustered
 
         with cluster_from(**flags) as cluster:
             yield Clustered(cluster)
         return
-    from tdtstream.desk.embedded import Embedded
-    from tdtstream.profile import load_profile
+    from tdtstream.backends.standalone import Embedded
+    from tdtstream.core.profile import load_profile
 
     if not state.is_file():
         raise NotFound(f"there is no file {state}")

@@ -11,7 +11,7 @@ import typer
 
 from tdtstream.cli.common import ProfileOption, emit, say
 from tdtstream.cli.inputs import FieldsOption, Skipped
-from tdtstream.errors import BadInput
+from tdtstream.core.errors import BadInput
 
 if TYPE_CHECKING:
     from tdtstream.evaluation.corpus import Corpus
@@ -67,11 +67,11 @@ def evaluate(
     field: FieldsOption = None,
 ) -> None:
     """Replay labelled stories, and measure how well each run and BORG track the events."""
+    from tdtstream.core.profile import load_profile
     from tdtstream.evaluation import evaluate as evaluating
     from tdtstream.evaluation import tables
     from tdtstream.evaluation.protocol import Conditions
     from tdtstream.evaluation.report import render
-    from tdtstream.profile import load_profile
 
     conditions = Conditions(
         examples=examples,
@@ -118,10 +118,10 @@ def tune(
     field: FieldsOption = None,
 ) -> None:
     """Choose runs, constants and a threshold on labelled stories, and write them as a profile."""
+    from tdtstream.core.profile import load_profile
     from tdtstream.evaluation import tuning
     from tdtstream.evaluation.objectives import Objective
     from tdtstream.evaluation.protocol import Conditions
-    from tdtstream.profile import load_profile
 
     goal, start, conditions = Objective.parse(objective), load_profile(profile), Conditions(examples=examples)
     if output.is_dir() or not output.parent.is_dir():

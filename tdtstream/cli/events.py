@@ -12,12 +12,12 @@ from tdtstream.cli.cluster import printable
 from tdtstream.cli.common import emit, say
 from tdtstream.cli.desk import with_backend
 from tdtstream.cli.inputs import FieldsOption
-from tdtstream.errors import BadInput
-from tdtstream.spreadsheets import as_cell
+from tdtstream.core.errors import BadInput
+from tdtstream.reading.spreadsheets import as_cell
 
 if TYPE_CHECKING:
-    from tdtstream.definition import Definition
-    from tdtstream.desk.backend import Backend
+    from tdtstream.backends.base import Backend
+    from tdtstream.core.definition import Definition
 
 app = typer.Typer(help="Add, change and teach the events of a running system.", no_args_is_help=True)
 
@@ -46,8 +46,8 @@ def add(
     field: FieldsOption = None,
 ) -> None:
     """Register events from a file, or one from articles. An id that exists is redefined."""
+    from tdtstream.engine.registry import warnings
     from tdtstream.reading import event_from, parse_fields, read_events, read_example
-    from tdtstream.registry import warnings
 
     fields = parse_fields(field)
     if file and not (name or event_id or text or story):
@@ -192,7 +192,7 @@ def labels(backend: "Backend") -> None:
 
 
 def _settings(pairs: list[str]) -> dict[str, Any]:
-    from tdtstream.event import Settings
+    from tdtstream.core.event import Settings
     from tdtstream.reading.times import time_from
 
     defaults, changes = msgspec.structs.asdict(Settings()), dict[str, Any]()

@@ -11,7 +11,7 @@ from tdtstream.cli.common import emit
 from tdtstream.cli.desk import with_backend
 
 if TYPE_CHECKING:
-    from tdtstream.desk.backend import Backend
+    from tdtstream.backends.base import Backend
     from tdtstream.desk.explain import Explanation
 
 

@@ -73,7 +73,7 @@ def restore(cluster: "Cluster", file: Annotated[Path, typer.Argument(dir_okay=Fa
 @with_cluster
 def reanalyse(cluster: "Cluster") -> None:
     """Change the system's analyser to that of --profile, keeping every event. Stop ingest first."""
-    from tdtstream.cluster import founding
+    from tdtstream.cluster import recovery as founding
 
     founding.reanalyse(cluster, say)
     say(f"the analyser is now {cluster.profile.analyser.name}: start the workers with this profile")

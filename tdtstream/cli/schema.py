@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from tdtstream.decision import Decision
-from tdtstream.event import Event
-from tdtstream.story import Story
+from tdtstream.core.decision import Decision
+from tdtstream.core.event import Event
+from tdtstream.core.story import Story
 
 
 class Record(StrEnum):

@@ -12,12 +12,12 @@ from tdtstream.cli.alerts import AlertsOption
 from tdtstream.cli.common import say
 from tdtstream.cli.connect import CLUSTER_FLAGS, cluster_from, flags_for
 from tdtstream.cli.inputs import FeedIntervalOption, FeedsOption, FieldsOption, Skipped
-from tdtstream.errors import BadInput
+from tdtstream.core.errors import BadInput
 
 if TYPE_CHECKING:
-    from tdtstream.desk.backend import Backend
+    from tdtstream.backends.base import Backend
+    from tdtstream.core.event import Event
     from tdtstream.desk.desk import Desk
-    from tdtstream.event import Event
     from tdtstream.reading import Fields
 
 STATE = Path("tdtstream.db")
@@ -62,10 +62,10 @@ def serve(
     ] = False,
 ) -> None:
     """Run the news desk. Alone it tracks and alerts too; with --kafka or --redis, the workers do."""
-    from tdtstream.desk import serve as server
-    from tdtstream.desk.clustered import Clustered
+    from tdtstream.backends.clustered import Clustered
     from tdtstream.desk.desk import Desk
     from tdtstream.reading import parse_fields, read_events
+    from tdtstream.web import server
 
     server.stop_on_signals()
     fields, token = parse_fields(field), (token or "").strip()
@@ -104,10 +104,10 @@ def _alone(
     """The embedded back end, with its couriers and its poller running, and the job of watching the poller."""
     from tdtstream.alerts.courier import delivering
     from tdtstream.alerts.endpoints import read_endpoints
-    from tdtstream.desk import embedded
-    from tdtstream.feeds import Poller
-    from tdtstream.profile import load_profile
-    from tdtstream.reading.fetching import feed_urls
+    from tdtstream.backends import standalone as embedded
+    from tdtstream.core.profile import load_profile
+    from tdtstream.feeds.fetching import feed_urls
+    from tdtstream.feeds.poller import Poller
 
     profile, urls = load_profile(profile_name), feed_urls(feeds)
     endpoints = read_endpoints(alerts) if alerts else []
@@ -121,9 +121,9 @@ def _alone(
 
 
 def _take_in(desk: "Desk", paths: list[str], events: list["Event"], fields: "Fields | None") -> None:
-    from tdtstream.desk.embedded import BATCH
-    from tdtstream.desk.serve import replay
+    from tdtstream.backends.standalone import BATCH
     from tdtstream.reading import read_stories
+    from tdtstream.web.server import replay
 
     skipped = Skipped()
     stories = (story for path in paths for story in read_stories(path, fields, skipped))

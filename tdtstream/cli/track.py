@@ -6,7 +6,7 @@ import typer
 
 from tdtstream.cli.common import ProfileOption, emit, say
 from tdtstream.cli.inputs import FieldsOption, Skipped
-from tdtstream.errors import BadInput, TdtError
+from tdtstream.core.errors import BadInput, TdtError
 
 
 def track(
@@ -17,9 +17,9 @@ def track(
     field: FieldsOption = None,
 ) -> None:
     """Decide each story against the events, and print one JSON decision a line."""
+    from tdtstream.engine.schedule import Schedule
+    from tdtstream.engine.tracker import BATCH, Tracker
     from tdtstream.reading import parse_fields, read_events, read_stories
-    from tdtstream.schedule import Schedule
-    from tdtstream.tracker import BATCH, Tracker
 
     if stories == events == "-":
         raise BadInput("the stories and the events cannot both come from standard input")

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from tdtstream import cuts
 from tdtstream.cluster.facade import Cluster
-from tdtstream.definition import Definition
-from tdtstream.errors import BadInput
-from tdtstream.formats import unpack
-from tdtstream.stores.redis import Tally
+from tdtstream.core import cuts
+from tdtstream.core.definition import Definition
+from tdtstream.core.errors import BadInput
+from tdtstream.core.formats import unpack
+from tdtstream.stores.redis.store import Tally
 
 FORMAT = 1
 

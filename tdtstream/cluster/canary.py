@@ -7,8 +7,8 @@ import msgspec
 
 from tdtstream.cluster.facade import Cluster
 from tdtstream.cluster.records import Message, Record, story_message
-from tdtstream.errors import Unavailable
-from tdtstream.story import Story
+from tdtstream.core.errors import Unavailable
+from tdtstream.core.story import Story
 
 CANARY_HEADER = "tdtstream-canary"
 """Its value is the partition of the vectors topic that the canary is to pass through."""

@@ -14,7 +14,7 @@ from kafka.structs import MemberState
 
 from tdtstream.cluster.records import MAX_RECORD_BYTES, Message, Record
 from tdtstream.cluster.settings import Settings
-from tdtstream.errors import BadInput, Unavailable
+from tdtstream.core.errors import BadInput, Unavailable
 
 PATIENCE = 30
 """Seconds to wait for a broker that was reachable."""

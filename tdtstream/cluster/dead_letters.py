@@ -6,7 +6,7 @@ from contextlib import suppress
 from tdtstream.cluster.facade import Cluster
 from tdtstream.cluster.records import FORMAT, FORMAT_HEADER, DeadLetter, Message, dead_letter_in
 from tdtstream.cluster.topics import Offsets, Topics
-from tdtstream.errors import BadInput
+from tdtstream.core.errors import BadInput
 
 _NAME = "dead-letters"
 

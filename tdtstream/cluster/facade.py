@@ -8,15 +8,15 @@ from functools import cached_property
 from typing import Self
 
 from tdtstream.cluster.clients import Client, Clients, discard, send
-from tdtstream.cluster.journal import JournalledStore
+from tdtstream.cluster.events_topic import JournalledStore
 from tdtstream.cluster.records import Message, Record, decision_message, story_message
 from tdtstream.cluster.settings import Settings
 from tdtstream.cluster.topics import Offsets, Topics
-from tdtstream.decision import Decision
-from tdtstream.errors import Unavailable
-from tdtstream.profile import Profile, load_profile
-from tdtstream.registry import Registry
-from tdtstream.story import Story
+from tdtstream.core.decision import Decision
+from tdtstream.core.errors import Unavailable
+from tdtstream.core.profile import Profile, load_profile
+from tdtstream.core.story import Story
+from tdtstream.engine.registry import Registry
 
 
 class Cluster:

@@ -6,14 +6,14 @@ from typing import NamedTuple, Protocol, get_args
 
 import msgspec
 
-from tdtstream import decision, vectors
 from tdtstream.cluster.settings import Settings
-from tdtstream.decision import Decision, Kind
-from tdtstream.errors import BadInput, require_format
-from tdtstream.formats import unpack
+from tdtstream.core import decision, vectors
+from tdtstream.core.decision import Decision, Kind
+from tdtstream.core.errors import BadInput, require_format
+from tdtstream.core.formats import unpack
+from tdtstream.core.story import Story
+from tdtstream.core.vectors import Weighed
 from tdtstream.reading import Fields, story_from_bytes
-from tdtstream.story import Story
-from tdtstream.vectors import Weighed
 
 MAX_RECORD_BYTES = 8 * 2**20
 """On the topics that `init` makes."""

@@ -8,11 +8,11 @@ import msgspec
 from redis import ResponseError
 
 from tdtstream.cluster import dead_letters
+from tdtstream.cluster.events_topic import read_journal
 from tdtstream.cluster.facade import Cluster
-from tdtstream.cluster.journal import read_journal
 from tdtstream.cluster.records import arrival_time
 from tdtstream.cluster.topics import Topics
-from tdtstream.errors import TdtError
+from tdtstream.core.errors import TdtError
 
 SOURCES = {
     "ingest": "stories",

@@ -14,7 +14,7 @@ from kafka.structs import OffsetAndMetadata
 
 from tdtstream.cluster.clients import PATIENCE, Client, Clients
 from tdtstream.cluster.records import MAX_RECORD_BYTES, Record
-from tdtstream.errors import Unavailable
+from tdtstream.core.errors import Unavailable
 
 _DAY_MS = 86_400_000
 CONFIGS: dict[str, dict[str, object]] = {

@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from tdtstream import cuts
-from tdtstream.definition import Definition
-from tdtstream.event import Settings
+from tdtstream.core import cuts
+from tdtstream.core.definition import Definition
+from tdtstream.core.event import Settings
 from tdtstream.stores.base import Store
-from tdtstream.words import fold
+from tdtstream.text.words import fold
 
 State = Literal["active", "warming", "paused", "expired"]
 

@@ -3,14 +3,14 @@
 import threading
 from datetime import UTC, datetime
 
-from tdtstream.decision import Decision
-from tdtstream.definition import Definition
-from tdtstream.desk.backend import Backend
+from tdtstream.backends.base import Backend
+from tdtstream.core.decision import Decision
+from tdtstream.core.definition import Definition
+from tdtstream.core.errors import BadInput, Conflict
+from tdtstream.core.event import Event
 from tdtstream.desk.catalogue import Catalogue
-from tdtstream.desk.hindsight import Hindsight
-from tdtstream.desk.recent import Recent, time_of
-from tdtstream.errors import BadInput, Conflict
-from tdtstream.event import Event
+from tdtstream.engine.recent import Recent, time_of
+from tdtstream.engine.rescoring import Hindsight
 from tdtstream.reading.problems import quoted
 from tdtstream.reading.times import time_from
 

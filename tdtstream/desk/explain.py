@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import msgspec
 
-from tdtstream.decision import Decision
-from tdtstream.definition import Definition
+from tdtstream.core.decision import Decision
+from tdtstream.core.definition import Definition
+from tdtstream.core.vectors import Vector, Weighed
 from tdtstream.desk.desk import Desk
-from tdtstream.vectors import Vector, Weighed
 
 WORDS = 8
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from tdtstream.decision import Decision
-from tdtstream.desk.archive import RETRACTIONS, Archive
-from tdtstream.desk.recent import when
+from tdtstream.core.decision import Decision
+from tdtstream.engine.recent import when
+from tdtstream.stores.archive import RETRACTIONS, Archive
 
 
 @dataclass

@@ -5,14 +5,14 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from tdtstream.decision import Decision
-from tdtstream.definition import Definition
+from tdtstream.core.decision import Decision
+from tdtstream.core.definition import Definition
+from tdtstream.core.vectors import Weighed
 from tdtstream.desk.desk import Desk
-from tdtstream.desk.hindsight import Hit
-from tdtstream.desk.recent import time_of
-from tdtstream.registry import warnings
+from tdtstream.engine.recent import time_of
+from tdtstream.engine.registry import warnings
+from tdtstream.engine.rescoring import Hit
 from tdtstream.scoring.rules import Rules
-from tdtstream.vectors import Weighed
 
 SHOWN = 4
 _DAY = timedelta(days=1)

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from tdtstream.analyser import Analyser
-from tdtstream.errors import BadInput
-from tdtstream.event import Event
+from tdtstream.core.errors import BadInput
+from tdtstream.core.event import Event
+from tdtstream.core.story import Story
 from tdtstream.reading import Label
 from tdtstream.stores.base import Arrival
-from tdtstream.story import Story
+from tdtstream.text.analyser import Analyser
 
 NAMED = 5
 

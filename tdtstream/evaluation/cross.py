@@ -7,6 +7,8 @@ from itertools import combinations, permutations
 import numpy as np
 from msgspec.structs import replace
 
+from tdtstream.core.profile import Profile, Threshold, load_profile
+from tdtstream.core.runs import KnnAvg1, KnnAvg2, KnnSum, Rocchio, Run
 from tdtstream.evaluation import protocol
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.curves import Curve
@@ -18,8 +20,6 @@ from tdtstream.evaluation.standardising import borg, combined
 from tdtstream.evaluation.tables import HEADINGS, Table, figure
 from tdtstream.evaluation.trials import Trials
 from tdtstream.evaluation.tuning import BORG2, BORG3, GRID, chosen, grid_merits
-from tdtstream.profile import Profile, Threshold, load_profile
-from tdtstream.runs import KnnAvg1, KnnAvg2, KnnSum, Rocchio, Run
 
 SINGLES: dict[str, type[Run]] = {
     "kNN.sum": KnnSum,

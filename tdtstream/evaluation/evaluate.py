@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tdtstream.errors import BadInput
+from tdtstream.core.errors import BadInput
+from tdtstream.core.profile import Profile
+from tdtstream.core.runs import KnnAvg1, KnnAvg2, KnnSum, Rocchio, Run
 from tdtstream.evaluation import protocol
 from tdtstream.evaluation.corpus import Corpus, note
 from tdtstream.evaluation.measures import Counts, Numbers
@@ -14,8 +16,6 @@ from tdtstream.evaluation.replay import Progress, quiet, replay
 from tdtstream.evaluation.standardising import SILENT, combined, standardised, with_silent
 from tdtstream.evaluation.summary import Point, RunSummary, Summary
 from tdtstream.evaluation.trials import BORG, Trials, actual, curve
-from tdtstream.profile import Profile
-from tdtstream.runs import KnnAvg1, KnnAvg2, KnnSum, Rocchio, Run
 from tdtstream.scoring.threshold import levels
 
 BASELINES: tuple[Run, ...] = (

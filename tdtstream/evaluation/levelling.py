@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from tdtstream.core.profile import Profile
+from tdtstream.core.runs import Run
 from tdtstream.evaluation.measures import Counts, Numbers
 from tdtstream.evaluation.objectives import Objective
 from tdtstream.evaluation.standardising import borg, rounded, standardised
 from tdtstream.evaluation.trials import Trials
-from tdtstream.profile import Profile
-from tdtstream.runs import Run
 from tdtstream.scoring import formulas, threshold
 
 SOFTNESS = 0.1

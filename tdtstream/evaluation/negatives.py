@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from tdtstream.backgrounds import Background
-from tdtstream.definition import Definition
-from tdtstream.profile import Profile
-from tdtstream.score import Score
+from tdtstream.core.definition import Definition
+from tdtstream.core.profile import Profile
+from tdtstream.core.vectors import Weighed
+from tdtstream.engine.backgrounds import Background
+from tdtstream.engine.score import Score
 from tdtstream.scoring.model import Model, SharedBackground, build_model
 from tdtstream.stores.base import Store
-from tdtstream.vectors import Weighed
 
 
 class PrecedingNegatives(Score):

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from tdtstream.errors import BadInput
+from tdtstream.core.errors import BadInput
 from tdtstream.evaluation.measures import Counts, Numbers, mean_defined, ratio
 
 NAMES = {"f1": "f1", "ctrk": "ctrk", "nist": "nist_cost"}

@@ -6,11 +6,11 @@ from typing import Literal
 import numpy as np
 from msgspec.structs import replace
 
-from tdtstream.errors import BadInput
+from tdtstream.core.errors import BadInput
+from tdtstream.core.event import Event
+from tdtstream.core.story import Story
 from tdtstream.evaluation.corpus import Corpus, note
 from tdtstream.evaluation.measures import Flags, Numbers
-from tdtstream.event import Event
-from tdtstream.story import Story
 
 EXAMPLES = 4
 

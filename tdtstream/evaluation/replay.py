@@ -6,23 +6,23 @@ from datetime import datetime
 import numpy as np
 from msgspec.structs import replace
 
-from tdtstream.analyser import Analyser
+from tdtstream.core.event import Event
+from tdtstream.core.profile import Profile
+from tdtstream.core.story import Story
+from tdtstream.core.vectors import Weighed, offsets
+from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.registry import Registry
+from tdtstream.engine.score import Score
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.negatives import PrecedingNegatives
 from tdtstream.evaluation.protocol import Conditions, Task
 from tdtstream.evaluation.trials import Trials
-from tdtstream.event import Event
-from tdtstream.ingest import Ingest
-from tdtstream.profile import Profile
-from tdtstream.registry import Registry
-from tdtstream.score import Score
 from tdtstream.scoring.base import Scores
-from tdtstream.scoring.decide import decide, said_yes
+from tdtstream.scoring.decisions import decide, said_yes
 from tdtstream.scoring.threshold import FACTORS
 from tdtstream.stores.base import Arrival, Entry
 from tdtstream.stores.memory import MemoryStore
-from tdtstream.story import Story
-from tdtstream.vectors import Weighed, offsets
+from tdtstream.text.analyser import Analyser
 
 BATCH = 256
 GROUP = 64

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import jinja2
 import numpy as np
 
+from tdtstream.core.story import Story
 from tdtstream.evaluation import plot, tables
 from tdtstream.evaluation.evaluate import Evaluation
 from tdtstream.evaluation.summary import Summary
 from tdtstream.evaluation.trials import BORG, Trials
-from tdtstream.story import Story
 
 WORST = 3
 

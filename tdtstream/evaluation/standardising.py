@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from tdtstream.core.profile import Profile
+from tdtstream.core.runs import Run
 from tdtstream.evaluation.measures import Numbers
 from tdtstream.evaluation.trials import Trials
-from tdtstream.profile import Profile
-from tdtstream.runs import Run
 from tdtstream.scoring import formulas
 
 SILENT = 1e9

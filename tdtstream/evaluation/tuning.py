@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from tdtstream.errors import BadInput
+from tdtstream.core.errors import BadInput
+from tdtstream.core.profile import Profile
+from tdtstream.core.runs import Embedding, KnnAvg1, KnnAvg2, KnnSum, Rocchio, Run
 from tdtstream.evaluation import levelling, protocol
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.curves import Curve, candidates
@@ -18,8 +20,6 @@ from tdtstream.evaluation.selection import merits, select
 from tdtstream.evaluation.standardising import combined, rounded, with_silent
 from tdtstream.evaluation.tables import HEADINGS, Table, figures
 from tdtstream.evaluation.trials import BORG, Trials, actual, curve
-from tdtstream.profile import Profile
-from tdtstream.runs import Embedding, KnnAvg1, KnnAvg2, KnnSum, Rocchio, Run
 
 GRID: tuple[Run, ...] = (
     *(KnnSum(k=k) for k in (1, 3, 10, 50)),

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from tdtstream.core.story import Story
 from tdtstream.reading import jsons, tables
 from tdtstream.reading.fields import Fields, folded, parts_of, role_of
 from tdtstream.reading.limits import MAX_STORY_BYTES
 from tdtstream.reading.problems import OnProblem, Record, Unreadable, located, refuse, too_big
 from tdtstream.reading.stories import story_from
 from tdtstream.reading.streams import Lines, lines_in
-from tdtstream.story import Story
 
 _LISTS = ("stories", "items", "articles", "results", "data", "docs", "news", "posts", "response")
 _MARKUP = re.compile(rb"\s*<[?!a-zA-Z]|\xff\xfe<\0|\xfe\xff\0<")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tdtstream.event import Event
+from tdtstream.core.event import Event
 from tdtstream.reading import jsons, tables
 from tdtstream.reading.fields import folded, parts_of, role_of
 from tdtstream.reading.problems import Record, Unreadable, quoted

@@ -6,8 +6,9 @@ from typing import Any
 
 import msgspec
 
-from tdtstream.errors import BadInput
-from tdtstream.event import Event
+from tdtstream.core.errors import BadInput
+from tdtstream.core.event import Event
+from tdtstream.core.story import Story
 from tdtstream.reading import jsons
 from tdtstream.reading.documents import json_records
 from tdtstream.reading.event_tables import LISTS, event_header, events_in_table, field_named
@@ -19,7 +20,6 @@ from tdtstream.reading.stories import id_from, story_from
 from tdtstream.reading.streams import Lines, name_of, opened
 from tdtstream.reading.tables import no_header
 from tdtstream.reading.times import time_from
-from tdtstream.story import Story
 
 _STORIES = ("examples", "counter_examples")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from tdtstream.errors import BadInput
+from tdtstream.core.errors import BadInput
 from tdtstream.reading.problems import quoted
 
 Fields = Mapping[str, str]

@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tdtstream.errors import BadInput
+from tdtstream.core.errors import BadInput
+from tdtstream.core.story import Story
 from tdtstream.reading import jsons
 from tdtstream.reading.documents import records_in, stories_in, story_header
 from tdtstream.reading.fields import Fields
 from tdtstream.reading.problems import OnProblem, Record, Unreadable, located, not_utf8, quoted, refuse
 from tdtstream.reading.stories import story_from_text
 from tdtstream.reading.streams import Lines, name_of, opened
-from tdtstream.story import Story
 
 log = logging.getLogger(__name__)
 

@@ -5,12 +5,12 @@ from typing import Literal
 
 import msgspec
 
-from tdtstream.errors import BadInput
+from tdtstream.core.errors import BadInput
 from tdtstream.reading import tables
 from tdtstream.reading.fields import folded
 from tdtstream.reading.problems import Unreadable, located, quoted
+from tdtstream.reading.spreadsheets import from_cell
 from tdtstream.reading.streams import name_of, opened
-from tdtstream.spreadsheets import from_cell
 
 Level = Literal["YES", "BRIEF", "NO"]
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, NoReturn, get_args
 
-from tdtstream.errors import BadInput
+from tdtstream.core.errors import BadInput
 from tdtstream.reading.limits import MAX_DEPTH, MIB
 
 Reason = Literal["tombstone", "not_json", "malformed", "no_text", "too_big", "too_deep"]

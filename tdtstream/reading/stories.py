@@ -9,12 +9,12 @@ from typing import Any, Literal
 import msgspec
 import xxhash
 
+from tdtstream.core.story import Story
 from tdtstream.reading.fields import Fields, parts_of
 from tdtstream.reading.limits import MAX_ID_CHARACTERS, MAX_STORY_BYTES
 from tdtstream.reading.plain import plain, well_formed
 from tdtstream.reading.problems import Unreadable, quoted, too_big
 from tdtstream.reading.times import time_from
-from tdtstream.story import Story
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from tdtstream.errors import BadInput
+from tdtstream.core.errors import BadInput
 from tdtstream.reading.limits import MAX_DOCUMENT_BYTES, MAX_EXPANSION, MIB
 from tdtstream.reading.problems import Unreadable, too_big
 

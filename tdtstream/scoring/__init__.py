@@ -1,0 +1,1 @@
+"""The paper's formulas, the models of events, and the decision."""

@@ -6,10 +6,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from tdtstream.core.vectors import Weighed
 from tdtstream.scoring.formulas import Floats, Indices
 from tdtstream.scoring.model import Model
 from tdtstream.scoring.threshold import FACTORS
-from tdtstream.vectors import Weighed
 
 MATCHED_TERMS = 8
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from tdtstream.profile import Profile
+from tdtstream.core.profile import Profile
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from tdtstream.jit import compiled
+from tdtstream.core.vectors import Rows, Vector, stack
 from tdtstream.scoring.formulas import Floats, Indices
-from tdtstream.vectors import Rows, Vector, stack
+from tdtstream.text.jit import compiled
 
 
 class Matrix:

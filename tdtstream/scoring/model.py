@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tdtstream import cuts
-from tdtstream.backgrounds import Background
-from tdtstream.definition import Definition, Example
-from tdtstream.errors import Incompatible
-from tdtstream.event import Settings
-from tdtstream.profile import Negatives, Profile
-from tdtstream.runs import Rocchio
+from tdtstream.core import cuts
+from tdtstream.core.definition import Definition, Example
+from tdtstream.core.errors import Incompatible
+from tdtstream.core.event import Settings
+from tdtstream.core.profile import Negatives, Profile
+from tdtstream.core.runs import Rocchio
+from tdtstream.core.vectors import Vector, ltc, stack
+from tdtstream.engine.backgrounds import Background
 from tdtstream.scoring import formulas, matrix, threshold
 from tdtstream.scoring.formulas import Floats
 from tdtstream.scoring.matrix import Matrix
-from tdtstream.vectors import Vector, ltc, stack
 
 _LOOK_ALIKES = 3
 """So many stories may resemble an event's examples by chance."""

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from tdtstream.profile import Profile
-from tdtstream.runs import Embedding, KnnAvg1, KnnAvg2, KnnSum, Rocchio
+from tdtstream.core.profile import Profile
+from tdtstream.core.runs import Embedding, KnnAvg1, KnnAvg2, KnnSum, Rocchio
+from tdtstream.core.vectors import Vector, Weighed
 from tdtstream.scoring import formulas, threshold
 from tdtstream.scoring.base import MATCHED_TERMS, Scores, concatenate
 from tdtstream.scoring.formulas import Floats
 from tdtstream.scoring.matrix import Matrix
 from tdtstream.scoring.model import Model
-from tdtstream.vectors import Vector, Weighed
 
 
 def run_scores(profile: Profile, model: Model, vectors: Sequence[Vector]) -> Floats:

@@ -2,11 +2,11 @@
 
 from functools import cached_property
 
-from tdtstream.analyser import Analyser
+from tdtstream.core.vectors import Weighed
 from tdtstream.scoring import matrix
 from tdtstream.scoring.model import Model
-from tdtstream.vectors import Weighed
-from tdtstream.words import is_unspaced
+from tdtstream.text.analyser import Analyser
+from tdtstream.text.words import is_unspaced
 
 
 class Rules:

@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tdtstream import cuts
-from tdtstream.definition import Definition
-from tdtstream.profile import Level, Profile
+from tdtstream.core import cuts
+from tdtstream.core.definition import Definition
+from tdtstream.core.profile import Level, Profile
+from tdtstream.core.vectors import Weighed
 from tdtstream.scoring import formulas
 from tdtstream.scoring.formulas import Floats
-from tdtstream.vectors import Weighed
 
 FACTORS = ("crowding", "brevity", "youth", "cohesion", "age")
 NEUTRAL_SENSITIVITY = 5

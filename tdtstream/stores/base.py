@@ -9,10 +9,10 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from tdtstream.analyser import Counts, Weighting
-from tdtstream.definition import Definition
-from tdtstream.story import Story
-from tdtstream.vectors import Vector, ltc
+from tdtstream.core.definition import Definition
+from tdtstream.core.story import Story
+from tdtstream.core.vectors import Vector, ltc
+from tdtstream.text.analyser import Counts, Weighting
 
 SLOT_BITS = 22
 

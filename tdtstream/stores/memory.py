@@ -6,10 +6,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from tdtstream.definition import Definition
-from tdtstream.errors import Conflict
+from tdtstream.core.definition import Definition
+from tdtstream.core.errors import Conflict
+from tdtstream.stores.admission import Ledger
 from tdtstream.stores.base import Arrival, Changes, Entry, Limits
-from tdtstream.stores.ledger import Ledger
 
 CHANGES_KEPT = 10_000
 

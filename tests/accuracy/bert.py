@@ -10,11 +10,11 @@ from huggingface_hub import hf_hub_download
 from onnx import TensorProto, helper, numpy_helper
 from safetensors.numpy import load_file
 
-from tdtstream.embedding import TOKENS
+from tdtstream.text.embedding import TOKENS
 
 
 def export(name, folder):
-    """The graph takes one story with no padding, which is all that `tdtstream.embedding` asks of it."""
+    """The graph takes one story with no padding, which is all that `tdtstream.text.embedding` asks of it."""
     config = json.loads(Path(hf_hub_download(name, "config.json")).read_text())
     weights = load_file(hf_hub_download(name, "model.safetensors"))
     heads, width = config["num_attention_heads"], config["hidden_size"]

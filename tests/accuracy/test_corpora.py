@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from benchmarks.accuracy import read
+from tdtstream.core.profile import load_profile
 from tdtstream.evaluation.evaluate import evaluate
 from tdtstream.evaluation.objectives import NIST
 from tdtstream.evaluation.protocol import Conditions
 from tdtstream.evaluation.trials import actual, curve
-from tdtstream.profile import load_profile
 from tests.servers import BIN
 from tests.shared import shared
 

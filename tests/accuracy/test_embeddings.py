@@ -6,15 +6,16 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from tdtstream import TdtError, Tracker, demo
-from tdtstream.ingest import Ingest
-from tdtstream.profile import load_profile
-from tdtstream.registry import Registry
-from tdtstream.score import Score
+from tdtstream import TdtError, Tracker
+from tdtstream.cli.demo import wire as demo
+from tdtstream.core.profile import load_profile
+from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.registry import Registry
+from tdtstream.engine.score import Score
 from tdtstream.scoring.reference import ReferenceScorer
 from tdtstream.stores.memory import MemoryStore
 from tests.accuracy.bert import export
-from tests.engine.kit import filler
+from tests.kit import filler
 
 FOREIGN = [json.loads(line) for line in Path(__file__).with_name("foreign.jsonl").read_bytes().splitlines()]
 

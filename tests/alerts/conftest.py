@@ -7,10 +7,10 @@ import redis
 
 from tdtstream.alerts.courier import Courier
 from tdtstream.alerts.endpoints import Slack, Webhook
-from tdtstream.alerts.outbox import Limits
-from tdtstream.alerts.redis_outbox import RedisOutbox
 from tdtstream.alerts.routing import enqueue
-from tdtstream.alerts.sqlite_outbox import SqliteOutbox
+from tdtstream.stores.outbox import Limits
+from tdtstream.stores.redis.outbox import RedisOutbox
+from tdtstream.stores.sqlite.outbox import SqliteOutbox
 from tests.alerts.receivers import SECRET, Receiver
 
 

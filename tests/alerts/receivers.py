@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import tomli_w
 from standardwebhooks import Webhook as Verifier
 
-from tdtstream.decision import decision_id
+from tdtstream.core.decision import decision_id
 
 SECRET = "whsec_" + base64.b64encode(b"a key that only the tests ever use").decode()
 

@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 from tdtstream.alerts.courier import Courier
 from tdtstream.alerts.endpoints import read_endpoints
 from tdtstream.alerts.routing import enqueue
-from tdtstream.alerts.sqlite_outbox import SqliteOutbox
 from tdtstream.cli.app import app
-from tdtstream.errors import TdtError
+from tdtstream.core.errors import TdtError
+from tdtstream.stores.sqlite.outbox import SqliteOutbox
 from tests.alerts.receivers import decision, endpoints_file, stories
 
 

@@ -14,8 +14,8 @@ from standardwebhooks import WebhookVerificationError
 from tdtstream.alerts.courier import CLAIM_SECONDS, Courier, delivering, resend, wait_for_room
 from tdtstream.alerts.endpoints import Webhook
 from tdtstream.alerts.routing import enqueue
-from tdtstream.decision import iso
-from tdtstream.errors import Unavailable
+from tdtstream.core.decision import iso
+from tdtstream.core.errors import Unavailable
 from tests.alerts.receivers import SECRET, decision, retraction, stories
 from tests.servers import free_port, until
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tdtstream.alerts.endpoints import Slack, Webhook, read_endpoints
-from tdtstream.errors import BadInput, Incompatible
+from tdtstream.core.errors import BadInput, Incompatible
 from tests.alerts.receivers import SECRET
 
 HOOK = f'[endpoints.hook]\ntype = "webhook"\nurl = "http://127.0.0.1/private"\nsecret = "{SECRET}"\n'

@@ -8,11 +8,11 @@ import redis
 from msgspec.structs import replace
 
 from tdtstream.alerts.endpoints import Slack
-from tdtstream.alerts.outbox import Change, Delivery, Note
-from tdtstream.alerts.redis_outbox import RedisOutbox
 from tdtstream.alerts.routing import enqueue
-from tdtstream.alerts.sqlite_outbox import SqliteOutbox
-from tdtstream.errors import Incompatible, Unavailable
+from tdtstream.core.errors import Incompatible, Unavailable
+from tdtstream.stores.outbox import Change, Delivery, Note
+from tdtstream.stores.redis.outbox import RedisOutbox
+from tdtstream.stores.sqlite.outbox import SqliteOutbox
 from tests.alerts.receivers import decision
 from tests.servers import free_port
 

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from tdtstream import Tracker
 from tdtstream.cli.app import app
-from tdtstream.errors import BadInput
+from tdtstream.core.errors import BadInput
 from tdtstream.reading import event_from, story_from
 
 SCHEMAS = Path(__file__).parents[2] / "docs" / "schemas"

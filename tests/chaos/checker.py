@@ -7,14 +7,14 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from tdtstream import cuts
-from tdtstream.cluster.journal import read_journal
+from tdtstream.cluster.events_topic import read_journal
 from tdtstream.cluster.records import dead_letter_in, vector_in
-from tdtstream.decision import decision_id
-from tdtstream.ingest import Ingest
-from tdtstream.score import Score
+from tdtstream.core import cuts
+from tdtstream.core.decision import decision_id
+from tdtstream.core.story import Story
+from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.score import Score
 from tdtstream.stores.memory import MemoryStore
-from tdtstream.story import Story
 from tests.chaos.wire import version
 
 POISON = b"poison"

@@ -8,11 +8,11 @@ from functools import partial
 import msgspec
 import pytest
 
-from tdtstream.cluster.founding import initialise
 from tdtstream.cluster.records import Message
-from tdtstream.errors import Emptied
+from tdtstream.cluster.recovery import initialise
+from tdtstream.core.errors import Emptied
 from tdtstream.reading.limits import MAX_STORY_BYTES
-from tdtstream.stores.redis import RedisStore
+from tdtstream.stores.redis.store import RedisStore
 from tests.chaos.checker import POISON, Era
 from tests.chaos.fleet import STAGES
 from tests.chaos.worker import FENCED_STEPS, STEPS

@@ -6,9 +6,9 @@ import time
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from tdtstream import cuts
 from tdtstream.cluster import Cluster, Settings
-from tdtstream.cluster.founding import initialise
+from tdtstream.cluster.recovery import initialise
+from tdtstream.core import cuts
 from tests.chaos.checker import Audit, Era
 from tests.chaos.fleet import STAGES, Fleet
 from tests.chaos.wire import Editor, Wire

@@ -13,11 +13,11 @@ from itertools import count
 from msgspec.structs import replace
 
 from tdtstream.cluster import Cluster
-from tdtstream.definition import Definition
-from tdtstream.errors import Emptied, NotFound, Unavailable
-from tdtstream.event import Event
+from tdtstream.core.definition import Definition
+from tdtstream.core.errors import Emptied, NotFound, Unavailable
+from tdtstream.core.event import Event
+from tdtstream.core.story import Story
 from tdtstream.reading import read_stories
-from tdtstream.story import Story
 from tests.shared import SHARED
 
 _PASSING_EVENTS = 3

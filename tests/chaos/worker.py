@@ -14,7 +14,7 @@ from kafka import KafkaConsumer, KafkaProducer
 
 from tdtstream.cluster import Cluster, Settings
 from tdtstream.cluster.clients import send
-from tdtstream.stores import redis_scripts
+from tdtstream.stores.redis import scripts as redis_scripts
 from tdtstream_workers import cli, session
 from tdtstream_workers.ingest import IngestStage
 from tdtstream_workers.score import ScoreStage

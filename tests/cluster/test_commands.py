@@ -5,7 +5,7 @@ import msgspec
 import pytest
 
 from tdtstream.cluster import Cluster, Settings, clients
-from tdtstream.errors import BadInput
+from tdtstream.core.errors import BadInput
 from tdtstream.reading import read_labels
 from tests.cluster.wire import FIRE, fire, other, records
 

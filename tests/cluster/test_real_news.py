@@ -4,10 +4,10 @@ from collections import Counter
 import numpy as np
 
 from tdtstream.cluster.records import vector_in
-from tdtstream.event import Event
-from tdtstream.ingest import Ingest
+from tdtstream.core.event import Event
+from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.schedule import Schedule
 from tdtstream.reading import read_events, read_stories
-from tdtstream.schedule import Schedule
 from tdtstream.stores.memory import MemoryStore
 from tests.cluster.wire import dead_letters, decisions, init, records, run_through, timeless
 from tests.servers import until

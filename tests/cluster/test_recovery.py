@@ -6,14 +6,14 @@ import uuid
 import msgspec
 import pytest
 
-from tdtstream.cluster.journal import read_journal
+from tdtstream.cluster.events_topic import read_journal
 from tdtstream.cluster.records import Message
-from tdtstream.errors import BadInput, Unavailable
-from tdtstream.event import Event
-from tdtstream.ingest import Ingest
-from tdtstream.score import Score
-from tdtstream.stores.redis import RedisStore
-from tdtstream.story import Story
+from tdtstream.core.errors import BadInput, Unavailable
+from tdtstream.core.event import Event
+from tdtstream.core.story import Story
+from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.score import Score
+from tdtstream.stores.redis.store import RedisStore
 from tests.cluster.wire import (
     connect,
     decisions,

@@ -4,10 +4,10 @@ import json
 
 from tdtstream.cluster import Cluster, Settings
 from tdtstream.cluster.dead_letters import waiting
-from tdtstream.cluster.founding import initialise
 from tdtstream.cluster.records import Message
-from tdtstream.event import Event
-from tdtstream.story import Story
+from tdtstream.cluster.recovery import initialise
+from tdtstream.core.event import Event
+from tdtstream.core.story import Story
 
 FIRE = (
     "Fire crews in Port Aldry fought a blaze at the Kestrel grain terminal, where a silo exploded and "

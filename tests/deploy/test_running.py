@@ -15,7 +15,7 @@ import yaml
 
 from tdtstream.cluster import Cluster
 from tdtstream.cluster.settings import Settings
-from tdtstream.story import Story
+from tdtstream.core.story import Story
 from tests.alerts.receivers import Receiver, endpoints_file
 from tests.servers import BIN, Service, free_port, until
 

@@ -1,15 +1,15 @@
 import pytest
 from msgspec.structs import replace
 
-from tdtstream.errors import BadInput, Conflict, Incompatible, NotFound
-from tdtstream.event import Event
-from tdtstream.ingest import Ingest
-from tdtstream.profile import load_profile
+from tdtstream.core.errors import BadInput, Conflict, Incompatible, NotFound
+from tdtstream.core.event import Event
+from tdtstream.core.profile import load_profile
+from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.registry import Registry
+from tdtstream.engine.score import Score
 from tdtstream.reading import story_from
-from tdtstream.registry import Registry
-from tdtstream.score import Score
 from tdtstream.stores.memory import MemoryStore
-from tests.engine.kit import FIRE, FOLLOW_UP, filler
+from tests.kit import FIRE, FOLLOW_UP, filler
 
 
 class System:

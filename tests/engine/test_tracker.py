@@ -3,9 +3,10 @@ import logging
 
 import pytest
 
-from tdtstream import TdtError, Tracker, demo
-from tdtstream.analyser import MAX_TERMS
-from tests.engine.kit import FIRE, FOLLOW_UP, UNRELATED, filler
+from tdtstream import TdtError, Tracker
+from tdtstream.cli.demo import wire as demo
+from tdtstream.text.analyser import MAX_TERMS
+from tests.kit import FIRE, FOLLOW_UP, UNRELATED, filler
 
 
 def tracking(history=0, **settings):

@@ -1,8 +1,8 @@
 import pytest
 
+from tdtstream.core.profile import load_profile
 from tdtstream.evaluation.objectives import F1
 from tdtstream.evaluation.tuning import tune
-from tdtstream.profile import load_profile
 from tests.evaluation.wire import corpus
 
 

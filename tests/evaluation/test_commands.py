@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from playwright.sync_api import sync_playwright
 
 from tdtstream.cli.app import main
-from tdtstream.profile import load_profile
+from tdtstream.core.profile import load_profile
 from tdtstream.reading import Label
 from tests.evaluation.wire import wire, write
 

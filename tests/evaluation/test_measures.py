@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from tdtstream.errors import BadInput
+from tdtstream.core.errors import BadInput
 from tdtstream.evaluation import plot
 from tdtstream.evaluation.curves import Curve
 from tdtstream.evaluation.measures import Counts

@@ -1,11 +1,11 @@
 import pytest
 
-from tdtstream.errors import BadInput
+from tdtstream.core.errors import BadInput
+from tdtstream.core.event import Event
+from tdtstream.core.story import Story
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.protocol import Conditions, tasks
-from tdtstream.event import Event
 from tdtstream.reading import Label
-from tdtstream.story import Story
 
 STORIES = [Story(str(n), f"title {n}", f"text {n}") for n in range(20)]
 

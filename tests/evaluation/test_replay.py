@@ -3,15 +3,15 @@ import pytest
 from msgspec.structs import replace
 
 from tdtstream import Tracker
+from tdtstream.core.event import Event
+from tdtstream.core.profile import load_profile
+from tdtstream.core.runs import KnnAvg2
+from tdtstream.engine.ingest import Ingest
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.evaluate import BASELINES, evaluate
 from tdtstream.evaluation.protocol import Conditions
 from tdtstream.evaluation.trials import curve
-from tdtstream.event import Event
-from tdtstream.ingest import Ingest
-from tdtstream.profile import load_profile
 from tdtstream.reading import Label, read_events, read_labels, read_stories
-from tdtstream.runs import KnnAvg2
 from tdtstream.scoring.matrix import Matrix
 from tdtstream.stores.memory import MemoryStore
 from tests.evaluation.wire import corpus, wire

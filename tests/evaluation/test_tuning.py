@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from tdtstream.errors import BadInput
+from tdtstream.core.errors import BadInput
+from tdtstream.core.profile import load_profile
+from tdtstream.core.runs import KnnAvg1, KnnAvg2, Rocchio
 from tdtstream.evaluation.cross import experiment
 from tdtstream.evaluation.evaluate import evaluate
 from tdtstream.evaluation.objectives import CTRK, F1, NIST, Objective
@@ -10,8 +12,6 @@ from tdtstream.evaluation.protocol import Conditions
 from tdtstream.evaluation.standardising import constants
 from tdtstream.evaluation.trials import Trials, actual, curve
 from tdtstream.evaluation.tuning import best_shift, tune
-from tdtstream.profile import load_profile
-from tdtstream.runs import KnnAvg1, KnnAvg2, Rocchio
 from tests.evaluation.wire import corpus
 
 

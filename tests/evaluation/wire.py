@@ -6,9 +6,9 @@ from itertools import product
 
 import msgspec
 
+from tdtstream.core.story import Story
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.reading import Label
-from tdtstream.story import Story
 
 WORDS = ["".join(letters) + "k" for letters in product("bdfgmnpr", "aou", "lmnrtv", "aou")]
 

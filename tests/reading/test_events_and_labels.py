@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from tdtstream.errors import BadInput
-from tdtstream.event import Event
+from tdtstream.core.errors import BadInput
+from tdtstream.core.event import Event
+from tdtstream.core.story import Story
 from tdtstream.reading import Label, event_from, read_events, read_labels, story_from
-from tdtstream.story import Story
 
 ITEMS = [{"id": "dam", "name": "Dam bursts", "examples": ["1", "2"]}, {"id": 7, "examples": [3]}]
 EVENTS = [Event(id="dam", name="Dam bursts", examples=("1", "2")), Event(id="7", examples=("3",))]

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tdtstream.errors import BadInput
+from tdtstream.core.errors import BadInput
+from tdtstream.core.story import Story
 from tdtstream.reading import read_example, read_stories, stories_from_bytes
 from tdtstream.reading.limits import MAX_DOCUMENT_BYTES, MIB
-from tdtstream.story import Story
 
 ITEMS = [
     {"id": "1", "title": "Dam bursts", "text": 'Water, "mud"; rubble.\nCafé shut.'},

@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from tdtstream.core.story import Story
 from tdtstream.reading import Unreadable, story_from_bytes
-from tdtstream.story import Story
 
 NOON = datetime(2024, 3, 5, 12, tzinfo=UTC)
 NITF = """<nitf{namespace}><head><docdata management-status="{status}"><doc-id id-string="n1"/>

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tdtstream.errors import BadInput
+from tdtstream.core.errors import BadInput
 from tdtstream.reading import (
     event_from,
     read_events,

@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from tdtstream.errors import BadInput
+from tdtstream.core.errors import BadInput
+from tdtstream.core.story import Story
 from tdtstream.reading import Unreadable, parse_fields, story_from, story_from_bytes, story_from_text
 from tdtstream.reading.limits import MAX_DEPTH, MAX_STORY_BYTES
-from tdtstream.story import Story
 
 URL = "https://courier.example/news/dam"
 TITLE, TEXT = "Dam bursts", "Water covered the valley."

@@ -1,0 +1,1 @@
+"""Where the parts are put together: on one machine, or in front of a cluster."""

@@ -1,0 +1,33 @@
+"""What the desk needs of the system behind it."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from tdtstream.core.decision import Decision
+from tdtstream.core.story import Story
+from tdtstream.engine.registry import Registry
+from tdtstream.stores.archive import Archive
+
+
+class Backend(Protocol):
+    """Safe for threads."""
+
+    @property
+    def registry(self) -> Registry:
+        """With the store and the profile."""
+
+    @property
+    def archive(self) -> Archive: ...
+
+    def prepare(self) -> None:
+        """Do now the slow work that the first story would begin with."""
+
+    def publish(self, stories: Sequence[Story], wait: bool = False) -> None:
+        """Return once no kill can lose the stories and, if `wait`, once they are scored."""
+
+    def announce(self, decisions: Sequence[Decision]) -> None:
+        """Publish and file decisions that were made outside the stream."""
+
+    def together(self) -> AbstractContextManager[object]:
+        """Changes to events inside it are safe when it ends, which is faster. For commands, not for threads."""

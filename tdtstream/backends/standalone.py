@@ -1,0 +1,118 @@
+"""The back end in one process and one SQLite file."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, closing, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from tdtstream.alerts.courier import wait_for_room
+from tdtstream.alerts.endpoints import Endpoint
+from tdtstream.alerts.routing import enqueue
+from tdtstream.core.decision import Decision
+from tdtstream.core.errors import Conflict
+from tdtstream.core.profile import Profile
+from tdtstream.core.story import Story
+from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.registry import Registry
+from tdtstream.engine.score import Score
+from tdtstream.stores.sqlite.archive import SqliteArchive
+from tdtstream.stores.sqlite.database import Database
+from tdtstream.stores.sqlite.outbox import SqliteOutbox
+from tdtstream.stores.sqlite.store import SqliteStore
+
+BATCH = 250
+_FEED_MEMORY_SECONDS = 30 * 86_400
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Embedded:
+    """See `Backend`. It is also the memory of the feeds."""
+
+    def __init__(
+        self,
+        path: Path,
+        profile: Profile,
+        endpoints: Sequence[Endpoint] = (),
+        clock: Callable[[], datetime] = utc_now,
+    ) -> None:
+        self.db = Database(path)
+        self.registry = Registry(SqliteStore(self.db, profile.analyser.name), profile)
+        self.archive = SqliteArchive(self.db)
+        self.outbox = SqliteOutbox(path)
+        self.endpoints = endpoints
+        self._clock = clock
+        self._ingest = Ingest(self.registry.store, profile.analyser)
+        self._new_score()
+        self.db.on_rollback.append(self._new_score)
+
+    def _new_score(self) -> None:
+        self._score = Score(self.registry.store, self.registry.profile)
+
+    def prepare(self) -> None:
+        with self.db.writing():
+            self._ingest.weigh(Story("trial", "This loads the counts and the word lists"))
+            self._score.prepare()
+
+    def publish(self, stories: Sequence[Story], wait: bool = False) -> None:
+        """A batch's counts, decisions and alerts are one transaction: after a kill it is all there, or none."""
+        for start in range(0, len(stories), BATCH):
+            batch, arrived = stories[start : start + BATCH], self._clock()
+            wait_for_room(self.outbox, self.endpoints)
+            with self.db.writing() as sql:
+                weighed = [each for each in self._ingest.process(batch, None, [arrived] * len(batch)) if each]
+                now = self._clock()
+                decisions = self._score.process(weighed, now=now)
+                self.archive.add(decisions)
+                enqueue(self.outbox.within(sql), self.endpoints, decisions, now.timestamp())
+                for decision in decisions:
+                    model = self._score.models.get(decision["event_id"] or "")
+                    if model and model.settings.follow:
+                        with suppress(Conflict):
+                            self.registry.learn(decision)
+
+    def announce(self, decisions: Sequence[Decision]) -> None:
+        self.archive.add(decisions)
+
+    def together(self) -> AbstractContextManager[object]:
+        return self.db.writing()
+
+    def get(self, key: str) -> bytes | None:
+        with self.db.writing() as sql:
+            now = self._clock().timestamp()
+            sql.execute("UPDATE feeds SET used = ? WHERE name = ?", (now, key))
+            sql.execute("DELETE FROM feeds WHERE used < ?", [now - _FEED_MEMORY_SECONDS])
+            value: bytes | None = self.db.value("SELECT value FROM feeds WHERE name = ?", key)
+            return value
+
+    def put(self, key: str, value: bytes) -> None:
+        with self.db.writing() as sql:
+            sql.execute(
+                "INSERT OR REPLACE INTO feeds VALUES (?, ?, ?)", (key, self._clock().timestamp(), value)
+            )
+
+    def close(self) -> None:
+        self.outbox.close()
+        self.db.close()
+
+
+def reanalyse(path: Path, profile: Profile) -> None:
+    """Move a file to a profile's analyser, in one transaction. Nothing is decided again.
+
+    The retained stories are counted anew, older ones are forgotten, and each event is weighed as if pasted.
+    """
+    name = profile.analyser.name
+    with closing(Database(path)) as db, db.writing() as sql:
+        if db.meta("analyser") in (None, name):
+            return
+        sql.execute("UPDATE meta SET value = ? WHERE name = 'analyser'", [name])
+        store = SqliteStore(db, name)
+        ingest, registry = Ingest(store, profile.analyser), Registry(store, profile)
+        for arrival in store.begin_again():
+            ingest.process([arrival.story], None, [arrival.arrived] if arrival.arrived else None)
+        for definition in registry.all():
+            store.put_event(replace(registry.reweighed(definition), version=definition.version + 1))

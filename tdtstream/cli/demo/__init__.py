@@ -1,0 +1,1 @@
+"""`tdtstream demo`, and its fictional newswire."""

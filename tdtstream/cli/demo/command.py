@@ -1,0 +1,52 @@
+"""`tdtstream demo`: watch the tracker work on a fictional newswire."""
+
+from typing import Annotated
+
+import typer
+
+from tdtstream.cli.common import say
+
+
+def demo(
+    web: Annotated[bool, typer.Option("--web", help="Open the news desk on this wire instead.")] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port for --web.")] = 8000,
+) -> None:
+    """Replay a small fictional newswire and show the alerts. Needs no server and no network."""
+    if web:
+        from tdtstream.cli.demo.web import serve_demo
+
+        serve_demo(port)
+    else:
+        _replay()
+
+
+def _replay() -> None:
+    from rich.console import Console
+
+    from tdtstream.cli.demo import wire
+    from tdtstream.engine.schedule import Schedule
+    from tdtstream.engine.tracker import Tracker
+
+    say("The first run compiles the scorer, which takes some seconds.")
+    show = Console(markup=False, highlight=False, soft_wrap=True).print
+    show("A fictional newswire: every place, company and event in it is made up.\n", style="italic")
+    stories, events = wire.stories(), wire.events()
+    tracker, alerts = Tracker(), 0
+    for batch, due in Schedule(events).steps(stories, batch_size=1):
+        for story in batch:
+            decisions = tracker.process([story])
+            show(f"{story.id}  {story.title}", style="bold" if decisions else "dim")
+            for decision in decisions:
+                alerts += 1
+                copy = f", a copy of {decision['copy_of']}" if decision["copy_of"] else ""
+                scores = f"score {decision['score']:.2f}, threshold {decision['threshold']:.2f}"
+                show(f"         ALERT {decision['event_name']} ({scores}{copy})", style="bold green")
+                show(f"         matched: {', '.join(decision['terms'])}", style="green")
+        for event in due:
+            tracker.add_event(event)
+            show(
+                f"         NOW TRACKING {event.name}, from {' and '.join(map(str, event.examples))}",
+                style="cyan",
+            )
+    show(f"\n{len(stories)} stories, {len(events)} events, {alerts} alerts.")
+    show("Next: tdtstream demo --web, or tdtstream track STORIES --events EVENTS")

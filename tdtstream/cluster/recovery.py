@@ -1,0 +1,146 @@
+"""Starting a system, and making its store anew: after Redis was emptied, or for another analyser."""
+
+import heapq
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from tdtstream.cluster.events_topic import Journal, JournalledStore, founding_message, read_journal
+from tdtstream.cluster.facade import Cluster
+from tdtstream.cluster.records import vector_in
+from tdtstream.cluster.settings import TOPICS
+from tdtstream.cluster.topics import Topics
+from tdtstream.core.errors import BadInput, Conflict, Emptied, Incompatible
+from tdtstream.core.story import Story
+from tdtstream.engine.ingest import Ingest
+from tdtstream.stores.memory import MemoryStore
+
+Say = Callable[[str], None]
+
+_BATCH = 500
+
+
+class Past(NamedTuple):
+    seq: int
+    story: Story
+    arrived: datetime | None
+
+
+def initialise(cluster: Cluster, partitions: int, replication: int | None, recover: bool, say: Say) -> None:
+    """Make whatever is missing. Raises Emptied, unless told to recover, if Redis has lost what it had."""
+    store, analyser = cluster.store, cluster.profile.analyser.name
+    with cluster.topics() as topics:
+        journal = read_journal(topics)
+        if journal.analyser is None and not journal.events:
+            store.create()
+        for name in TOPICS:
+            if topics.create(name, partitions, replication):
+                say(f"made the topic {cluster.settings.topic(name)}")
+        try:
+            store.state()
+        except Emptied:
+            if not recover:
+                raise Emptied(
+                    f"Redis at {store.scripts.address} has been emptied: this is not a new system. "
+                    f"`tdtstream init --recover` brings back its {len(journal.definitions)} events"
+                ) from None
+            if journal.analyser not in (None, analyser):
+                raise Incompatible(
+                    f"this system's analyser is {journal.analyser}, but the profile's is {analyser}: "
+                    "give the system's --profile"
+                ) from None
+            _rebuild(cluster, journal, _sent_lately(cluster, topics), say)
+            return
+    if lost := [event.id for event in journal.ahead_of(store.revisions())]:
+        if not recover:
+            raise Emptied(f"Redis has lost changes to {len(lost)} events: run `tdtstream init --recover`")
+        _put_back(store, journal, lost)
+        say(f"brought back the latest changes to {len(lost)} events")
+    revisions = store.revisions()
+    store.save([name for name in journal.last_written if journal.last_written[name] < revisions.get(name, 0)])
+    store.save(
+        [event.id for event in store.revised(sorted(revisions.keys() - journal.events)) if event.definition]
+    )
+    if journal.analyser != analyser:
+        cluster.send([founding_message(cluster.settings, analyser)])
+
+
+def reanalyse(cluster: Cluster, say: Say) -> None:
+    """Weigh the retained stories and every event again, with the profile's analyser. Safe to repeat."""
+    old = JournalledStore(cluster, analyser="")
+    with cluster.topics() as topics:
+        if workers := topics.workers("ingest"):
+            raise Conflict(f"stop the ingest workers first (stories will wait): {', '.join(workers)}")
+        done = topics.unread_from("score", "vectors")
+        if any(True for _ in topics.read("vectors", done, topics.ends("vectors"))):
+            raise Conflict(
+                "some stories are weighed but not yet scored: let a score worker finish them first"
+            )
+        try:
+            state = old.state()
+            old.save(old.unsaved())
+            entries = old.entries(range(state.oldest, state.seq + 1))
+            past = [Past(entry.seq, entry.arrival.story, entry.arrival.arrived) for entry in entries]
+            del entries
+        except Emptied:
+            past = _sent_lately(cluster, topics)
+        journal = read_journal(topics)
+    _rebuild(cluster, journal, past, say)
+
+
+def _rebuild(cluster: Cluster, journal: Journal, past: list[Past], say: Say) -> None:
+    """Count past stories again, so that they end at or after the last seq, and then put back the events."""
+    store, analyser = cluster.store, cluster.profile.analyser
+    ingest = Ingest(store, analyser)
+    distinct = list({(one.story.id, one.story.content): one for one in past}.values())
+    last = max([0, *(one.seq for one in past), *(event.registered or 0 for event in journal.definitions)])
+    Ingest(MemoryStore(), analyser).weigh(
+        Story("trial", "An analyser that cannot work fails before any loss")
+    )
+    store.begin_again(max(0, last - len(distinct)), journal.revision)
+    for start in range(0, len(distinct), _BATCH):
+        batch = distinct[start : start + _BATCH]
+        ingest.process(
+            [one.story for one in batch], arrived=[one.arrived or datetime.now(UTC) for one in batch]
+        )
+    with store.together():
+        for definition in journal.definitions:
+            same = definition.analyser == analyser.name
+            store.restore_event(definition if same else cluster.registry.reweighed(definition))
+    cluster.send([founding_message(cluster.settings, analyser.name)])
+    store.open()
+    say(f"brought back {len(journal.definitions)} events, and counted the last {len(distinct)} stories again")
+
+
+def _put_back(store: JournalledStore, journal: Journal, event_ids: list[str]) -> None:
+    with store.together():
+        for event_id in event_ids:
+            if definition := journal.events[event_id].definition:
+                store.restore_event(definition)
+            else:
+                store.remove_event(event_id)
+
+
+def _sent_lately(cluster: Cluster, topics: Topics) -> list[Past]:
+    """The latest stories on the vectors topic, as many as the store would retain, by seq."""
+    limits = cluster.store.limits
+    latest: list[tuple[int, int, int, Past]] = []
+    size = 0
+    for number, past in enumerate(_tail(topics, limits.recent_stories)):
+        its_size = past.story.text.__sizeof__() + past.story.title.__sizeof__()
+        heapq.heappush(latest, (past.seq, number, its_size, past))
+        size += its_size
+        while len(latest) > limits.recent_stories or size > limits.recent_bytes:
+            size -= heapq.heappop(latest)[2]
+    return [past for *_, past in sorted(latest)]
+
+
+def _tail(topics: Topics, stories: int) -> Iterator[Past]:
+    starts, ends = topics.starts("vectors"), topics.ends("vectors")
+    share = 2 * stories // len(ends)  # a commit marker may follow each record
+    starts = {partition: max(start, ends[partition] - share) for partition, start in starts.items()}
+    for record in topics.read("vectors", starts, ends):
+        with suppress(BadInput):
+            if weighed := vector_in(record):
+                yield Past(weighed.seq, weighed.story, weighed.arrived)

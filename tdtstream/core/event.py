@@ -1,0 +1,39 @@
+"""An event, as a user defines it."""
+
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+
+from tdtstream.core.story import Story
+
+MAX_EXAMPLES = 100
+
+Label = Annotated[str, msgspec.Meta(min_length=1, max_length=500)]
+Labels = Annotated[tuple[Label, ...], msgspec.Meta(max_length=100)]
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """All that a user can set on an event besides its stories."""
+
+    name: Annotated[str, msgspec.Meta(max_length=500)] = ""
+    tags: Labels = ()
+    sensitivity: Annotated[
+        float,
+        msgspec.Meta(ge=1, le=9, description="1 alerts on the surest matches only, 9 on faint ones too"),
+    ] = 5
+    require: Annotated[Labels, msgspec.Meta(description="Words or phrases that a match must all have")] = ()
+    exclude: Annotated[Labels, msgspec.Meta(description="Words or phrases that rule a story out")] = ()
+    sources: Annotated[Labels, msgspec.Meta(description="If any are given, only these sources match")] = ()
+    exclude_sources: Labels = ()
+    follow: Annotated[bool, msgspec.Meta(description="Learn from confident live matches")] = False
+    paused: bool = False
+    expires: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
+
+
+class Event(Settings, frozen=True, kw_only=True):
+    """One happening, given by example. An example is a story, or the id of a retained one."""
+
+    id: Label
+    examples: Annotated[tuple[str | Story, ...], msgspec.Meta(min_length=1, max_length=MAX_EXAMPLES)]
+    counter_examples: Annotated[tuple[str | Story, ...], msgspec.Meta(max_length=MAX_EXAMPLES)] = ()

@@ -1,0 +1,100 @@
+"""A profile holds all that is tuned."""
+
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from tdtstream.core.errors import BadInput, require_format
+from tdtstream.core.runs import Deviation, Embedding, Real, Run
+from tdtstream.text.analyser import Analyser
+
+FORMAT = 1
+
+
+class _Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Threshold(_Section, frozen=True):
+    """See `scoring.threshold`."""
+
+    base: Real = 0.0
+    step: Annotated[float, msgspec.Meta(ge=0, le=1e9)] = 1.0
+    """How far one step of an event's sensitivity moves its threshold: with a level, as a share of it."""
+
+
+class Level(_Section, frozen=True):
+    """The weights and powers of the factors in `scoring.threshold`."""
+
+    crowding: Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+    brevity: Annotated[float, msgspec.Meta(ge=1e-3, le=1e9)]
+    youth: Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+    cohesion: Annotated[float, msgspec.Meta(ge=0, le=4)]
+    age: Annotated[float, msgspec.Meta(ge=0, le=4)]
+
+
+class Negatives(_Section, frozen=True):
+    resemblance: Annotated[float, msgspec.Meta(gt=0, le=1)] | None = None
+    """Background stories at least this close to the examples' centroid are no negatives."""
+    tail: Annotated[int, msgspec.Meta(ge=0, le=100)] = 0
+    """Where many resemble the examples, the event has fainter stories too: so many more go for each."""
+
+
+class Drift(_Section, frozen=True):
+    margin: Annotated[float, msgspec.Meta(ge=0)] = 2.0
+    """A match is confident if it clears its threshold by this much."""
+    matches: Annotated[int, msgspec.Meta(ge=1, le=100)] = 8
+
+
+class Profile(_Section, frozen=True, kw_only=True):
+    format: int = FORMAT
+    mean: Real = 0.0
+    deviation: Deviation = 1.0
+    """BORG standardises the sum of its runs with these."""
+    analyser: Analyser = Analyser()
+    threshold: Threshold = Threshold()
+    level: Level | None = None
+    negatives: Negatives = Negatives()
+    drift: Drift = Drift()
+    runs: Annotated[tuple[Run, ...], msgspec.Meta(min_length=1, max_length=200)]
+
+    def __post_init__(self) -> None:
+        if len({run.name for run in self.runs}) < len(self.runs):
+            raise BadInput("a run is listed twice")
+        if self.level and self.threshold.base <= 0:
+            raise BadInput("with a level, threshold.base must be above 0")
+        if any(isinstance(run, Embedding) for run in self.runs) and not self.analyser.embedding:
+            raise BadInput("an embedding run needs a model in analyser.embedding")
+
+    def to_toml(self) -> str:
+        import tomli_w
+
+        return tomli_w.dumps(_without_none(msgspec.to_builtins(self)))
+
+
+def load_profile(source: str | Path | Profile = "default") -> Profile:
+    """A shipped profile by name, or a TOML file."""
+    if isinstance(source, Profile):
+        return source
+    shipped = {path.name.removesuffix(".toml"): path for path in files("tdtstream.core.profiles").iterdir()}
+    path = shipped.get(str(source)) or Path(source)
+    if not path.is_file():
+        names = ", ".join(sorted(name for name in shipped if not name.startswith("_")))
+        raise BadInput(f"profile {str(source)!r} is neither a file nor one of: {names}")
+    try:
+        table = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"))
+        if isinstance(table.get("format"), int):
+            require_format(f"profile {source}", table["format"], FORMAT)
+        return msgspec.convert(table, Profile)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise BadInput(f"profile {source}: {error}") from None
+
+
+def _without_none(table: dict[str, object]) -> dict[str, object]:
+    return {
+        name: _without_none(value) if isinstance(value, dict) else value
+        for name, value in table.items()
+        if value is not None
+    }

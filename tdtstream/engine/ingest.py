@@ -1,0 +1,96 @@
+"""The ingest stage: count a story once, give it a seq, and fix its vector."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from tdtstream.core import cuts
+from tdtstream.core.decision import Kind
+from tdtstream.core.story import Story
+from tdtstream.core.vectors import Weighed, ltc
+from tdtstream.engine.backgrounds import cut_background
+from tdtstream.stores.base import Arrival, Entry, Store
+from tdtstream.text import copies
+from tdtstream.text.analyser import Analyser, plain
+
+_LONGEST_CHAIN = 8
+
+
+class Ingest:
+    def __init__(self, store: Store, analyser: Analyser) -> None:
+        self.store = store
+        self.analyser = analyser
+        self._name = analyser.name
+
+    def process(
+        self,
+        stories: Sequence[Story],
+        origins: Sequence[str] | None = None,
+        arrived: Sequence[datetime] | None = None,
+    ) -> list[Weighed | None]:
+        """One result for each story: None for a duplicate.
+
+        A story that comes again from the same origin is not counted again, and gives the same result.
+        """
+        embeddings = self._embed(stories)
+        entries = self.store.admit(
+            [
+                self._analyse(
+                    story, embeddings[i], origins[i] if origins else "", arrived[i] if arrived else None
+                )
+                for i, story in enumerate(stories)
+            ]
+        )
+        for entry in entries:
+            if entry and cuts.is_cut(entry.seq):
+                cut_background(self.store, entry.seq)
+        return [self.weighed(entry) if entry else None for entry in entries]
+
+    def weigh(self, story: Story) -> Weighed:
+        """Weigh a story that did not come over the wire. It changes no counts, and its seq is 0."""
+        counts = self.analyser.count(story)
+        n, df = self.store.frequencies(counts.terms)
+        vector = ltc(counts, df, n, self._embed([story])[0], self.analyser.weighting)
+        return Weighed(story, vector, 0, self._name)
+
+    def weighed(self, entry: Entry) -> Weighed:
+        """A retained story, exactly as it left this stage."""
+        story = entry.arrival.story
+        kind: Kind = "retraction" if story.withdrawn else "update" if entry.update else "live"
+        return Weighed(
+            story, entry.vector(), entry.seq, self._name, kind, self._copy_of(entry), entry.arrival.arrived
+        )
+
+    def _analyse(self, story: Story, embedding: bytes, origin: str, arrived: datetime | None) -> Arrival:
+        if story.withdrawn:
+            return Arrival(story, b"", b"", b"", [], origin, arrived)
+        text = self.analyser.words(story.text, story)
+        terms, tf = self.analyser.tally(self.analyser.words(story.title, story), text)
+        bands = copies.bands(self.analyser, story, plain(text))
+        return Arrival(
+            story, terms.tobytes(), tf.tobytes(), embedding, bands, origin, arrived, self.analyser.weighting
+        )
+
+    def _embed(self, stories: Sequence[Story]) -> list[bytes]:
+        if self.analyser.embedding is None:
+            return [b""] * len(stories)
+        from tdtstream.text.embedding import embed
+
+        return [row.tobytes() for row in embed(self.analyser.embedding, stories)]
+
+    def _copy_of(self, entry: Entry) -> str | None:
+        """The first story of the chain of copies that leads to this one."""
+        first = entry
+        for _ in range(_LONGEST_CHAIN):
+            earlier = self._original(first)
+            if earlier is None:
+                break
+            first = earlier
+        first_id = first.arrival.story.id
+        return None if first_id == entry.arrival.story.id else first_id
+
+    def _original(self, entry: Entry) -> Entry | None:
+        candidates = self.store.entries(entry.similar) if entry.similar else []
+        story = entry.arrival.story
+        return next(
+            (other for other in candidates if copies.is_copy(self.analyser, story, other.arrival.story)), None
+        )

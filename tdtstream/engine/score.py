@@ -1,0 +1,166 @@
+"""The score stage: decide each vector against every live event."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from weakref import WeakValueDictionary
+
+from msgspec.structs import replace
+
+from tdtstream.core import cuts, vectors
+from tdtstream.core.decision import Decision
+from tdtstream.core.definition import Definition, Example
+from tdtstream.core.errors import Incompatible, require_format
+from tdtstream.core.event import Settings
+from tdtstream.core.profile import Profile
+from tdtstream.core.story import Story
+from tdtstream.core.vectors import Weighed
+from tdtstream.engine.backgrounds import load_background
+from tdtstream.engine.ingest import Ingest
+from tdtstream.scoring.base import Scorer, Scores
+from tdtstream.scoring.compiled.scorer import CompiledScorer
+from tdtstream.scoring.decisions import decide
+from tdtstream.scoring.model import Model, SharedBackground, build_model
+from tdtstream.stores.base import Store
+from tdtstream.stores.memory import MemoryStore
+
+
+class Score:
+    """Holds a model of every event, and keeps up with the store. Not safe for threads."""
+
+    def __init__(
+        self, store: Store, profile: Profile, scorer: Callable[[Profile], Scorer] = CompiledScorer
+    ) -> None:
+        self.store = store
+        self.profile = profile
+        self.models: dict[str, Model] = {}
+        """Every event that is not paused."""
+        self.not_negatives: dict[str, Sequence[int]] = {}
+        """For an evaluation's clean backgrounds: by event, the seqs to keep out of its negatives."""
+        self._new_scorer = scorer
+        self._scorer = scorer(profile)
+        self._cursor: int | None = None
+        self._horizon = 0
+        """The last cut that the scored stories have passed."""
+        self._backgrounds: WeakValueDictionary[int, SharedBackground] = WeakValueDictionary()
+
+    def prepare(self) -> None:
+        """Load the events and compile the scorer, so that the first batch is as quick as any."""
+        self.refresh()
+        self._scorer.prepare()
+        store = MemoryStore()
+        story = Ingest(store, self.profile.analyser).weigh(Story("trial", "2000"))
+        Score(store, self.profile, self._new_scorer).trial(story)
+
+    def refresh(self) -> None:
+        """Pick up the events that were added, changed or removed."""
+        changes = self.store.changes(self._cursor)
+        gone = self.models.keys() - {d.id for d in changes.changed} if changes.complete else changes.removed
+        for event_id in gone:
+            self._drop(event_id)
+        for definition in changes.changed:
+            self._put(definition)
+        self._cursor = changes.cursor
+
+    def process(
+        self, stories: Sequence[Weighed], everything: bool = False, now: datetime | None = None
+    ) -> list[Decision]:
+        """Decisions in story order: YES and retractions, and NO too if `everything`."""
+        return [
+            decision
+            for part, scores in self.scores(stories, everything)
+            for decision in decide(self.profile, part, scores, everything, now)
+        ]
+
+    def scores(
+        self, stories: Sequence[Weighed], everything: bool = False
+    ) -> Iterator[tuple[Sequence[Weighed], Scores]]:
+        """The stories in parts, split where they pass a cut, each with its scores before any rule is applied."""
+        self._check(stories)
+        start = 0
+        while start < len(stories):
+            self._advance(cuts.last_cut(max(stories[start].seq - 1, 0)))
+            end = start + 1
+            limit = cuts.next_cut(self._horizon)
+            while end < len(stories) and stories[end].seq <= limit:
+                end += 1
+            part, start = stories[start:end], end
+            yield part, self._scorer.score(self._scorable(part), everything)
+
+    def model(self, definition: Definition) -> Model:
+        """The model of an event as it is now. A draft is taken as registered at this moment."""
+        seq = self.store.seq()
+        if definition.registered is None:
+            definition = replace(definition, registered=seq)
+        return self._build(definition, seq)
+
+    def trial(self, story: Weighed, now: datetime | None = None) -> Decision:
+        """Decide a story in full against an event made of itself, to show that scoring works."""
+        examples = (Example(story.story, story.vector),)
+        model = self.model(
+            Definition(id="trial", version=1, settings=Settings(), analyser=story.analyser, examples=examples)
+        )
+        scorer, later = self._new_scorer(self.profile), [replace(story, seq=model.registered + 1)]
+        self._check(later)
+        scorer.put(model)
+        (decision,) = decide(self.profile, later, scorer.score(later, True), True, now)
+        decision["seq"] = story.seq
+        return decision
+
+    def _scorable(self, stories: Sequence[Weighed]) -> list[Weighed]:
+        """A retraction keeps its place, with a seq that no event was registered before."""
+        return [replace(story, seq=0) if story.kind == "retraction" else story for story in stories]
+
+    def _check(self, stories: Sequence[Weighed]) -> None:
+        name = self.profile.analyser.name
+        for story in stories:
+            require_format("a story's vector", story.format, vectors.FORMAT)
+            if story.analyser != name:
+                raise Incompatible(
+                    f"story {story.story.id!r} was weighed by analyser {story.analyser}, but the profile has {name}"
+                )
+
+    def _advance(self, cut: int) -> None:
+        """Catch up with the events, and model again those that warm up or lose their background at this cut."""
+        before, self._horizon = self._horizon, max(self._horizon, cut)
+        try:
+            self.refresh()
+            if cut > before:
+                self._move_events()
+        except BaseException:
+            self._horizon = before
+            raise
+
+    def _move_events(self) -> None:
+        for cut, background in list(self._backgrounds.items()):
+            if background.cut != cut:  # it stood in for one that was gone, and a better one may have come
+                del self._backgrounds[cut]
+        for model in list(self.models.values()):
+            moves = self._background(model.registered, self._horizon) is not model.background
+            if moves and (definition := self.store.event(model.id)):
+                self._put(definition)
+
+    def _put(self, definition: Definition) -> None:
+        if definition.settings.paused:
+            self._drop(definition.id)
+        else:
+            model = self.models[definition.id] = self._build(definition, self._horizon)
+            self._scorer.put(model)
+
+    def _drop(self, event_id: str) -> None:
+        self.models.pop(event_id, None)
+        self._scorer.remove(event_id)
+
+    def _build(self, definition: Definition, seq: int) -> Model:
+        background = self._background(definition.registered or 0, seq)
+        return build_model(definition, background, self.profile, self.not_negatives.get(definition.id, ()))
+
+    def _background(self, registered: int, seq: int) -> SharedBackground:
+        cut = cuts.cut_for(registered, seq)
+        background = self._backgrounds.get(cut)
+        if background is None:
+            loaded = load_background(self.store, cut)
+            background = self._backgrounds.get(loaded.cut)
+            if background is None:
+                background = SharedBackground(loaded)
+            self._backgrounds[cut] = self._backgrounds[loaded.cut] = background
+        return background

@@ -1,0 +1,1 @@
+"""The fast scorer. `scoring.reference` is its slow twin."""

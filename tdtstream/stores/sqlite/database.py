@@ -1,0 +1,87 @@
+"""The one SQLite file of `tdtstream serve`, shared by threads and by processes."""
+
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from tdtstream.core.errors import BadInput, Unavailable, require_format
+
+FORMAT = 1
+_APPLICATION = int.from_bytes(b"tdts")
+
+
+class Database:
+    """Each thread has its own connection, so that readers never wait. Any call may raise Unavailable."""
+
+    def __init__(self, path: Path | str) -> None:
+        self.path = path
+        self.on_rollback: list[Callable[[], object]] = []
+        """Called with the write lock held, for whatever mirrors the file in memory."""
+        self._local, self._writer = threading.local(), threading.RLock()
+        if self.value("PRAGMA application_id") == _APPLICATION:
+            require_format(str(path), self.value("PRAGMA user_version"), FORMAT)
+            return
+        if self.value("SELECT count(*) FROM sqlite_master"):
+            raise BadInput(f"{path} is another program's database")
+        schema = files(__package__).joinpath("schema.sql").read_text()
+        with self._errors():
+            self._connection().executescript(
+                f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {schema}"
+                f"PRAGMA application_id = {_APPLICATION}; PRAGMA user_version = {FORMAT}; COMMIT;"
+            )
+
+    def rows(self, query: str, *values: object) -> list[Any]:
+        with self._errors():
+            return self._connection().execute(query, values).fetchall()
+
+    def value(self, query: str, *values: object) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.rows(query, *values)
+        return rows[0][0] if rows else None
+
+    def meta(self, name: str) -> Any:
+        return self.value("SELECT value FROM meta WHERE name = ?", name)
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """One transaction, on the disk when the block ends. A block inside another joins it."""
+        with self._writer, self._errors():
+            connection = self._connection()
+            if connection.in_transaction:
+                yield connection
+                return
+            changes = connection.total_changes
+            connection.execute("BEGIN IMMEDIATE")
+            try:
+                yield connection
+                connection.commit()
+            except BaseException as error:
+                connection.rollback()
+                if connection.total_changes != changes or isinstance(error, sqlite3.Error):
+                    for forget in self.on_rollback:
+                        forget()
+                raise
+
+    def close(self) -> None:
+        """Close this thread's connection. The others close as their threads end."""
+        if connection := self._local.__dict__.pop("connection", None):
+            connection.close()
+
+    def _connection(self) -> sqlite3.Connection:
+        connection: sqlite3.Connection | None = getattr(self._local, "connection", None)
+        if connection is None:
+            connection = sqlite3.connect(self.path, timeout=60, isolation_level=None)
+            connection.executescript("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864;")
+            self._local.connection = connection
+        return connection
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise Unavailable(f"{self.path}: {error}") from error

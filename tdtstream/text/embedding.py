@@ -1,0 +1,77 @@
+"""Sentence embeddings from an ONNX model, for the profile `semantic`."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tdtstream.core.errors import BadInput, Unavailable
+from tdtstream.core.story import Story
+
+TOKENS = 64
+"""A story is known by its title and its opening. The time that a story takes grows with this."""
+_CHARACTERS = 16 * TOKENS
+_TOKENIZER, _WEIGHTS = "tokenizer.json", "onnx/model.onnx"
+
+
+def embed(model: str, stories: Sequence[Story]) -> NDArray[np.float32]:
+    """A unit row for each story. The model is a folder or a hub name, and is loaded once in each process."""
+    return np.array([_encoder(model).encode(story) for story in stories], np.float32)
+
+
+class _Encoder:
+    """Mean pooling over a transformer's last layer, as sentence-transformers does it."""
+
+    def __init__(self, model: str) -> None:
+        try:
+            import onnxruntime
+            import tokenizers
+        except ImportError as error:
+            raise Unavailable(
+                f"this profile needs {error.name}: install the extra with pip install 'tdtstream[semantic]'"
+            ) from None
+        weights, tokenizer = _file(model, _WEIGHTS), _file(model, _TOKENIZER)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        try:
+            self._tokenizer = tokenizers.Tokenizer.from_file(tokenizer).compile()
+            self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
+        except Exception as error:  # neither library has a class of its own for a damaged file
+            raise BadInput(f"embedding model {model!r}: {_first_line(error)}") from None
+        self._truncation = tokenizers.Truncation(TOKENS)
+        self._inputs = [given.name for given in self._session.get_inputs()]
+
+    def encode(self, story: Story) -> NDArray[np.float32]:
+        """One story at a time, so that its embedding does not depend on its batch."""
+        text = f"{story.title[:_CHARACTERS]}\n{story.text[:_CHARACTERS]}".strip()
+        ids = np.array(
+            [self._tokenizer.encode(text, padding=None, truncation=self._truncation).ids], np.int64
+        )
+        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        states = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
+        pooled: NDArray[np.float32] = states[0].mean(axis=0)
+        return pooled / np.linalg.norm(pooled)
+
+
+_encoder = cache(_Encoder)
+
+
+def _file(model: str, name: str) -> str:
+    if Path(model).is_dir():
+        if not Path(model, name).is_file():
+            raise BadInput(f"embedding model {model!r}: the folder has no {name}")
+        return str(Path(model, name))
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return str(hf_hub_download(model, name))
+    except (OSError, ValueError) as error:
+        raise Unavailable(
+            f"embedding model {model!r} is no folder, and the hub did not give its {name}: {_first_line(error)}"
+        ) from None
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]

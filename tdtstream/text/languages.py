@@ -1,0 +1,90 @@
+"""Each language's stemmer and stop words."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import Stemmer
+import stop_words
+import xxhash
+
+from tdtstream.text.scanner import Terms, scan
+from tdtstream.text.words import fold, split
+
+STOP = 0
+"""The term of a word that says nothing about an event."""
+
+CAPITAL = 1
+
+_LONGEST_WORD = 64
+
+# Function words only. The stop-words package's English list also drops "fire", "state" and "million".
+_ENGLISH = """
+a about above across after again against ago all almost along already also although always am among an and
+another any anyone anything are aren around as at be became because become been before behind being below
+beside besides between beyond both but by can cannot could couldn did didn do does doesn doing don done down
+during each either else enough even ever every few for from further get gets got had hadn has hasn have haven
+having he her here hers herself him himself his how however if in into is isn it its itself just least less
+ll many may me might more most much must my myself neither never next no nor not nothing now of off often on
+once one only onto or other others our ours out over own per perhaps rather re said same say says several she
+should shouldn since so some someone something still such than that the their theirs them themselves then
+there these they this those though through throughout thus to together too toward towards under until up upon
+us ve very via was wasn we well were weren what whatever when where whether which while who whom whose why
+will with within without would wouldn yet you your yours yourself
+"""
+_ALIASES = {"no": "nb", "nn": "nb"}
+
+
+class Language:
+    """Maps a word to its term, a hash of its stem. Hashing spares the workers a shared vocabulary.
+
+    A term's lowest bit is clear. It is set here, as `CAPITAL`, for a word that begins with a capital letter.
+    """
+
+    def __init__(self, code: str) -> None:
+        self._seed = xxhash.xxh64_intdigest(code.encode()) >> 2 | 1 << 62
+        self._stem = _stemmer("no" if code == "nb" else code)
+        listed = _ENGLISH if code == "en" else " ".join(stop_words.safe_get_stop_words(code))
+        self._stop = frozenset(words[0] for words in map(split, listed.split()) if len(words) == 1)
+
+    def term(self, word: str) -> int:
+        folded = fold(word)
+        letter = len(folded) == 1 and folded.isascii() and folded.isalpha()
+        if letter or len(word) > _LONGEST_WORD or folded in self._stop:
+            return STOP
+        return (xxhash.xxh32_intdigest(self._stem(folded).encode()) & ~CAPITAL or 2) | word[0].isupper()
+
+    def terms(self, text: str) -> Terms:
+        """`term` of each word in reading order, without the stop words."""
+        return scan(text, self._seed, self.term)[0]
+
+    def spelt(self, text: str) -> tuple[Terms, list[str]]:
+        """`terms`, and the case-folded word of each."""
+        terms, words = scan(text, self._seed, self.term)
+        return terms, fold(words.tobytes().decode()).split()
+
+    def stems(self, text: str) -> list[str]:
+        """Every word's stem, stop words too, for matching a phrase as it was typed."""
+        return [self._stem(word) for word in split(text)]
+
+
+def _stemmer(code: str) -> Callable[[str], str]:
+    try:
+        stem: Callable[[str], str] = Stemmer.Stemmer(code, 0).stemWord
+    except KeyError:
+        return str
+    return stem
+
+
+def primary(tag: str) -> str:
+    """The language of a tag such as `pt-BR` or `en_US`; empty where the tag names none."""
+    code = tag.strip().lower().replace("_", "-").partition("-")[0]
+    return _ALIASES.get(code, code) if code.isascii() and code.isalpha() and code != "und" else ""
+
+
+_language = lru_cache(maxsize=128)(Language)
+
+
+@lru_cache(maxsize=128)
+def language(tag: str | None, default: str) -> Language:
+    """A language with no stemmer or stop list keeps its words as they are."""
+    return _language((tag and primary(tag)) or primary(default))

@@ -1,0 +1,81 @@
+"""What the routes share: their parameters, and the making of a page, a record or a failure."""
+
+import re
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Annotated, Any, Generic, TypeVar
+from urllib.parse import unquote, urlencode
+
+import jinja2
+import msgspec
+from fastapi import Depends, Path, Request
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
+from pydantic import AfterValidator
+
+from tdtstream.desk.desk import Desk
+from tdtstream.web import filters as wording
+
+T = TypeVar("T")
+
+_LOCAL = re.compile(r"/(?![/\\])[!-~]*")
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.filters |= wording.FILTERS
+
+
+async def _desk(request: Request) -> Desk:
+    desk: Desk = request.app.state.desk
+    return desk
+
+
+TheDesk = Annotated[Desk, Depends(_desk)]
+EventId = Annotated[str, Path(description="The event's id, percent-encoded."), AfterValidator(unquote)]
+
+
+class Paged(Generic[T]):
+    """One page of a list. Pages count from 1, and one past the end is the last."""
+
+    def __init__(self, everything: Sequence[T], page: int, size: int) -> None:
+        self.total = len(everything)
+        self.last = max(-(-self.total // size), 1)
+        self.page = min(max(page, 1), self.last)
+        self.items = everything[(self.page - 1) * size : self.page * size]
+
+
+class Failure(msgspec.Struct):
+    """One line that names the cause."""
+
+    error: str
+
+
+def page(request: Request, template: str, status: int = 200, **context: Any) -> Response:
+    shared = {"path": request.scope["path"], "asked": request.query_params, "notice": None, "problem": None}
+    shared["has_token"] = bool(request.app.state.token)
+    return HTMLResponse(_TEMPLATES.get_template(template).render(shared | context), status)
+
+
+def record(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(msgspec.json.encode(content), status, headers, "application/json")
+
+
+def go(path: str, **query: object) -> Response:
+    """Send the browser to a page of this desk, and never to another site."""
+    path = path if _LOCAL.fullmatch(path) else "/"
+    return RedirectResponse(f"{path}{'&' if '?' in path else '?'}{urlencode(query)}" if query else path, 303)
+
+
+def is_api(request: Request) -> bool:
+    return bool(request.scope["path"].startswith(("/api/", "/healthz", "/openapi.json")))
+
+
+def failure(request: Request, status: int, cause: str, headers: Mapping[str, str] | None = None) -> Response:
+    if is_api(request):
+        return record(Failure(cause), status, headers)
+    return page(request, "failure.html", status, heading=HTTPStatus(status).phrase, cause=cause, code=status)

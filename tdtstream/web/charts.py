@@ -1,0 +1,56 @@
+"""Stories over time, as bars."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from tdtstream.web.filters import day
+
+_DAY = timedelta(days=1)
+_UNITS = {"hour": _DAY / 24, "6 hours": _DAY / 4, "day": _DAY, "week": 7 * _DAY, "30 days": 30 * _DAY}
+_FEWEST, _MOST = 24, 72
+_MONDAY = datetime(1970, 1, 5, tzinfo=UTC)
+
+
+class Bar(NamedTuple):
+    label: str
+    matches: int
+    examples: int
+
+
+class Chart(NamedTuple):
+    unit: str
+    bars: list[Bar]
+
+    @property
+    def peak(self) -> int:
+        return max(bar.matches + bar.examples for bar in self.bars)
+
+
+def timeline(matches: Sequence[datetime], examples: Sequence[datetime], now: datetime) -> Chart:
+    """Up to `now`, in the finest unit that holds them all. What is older than the first bar is left out."""
+    times = [*matches, *examples]
+    end = min(max([now, *times]), datetime.now(UTC))
+    span = end - min([end, *times])
+    unit = next((unit for unit, width in _UNITS.items() if span / width < _MOST - 1), "30 days")
+    count = min(max(span // _UNITS[unit] + 2, _FEWEST), _MOST)
+    return _chart(matches, examples, end, unit, count)
+
+
+def fortnight(matches: Sequence[datetime], now: datetime) -> Chart:
+    return _chart(matches, (), now, "day", 14)
+
+
+def _chart(
+    matches: Sequence[datetime], examples: Sequence[datetime], end: datetime, unit: str, count: int
+) -> Chart:
+    width = _UNITS[unit]
+    first = max((end - _MONDAY) // width - count + 1, 0)
+    heights = [[0, 0] for _ in range(count)]
+    for series, times in enumerate((matches, examples)):
+        for time in times:
+            if (at := min((time - _MONDAY) // width - first, count - 1)) >= 0:
+                heights[at][series] += 1
+    starts = (_MONDAY + (first + at) * width for at in range(count))
+    labels = (day(start) + (f", {start:%H:%M} UTC" if width < _DAY else "") for start in starts)
+    return Chart(unit, [Bar(label, *height) for label, height in zip(labels, heights, strict=True)])

@@ -1,0 +1,36 @@
+"""Stories that come in a request."""
+
+from tdtstream.core.errors import BadInput
+from tdtstream.core.story import Story
+from tdtstream.desk.desk import Desk
+from tdtstream.reading import Fields, stories_from_bytes
+from tdtstream.reading.limits import MAX_DOCUMENT_BYTES, MIB
+from tdtstream.web.records import Taken
+
+MAX_STORIES = 50_000
+_PROBLEMS_TOLD = 100
+
+
+def take(desk: Desk, body: bytes, fields: Fields | None, name: str, wait: bool) -> Taken:
+    """Read a document of any format, and publish its stories. Raises BadInput, with nothing published."""
+    stories: list[Story] = []
+    problems: list[str] = []
+    characters = 0
+
+    def check() -> None:
+        if len(stories) + len(problems) > MAX_STORIES or characters > MAX_DOCUMENT_BYTES:
+            limits = f"{MAX_STORIES:,} records and {MAX_DOCUMENT_BYTES // MIB} MiB of text"
+            raise BadInput(f"{name} is past the limit of {limits}: send it in parts")
+
+    def skip(problem: str) -> None:
+        problems.append(problem)
+        check()
+
+    for story in stories_from_bytes(body, fields, skip, name):
+        stories.append(story)
+        characters += len(story.id) + len(story.title) + len(story.text) + len(story.url or "")
+        check()
+    if not stories:
+        raise BadInput(problems[0] if problems else f"{name} holds no story")
+    desk.backend.publish(stories, wait)
+    return Taken(len(stories), len(problems), problems[:_PROBLEMS_TOLD])

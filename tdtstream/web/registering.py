@@ -1,0 +1,138 @@
+"""The page that registers an event. The form holds all of its state, and each change asks for the page again."""
+
+import re
+from datetime import timedelta
+from itertools import count, islice
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Form, Request
+from fastapi.responses import Response
+from pydantic import BaseModel, Field
+
+from tdtstream.core.definition import Definition
+from tdtstream.core.errors import BadInput, NotFound
+from tdtstream.core.event import MAX_EXAMPLES, Event
+from tdtstream.core.story import Story
+from tdtstream.desk.desk import Desk
+from tdtstream.desk.preview import preview
+from tdtstream.reading import event_from, story_from_text
+from tdtstream.text.words import fold
+from tdtstream.web import cards
+from tdtstream.web.answers import Paged, TheDesk, go, page
+from tdtstream.web.filters import event_path
+
+router = APIRouter()
+
+_RESULTS = 8
+_OFFERED = 4
+_LOOK_BACK = {"day": timedelta(days=1), "week": timedelta(days=7), "all": None}
+
+
+class Draft(BaseModel):
+    q: str = ""
+    p: int = 1
+    turn: int | None = None
+    """A button's page of results, in place of `p`."""
+    example: list[str] = Field(default=[], max_length=MAX_EXAMPLES)
+    drop: str | None = None
+    article: str = ""
+    name: str = ""
+    sensitivity: int = Field(default=5, ge=1, le=9)
+    look_back: Literal["none", "day", "week", "all"] = "all"
+    save: bool = False
+
+    @property
+    def chosen(self) -> list[str]:
+        return [story_id for story_id in dict.fromkeys(self.example) if story_id != self.drop]
+
+
+@router.get("/new")
+def begin(request: Request, desk: TheDesk, q: str = "", example: str | None = None) -> Response:
+    return _page(request, desk, Draft(q=q, example=[example] if example else []))
+
+
+@router.post("/new")
+def carry_on(request: Request, desk: TheDesk, draft: Annotated[Draft, Form()]) -> Response:
+    if not draft.save:
+        return _page(request, desk, draft)
+    try:
+        name = draft.name.strip() or _suggested_name(desk.registry.draft(_event(draft, "draft")))
+        event = desk.register(_event(draft, _free_id(desk, name), name))
+    except (BadInput, NotFound) as error:
+        return _page(request, desk, draft, _cause(error))
+    if draft.look_back == "none":
+        return go(event_path(event.id), done="registered")
+    span = _LOOK_BACK[draft.look_back]
+    found = desk.backfill(event.id, desk.recent.now() - span if span else None)
+    return go(event_path(event.id), done="registered", found=len(found))
+
+
+def _event(draft: Draft, event_id: str, name: str = "") -> Event:
+    examples: list[str | Story] = [*draft.chosen]
+    if draft.article.strip():
+        examples.append(story_from_text(draft.article))
+    if not examples:
+        raise BadInput("tick a story or paste an article first")
+    return event_from({"id": event_id, "name": name, "examples": examples, "sensitivity": draft.sensitivity})
+
+
+def _page(request: Request, desk: Desk, draft: Draft, problem: str | None = None) -> Response:
+    chosen = {}
+    for story_id in draft.chosen:
+        try:
+            chosen[story_id] = desk.recent.get(story_id).story
+        except NotFound as error:
+            problem = f"{error}, so it is left out"
+    draft = draft.model_copy(update={"example": list(chosen)})
+    found = desk.recent.search(draft.q)
+    results = Paged(
+        [outline for outline in found if not outline.copy_of] or found, draft.turn or draft.p, _RESULTS
+    )
+    listed = {outline.story.id for outline in results.items}
+    context: dict[str, Any] = {"offered": [], "preview": None, "suggested": ""}
+    if chosen or draft.article.strip():
+        try:
+            context = _outlook(desk, desk.registry.draft(_event(draft, "draft")), listed | chosen.keys())
+        except (BadInput, NotFound) as error:
+            problem = _cause(error)
+    return page(
+        request,
+        "new.html",
+        400 if draft.save else 200,
+        draft=draft,
+        problem=problem,
+        stories=len(desk.recent.outlines()),
+        results=results,
+        cards=cards.of_outlines(desk, results.items, draft.q),
+        listed=listed,
+        chosen={story_id: cards.headline(story, 110) for story_id, story in chosen.items()},
+        sensitivity=draft.sensitivity,
+        **context,
+    )
+
+
+def _outlook(desk: Desk, event: Definition, shown: set[str]) -> dict[str, Any]:
+    alike = desk.recent.like([example.vector for example in event.examples])
+    fresh = (outline for outline in alike if not outline.copy_of and outline.story.id not in shown)
+    outlook = preview(desk, event)
+    return {
+        "offered": cards.of_outlines(desk, list(islice(fresh, _OFFERED))),
+        "preview": outlook,
+        "preview_cards": cards.of_decisions(desk, outlook.strongest + outlook.weakest),
+        "suggested": _suggested_name(event),
+    }
+
+
+def _suggested_name(event: Definition) -> str:
+    return cards.headline(event.examples[0].story, 70)
+
+
+def _free_id(desk: Desk, name: str) -> str:
+    stem = "-".join(re.findall(r"[^\W_]+", fold(name)))[:60].strip("-") or "event"
+    candidates = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    return next(event_id for event_id in candidates if desk.store.event(event_id) is None)
+
+
+def _cause(error: Exception) -> str:
+    """Without the id, which the user has not seen."""
+    return re.sub(r"^event '[^']*': ", "", str(error))

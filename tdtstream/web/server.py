@@ -1,0 +1,115 @@
+"""Running the desk: the web server, and the threads that work beside it."""
+
+import logging
+import signal
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from ipaddress import ip_address
+
+import uvicorn
+
+from tdtstream.core.errors import BadInput, Conflict, NotFound, TdtError
+from tdtstream.core.event import Event
+from tdtstream.core.story import Story
+from tdtstream.desk.desk import Desk
+from tdtstream.engine.schedule import Schedule
+from tdtstream.reading import Fields
+from tdtstream.web.app import create_app
+
+log = logging.getLogger("tdtstream.desk")
+
+_KEEP_UP_SECONDS = 2
+_STOP_SECONDS = 10
+
+
+def listen(host: str, port: int, token: str | None) -> socket.socket:
+    """Raises BadInput, before anything listens, for an address that others can reach and no token."""
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        if not (token or ip_address(address[0]).is_loopback):
+            raise BadInput(f"other machines can reach {host}, so the desk needs a token: set TDTSTREAM_TOKEN")
+        listener = socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        raise BadInput(f"cannot listen on {host}, port {port}: {error}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def stop_on_signals() -> None:
+    """SIGTERM and SIGINT unwind the main thread, so that what it has opened is closed."""
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda *_: sys.exit(0))
+
+
+def run(
+    desk: Desk,
+    listener: socket.socket,
+    jobs: Sequence[Callable[[], object]],
+    token: str | None = None,
+    fields: Fields | None = None,
+) -> None:
+    """Serve until a signal, with each job in a thread. A job that fails stops the server, and its error is raised."""
+    app = create_app(desk, token, fields, stopping=lambda: server.should_exit)
+    server: uvicorn.Server = uvicorn.Server(
+        uvicorn.Config(
+            app, log_config=None, server_header=False, ws="none", timeout_graceful_shutdown=_STOP_SECONDS
+        )
+    )
+    failures: list[Exception] = []
+
+    def work(job: Callable[[], object]) -> None:
+        try:
+            job()
+        except Exception as error:
+            failures.append(error)
+            server.should_exit = True
+
+    for job in (lambda: _keep_up(desk), *jobs):
+        threading.Thread(target=work, args=[job], daemon=True).start()
+    server.run([listener])
+    if failures:
+        raise failures[0]
+
+
+def _keep_up(desk: Desk) -> None:
+    """Mirror the store as it changes, so that no page has much to catch up with."""
+    desk.hindsight.prepare()
+    trouble = None
+    while True:
+        try:
+            desk.recent.outlines()
+            desk.catalogue.search()
+            trouble = None
+        except TdtError as error:
+            if str(error) != trouble:
+                log.warning(trouble := str(error))
+        time.sleep(_KEEP_UP_SECONDS)
+
+
+def replay(desk: Desk, stories: Iterable[Story], events: Sequence[Event], batch_size: int) -> int:
+    """Publish stories, and return how many. Each new event starts after its last example, as in `track`."""
+    new = {event.id: event for event in events if desk.store.event(event.id) is None}
+    count = 0
+    for batch, due in Schedule(new.values()).steps(stories, batch_size):
+        desk.backend.publish(batch, wait=bool(due))
+        count += len(batch)
+        for event in due:
+            _start(desk, new.pop(event.id))
+    for event in new.values():  # its examples may have come in an earlier run
+        _start(desk, event)
+    return count
+
+
+def _start(desk: Desk, event: Event) -> None:
+    try:
+        desk.register(event)
+    except (BadInput, NotFound, Conflict) as error:
+        log.warning(error)

@@ -1,0 +1,37 @@
+"""The pages of the wire: the recent stories, one story, and adding a file of them."""
+
+from fastapi import APIRouter, Request, UploadFile
+from fastapi.responses import Response
+
+from tdtstream.engine.recent import time_of
+from tdtstream.web import cards, intake
+from tdtstream.web.answers import Paged, TheDesk, go, page
+
+router = APIRouter()
+
+_STORIES = 25
+_EVENTS = 12
+
+
+@router.get("/stories")
+def list_stories(request: Request, desk: TheDesk, q: str = "", p: int = 1) -> Response:
+    found = Paged(desk.recent.search(q), p, _STORIES)
+    return page(request, "stories.html", found=found, cards=cards.of_outlines(desk, found.items, q), q=q)
+
+
+@router.post("/stories")
+def add_stories(request: Request, desk: TheDesk, file: UploadFile) -> Response:
+    taken = intake.take(
+        desk, file.file.read(), request.app.state.fields, file.filename or "the file", wait=False
+    )
+    if taken.refused:
+        return page(request, "skipped.html", taken=taken)
+    return go("/stories", done="added", found=taken.accepted)
+
+
+@router.get("/story")
+def show_story(request: Request, desk: TheDesk, id: str, q: str = "") -> Response:
+    story, latest = desk.recent.get(id), desk.archive.latest()
+    events = sorted(desk.catalogue.search(q), key=lambda event: -latest.get(event.id, 0))
+    card = cards.card(desk, story.story, time_of(story), length=cards.ARTICLE)
+    return page(request, "story.html", card=card, events=Paged(events, 1, _EVENTS), q=q)

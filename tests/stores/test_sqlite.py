@@ -1,0 +1,72 @@
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from tdtstream.core.errors import BadInput, Incompatible, Unavailable
+from tdtstream.core.story import Story
+from tdtstream.stores.base import Limits
+from tdtstream.stores.memory import MemoryStore
+from tdtstream.stores.sqlite.database import Database
+from tdtstream.stores.sqlite.store import SqliteStore
+from tests.stores.contract import StoreContract, counts, ingest
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "state.db"
+
+
+class TestSqliteStore(StoreContract):
+    @pytest.fixture
+    def make_store(self, path):
+        return lambda limits: SqliteStore(Database(path), limits=limits)
+
+
+def test_stores_that_share_a_file_and_restart_agree_with_one_in_memory(path):
+    limits, rng = Limits(generation=15, recent_stories=25), np.random.default_rng(1)
+    bodies = [" ".join(f"w{w}" for w in rng.integers(500, size=60)) for _ in range(12)]
+    plain, stores = MemoryStore(limits), [SqliteStore(Database(path), limits=limits) for _ in range(3)]
+    copies = 0
+    for step in range(240):
+        if step % 7 == 0:
+            stores[0] = SqliteStore(Database(path), limits=limits)
+        story = Story(str(rng.integers(60)), text=bodies[rng.integers(12)])
+        (weighed,) = ingest(stores[2 if step % 80 == 0 else step % 2], story)
+        assert [weighed] == ingest(plain, story)
+        copies += bool(weighed and weighed.copy_of)
+    assert copies > 20
+
+
+def test_a_failed_transaction_leaves_no_count_behind(path):
+    store = SqliteStore(Database(path))
+    ingest(store, Story("a", "fire"))
+
+    def fail():
+        with store.db.writing():
+            ingest(store, Story("b", "fire"))
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fail()
+    assert (store.seq(), counts(store, "fire")) == (1, (1, 1))
+    assert ingest(store, Story("b", "fire"))[0].seq == 2
+
+
+def test_a_file_that_cannot_be_used_is_refused_and_left_alone(path, tmp_path):
+    SqliteStore(Database(path), "one")
+    with pytest.raises(Incompatible, match="is one, but the profile's is two"):
+        SqliteStore(Database(path), "two")
+    Database(path).rows("PRAGMA user_version = 2")
+    with pytest.raises(Incompatible, match="upgrade"):
+        Database(path)
+
+    with closing(sqlite3.connect(tmp_path / "other.db")) as other:
+        other.execute("CREATE TABLE accounts (name)")
+    with pytest.raises(BadInput, match="another program"):
+        Database(tmp_path / "other.db")
+    (notes := tmp_path / "notes.txt").write_text("notes " * 100)
+    with pytest.raises(Unavailable, match="not a database"):
+        Database(notes)
+    assert notes.read_text() == "notes " * 100
