@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from benchmarks import svm
+from tdtstream.core.analysis import Weighting
 from tdtstream.core.profile import Negatives, Profile, load_profile
 from tdtstream.evaluation import levelling
 from tdtstream.evaluation.corpus import Corpus
@@ -21,7 +22,6 @@ from tdtstream.evaluation.protocol import Conditions, tasks
 from tdtstream.evaluation.tables import Table
 from tdtstream.evaluation.trials import BORG, Trials, actual, curve
 from tdtstream.reading import read_events, read_labels, read_stories
-from tdtstream.text.analyser import Weighting
 
 CORPORA = ("incidents", "headlines", "wikievents", "timelines", "chinese")
 UNTUNED = Path(__file__).with_name("untuned.toml")

@@ -17,6 +17,7 @@ from tdtstream.core.vectors import Weighed
 from tdtstream.engine.registry import Registry
 from tdtstream.engine.score import Score
 from tdtstream.scoring.matrix import Matrix
+from tdtstream.text.analyser import Analyser
 
 RATE = "stories/s"
 
@@ -87,7 +88,7 @@ def _changing(workload: Workload, score: Score, vectors: Sequence[Weighed], seco
 
 def _term_counts(workload: Workload, repeats: int) -> Figure:
     """Our cache of stems is warm, as it is on a running wire."""
-    count, stories = workload.profile.analyser.count, workload.history + workload.timed
+    count, stories = Analyser.of(workload.profile.analyser).count, workload.history + workload.timed
     texts = [f"{story.title} {story.text}" for story in stories]
     hashing = HashingVectorizer(stop_words="english", norm=None, alternate_sign=False)
     ours = cpu_seconds(lambda: [count(story) for story in stories], repeats)

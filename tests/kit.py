@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from tdtstream.core.background import Background
 from tdtstream.core.definition import Definition, Example
 from tdtstream.core.event import Settings
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Vector, Weighed
-from tdtstream.engine.backgrounds import Background
 from tdtstream.scoring.model import SharedBackground, build_model
 
 FIRE = {

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks.workload import Workload
 from tdtstream.scoring.model import Model
+from tdtstream.text.analyser import Analyser
 
 QUERY_TERMS = 25
 _HERE = Path(__file__).parent
@@ -14,7 +15,7 @@ _HERE = Path(__file__).parent
 
 def stories_a_second(workload: Workload, models: Sequence[Model], seconds: float) -> float:
     """Lucene is handed finished terms, so its time includes no stemming, and no decision is built."""
-    analyser = workload.profile.analyser
+    analyser = Analyser.of(workload.profile.analyser)
     with tempfile.TemporaryDirectory() as name:
         queries, stories, jars = (Path(name, file) for file in ("queries", "stories", "jars"))
         queries.write_text("".join(_query(model) + "\n" for model in models))

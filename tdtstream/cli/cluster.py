@@ -38,10 +38,10 @@ def init(
 ) -> None:
     """Make the topics and the store. It is safe to repeat, and alters no topic that exists."""
     from tdtstream.cluster.recovery import initialise
-    from tdtstream.cluster.status import redis_risks
+    from tdtstream.stores.redis.risks import redis_risks
 
     initialise(cluster, partitions, replication, recover, say)
-    for risk in redis_risks(cluster):
+    for risk in redis_risks(cluster.store.scripts):
         say(f"warning: {risk}")
     say(f"{cluster.settings.namespace} is ready")
 

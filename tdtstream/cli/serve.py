@@ -122,12 +122,12 @@ def _alone(
 
 def _take_in(desk: "Desk", paths: list[str], events: list["Event"], fields: "Fields | None") -> None:
     from tdtstream.backends.standalone import BATCH
+    from tdtstream.desk.loading import load
     from tdtstream.reading import read_stories
-    from tdtstream.web.server import replay
 
     skipped = Skipped()
     stories = (story for path in paths for story in read_stories(path, fields, skipped))
     # A pipe may be a live wire, where a story must not wait for a batch to fill.
-    count = replay(desk, stories, events, 1 if "-" in paths else BATCH)
+    count = load(desk, stories, events, 1 if "-" in paths else BATCH)
     if paths:
         say(f"stories read: {count}")

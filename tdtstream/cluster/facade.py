@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from tdtstream.cluster.clients import Client, Clients, discard, send
 from tdtstream.cluster.events_topic import JournalledStore
@@ -16,7 +16,9 @@ from tdtstream.core.decision import Decision
 from tdtstream.core.errors import Unavailable
 from tdtstream.core.profile import Profile, load_profile
 from tdtstream.core.story import Story
-from tdtstream.engine.registry import Registry
+
+if TYPE_CHECKING:
+    from tdtstream.engine.registry import Registry
 
 
 class Cluster:
@@ -40,8 +42,10 @@ class Cluster:
         return JournalledStore(self, self.profile.analyser.name)
 
     @cached_property
-    def registry(self) -> Registry:
+    def registry(self) -> "Registry":
         """Each change is on the events topic by the time that its method returns."""
+        from tdtstream.engine.registry import Registry  # it loads the compiler, which most workers do without
+
         return Registry(self.store, self.profile)
 
     @contextmanager

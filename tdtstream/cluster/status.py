@@ -1,11 +1,9 @@
 """How a system stands, and what is wrong with it."""
 
-from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import islice
 
 import msgspec
-from redis import ResponseError
 
 from tdtstream.cluster import dead_letters
 from tdtstream.cluster.events_topic import read_journal
@@ -13,6 +11,7 @@ from tdtstream.cluster.facade import Cluster
 from tdtstream.cluster.records import arrival_time
 from tdtstream.cluster.topics import Topics
 from tdtstream.core.errors import TdtError
+from tdtstream.stores.redis.risks import redis_risks
 
 SOURCES = {
     "ingest": "stories",
@@ -58,24 +57,10 @@ def survey(cluster: Cluster) -> Status:
     return status
 
 
-def redis_risks(cluster: Cluster) -> list[str]:
-    """Settings that can lose what Redis holds. None are known if it does not show its settings."""
-    scripts = cluster.store.scripts
-    config: dict[str, str] = {}
-    with scripts.errors(), suppress(ResponseError):
-        config = scripts.client.config_get("append*") | scripts.client.config_get("maxmemory*")  # type: ignore[operator,assignment,unused-ignore]
-    risks = []
-    if config.get("appendonly") == "no":
-        risks.append("Redis does not persist its writes: set `appendonly yes` and `appendfsync always`")
-    if config.get("maxmemory", "0") != "0" and config.get("maxmemory-policy", "").startswith("allkeys"):
-        risks.append("Redis may evict the counts and the events: set `maxmemory-policy noeviction`")
-    return risks
-
-
 def _look_at_redis(cluster: Cluster, status: Status) -> None:
     state = cluster.store.state()
     status.events, status.stories = state.events, state.seq
-    status.problems += redis_risks(cluster)
+    status.problems += redis_risks(cluster.store.scripts)
     with cluster.store.scripts.errors():
         memory = cluster.store.scripts.client.execute_command("INFO", "memory")  # type: ignore[no-untyped-call]
     if 0 < 0.9 * memory.get("maxmemory", 0) < memory["used_memory"]:

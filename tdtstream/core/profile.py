@@ -6,9 +6,9 @@ from typing import Annotated
 
 import msgspec
 
+from tdtstream.core.analysis import AnalyserSettings
 from tdtstream.core.errors import BadInput, require_format
 from tdtstream.core.runs import Deviation, Embedding, Real, Run
-from tdtstream.text.analyser import Analyser
 
 FORMAT = 1
 
@@ -53,7 +53,7 @@ class Profile(_Section, frozen=True, kw_only=True):
     mean: Real = 0.0
     deviation: Deviation = 1.0
     """BORG standardises the sum of its runs with these."""
-    analyser: Analyser = Analyser()
+    analyser: AnalyserSettings = AnalyserSettings()
     threshold: Threshold = Threshold()
     level: Level | None = None
     negatives: Negatives = Negatives()

@@ -8,6 +8,7 @@ from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
 from tdtstream.core.vectors import Vector, Weighed
 from tdtstream.desk.desk import Desk
+from tdtstream.text.analyser import Analyser
 
 WORDS = 8
 
@@ -51,7 +52,7 @@ def explain(desk: Desk, event_id: str, story_id: str) -> Explanation:
 
     spellings: dict[int, str] = {}
     for each in (*(example.story for example in event.positives), story.story):
-        spellings |= desk.profile.analyser.spellings(each)
+        spellings |= Analyser.of(desk.profile.analyser).spellings(each)
     own, centroid = _weights(story.vector), _weights(desk.hindsight.model(event).centroid)
     return Explanation(
         event_id=event_id,

@@ -13,6 +13,7 @@ from tdtstream.engine.recent import time_of
 from tdtstream.engine.registry import warnings
 from tdtstream.engine.rescoring import Hit
 from tdtstream.scoring.rules import Rules
+from tdtstream.text.analyser import Analyser
 
 SHOWN = 4
 _DAY = timedelta(days=1)
@@ -48,7 +49,9 @@ def preview(desk: Desk, draft: Definition) -> Preview:
         hit
         for hit in sorted(hits, key=lambda hit: -hit.score)
         if hit.story.seq not in model.own_seqs
-        and not Rules(desk.profile.analyser, whole.get(hit.story.seq, hit.story)).objection(model)
+        and not Rules(Analyser.of(desk.profile.analyser), whole.get(hit.story.seq, hit.story)).objection(
+            model
+        )
     ]
     now = desk.recent.now()
     span = _span(draft, stories, now)

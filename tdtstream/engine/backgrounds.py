@@ -1,24 +1,17 @@
-"""Backgrounds: immutable sets of earlier stories, which many events share as their negatives."""
+"""Cutting backgrounds from the stream, and loading them."""
 
 from itertools import accumulate
 
 import msgspec
 
 from tdtstream.core import cuts
+from tdtstream.core.background import FORMAT, Background
 from tdtstream.core.errors import require_format
-from tdtstream.core.vectors import Vector
+from tdtstream.engine.entries import vector_of
 from tdtstream.stores.base import Store
 
-FORMAT = 1
 MAX_BYTES = 24 * 2**20
 """A background of very long stories keeps the latest ones that fit."""
-
-
-class Background(msgspec.Struct, frozen=True):
-    cut: int
-    seqs: list[int] = []
-    vectors: list[Vector] = []
-    format: int = FORMAT
 
 
 def cut_background(store: Store, cut: int) -> Background:
@@ -27,7 +20,7 @@ def cut_background(store: Store, cut: int) -> Background:
     entries = [entry for entry in entries if not entry.update and entry.arrival.terms]
     sizes = accumulate(2 * len(entry.arrival.terms) + len(entry.arrival.embedding) for entry in entries)
     entries = entries[: sum(size <= MAX_BYTES for size in sizes)][::-1]
-    background = Background(cut, [entry.seq for entry in entries], [entry.vector() for entry in entries])
+    background = Background(cut, [entry.seq for entry in entries], [vector_of(entry) for entry in entries])
     if entries:
         store.put_background(cut, msgspec.msgpack.encode(background), [*cuts.EARLY, *cuts.kept(cut)])
     return background

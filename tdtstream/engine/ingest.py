@@ -4,21 +4,24 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from tdtstream.core import cuts
+from tdtstream.core.analysis import AnalyserSettings
 from tdtstream.core.decision import Kind
 from tdtstream.core.story import Story
-from tdtstream.core.vectors import Weighed, ltc
+from tdtstream.core.vectors import Weighed
 from tdtstream.engine.backgrounds import cut_background
+from tdtstream.engine.entries import vector_of
 from tdtstream.stores.base import Arrival, Entry, Store
 from tdtstream.text import copies
 from tdtstream.text.analyser import Analyser, plain
+from tdtstream.text.weighting import ltc
 
 _LONGEST_CHAIN = 8
 
 
 class Ingest:
-    def __init__(self, store: Store, analyser: Analyser) -> None:
+    def __init__(self, store: Store, analyser: AnalyserSettings) -> None:
         self.store = store
-        self.analyser = analyser
+        self.analyser = Analyser.of(analyser)
         self._name = analyser.name
 
     def process(
@@ -57,7 +60,7 @@ class Ingest:
         story = entry.arrival.story
         kind: Kind = "retraction" if story.withdrawn else "update" if entry.update else "live"
         return Weighed(
-            story, entry.vector(), entry.seq, self._name, kind, self._copy_of(entry), entry.arrival.arrived
+            story, vector_of(entry), entry.seq, self._name, kind, self._copy_of(entry), entry.arrival.arrived
         )
 
     def _analyse(self, story: Story, embedding: bytes, origin: str, arrived: datetime | None) -> Arrival:

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from tdtstream.core.analysis import AnalyserSettings
 from tdtstream.core.errors import NotFound
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Vector, Weighed, stack
@@ -36,8 +37,8 @@ class Recent:
     It gives *outlines*: stories with a vector, but no title, text or address until `whole` fetches them.
     """
 
-    def __init__(self, store: Store, analyser: Analyser) -> None:
-        self._store, self._analyser = store, analyser
+    def __init__(self, store: Store, analyser: AnalyserSettings) -> None:
+        self._store, self._analyser = store, Analyser.of(analyser)
         self._ingest = Ingest(store, analyser)
         self._lock = threading.Lock()
         self._seq = 0

@@ -12,6 +12,7 @@ from tdtstream.core.errors import BadInput, Conflict, NotFound
 from tdtstream.core.event import Event, Settings
 from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
+from tdtstream.engine.entries import vector_of
 from tdtstream.engine.ingest import Ingest
 from tdtstream.stores.base import Store
 from tdtstream.text.words import split
@@ -144,7 +145,7 @@ class Registry:
         entry = next(iter(self.store.entries([decision["seq"]])), None)
         if entry is None or entry.arrival.story.id != decision["story_id"]:
             return False
-        match = Example(entry.arrival.story, entry.vector(), entry.seq)
+        match = Example(entry.arrival.story, vector_of(entry), entry.seq)
 
         def teach(old: Definition) -> Definition:
             if any(example.story.id == match.story.id for example in (*old.positives, *old.negatives)):
@@ -176,7 +177,7 @@ class Registry:
         """A story that came over the wire keeps the vector that it arrived with, even if it is pasted."""
         entry = self.store.find(given if isinstance(given, str) else given.id)
         if entry and (isinstance(given, str) or given.content == entry.arrival.story.content):
-            example = Example(entry.arrival.story, entry.vector(), entry.seq)
+            example = Example(entry.arrival.story, vector_of(entry), entry.seq)
         elif isinstance(given, str):
             raise NotFound(f"event {event_id!r}: no recent story has the id {given!r}")
         else:

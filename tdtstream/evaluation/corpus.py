@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from tdtstream.core.analysis import AnalyserSettings
 from tdtstream.core.errors import BadInput
 from tdtstream.core.event import Event
 from tdtstream.core.story import Story
 from tdtstream.reading import Label
 from tdtstream.stores.base import Arrival
-from tdtstream.text.analyser import Analyser
 
 NAMED = 5
 
@@ -32,7 +32,9 @@ class Corpus:
     brief: dict[str, list[int]]
     events: list[Event] | None
     notes: list[str]
-    analysed: dict[Analyser, dict[Story, Arrival]] = field(default_factory=dict, repr=False, compare=False)
+    analysed: dict[AnalyserSettings, dict[Story, Arrival]] = field(
+        default_factory=dict, repr=False, compare=False
+    )
     """Filled by the first replay with each analyser, for the later ones."""
 
     @classmethod

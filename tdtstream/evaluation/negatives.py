@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from tdtstream.core.background import Background
 from tdtstream.core.definition import Definition
 from tdtstream.core.profile import Profile
 from tdtstream.core.vectors import Weighed
-from tdtstream.engine.backgrounds import Background
 from tdtstream.engine.score import Score
 from tdtstream.scoring.model import Model, SharedBackground, build_model
 from tdtstream.stores.base import Store

@@ -6,6 +6,7 @@ from datetime import datetime
 import numpy as np
 from msgspec.structs import replace
 
+from tdtstream.core.analysis import AnalyserSettings
 from tdtstream.core.event import Event
 from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
@@ -22,7 +23,6 @@ from tdtstream.scoring.decisions import decide, said_yes
 from tdtstream.scoring.threshold import FACTORS
 from tdtstream.stores.base import Arrival, Entry
 from tdtstream.stores.memory import MemoryStore
-from tdtstream.text.analyser import Analyser
 
 BATCH = 256
 GROUP = 64
@@ -65,7 +65,9 @@ def replay(
 class _RememberingIngest(Ingest):
     """Analyses each story once, however many systems it passes through. Only learning needs to know of copies."""
 
-    def __init__(self, store: MemoryStore, analyser: Analyser, corpus: Corpus, *, copies: bool) -> None:
+    def __init__(
+        self, store: MemoryStore, analyser: AnalyserSettings, corpus: Corpus, *, copies: bool
+    ) -> None:
         super().__init__(store, analyser)
         self.analysed, self.copies = corpus.analysed.setdefault(analyser, {}), copies
 

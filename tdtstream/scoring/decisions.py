@@ -49,7 +49,7 @@ def decide(
             scores.score[order].round(_DECIMALS).tolist(),
             scores.threshold[order].round(_DECIMALS).tolist(),
             map(dict, map(zip, repeat(names), scores.runs[order].round(_DECIMALS).tolist())),
-            _words(profile.analyser, stories, scores.story[order], scores.terms[order]),
+            _words(Analyser.of(profile.analyser), stories, scores.story[order], scores.terms[order]),
             strict=True,
         )
     )
@@ -59,7 +59,7 @@ def decide(
             decisions.append(_blank(weighed, now))
         if start == end or weighed.kind == "retraction":
             continue
-        blank, rules = _blank(weighed, now), Rules(profile.analyser, weighed)
+        blank, rules = _blank(weighed, now), Rules(Analyser.of(profile.analyser), weighed)
         story_id, content, kind = weighed.story.id, weighed.story.content, weighed.kind
         for model, reached, score, threshold, runs, words in sorted(pairs[start:end], key=_event_id):
             if not rules.is_due(model):
@@ -107,7 +107,7 @@ def said_yes(profile: Profile, stories: Sequence[Weighed], scores: Scores) -> ND
     """For each pair, whether `decide` gives it a YES."""
     yes = scores.score >= scores.threshold
     for pair in np.flatnonzero(yes).tolist():
-        rules, model = Rules(profile.analyser, stories[scores.story[pair]]), scores.models[pair]
+        rules, model = Rules(Analyser.of(profile.analyser), stories[scores.story[pair]]), scores.models[pair]
         yes[pair] = rules.is_due(model) and not rules.objection(model)
     return yes
 

@@ -7,16 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tdtstream.core import cuts
+from tdtstream.core.background import Background
 from tdtstream.core.definition import Definition, Example
 from tdtstream.core.errors import Incompatible
 from tdtstream.core.event import Settings
 from tdtstream.core.profile import Negatives, Profile
 from tdtstream.core.runs import Rocchio
-from tdtstream.core.vectors import Vector, ltc, stack
-from tdtstream.engine.backgrounds import Background
+from tdtstream.core.vectors import Vector, stack
 from tdtstream.scoring import formulas, matrix, threshold
 from tdtstream.scoring.formulas import Floats
 from tdtstream.scoring.matrix import Matrix
+from tdtstream.text.analyser import Analyser
+from tdtstream.text.weighting import ltc
 
 _LOOK_ALIKES = 3
 """So many stories may resemble an event's examples by chance."""
@@ -146,7 +148,7 @@ def _warmed(example: Example, background: SharedBackground, profile: Profile) ->
     """
     if example.seq > cuts.EARLY[0]:
         return example.vector
-    counts = profile.analyser.count(example.story)
+    counts = Analyser.of(profile.analyser).count(example.story)
     df, embedding = background.frequencies(counts.terms), example.vector.packed_embedding
     return ltc(counts, df, len(background), embedding, profile.analyser.weighting)
 

@@ -9,10 +9,9 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from tdtstream.core.analysis import Weighting
 from tdtstream.core.definition import Definition
 from tdtstream.core.story import Story
-from tdtstream.core.vectors import Vector, ltc
-from tdtstream.text.analyser import Counts, Weighting
 
 SLOT_BITS = 22
 
@@ -65,11 +64,6 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     df: bytes  # uint32, one for each term
     similar: list[int]
     """The seqs that first had any of its bands, ascending and distinct."""
-
-    def vector(self) -> Vector:
-        arrival = self.arrival
-        counts = Counts(np.frombuffer(arrival.terms, np.uint32), np.frombuffer(arrival.tf, np.float32))
-        return ltc(counts, np.frombuffer(self.df, np.uint32), self.n, arrival.embedding, arrival.weighting)
 
 
 class Changes(NamedTuple):

@@ -7,6 +7,7 @@ import Stemmer
 import stop_words
 import xxhash
 
+from tdtstream.core.language import primary
 from tdtstream.text.scanner import Terms, scan
 from tdtstream.text.words import fold, split
 
@@ -31,7 +32,6 @@ there these they this those though through throughout thus to together too towar
 us ve very via was wasn we well were weren what whatever when where whether which while who whom whose why
 will with within without would wouldn yet you your yours yourself
 """
-_ALIASES = {"no": "nb", "nn": "nb"}
 
 
 class Language:
@@ -73,12 +73,6 @@ def _stemmer(code: str) -> Callable[[str], str]:
     except KeyError:
         return str
     return stem
-
-
-def primary(tag: str) -> str:
-    """The language of a tag such as `pt-BR` or `en_US`; empty where the tag names none."""
-    code = tag.strip().lower().replace("_", "-").partition("-")[0]
-    return _ALIASES.get(code, code) if code.isascii() and code.isalpha() and code != "und" else ""
 
 
 _language = lru_cache(maxsize=128)(Language)

@@ -14,7 +14,7 @@ from tdtstream.core.vectors import Weighed
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.matches import Match
 from tdtstream.engine.recent import time_of
-from tdtstream.text.analyser import plain
+from tdtstream.text.analyser import Analyser, plain
 from tdtstream.text.languages import Language
 from tdtstream.text.words import is_unspaced
 
@@ -41,7 +41,7 @@ def card(
     desk: Desk, story: Story, time: datetime | None, words: Iterable[str] = (), length: int = SNIPPET
 ) -> Card:
     """Any form of the words is marked. A snippet begins at the first sentence that has one."""
-    language = desk.profile.analyser.language_of(story)
+    language = Analyser.of(desk.profile.analyser).language_of(story)
     terms = {term for word in words for term, _ in _spelt(language, word)}
     start = 0
     if length == SNIPPET < len(story.text):

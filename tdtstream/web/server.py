@@ -6,16 +6,13 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from ipaddress import ip_address
 
 import uvicorn
 
-from tdtstream.core.errors import BadInput, Conflict, NotFound, TdtError
-from tdtstream.core.event import Event
-from tdtstream.core.story import Story
+from tdtstream.core.errors import BadInput, TdtError
 from tdtstream.desk.desk import Desk
-from tdtstream.engine.schedule import Schedule
 from tdtstream.reading import Fields
 from tdtstream.web.app import create_app
 
@@ -92,24 +89,3 @@ def _keep_up(desk: Desk) -> None:
             if str(error) != trouble:
                 log.warning(trouble := str(error))
         time.sleep(_KEEP_UP_SECONDS)
-
-
-def replay(desk: Desk, stories: Iterable[Story], events: Sequence[Event], batch_size: int) -> int:
-    """Publish stories, and return how many. Each new event starts after its last example, as in `track`."""
-    new = {event.id: event for event in events if desk.store.event(event.id) is None}
-    count = 0
-    for batch, due in Schedule(new.values()).steps(stories, batch_size):
-        desk.backend.publish(batch, wait=bool(due))
-        count += len(batch)
-        for event in due:
-            _start(desk, new.pop(event.id))
-    for event in new.values():  # its examples may have come in an earlier run
-        _start(desk, event)
-    return count
-
-
-def _start(desk: Desk, event: Event) -> None:
-    try:
-        desk.register(event)
-    except (BadInput, NotFound, Conflict) as error:
-        log.warning(error)

@@ -7,10 +7,10 @@ import pytest
 
 from tdtstream.core.profile import Profile
 from tdtstream.core.runs import KnnAvg1, KnnAvg2, KnnSum, Rocchio
-from tdtstream.core.vectors import ltc
 from tdtstream.scoring.compiled.scorer import CompiledScorer
 from tdtstream.scoring.reference import ReferenceScorer
 from tdtstream.text.analyser import Counts
+from tdtstream.text.weighting import ltc
 from tests.kit import background, model, vector, weighed
 
 STORY = vector(1, 0, 0)

@@ -17,6 +17,7 @@ from tdtstream.cli.demo import wire
 from tdtstream.core.profile import load_profile
 from tdtstream.core.story import Story
 from tdtstream.desk.desk import Desk
+from tdtstream.desk.loading import load
 from tdtstream.web import server as serve
 
 _SECONDS_APART = 6
@@ -33,7 +34,7 @@ def serve_demo(port: int) -> None:
         say("The first run compiles the scorer, which takes some seconds.")
         desk, stories, address = Desk(backend), wire.stories(), serve.address_of(listener)
         past = len(stories) * 3 // 4
-        serve.replay(desk, _up_to_now(stories[:past]), wire.events(), BATCH)
+        load(desk, _up_to_now(stories[:past]), wire.events(), BATCH)
         say(f"The desk is at {address}, on a fictional wire. Ctrl-C stops it, and nothing is kept.")
         jobs: list[Callable[[], object]] = [lambda: _trickle(desk, stories[past:])]
         if sys.stderr.isatty():

@@ -1,0 +1,20 @@
+"""Looking over the settings of a Redis server."""
+
+from contextlib import suppress
+
+from redis import ResponseError
+
+from tdtstream.stores.redis.scripts import Scripts
+
+
+def redis_risks(scripts: Scripts) -> list[str]:
+    """Settings that can lose what Redis holds. None are known if it does not show its settings."""
+    config: dict[str, str] = {}
+    with scripts.errors(), suppress(ResponseError):
+        config = scripts.client.config_get("append*") | scripts.client.config_get("maxmemory*")  # type: ignore[operator,assignment,unused-ignore]
+    risks = []
+    if config.get("appendonly") == "no":
+        risks.append("Redis does not persist its writes: set `appendonly yes` and `appendfsync always`")
+    if config.get("maxmemory", "0") != "0" and config.get("maxmemory-policy", "").startswith("allkeys"):
+        risks.append("Redis may evict the counts and the events: set `maxmemory-policy noeviction`")
+    return risks

@@ -1,0 +1,47 @@
+"""Term counts to a unit vector."""
+
+from math import log2
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tdtstream.core.analysis import Weighting
+from tdtstream.core.vectors import Vector, Weights
+from tdtstream.text.analyser import Counts
+from tdtstream.text.jit import compiled
+
+_PAPER = Weighting()
+_NAME_SHARE, _WORD_SHARE = 0.003, 0.06
+"""The share of a prior's imagined stories that have any one name, and any one other word."""
+
+
+def ltc(
+    counts: Counts, df: NDArray[np.uint32], n: int, embedding: bytes = b"", weighting: Weighting = _PAPER
+) -> Vector:
+    """Weigh each term (1 + log2 tf) · log2((N + 1) / n), where n of N stories have it, and normalise.
+
+    The weighting may put powers on both parts, and a prior under N and n.
+    """
+    weights = np.empty(len(df), np.float32)
+    _weigh(counts.tf, df, n, float(weighting.tf or 0), float(weighting.idf), weighting.prior, weights)
+    return Vector(counts.terms.tobytes(), weights.tobytes(), embedding)
+
+
+@compiled
+def _weigh(
+    tf: Weights,
+    df: NDArray[np.uint32],
+    n: int,
+    tf_power: float,
+    idf_power: float,
+    prior: int,
+    weights: Weights,
+) -> None:
+    squares = 0.0
+    for term in range(len(weights)):
+        count, imagined = abs(float(tf[term])), prior * (_NAME_SHARE if tf[term] < 0 else _WORD_SHARE)
+        idf = log2((n + 1 + prior) / (min(max(float(df[term]), 1), n) + imagined)) if n + prior else 1.0
+        weights[term] = (count**tf_power if tf_power else 1 + log2(count)) * idf**idf_power
+        squares += np.float64(weights[term]) ** 2
+    for term in range(len(weights)):
+        weights[term] /= squares**0.5
