@@ -18,10 +18,11 @@ test: .venv/installed-dev ## Run every test, on real Kafka, Redis and Chromium
 	$(BIN)/tdtstream demo >/dev/null # compiles the scorer once, for all the test processes
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
-lint: .venv/installed-dev ## Run ruff on all code and strict mypy on the source
+lint: .venv/installed-dev ## Run ruff on all code, and strict mypy and the import rule on the source
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 bench: .venv/installed-dev ## Measure speed and memory beside their baselines
 	deploy/install-tools

@@ -7,12 +7,12 @@ import sys
 
 from kafka.structs import OffsetAndMetadata
 
-from tdtstream.cluster import Settings
+from tdtstream.cluster import ClusterSettings
 from tdtstream.cluster.clients import Clients, poll_as_member
 
 
 def relay(stage: str, source: str, target: str) -> None:
-    settings = Settings.load()
+    settings = ClusterSettings.load()
     clients, group, topic = Clients(settings), settings.group(stage), settings.topic(target)
     producer = clients.producer(transactional_id=group, retry_backoff_ms=10)
     producer.init_transactions()

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, NamedTuple
 
 from benchmarks.workload import batches
-from tdtstream.cluster import Cluster, Settings
+from tdtstream.cluster import Cluster, ClusterSettings
 from tdtstream.cluster.clients import send
 from tdtstream.cluster.records import Message
 from tdtstream.cluster.recovery import initialise
@@ -64,7 +64,7 @@ class Rig:
         self._servers = {name: int((state / f"{name}.pid").read_text()) for name in ("redis", "kafka")}
         self._running: list[tuple[str, subprocess.Popen[bytes], IO[bytes]]] = []
         self._cleanup = ExitStack()
-        self.cluster = self._cleanup.enter_context(Cluster(Settings.load(self._env)))
+        self.cluster = self._cleanup.enter_context(Cluster(ClusterSettings.load(self._env)))
         initialise(self.cluster, PARTITIONS, None, recover=False, say=lambda message: None)
         self._admin = self._cleanup.enter_context(closing(self.cluster.clients.admin()))
         self.topics = Topics(self.cluster.clients, self._admin)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from benchmarks.figures import Figure
 from benchmarks.workload import Workload
-from tdtstream.backends.standalone import Embedded
+from tdtstream.backends.standalone import Standalone
 from tdtstream.core.event import Event
 from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
@@ -34,7 +34,7 @@ def measure(workload: Workload, small: bool) -> Iterator[Figure]:
 
 
 def _pages(profile: Profile, stories: list[Story], events: int) -> dict[str, float]:
-    with TemporaryDirectory() as folder, closing(Embedded(Path(folder, "desk.db"), profile)) as backend:
+    with TemporaryDirectory() as folder, closing(Standalone(Path(folder, "desk.db"), profile)) as backend:
         desk, live = Desk(backend), len(stories) // _LIVE
         backend.publish(stories[:-live])
         with backend.together():

@@ -18,7 +18,7 @@ from itertools import accumulate, count, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from tdtstream.cluster import Cluster, Settings
+from tdtstream.cluster import Cluster, ClusterSettings
 from tdtstream.cluster.recovery import initialise
 from tdtstream.core.event import Event
 from tdtstream.core.story import Story
@@ -53,7 +53,7 @@ def stories() -> Iterator[Story]:
 
 def soak(environment: Mapping[str, str], total: int, step: int = _STEP) -> Iterator[Sample]:
     """Stream the stories, with an event added at each step. Most events are later removed; some stay."""
-    with Cluster(Settings.load(environment)) as cluster, ExitStack() as running:
+    with Cluster(ClusterSettings.load(environment)) as cluster, ExitStack() as running:
         initialise(cluster, 2, None, False, lambda message: None)
         workers = {stage: running.enter_context(_worker(stage, environment)) for stage in STAGES}
 

@@ -54,7 +54,7 @@ def worker(command: Callable[..., None]) -> None:
     app.command()(flags_for("process", _FLAGS, running)(with_cluster(command)))
 
 
-class Decisions(StrEnum):
+class Publishing(StrEnum):
     yes = "yes"
     all = "all"
 
@@ -85,15 +85,15 @@ def score(
     cluster: "Cluster",
     process: "Process",
     decisions: Annotated[
-        Decisions,
+        Publishing,
         typer.Option(envvar="TDTSTREAM_DECISIONS", case_sensitive=False, help="all publishes each NO too."),
-    ] = Decisions.yes,
+    ] = Publishing.yes,
 ) -> None:
     """Decide each vector against every event."""
     from .loop import Loop
     from .score import ScoreStage
 
-    Loop(process, ScoreStage(cluster, everything=decisions is Decisions.all)).run()
+    Loop(process, ScoreStage(cluster, everything=decisions is Publishing.all)).run()
 
 
 @worker

@@ -7,7 +7,7 @@ from prometheus_client import Counter
 
 from tdtstream.cluster import Cluster
 from tdtstream.core.errors import Emptied, Unavailable
-from tdtstream.feeds.poller import Outcome, Poll, Poller
+from tdtstream.feeds.poller import Poll, Poller, PollOutcome
 from tdtstream.stores.redis.scripts import Scripts
 
 from .process import Process
@@ -40,7 +40,7 @@ def poll_feeds(process: Process, cluster: Cluster, urls: Sequence[str], interval
     """Return once the process is stopping. Polling begins when both servers answer and `init` has run."""
     scripts = Scripts(cluster.settings.redis, cluster.settings.namespace, analyser="")
     poller = Poller(urls, cluster.publish, RedisState(scripts), interval=interval, on_poll=_count)
-    for outcome in get_args(Outcome):
+    for outcome in get_args(PollOutcome):
         POLLS.labels(outcome)
     while not _servers_answer(process, cluster, scripts):
         if process.stopping.wait(1):

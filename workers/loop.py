@@ -10,7 +10,7 @@ from kafka.errors import KafkaError
 from tdtstream.cluster.records import Record, arrival_time
 from tdtstream.cluster.topics import Topics
 from tdtstream.core.errors import Emptied, Unavailable
-from tdtstream.stores.redis.store import State
+from tdtstream.stores.redis.store import StoreState
 
 from . import metrics
 from .process import Process
@@ -74,7 +74,7 @@ class Loop:
             return False
         return True
 
-    def _check_store(self) -> State:
+    def _check_store(self) -> StoreState:
         state = self._cluster.store.state()
         if state.epoch != self._epoch:
             self._stage.prepare()

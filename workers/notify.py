@@ -11,7 +11,7 @@ from typing import get_args
 
 from prometheus_client import Counter, Gauge
 
-from tdtstream.alerts.courier import Outcome, delivering, wait_for_room
+from tdtstream.alerts.courier import DeliveryOutcome, delivering, wait_for_room
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.routing import enqueue, require_deliverable
 from tdtstream.cluster import Cluster
@@ -47,7 +47,7 @@ class NotifyStage(Stage):
         self._outbox = RedisOutbox(cluster.store.scripts.client, cluster.settings.namespace)
         self._measured = 0.0
         for endpoint in endpoints:
-            for outcome in get_args(Outcome):
+            for outcome in get_args(DeliveryOutcome):
                 DELIVERIES.labels(endpoint.name, outcome)
 
     def delivering(self) -> AbstractContextManager[None]:
@@ -72,5 +72,5 @@ def _decision(record: Record) -> Decision | None:
     return decision
 
 
-def _count(endpoint: str, outcome: Outcome, decisions: int) -> None:
+def _count(endpoint: str, outcome: DeliveryOutcome, decisions: int) -> None:
     DELIVERIES.labels(endpoint, outcome).inc(decisions)

@@ -25,13 +25,13 @@ CLAIM_SECONDS = 30
 MAX_RETRY_GAP_SECONDS = 300
 ROOM_SECONDS = 5
 
-Outcome = Literal["delivered", "failed", "dead"]
-Observer = Callable[[str, Outcome, int], None]
+DeliveryOutcome = Literal["delivered", "failed", "dead"]
+Observer = Callable[[str, DeliveryOutcome, int], None]
 
 log = logging.getLogger("tdtstream.alerts")
 
 
-def _unobserved(endpoint: str, outcome: Outcome, decisions: int) -> None:
+def _unobserved(endpoint: str, outcome: DeliveryOutcome, decisions: int) -> None:
     pass
 
 

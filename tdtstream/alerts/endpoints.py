@@ -18,7 +18,7 @@ MAX_ENDPOINTS = 100
 MAX_FILE_BYTES = 1 << 20
 MIN_KEY_BYTES = 24
 
-Count = Annotated[int, msgspec.Meta(ge=1)]
+Positive = Annotated[int, msgspec.Meta(ge=1)]
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=30 * 86400)]
 
 
@@ -30,7 +30,7 @@ class Endpoint(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     events: frozenset[str] = frozenset()
     tags: frozenset[str] = frozenset()
     copies: bool = False
-    burst: Count = 60
+    burst: Positive = 60
     burst_seconds: Seconds = 60
     backlog_seconds: Seconds = 900
     retry_seconds: Seconds = 86400
@@ -83,7 +83,7 @@ class Webhook(Endpoint, frozen=True, kw_only=True, tag="webhook"):
 class Slack(Endpoint, frozen=True, kw_only=True, tag="slack"):
     """People in a channel, through an incoming webhook, whose URL is its secret."""
 
-    burst: Count = 5
+    burst: Positive = 5
     burst_seconds: Seconds = 300
 
     gap_seconds: ClassVar[float] = 1

@@ -16,14 +16,14 @@ from tdtstream.alerts.routing import seconds
 from tdtstream.core.decision import Decision
 from tdtstream.stores.outbox import Change, Delivery, Note
 
-Reason = Literal["burst", "backlog"]
+DigestReason = Literal["burst", "backlog"]
 
 
 class Parcel(msgspec.Struct):
     """The deliveries of one request, why there are several, and what to note once it succeeds."""
 
     deliveries: list[Delivery]
-    reason: Reason | None = None
+    reason: DigestReason | None = None
     notes: dict[str, Note] = {}
 
     @property
@@ -113,7 +113,7 @@ def _ration(
     return parcels, held
 
 
-def _digests(endpoint: Endpoint, deliveries: list[Delivery], reason: Reason) -> Iterator[Parcel]:
+def _digests(endpoint: Endpoint, deliveries: list[Delivery], reason: DigestReason) -> Iterator[Parcel]:
     for start in range(0, len(deliveries), endpoint.digest_size):
         some = deliveries[start : start + endpoint.digest_size]
         yield Parcel(some, reason if len(some) > 1 else None)

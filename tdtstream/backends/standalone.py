@@ -30,7 +30,7 @@ def utc_now() -> datetime:
     return datetime.now(UTC)
 
 
-class Embedded:
+class Standalone:
     """See `Backend`. It is also the memory of the feeds."""
 
     def __init__(

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from tdtstream.core.decision import Decision
     from tdtstream.core.story import Story
 
-Stories = Annotated[str, typer.Argument(help="A file or a folder of stories, or - for standard input.")]
+StoriesArgument = Annotated[
+    str, typer.Argument(help="A file or a folder of stories, or - for standard input.")
+]
 
 
 @with_cluster
@@ -47,7 +49,7 @@ def init(
 
 
 @with_cluster
-def warm(cluster: "Cluster", stories: Stories, field: FieldsOption = None) -> None:
+def warm(cluster: "Cluster", stories: StoriesArgument, field: FieldsOption = None) -> None:
     """Take counts and a background from an archive, with no decisions."""
     from tdtstream.engine.ingest import Ingest
     from tdtstream.reading import parse_fields, read_stories
@@ -64,7 +66,7 @@ def warm(cluster: "Cluster", stories: Stories, field: FieldsOption = None) -> No
 @with_cluster
 def publish(
     cluster: "Cluster",
-    stories: Stories,
+    stories: StoriesArgument,
     wait: Annotated[bool, typer.Option("--wait", help="Return once they are scored.")] = False,
     field: FieldsOption = None,
 ) -> None:

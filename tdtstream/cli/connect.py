@@ -52,10 +52,10 @@ def flag(
 
 
 def cluster_from(**flags: str | None) -> Any:
-    from tdtstream.cluster import Cluster, Settings
+    from tdtstream.cluster import Cluster, ClusterSettings
 
     logging.getLogger("kafka").propagate = False  # it logs each retry, and the command reports the outcome
-    return Cluster(Settings.load(**flags))  # type: ignore[arg-type]
+    return Cluster(ClusterSettings.load(**flags))  # type: ignore[arg-type]
 
 
 CLUSTER_FLAGS = [flag(name, str | None, None, *about) for name, about in _FLAGS.items()]

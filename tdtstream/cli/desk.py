@@ -21,12 +21,12 @@ def backend_from(state: Path | None, **flags: str | None) -> Iterator["Backend"]
         with cluster_from(**flags) as cluster:
             yield Clustered(cluster)
         return
-    from tdtstream.backends.standalone import Embedded
+    from tdtstream.backends.standalone import Standalone
     from tdtstream.core.profile import load_profile
 
     if not state.is_file():
         raise NotFound(f"there is no file {state}")
-    with closing(Embedded(state, load_profile(flags["profile"] or "default"))) as backend:
+    with closing(Standalone(state, load_profile(flags["profile"] or "default"))) as backend:
         yield backend
 
 

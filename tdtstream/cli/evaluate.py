@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from tdtstream.evaluation.protocol import Conditions
 
 
-class Registration(StrEnum):
+class RegistrationChoice(StrEnum):
     EARLY = "early"
     LATE = "late"
     EMPTY = "empty"
@@ -57,8 +57,8 @@ def evaluate(
     examples: ExamplesOption = None,
     titles: Annotated[bool, typer.Option("--titles", help="Give each example as its title alone.")] = False,
     registration: Annotated[
-        Registration, typer.Option(help="At the event's start, in its middle, or on an empty system.")
-    ] = Registration.EARLY,
+        RegistrationChoice, typer.Option(help="At the event's start, in its middle, or on an empty system.")
+    ] = RegistrationChoice.EARLY,
     verdicts: Annotated[int, typer.Option(min=0, max=200, help="Judge so many alerts of each event.")] = 0,
     negatives: NegativesOption = None,
     hindsight: Annotated[

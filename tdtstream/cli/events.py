@@ -24,7 +24,7 @@ app = typer.Typer(help="Add, change and teach the events of a running system.", 
 Id = Annotated[str, typer.Argument(metavar="ID", help="The event's id.")]
 
 
-class Answer(StrEnum):
+class YesOrNo(StrEnum):
     yes = "yes"
     no = "no"
 
@@ -140,10 +140,10 @@ def feedback(
     backend: "Backend",
     event_id: Id,
     story: Annotated[str, typer.Argument(help="A recent story's id.")],
-    answer: Annotated[Answer, typer.Argument(case_sensitive=False)],
+    answer: Annotated[YesOrNo, typer.Argument(case_sensitive=False)],
 ) -> None:
     """Say whether a story is on an event."""
-    _report(backend, [backend.registry.feedback(event_id, story, answer is Answer.yes)])
+    _report(backend, [backend.registry.feedback(event_id, story, answer is YesOrNo.yes)])
 
 
 @app.command()

@@ -11,21 +11,21 @@ from tdtstream.core.event import Event
 from tdtstream.core.story import Story
 
 
-class Record(StrEnum):
+class SchemaName(StrEnum):
     story = "story"
     event = "event"
     decision = "decision"
 
 
-TYPES = {Record.story: Story, Record.event: Event, Record.decision: Decision}
+TYPES = {SchemaName.story: Story, SchemaName.event: Event, SchemaName.decision: Decision}
 
 
-def schema(record: Record) -> None:
+def schema(record: SchemaName) -> None:
     """Print the JSON Schema of a story, an event or a decision."""
     print(json.dumps(schema_of(record), indent=2))
 
 
-def schema_of(record: Record) -> dict[str, Any]:
+def schema_of(record: SchemaName) -> dict[str, Any]:
     """The type's own schema, with the two rules that types cannot state.
 
     A story that comes in may lack an id, but must say something or withdraw one. Later releases may add kinds.

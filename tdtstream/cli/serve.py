@@ -104,7 +104,7 @@ def _alone(
     """The embedded back end, with its couriers and its poller running, and the job of watching the poller."""
     from tdtstream.alerts.courier import delivering
     from tdtstream.alerts.endpoints import read_endpoints
-    from tdtstream.backends import standalone as embedded
+    from tdtstream.backends import standalone
     from tdtstream.core.profile import load_profile
     from tdtstream.feeds.fetching import feed_urls
     from tdtstream.feeds.poller import Poller
@@ -112,8 +112,8 @@ def _alone(
     profile, urls = load_profile(profile_name), feed_urls(feeds)
     endpoints = read_endpoints(alerts) if alerts else []
     if reanalyse:
-        embedded.reanalyse(state, profile)
-    backend = stack.enter_context(closing(embedded.Embedded(state, profile, endpoints)))
+        standalone.reanalyse(state, profile)
+    backend = stack.enter_context(closing(standalone.Standalone(state, profile, endpoints)))
     backend.prepare()
     stack.enter_context(delivering(backend.outbox, endpoints))
     polling = stack.enter_context(Poller(urls, backend.publish, backend, interval=interval).running())

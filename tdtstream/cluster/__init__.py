@@ -1,6 +1,6 @@
 """The system on Kafka and Redis. See docs/service.md."""
 
 from tdtstream.cluster.facade import Cluster
-from tdtstream.cluster.settings import Settings
+from tdtstream.cluster.settings import ClusterSettings
 
-__all__ = ["Cluster", "Settings"]
+__all__ = ["Cluster", "ClusterSettings"]

@@ -13,7 +13,7 @@ from kafka.errors import KafkaConfigurationError, KafkaError, KafkaTimeoutError
 from kafka.structs import MemberState
 
 from tdtstream.cluster.records import MAX_RECORD_BYTES, Message, Record
-from tdtstream.cluster.settings import Settings
+from tdtstream.cluster.settings import ClusterSettings
 from tdtstream.core.errors import BadInput, Unavailable
 
 PATIENCE = 30
@@ -32,7 +32,7 @@ Client = Any
 
 
 class Clients:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ClusterSettings) -> None:
         self.settings = settings
         self._options = _options(settings.kafka_options)
 

@@ -13,7 +13,7 @@ from typing import Protocol
 import msgspec
 
 from tdtstream.cluster.records import MAX_RECORD_BYTES, Message, number_in
-from tdtstream.cluster.settings import Settings
+from tdtstream.cluster.settings import ClusterSettings
 from tdtstream.cluster.topics import Topics
 from tdtstream.core import definition as definitions
 from tdtstream.core.definition import Definition
@@ -23,7 +23,7 @@ from tdtstream.stores.redis.store import RedisStore, Revised
 
 MAX_EVENT_BYTES = MAX_RECORD_BYTES - 2**16
 _REVISION = "tdtstream-revision"
-_FOUNDED = b"\xff"
+_INITIALISED = b"\xff"
 """The key, which no event's id can be, of the record that shows that `init` has run, and with which analyser."""
 _PER_WRITE = 250
 
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 class Kafka(Protocol):
-    settings: Settings
+    settings: ClusterSettings
 
     def connect(self) -> None: ...
 
@@ -40,7 +40,7 @@ class Kafka(Protocol):
     def send(self, messages: Sequence[Message]) -> object: ...
 
 
-class Journal(msgspec.Struct):
+class EventsTopic(msgspec.Struct):
     """All that the topic holds."""
 
     analyser: str | None = None
@@ -65,28 +65,28 @@ class Journal(msgspec.Struct):
         ]
 
 
-def read_journal(topics: Topics) -> Journal:
-    journal = Journal()
+def read_events_topic(topics: Topics) -> EventsTopic:
+    recorded = EventsTopic()
     if not topics.partitions("events"):
-        return journal
+        return recorded
     for record in topics.read("events", topics.starts("events"), topics.ends("events")):
-        if record.key == _FOUNDED:
-            journal.analyser = (record.value or b"").decode()
+        if record.key == _INITIALISED:
+            recorded.analyser = (record.value or b"").decode()
         elif record.key and (revision := number_in(record, _REVISION)):
             event_id = record.key.decode()
-            journal.last_written[event_id] = revision
-            if event_id not in journal.events or revision > journal.events[event_id].revision:
+            recorded.last_written[event_id] = revision
+            if event_id not in recorded.events or revision > recorded.events[event_id].revision:
                 what = f"event {event_id!r} on {record.topic}"
                 found = unpack(record.value, Definition, what, definitions.FORMAT) if record.value else None
-                journal.events[event_id] = Revised(event_id, revision, found)
-    return journal
+                recorded.events[event_id] = Revised(event_id, revision, found)
+    return recorded
 
 
-def founding_message(settings: Settings, analyser: str) -> Message:
-    return Message(settings.topic("events"), _FOUNDED, analyser.encode())
+def initialised_message(settings: ClusterSettings, analyser: str) -> Message:
+    return Message(settings.topic("events"), _INITIALISED, analyser.encode())
 
 
-class JournalledStore(RedisStore):
+class DurableStore(RedisStore):
     """A RedisStore that reports a change to an event only once it is on the events topic too."""
 
     def __init__(self, kafka: Kafka, analyser: str) -> None:
@@ -98,10 +98,10 @@ class JournalledStore(RedisStore):
         """Make good what Redis lost: the changes to events, and the seqs that were given out."""
         found, revisions = self.found_after_restart(run)
         with self._kafka.topics() as topics:
-            journal, committed = read_journal(topics), topics.committed_seq()
-        seq = max([found, committed, *(event.registered or 0 for event in journal.definitions)])
-        lost = journal.ahead_of(revisions)
-        if self.resume(run, seq, journal.revision, lost) and (lost or seq > found):
+            recorded, committed = read_events_topic(topics), topics.committed_seq()
+        seq = max([found, committed, *(event.registered or 0 for event in recorded.definitions)])
+        lost = recorded.ahead_of(revisions)
+        if self.resume(run, seq, recorded.revision, lost) and (lost or seq > found):
             log.warning(
                 f"Redis came back with older data: {len(lost)} changes to events are put back, "
                 f"and {seq - found} stories are no longer counted"

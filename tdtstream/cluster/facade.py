@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from tdtstream.cluster.clients import Client, Clients, discard, send
-from tdtstream.cluster.events_topic import JournalledStore
+from tdtstream.cluster.events_topic import DurableStore
 from tdtstream.cluster.records import Message, Record, decision_message, story_message
-from tdtstream.cluster.settings import Settings
+from tdtstream.cluster.settings import ClusterSettings
 from tdtstream.cluster.topics import Offsets, Topics
 from tdtstream.core.decision import Decision
 from tdtstream.core.errors import Unavailable
@@ -27,8 +27,8 @@ class Cluster:
     Any call may raise Unavailable; those that use the store may also raise Emptied or Incompatible.
     """
 
-    def __init__(self, settings: Settings | None = None) -> None:
-        self.settings = settings or Settings.load()
+    def __init__(self, settings: ClusterSettings | None = None) -> None:
+        self.settings = settings or ClusterSettings.load()
         self.clients = Clients(self.settings)
         self._producer: Client = None
         self._lock = threading.Lock()
@@ -38,8 +38,8 @@ class Cluster:
         return load_profile(self.settings.profile)
 
     @cached_property
-    def store(self) -> JournalledStore:
-        return JournalledStore(self, self.profile.analyser.name)
+    def store(self) -> DurableStore:
+        return DurableStore(self, self.profile.analyser.name)
 
     @cached_property
     def registry(self) -> "Registry":

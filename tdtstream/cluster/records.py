@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, get_args
 
 import msgspec
 
-from tdtstream.cluster.settings import Settings
+from tdtstream.cluster.settings import ClusterSettings
 from tdtstream.core import decision, vectors
 from tdtstream.core.decision import Decision, Kind
 from tdtstream.core.errors import BadInput, require_format
@@ -89,7 +89,7 @@ def arrival_time(record: Record) -> datetime:
     return datetime.fromtimestamp(seconds, UTC) if 0 < seconds < now.timestamp() else now
 
 
-def story_message(settings: Settings, story: Story) -> Message:
+def story_message(settings: ClusterSettings, story: Story) -> Message:
     headers = [(FORMAT_HEADER, b"%d" % FORMAT)]
     return Message(settings.topic("stories"), story.id.encode(), msgspec.json.encode(story), headers)
 
@@ -102,7 +102,7 @@ def story_in(record: Record, fields: Fields | None) -> Story:
     return story_from_bytes(record.value, fields)
 
 
-def vector_message(settings: Settings, weighed: Weighed) -> Message:
+def vector_message(settings: ClusterSettings, weighed: Weighed) -> Message:
     return Message(settings.topic("vectors"), weighed.story.id.encode(), msgspec.msgpack.encode(weighed))
 
 
@@ -120,7 +120,7 @@ def vector_or_canary_in(record: Record) -> Weighed:
     return weighed
 
 
-def decision_message(settings: Settings, decided: Decision) -> Message:
+def decision_message(settings: ClusterSettings, decided: Decision) -> Message:
     """JSON with the headers of CloudEvents' binary mode. A retraction has no event: its story is the key."""
     headers = [
         ("ce_specversion", b"1.0"),
@@ -142,7 +142,7 @@ def decision_in(record: Record) -> Decision | None:
     return unpack(value, Decision, "a decision", decision.FORMAT, json=True)
 
 
-def dead_letter_message(settings: Settings, stage: str, record: Record, reason: str) -> Message:
+def dead_letter_message(settings: ClusterSettings, stage: str, record: Record, reason: str) -> Message:
     """It always fits on the topic, even if the record only fitted on its own because it was compressed."""
     letter = DeadLetter(
         stage=stage,

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from tdtstream.cluster.events_topic import Journal, JournalledStore, founding_message, read_journal
+from tdtstream.cluster.events_topic import DurableStore, EventsTopic, initialised_message, read_events_topic
 from tdtstream.cluster.facade import Cluster
 from tdtstream.cluster.records import vector_in
 from tdtstream.cluster.settings import TOPICS
@@ -31,8 +31,8 @@ def initialise(cluster: Cluster, partitions: int, replication: int | None, recov
     """Make whatever is missing. Raises Emptied, unless told to recover, if Redis has lost what it had."""
     store, analyser = cluster.store, cluster.profile.analyser.name
     with cluster.topics() as topics:
-        journal = read_journal(topics)
-        if journal.analyser is None and not journal.events:
+        recorded = read_events_topic(topics)
+        if recorded.analyser is None and not recorded.events:
             store.create()
         for name in TOPICS:
             if topics.create(name, partitions, replication):
@@ -43,32 +43,34 @@ def initialise(cluster: Cluster, partitions: int, replication: int | None, recov
             if not recover:
                 raise Emptied(
                     f"Redis at {store.scripts.address} has been emptied: this is not a new system. "
-                    f"`tdtstream init --recover` brings back its {len(journal.definitions)} events"
+                    f"`tdtstream init --recover` brings back its {len(recorded.definitions)} events"
                 ) from None
-            if journal.analyser not in (None, analyser):
+            if recorded.analyser not in (None, analyser):
                 raise Incompatible(
-                    f"this system's analyser is {journal.analyser}, but the profile's is {analyser}: "
+                    f"this system's analyser is {recorded.analyser}, but the profile's is {analyser}: "
                     "give the system's --profile"
                 ) from None
-            _rebuild(cluster, journal, _sent_lately(cluster, topics), say)
+            _rebuild(cluster, recorded, _sent_lately(cluster, topics), say)
             return
-    if lost := [event.id for event in journal.ahead_of(store.revisions())]:
+    if lost := [event.id for event in recorded.ahead_of(store.revisions())]:
         if not recover:
             raise Emptied(f"Redis has lost changes to {len(lost)} events: run `tdtstream init --recover`")
-        _put_back(store, journal, lost)
+        _put_back(store, recorded, lost)
         say(f"brought back the latest changes to {len(lost)} events")
     revisions = store.revisions()
-    store.save([name for name in journal.last_written if journal.last_written[name] < revisions.get(name, 0)])
     store.save(
-        [event.id for event in store.revised(sorted(revisions.keys() - journal.events)) if event.definition]
+        [name for name in recorded.last_written if recorded.last_written[name] < revisions.get(name, 0)]
     )
-    if journal.analyser != analyser:
-        cluster.send([founding_message(cluster.settings, analyser)])
+    store.save(
+        [event.id for event in store.revised(sorted(revisions.keys() - recorded.events)) if event.definition]
+    )
+    if recorded.analyser != analyser:
+        cluster.send([initialised_message(cluster.settings, analyser)])
 
 
 def reanalyse(cluster: Cluster, say: Say) -> None:
     """Weigh the retained stories and every event again, with the profile's analyser. Safe to repeat."""
-    old = JournalledStore(cluster, analyser="")
+    old = DurableStore(cluster, analyser="")
     with cluster.topics() as topics:
         if workers := topics.workers("ingest"):
             raise Conflict(f"stop the ingest workers first (stories will wait): {', '.join(workers)}")
@@ -85,38 +87,40 @@ def reanalyse(cluster: Cluster, say: Say) -> None:
             del entries
         except Emptied:
             past = _sent_lately(cluster, topics)
-        journal = read_journal(topics)
-    _rebuild(cluster, journal, past, say)
+        recorded = read_events_topic(topics)
+    _rebuild(cluster, recorded, past, say)
 
 
-def _rebuild(cluster: Cluster, journal: Journal, past: list[Past], say: Say) -> None:
+def _rebuild(cluster: Cluster, recorded: EventsTopic, past: list[Past], say: Say) -> None:
     """Count past stories again, so that they end at or after the last seq, and then put back the events."""
     store, analyser = cluster.store, cluster.profile.analyser
     ingest = Ingest(store, analyser)
     distinct = list({(one.story.id, one.story.content): one for one in past}.values())
-    last = max([0, *(one.seq for one in past), *(event.registered or 0 for event in journal.definitions)])
+    last = max([0, *(one.seq for one in past), *(event.registered or 0 for event in recorded.definitions)])
     Ingest(MemoryStore(), analyser).weigh(
         Story("trial", "An analyser that cannot work fails before any loss")
     )
-    store.begin_again(max(0, last - len(distinct)), journal.revision)
+    store.begin_again(max(0, last - len(distinct)), recorded.revision)
     for start in range(0, len(distinct), _BATCH):
         batch = distinct[start : start + _BATCH]
         ingest.process(
             [one.story for one in batch], arrived=[one.arrived or datetime.now(UTC) for one in batch]
         )
     with store.together():
-        for definition in journal.definitions:
+        for definition in recorded.definitions:
             same = definition.analyser == analyser.name
             store.restore_event(definition if same else cluster.registry.reweighed(definition))
-    cluster.send([founding_message(cluster.settings, analyser.name)])
+    cluster.send([initialised_message(cluster.settings, analyser.name)])
     store.open()
-    say(f"brought back {len(journal.definitions)} events, and counted the last {len(distinct)} stories again")
+    say(
+        f"brought back {len(recorded.definitions)} events, and counted the last {len(distinct)} stories again"
+    )
 
 
-def _put_back(store: JournalledStore, journal: Journal, event_ids: list[str]) -> None:
+def _put_back(store: DurableStore, recorded: EventsTopic, event_ids: list[str]) -> None:
     with store.together():
         for event_id in event_ids:
-            if definition := journal.events[event_id].definition:
+            if definition := recorded.events[event_id].definition:
                 store.restore_event(definition)
             else:
                 store.remove_event(event_id)

@@ -13,7 +13,7 @@ _NAME = re.compile(r"[A-Za-z0-9._-]{1,200}")
 _ADDRESS = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+)(:(?P<port>\d{1,5}))?")
 
 
-class Settings(msgspec.Struct, frozen=True, kw_only=True):
+class ClusterSettings(msgspec.Struct, frozen=True, kw_only=True):
     """Each field is also the variable TDTSTREAM_<FIELD>. docs/service.md describes them."""
 
     kafka: str = "localhost:9092"

@@ -6,7 +6,7 @@ from itertools import islice
 import msgspec
 
 from tdtstream.cluster import dead_letters
-from tdtstream.cluster.events_topic import read_journal
+from tdtstream.cluster.events_topic import read_events_topic
 from tdtstream.cluster.facade import Cluster
 from tdtstream.cluster.records import arrival_time
 from tdtstream.cluster.topics import Topics
@@ -82,7 +82,9 @@ def _look_at_kafka(cluster: Cluster, status: Status) -> None:
             status.problems.append(
                 f"records that could not be used: {count}{more}. See `tdtstream dead-letters list`"
             )
-        if status.events is not None and (lost := read_journal(topics).ahead_of(cluster.store.revisions())):
+        if status.events is not None and (
+            lost := read_events_topic(topics).ahead_of(cluster.store.revisions())
+        ):
             status.problems.append(
                 f"Redis has lost changes to {len(lost)} events: run `tdtstream init --recover`"
             )

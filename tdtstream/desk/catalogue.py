@@ -12,25 +12,25 @@ from tdtstream.core.event import Settings
 from tdtstream.stores.base import Store
 from tdtstream.text.words import fold
 
-State = Literal["active", "warming", "paused", "expired"]
+EventState = Literal["active", "warming", "paused", "expired"]
 
 
-class Summary(msgspec.Struct, frozen=True):
+class EventSummary(msgspec.Struct, frozen=True):
     """An event without its stories. `registered` is the last seq before it went live."""
 
     id: str
     name: str
     version: int
-    state: State
+    state: EventState
     registered: int
     examples: int
     verdicts: int
     tags: tuple[str, ...]
 
 
-def summary(event: Definition, seq: int) -> Summary:
+def summary(event: Definition, seq: int) -> EventSummary:
     registered = event.registered or 0
-    return Summary(
+    return EventSummary(
         event.id,
         event.name,
         event.version,
@@ -42,7 +42,7 @@ def summary(event: Definition, seq: int) -> Summary:
     )
 
 
-def _state(settings: Settings, registered: int, seq: int) -> State:
+def _state(settings: Settings, registered: int, seq: int) -> EventState:
     if settings.paused:
         return "paused"
     if settings.expires and settings.expires <= datetime.now(UTC):
@@ -51,7 +51,7 @@ def _state(settings: Settings, registered: int, seq: int) -> State:
 
 
 class _Line(NamedTuple):
-    summary: Summary
+    summary: EventSummary
     settings: Settings
     words: str
 
@@ -65,7 +65,7 @@ class Catalogue:
         self._cursor: int | None = None
         self._lines: dict[str, _Line] = {}
 
-    def search(self, query: str = "") -> list[Summary]:
+    def search(self, query: str = "") -> list[EventSummary]:
         """The events with each of the query's words somewhere in their name, id or tags, ordered by id."""
         lines, seq = self._caught_up(), self._store.seq()
         for word in set(fold(query).split()):
@@ -88,6 +88,6 @@ class Catalogue:
             return list(self._lines.values())
 
 
-def _current(line: _Line, seq: int) -> Summary:
+def _current(line: _Line, seq: int) -> EventSummary:
     state = _state(line.settings, line.summary.registered, seq)
     return line.summary if state == line.summary.state else msgspec.structs.replace(line.summary, state=state)

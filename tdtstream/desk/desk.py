@@ -10,7 +10,7 @@ from tdtstream.core.errors import BadInput, Conflict
 from tdtstream.core.event import Event
 from tdtstream.desk.catalogue import Catalogue
 from tdtstream.engine.recent import Recent, time_of
-from tdtstream.engine.rescoring import Hindsight
+from tdtstream.engine.rescoring import Rescorer
 from tdtstream.reading.problems import quoted
 from tdtstream.reading.times import time_from
 
@@ -35,7 +35,7 @@ class Desk:
         self.store, self.profile = self.registry.store, self.registry.profile
         self.recent = Recent(self.store, self.profile.analyser)
         self.catalogue = Catalogue(self.store)
-        self.hindsight = Hindsight(self.store, self.profile)
+        self.rescorer = Rescorer(self.store, self.profile)
         self._backfilling = threading.Lock()
 
     def register(self, event: Event) -> Definition:
@@ -57,7 +57,7 @@ class Desk:
         """
         with self._backfilling:
             event = self.registry.get(event_id)
-            model = self.hindsight.model(event)
+            model = self.rescorer.model(event)
             earlier = [
                 story
                 for story in self.recent.outlines()
@@ -65,12 +65,12 @@ class Desk:
                 and story.seq not in model.own_seqs
                 and (since is None or time_of(story) >= since)
             ]
-            hits = self.hindsight.hits(event, earlier, model.bar.threshold)
+            hits = self.rescorer.hits(event, earlier, model.bar.threshold)
             stories = self.recent.whole([hit.story for hit in hits])
             filed = {each.decision["id"] for each in self.archive.of(event_id)}
             decisions = [
                 decision
-                for decision in self.hindsight.decide(event, stories, datetime.now(UTC))
+                for decision in self.rescorer.decide(event, stories, datetime.now(UTC))
                 if decision["decision"] == "YES" and decision["id"] not in filed
             ]
             self.backend.announce(decisions)
@@ -80,8 +80,8 @@ class Desk:
         """The best-scoring retained stories with no match on file and no verdict, decided as of now."""
         seen = {each.decision["story_id"] for each in self.archive.of(event.id)}
         seen |= {example.story.id for example in (*event.positives, *event.negatives)}
-        floor = NEAR * self.hindsight.model(event).bar.threshold
-        hits = self.hindsight.hits(event, self.recent.outlines(), floor)
+        floor = NEAR * self.rescorer.model(event).bar.threshold
+        hits = self.rescorer.hits(event, self.recent.outlines(), floor)
         best = sorted((hit for hit in hits if hit.story.story.id not in seen), key=lambda hit: -hit.score)
-        decisions = self.hindsight.decide(event, self.recent.whole([hit.story for hit in best[:limit]]))
+        decisions = self.rescorer.decide(event, self.recent.whole([hit.story for hit in best[:limit]]))
         return sorted(decisions, key=lambda decision: -(decision["score"] or 0))

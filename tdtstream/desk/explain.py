@@ -44,16 +44,16 @@ class Explanation(msgspec.Struct, frozen=True, kw_only=True):
 
 def explain(desk: Desk, event_id: str, story_id: str) -> Explanation:
     event, story = desk.registry.get(event_id), desk.recent.get(story_id)
-    (decision,) = desk.hindsight.decide(event, [story])
+    (decision,) = desk.rescorer.decide(event, [story])
     score = decision["score"] or 0.0
     matches = (each.decision for each in desk.archive.of(event_id))
     filed = next((match for match in matches if match["story_id"] == story_id), None)
-    reached = [step for step, threshold in desk.hindsight.thresholds(event).items() if score >= threshold]
+    reached = [step for step, threshold in desk.rescorer.thresholds(event).items() if score >= threshold]
 
     spellings: dict[int, str] = {}
     for each in (*(example.story for example in event.positives), story.story):
         spellings |= Analyser.of(desk.profile.analyser).spellings(each)
-    own, centroid = _weights(story.vector), _weights(desk.hindsight.model(event).centroid)
+    own, centroid = _weights(story.vector), _weights(desk.rescorer.model(event).centroid)
     return Explanation(
         event_id=event_id,
         story_id=story_id,

@@ -20,7 +20,7 @@ _DAY = timedelta(days=1)
 _WEEK = 7 * _DAY
 
 
-class Level(msgspec.Struct, frozen=True):
+class Forecast(msgspec.Struct, frozen=True):
     """`alerts_a_day` counts the matches of the last `days` that are not copies."""
 
     sensitivity: int
@@ -33,16 +33,16 @@ class Preview(msgspec.Struct, frozen=True):
 
     stories: int
     days: float
-    levels: list[Level]
+    levels: list[Forecast]
     strongest: list[Decision]
     weakest: list[Decision]
     warnings: list[str]
 
 
 def preview(desk: Desk, draft: Definition) -> Preview:
-    stories, thresholds = desk.recent.outlines(), desk.hindsight.thresholds(draft)
-    model, settings = desk.hindsight.model(draft), draft.settings
-    hits = desk.hindsight.hits(draft, stories, min(thresholds.values()))
+    stories, thresholds = desk.recent.outlines(), desk.rescorer.thresholds(draft)
+    model, settings = desk.rescorer.model(draft), draft.settings
+    hits = desk.rescorer.hits(draft, stories, min(thresholds.values()))
     worded = desk.recent.whole([hit.story for hit in hits]) if settings.require or settings.exclude else []
     whole = {story.seq: story for story in worded}
     hits = [
@@ -57,7 +57,7 @@ def preview(desk: Desk, draft: Definition) -> Preview:
     span = _span(draft, stories, now)
     alerts = [hit.score for hit in hits if not hit.story.copy_of and now - time_of(hit.story) <= span]
     levels = [
-        Level(
+        Forecast(
             sensitivity,
             sum(hit.score >= threshold for hit in hits),
             round(sum(score >= threshold for score in alerts) / (span / _DAY), 3),
@@ -77,5 +77,5 @@ def _span(draft: Definition, stories: Sequence[Weighed], now: datetime) -> timed
 
 
 def _decided(desk: Desk, draft: Definition, hits: Sequence[Hit]) -> list[Decision]:
-    decisions = desk.hindsight.decide(draft, desk.recent.whole([hit.story for hit in hits]))
+    decisions = desk.rescorer.decide(draft, desk.recent.whole([hit.story for hit in hits]))
     return sorted(decisions, key=lambda decision: -(decision["score"] or 0))

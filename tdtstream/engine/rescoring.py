@@ -41,7 +41,7 @@ class Hit(NamedTuple):
     score: float
 
 
-class Hindsight:
+class Rescorer:
     """Safe for threads."""
 
     def __init__(self, store: Store, profile: Profile) -> None:

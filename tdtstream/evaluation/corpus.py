@@ -7,7 +7,7 @@ from tdtstream.core.analysis import AnalyserSettings
 from tdtstream.core.errors import BadInput
 from tdtstream.core.event import Event
 from tdtstream.core.story import Story
-from tdtstream.reading import Label
+from tdtstream.reading import Labelled
 from tdtstream.stores.base import Arrival
 
 NAMED = 5
@@ -39,7 +39,7 @@ class Corpus:
 
     @classmethod
     def of(
-        cls, stories: Iterable[Story], labels: Iterable[Label], events: Iterable[Event] | None = None
+        cls, stories: Iterable[Story], labels: Iterable[Labelled], events: Iterable[Event] | None = None
     ) -> "Corpus":
         """Labels name ids, not versions, so only the first usable version of each story is kept."""
         first: dict[str, Story] = {}

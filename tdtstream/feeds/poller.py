@@ -25,10 +25,10 @@ FORMAT = 1
 REMEMBERED = 5000
 LONGEST_BACK_OFF = 3600.0
 
-Outcome = Literal["changed", "unchanged", "failed"]
+PollOutcome = Literal["changed", "unchanged", "failed"]
 
 
-class State(Protocol):
+class FeedMemory(Protocol):
     """Where the poller remembers each feed. It is called from many threads, one at a time."""
 
     def get(self, key: str) -> bytes | None: ...
@@ -39,7 +39,7 @@ class State(Protocol):
 class Poll(msgspec.Struct, frozen=True):
     """How one poll ended, how many stories it published, and the seconds until the next."""
 
-    outcome: Outcome
+    outcome: PollOutcome
     published: int
     wait: float
 
@@ -64,7 +64,7 @@ class Poller:
         self,
         urls: Iterable[str],
         publish: Callable[[Sequence[Story]], object],
-        state: State,
+        state: FeedMemory,
         *,
         interval: float = 300,
         timeout: float = 30,

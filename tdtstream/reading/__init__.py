@@ -4,14 +4,14 @@ from tdtstream.reading.documents import stories_from_bytes, story_from_bytes
 from tdtstream.reading.events import event_from, read_events
 from tdtstream.reading.fields import Fields, parse_fields
 from tdtstream.reading.files import read_example, read_stories
-from tdtstream.reading.labels import Label, read_labels
+from tdtstream.reading.labels import Labelled, read_labels
 from tdtstream.reading.problems import REASONS, Unreadable
 from tdtstream.reading.stories import story_from, story_from_text
 
 __all__ = [
     "REASONS",
     "Fields",
-    "Label",
+    "Labelled",
     "Unreadable",
     "event_from",
     "parse_fields",

@@ -9,7 +9,7 @@ from tdtstream.core.story import Story
 from tdtstream.reading import jsons, tables
 from tdtstream.reading.fields import Fields, folded, parts_of, role_of
 from tdtstream.reading.limits import MAX_STORY_BYTES
-from tdtstream.reading.problems import OnProblem, Record, Unreadable, located, refuse, too_big
+from tdtstream.reading.problems import OnProblem, RawRecord, Unreadable, located, refuse, too_big
 from tdtstream.reading.stories import story_from
 from tdtstream.reading.streams import Lines, lines_in
 
@@ -42,7 +42,7 @@ def stories_from_bytes(
 
 
 def stories_in(
-    records: Iterable[Record], fields: Fields | None, on_problem: OnProblem, name: str
+    records: Iterable[RawRecord], fields: Fields | None, on_problem: OnProblem, name: str
 ) -> Iterator[Story]:
     for place, item in records:
         try:
@@ -55,7 +55,7 @@ def stories_in(
             yield story
 
 
-def records_in(lines: Lines, fields: Fields | None) -> Iterator[Record]:
+def records_in(lines: Lines, fields: Fields | None) -> Iterator[RawRecord]:
     """The items in a stream. Raises Unreadable where the rest of the stream cannot be read."""
     first = next(lines.preview(), None)
     if first is None and not any(line.strip() for line in lines):
@@ -67,7 +67,7 @@ def records_in(lines: Lines, fields: Fields | None) -> Iterator[Record]:
         return
     header = story_header(lines, fields) if first and not jsons.opens_json(first) else None
     if header:
-        yield from (Record(f"line {number}", row) for number, row in tables.rows(lines, header))
+        yield from (RawRecord(f"line {number}", row) for number, row in tables.rows(lines, header))
     elif (values := json_records(lines)) is not None:
         for record in values:
             yield from _unpacked(record, fields)
@@ -75,7 +75,7 @@ def records_in(lines: Lines, fields: Fields | None) -> Iterator[Record]:
         raise tables.no_header(lines, "a title or a text (see --field), and it is not JSON or XML")
 
 
-def json_records(lines: Lines) -> Iterator[Record] | None:
+def json_records(lines: Lines) -> Iterator[RawRecord] | None:
     """The values in JSON Lines or JSON, or None if the stream is neither."""
     if jsons.is_json_lines(lines):
         return jsons.json_lines(lines)
@@ -94,13 +94,13 @@ def story_header(lines: Lines, fields: Fields | None) -> tables.Header | None:
     return header if header and {"title", "text"} & set(map(part, header.names)) else None
 
 
-def _unpacked(record: Record, fields: Fields | None) -> Iterator[Record]:
+def _unpacked(record: RawRecord, fields: Fields | None) -> Iterator[RawRecord]:
     """A story itself, or each story of an array, a JSON Feed or a news API's answer."""
     items = _list_in(record.item, fields)
     if items is None:
         yield record
         return
-    records = [Record(f"{record.place}, item {number}", item) for number, item in enumerate(items, 1)]
+    records = [RawRecord(f"{record.place}, item {number}", item) for number, item in enumerate(items, 1)]
     if _is_json_feed(record.item):
         from tdtstream.reading.syndication import from_feed
 

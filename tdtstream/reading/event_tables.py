@@ -8,7 +8,7 @@ from typing import Any
 from tdtstream.core.event import Event
 from tdtstream.reading import jsons, tables
 from tdtstream.reading.fields import folded, parts_of, role_of
-from tdtstream.reading.problems import Record, Unreadable, quoted
+from tdtstream.reading.problems import RawRecord, Unreadable, quoted
 from tdtstream.reading.streams import Lines
 
 log = logging.getLogger(__name__)
@@ -38,23 +38,23 @@ def event_header(lines: Lines) -> tables.Header | None:
     return header if columns & {"id", "name"} and columns & {"examples", "file", "story"} else None
 
 
-def events_in_table(lines: Lines, header: tables.Header) -> Iterator[Record]:
+def events_in_table(lines: Lines, header: tables.Header) -> Iterator[RawRecord]:
     """Rows with the same id make one event, which is placed at the first of them."""
     columns = {name: _column(name) for name in header.names}
     if {"event", "eventid"} & set(map(folded, columns)):
         columns |= {name: "story" for name in columns if folded(name) == "id"}
     if unknown := [name for name, column in columns.items() if name and not column]:
         log.warning("these columns mean nothing in an event, and are left out: %s", quoted(unknown))
-    events: dict[str, Record] = {}
+    events: dict[str, RawRecord] = {}
     for line, row in tables.rows(lines, header):
         try:
             if isinstance(row, Unreadable):
                 raise row
             given = _given(row, columns)
             key = given.get("id") or given.get("name", "")
-            _merge(events.setdefault(key, Record(f"line {line}", {})).item, given)
+            _merge(events.setdefault(key, RawRecord(f"line {line}", {})).item, given)
         except Unreadable as error:
-            yield Record(f"line {line}", error)
+            yield RawRecord(f"line {line}", error)
     yield from events.values()
 
 

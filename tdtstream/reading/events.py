@@ -15,7 +15,7 @@ from tdtstream.reading.event_tables import LISTS, event_header, events_in_table,
 from tdtstream.reading.fields import Fields
 from tdtstream.reading.files import read_example
 from tdtstream.reading.plain import well_formed
-from tdtstream.reading.problems import Record, Unreadable, located, quoted
+from tdtstream.reading.problems import RawRecord, Unreadable, located, quoted
 from tdtstream.reading.stories import id_from, story_from
 from tdtstream.reading.streams import Lines, name_of, opened
 from tdtstream.reading.tables import no_header
@@ -55,7 +55,7 @@ def read_events(path: str | Path, fields: Fields | None = None) -> list[Event]:
     return list(events.values())
 
 
-def _records(lines: Lines) -> Iterator[Record]:
+def _records(lines: Lines) -> Iterator[RawRecord]:
     first = next(lines.preview(), None)
     if first is None:
         return
@@ -68,9 +68,9 @@ def _records(lines: Lines) -> Iterator[Record]:
     for place, value in values:
         items = value.get("events") if isinstance(value, dict) else value
         if isinstance(items, list):
-            yield from (Record(f"{place}, item {number}", item) for number, item in enumerate(items, 1))
+            yield from (RawRecord(f"{place}, item {number}", item) for number, item in enumerate(items, 1))
         else:
-            yield Record(place, value)
+            yield RawRecord(place, value)
 
 
 def _event(item: object, fields: Fields | None, folder: Path | None) -> Event:

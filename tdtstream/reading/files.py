@@ -10,7 +10,7 @@ from tdtstream.core.story import Story
 from tdtstream.reading import jsons
 from tdtstream.reading.documents import records_in, stories_in, story_header
 from tdtstream.reading.fields import Fields
-from tdtstream.reading.problems import OnProblem, Record, Unreadable, located, not_utf8, quoted, refuse
+from tdtstream.reading.problems import OnProblem, RawRecord, Unreadable, located, not_utf8, quoted, refuse
 from tdtstream.reading.stories import story_from_text
 from tdtstream.reading.streams import Lines, name_of, opened
 
@@ -57,7 +57,7 @@ def _read(
                 log.warning("%s is empty", name)
                 return
             prose = may_be_prose and _is_prose(lines, fields)
-            records = [Record("", _article(lines))] if prose else records_in(lines, fields)
+            records = [RawRecord("", _article(lines))] if prose else records_in(lines, fields)
             yield from stories_in(records, fields, on_problem, name)
     except Unreadable as error:
         on_problem(located(name, "", error))

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from tdtstream.reading.limits import MAX_DEPTH, MAX_DOCUMENT_BYTES
-from tdtstream.reading.problems import Record, Unreadable, not_utf8, too_big, too_deep
+from tdtstream.reading.problems import RawRecord, Unreadable, not_utf8, too_big, too_deep
 from tdtstream.reading.streams import Lines
 
 _STRICT = msgspec.json.Decoder()
@@ -50,19 +50,19 @@ def opens_json(line: bytes) -> bool:
     return bool(_OPENING.match(line))
 
 
-def json_lines(lines: Lines) -> Iterator[Record]:
+def json_lines(lines: Lines) -> Iterator[RawRecord]:
     for number, line in enumerate(lines, 1):
         if len(line) > MAX_DOCUMENT_BYTES:
-            yield Record(f"line {number}", too_big("the line", MAX_DOCUMENT_BYTES))
+            yield RawRecord(f"line {number}", too_big("the line", MAX_DOCUMENT_BYTES))
         elif not line.isspace():
             try:
                 item = decode(line)
             except Unreadable as error:
                 item = error
-            yield Record(f"line {number}", item)
+            yield RawRecord(f"line {number}", item)
 
 
-def json_document(data: bytes) -> Iterator[Record]:
+def json_document(data: bytes) -> Iterator[RawRecord]:
     """The value in a document, or each of several that follow one another, as jq prints them."""
     text, line, end = _text(data), 1, 0
     while (start := _skip_space(text, end)) < len(text):
@@ -70,9 +70,9 @@ def json_document(data: bytes) -> Iterator[Record]:
         try:
             value, end = _value_at(text, start)
         except Unreadable as error:
-            yield Record(f"line {getattr(error.__cause__, 'lineno', line)}", error)
+            yield RawRecord(f"line {getattr(error.__cause__, 'lineno', line)}", error)
             return
-        yield Record(f"line {line}", value)
+        yield RawRecord(f"line {line}", value)
         line += text.count("\n", start, end)
 
 

@@ -12,35 +12,35 @@ from tdtstream.reading.problems import Unreadable, located, quoted
 from tdtstream.reading.spreadsheets import from_cell
 from tdtstream.reading.streams import name_of, opened
 
-Level = Literal["YES", "BRIEF", "NO"]
+Relevance = Literal["YES", "BRIEF", "NO"]
 
 _COLUMNS = {
     "story_id": ("storyid", "story", "docid", "docno", "articleid", "id"),
     "event_id": ("eventid", "event", "topicid", "topic"),
     "level": ("level", "label", "judgment", "judgement", "relevance", "relevant"),
 }
-_LEVELS: dict[str, Level] = {
+_LEVELS: dict[str, Relevance] = {
     **dict.fromkeys(["yes", "y", "true", "1"], "YES"),
     **dict.fromkeys(["no", "n", "false", "0"], "NO"),
     "brief": "BRIEF",
 }
 
 
-class Label(msgspec.Struct, frozen=True):
+class Labelled(msgspec.Struct, frozen=True):
     """How far a story is about an event, and the line of the file that says so."""
 
     story_id: str
     event_id: str
-    level: Level = "YES"
+    level: Relevance = "YES"
     line: int = 0
 
 
-def read_labels(path: str | Path) -> list[Label]:
+def read_labels(path: str | Path) -> list[Labelled]:
     """The labels in a CSV file, each pair of story and event once. Raises BadInput at the first fault.
 
     A row with no event labels nothing, and a row with no level is a YES.
     """
-    labels: dict[tuple[str, str], Label] = {}
+    labels: dict[tuple[str, str], Labelled] = {}
     place = ""
     try:
         with opened(path) as lines:
@@ -66,16 +66,16 @@ def _columns(names: list[str]) -> dict[str, str]:
     return {ours: theirs[name] for ours, usual in _COLUMNS.items() for name in usual[::-1] if name in theirs}
 
 
-def _label(cells: dict[str, str], line: int) -> Label:
+def _label(cells: dict[str, str], line: int) -> Labelled:
     if not cells["story_id"]:
         raise Unreadable("the story_id is empty")
     level = _LEVELS.get((cells.get("level") or "yes").lower())
     if level is None:
         raise Unreadable(f"the level {quoted(cells['level'])} is not YES, BRIEF or NO")
-    return Label(from_cell(cells["story_id"]), from_cell(cells["event_id"]), level, line)
+    return Labelled(from_cell(cells["story_id"]), from_cell(cells["event_id"]), level, line)
 
 
-def _add(labels: dict[tuple[str, str], Label], label: Label) -> None:
+def _add(labels: dict[tuple[str, str], Labelled], label: Labelled) -> None:
     first = labels.setdefault((label.story_id, label.event_id), label)
     if first.level != label.level:
         raise Unreadable(

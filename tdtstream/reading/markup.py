@@ -9,7 +9,7 @@ from lxml import etree
 
 from tdtstream.reading import iptc
 from tdtstream.reading.limits import MAX_DEPTH
-from tdtstream.reading.problems import Record, Unreadable, too_deep
+from tdtstream.reading.problems import RawRecord, Unreadable, too_deep
 from tdtstream.reading.syndication import records_in_feed
 
 _FEEDS = ("rss", "feed", "rdf")
@@ -20,16 +20,16 @@ _STATED_DATES_ONLY = {"extensive_search": False, "original_date": True, "outputf
 _TOO_DEEP = etree.XPath("boolean(" + "/*" * (MAX_DEPTH + 1) + ")")
 
 
-def records_in_markup(data: bytes) -> Iterator[Record]:
+def records_in_markup(data: bytes) -> Iterator[RawRecord]:
     """The items of a feed, a web page, or a NewsML-G2 or NITF document. Raises Unreadable."""
     kind = _kind(data)
     if kind in _PAGES:
-        yield Record("", _article(data))
+        yield RawRecord("", _article(data))
     elif kind in _FEEDS:
         _refuse_entities(data)
         yield from records_in_feed(data)
     else:
-        yield from (Record(f"line {line}", item) for line, item in iptc.items_in(_parse(data)))
+        yield from (RawRecord(f"line {line}", item) for line, item in iptc.items_in(_parse(data)))
 
 
 def single_item(data: bytes) -> dict[str, Any]:

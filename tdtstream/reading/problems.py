@@ -20,7 +20,7 @@ class Unreadable(BadInput):
         self.reason = reason
 
 
-class Record(NamedTuple):
+class RawRecord(NamedTuple):
     """One item of a file and its place there, such as "line 3". The item is an Unreadable if it is broken."""
 
     place: str

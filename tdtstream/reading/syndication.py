@@ -8,7 +8,7 @@ from typing import Any
 
 from tdtstream.reading.fields import parts_of
 from tdtstream.reading.plain import plain
-from tdtstream.reading.problems import Record, Unreadable
+from tdtstream.reading.problems import RawRecord, Unreadable
 from tdtstream.reading.times import time_from
 
 _TAG = re.compile("<[^<>]*>")
@@ -16,7 +16,7 @@ _END_OF_FEED = re.compile(rb"</(?:\w+:)?(?:rss|feed|RDF|channel)\s*>", re.IGNORE
 _END_OF_ITEM = re.compile(rb"</(?:\w+:)?(?:item|entry)\s*>", re.IGNORECASE)
 
 
-def records_in_feed(data: bytes) -> Iterator[Record]:
+def records_in_feed(data: bytes) -> Iterator[RawRecord]:
     """The items of an RSS or Atom feed, well-formed or not. Raises Unreadable if it is cut short."""
     import feedparser
 
@@ -28,16 +28,16 @@ def records_in_feed(data: bytes) -> Iterator[Record]:
         raise Unreadable(f"the feed cannot be parsed ({type(error).__name__})") from None
     cut_short = feed.bozo and not _END_OF_FEED.search(data.replace(b"\0", b""))
     items = items[: len(_END_OF_ITEM.findall(data))] if cut_short else items
-    records = [Record(f"item {number}", item) for number, item in enumerate(items, 1)]
+    records = [RawRecord(f"item {number}", item) for number, item in enumerate(items, 1)]
     yield from from_feed(records, feed.feed.get("title"), feed.feed.get("language"))
     if cut_short:
         raise Unreadable(f"the feed is cut short at item {len(items) + 1}")
 
 
-def from_feed(records: list[Record], title: object, language: object) -> list[Record]:
+def from_feed(records: list[RawRecord], title: object, language: object) -> list[RawRecord]:
     """A feed's items with its title as their source, turned round if the newest stands first."""
     shared = {"publisher": plain(title) if isinstance(title, str) else None, "meta_lang": language}
-    records = [Record(place, shared | item if isinstance(item, dict) else item) for place, item in records]
+    records = [RawRecord(place, shared | item if isinstance(item, dict) else item) for place, item in records]
     times = []
     for _, item in records:
         with suppress(ValueError):

@@ -21,7 +21,7 @@ class Generation:
 
 
 class Line(NamedTuple):
-    """All that one story changed in a ledger."""
+    """All that one story changed in an admission."""
 
     seq: int
     name: int
@@ -33,7 +33,7 @@ class Line(NamedTuple):
     bands: bytes  # int64: those that it was the first to have
 
 
-class Ledger:
+class Admission:
     """Steps 1 to 4 of `Store.admit`. Not safe for threads."""
 
     def __init__(self, generation: int, retained: Callable[[int], Entry | None]) -> None:
@@ -42,7 +42,7 @@ class Ledger:
         self._old, self._new = Generation(), Generation()
 
     def admit(self, arrival: Arrival) -> Entry | None:
-        """The ledger's seq moves on only for an entry that is new."""
+        """The admission's seq moves on only for an entry that is new."""
         story, terms = arrival.story, np.frombuffer(arrival.terms, np.uint32)
         name, version = key(story.id), key(story.id, story.content)
         if first := self._new.first.get(version) or self._old.first.get(version):
@@ -79,8 +79,8 @@ class Ledger:
         names = key(story.id), key(story.id, story.content)
         return Line(entry.seq, *names, arrival.origin, entry.update, counted, bands.tobytes())
 
-    def replay(self, lines: Iterable[Line]) -> None:
-        """Carry on with another ledger's lines. They may skip whole generations, if they hold the last two."""
+    def catch_up(self, lines: Iterable[Line]) -> None:
+        """Carry on with another admission's lines. They may skip whole generations, if they hold the last two."""
         for line in lines:
             self.seq = line.seq - 1
             _, new = self._advance()

@@ -81,7 +81,7 @@ class Store(Protocol):
         """Take in stories in order, each atomically.
 
         1. If its id and content are remembered, it gives None: a duplicate. But if its origin is the one that
-           first brought them, it is a replay, and gives the first entry again (if that is no longer retained,
+           first brought them, it is a redelivery, and gives the first entry again (if that is no longer retained,
            one with the first seq and `update`, and today's counts).
         2. Otherwise it takes the next seq. Seq s is in generation (s - 1) // Limits.generation; on entering
            generation g, all that generation g - 2 remembered is forgotten.

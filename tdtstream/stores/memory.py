@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import Conflict
-from tdtstream.stores.admission import Ledger
+from tdtstream.stores.admission import Admission
 from tdtstream.stores.base import Arrival, Changes, Entry, Limits
 
 CHANGES_KEPT = 10_000
@@ -20,7 +20,7 @@ class MemoryStore:
     def __init__(self, limits: Limits | None = None) -> None:
         self.limits = limits or Limits()
         self._recent: dict[int, Entry] = {}
-        self._ledger = Ledger(self.limits.generation, self._recent.get)
+        self._admission = Admission(self.limits.generation, self._recent.get)
         self._recent_bytes = 0
         self._backgrounds: dict[int, bytes] = {}
         self._events: dict[str, Definition] = {}
@@ -31,8 +31,8 @@ class MemoryStore:
         return [self._admit(arrival) for arrival in arrivals]
 
     def _admit(self, arrival: Arrival) -> Entry | None:
-        before = self._ledger.seq
-        entry = self._ledger.admit(arrival)
+        before = self._admission.seq
+        entry = self._admission.admit(arrival)
         return self._retain(entry) if entry and entry.seq > before else entry
 
     def _retain(self, entry: Entry) -> Entry:
@@ -43,16 +43,16 @@ class MemoryStore:
         return entry
 
     def seq(self) -> int:
-        return self._ledger.seq
+        return self._admission.seq
 
     def frequencies(self, terms: NDArray[np.uint32]) -> tuple[int, NDArray[np.uint32]]:
-        return self._ledger.frequencies(terms)
+        return self._admission.frequencies(terms)
 
     def entries(self, seqs: Sequence[int]) -> list[Entry]:
         return [self._recent[seq] for seq in seqs if seq in self._recent]
 
     def find(self, story_id: str) -> Entry | None:
-        return self._recent.get(self._ledger.latest(story_id))
+        return self._recent.get(self._admission.latest(story_id))
 
     def put_background(self, cut: int, packed: bytes, keep: Sequence[int]) -> None:
         self._backgrounds = {at: kept for at, kept in self._backgrounds.items() if at >= cut or at in keep}

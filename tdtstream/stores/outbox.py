@@ -63,7 +63,7 @@ class Change(msgspec.Struct, kw_only=True):
     notes: dict[str, Note] = {}
 
 
-class Limits(NamedTuple):
+class OutboxLimits(NamedTuple):
     """For each endpoint. Past them the delivery due first dies, and the oldest dead one or note goes."""
 
     waiting: int = 10_000
@@ -80,7 +80,7 @@ class Sizes(NamedTuple):
 class Outbox(Protocol):
     """Safe for many threads and processes. Any call may raise Unavailable."""
 
-    limits: Limits
+    limits: OutboxLimits
 
     def apply(self, endpoint: str, change: Change) -> None: ...
 

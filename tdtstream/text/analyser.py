@@ -18,7 +18,7 @@ MAX_TERMS = 16_384
 """A story with more distinct terms keeps its most frequent ones."""
 
 
-class Counts(NamedTuple):
+class TermCounts(NamedTuple):
     terms: Terms  # ascending
     tf: NDArray[np.float32]
     """Negative for a name: a term that the story always writes with a capital."""
@@ -43,10 +43,10 @@ class Analyser(AnalyserSettings, frozen=True):
         terms: list[int] = plain(self.words(text, story)).tolist()
         return terms
 
-    def count(self, story: Story) -> Counts:
+    def count(self, story: Story) -> TermCounts:
         return self.tally(self.words(story.title, story), self.words(story.text, story))
 
-    def tally(self, title: Terms, text: Terms) -> Counts:
+    def tally(self, title: Terms, text: Terms) -> TermCounts:
         parts = [title] * self.title + [text, title[: self.lead], text[: max(self.lead - len(title), 0)]]
         if self.pairs:
             parts += [_pairs(plain(part)) for part in parts]
@@ -56,8 +56,8 @@ class Analyser(AnalyserSettings, frozen=True):
         distinct = _count_in_place(terms, tf, float(self.names))
         if distinct > MAX_TERMS:
             kept = np.sort(np.argsort(-abs(tf[:distinct]), kind="stable")[:MAX_TERMS])
-            return Counts(terms[kept], tf[kept])
-        return Counts(terms[:distinct], tf[:distinct])
+            return TermCounts(terms[kept], tf[kept])
+        return TermCounts(terms[:distinct], tf[:distinct])
 
     def spelt(self, story: Story) -> tuple[Terms, list[str]]:
         """The story's terms, with their `CAPITAL` bits, and how it spells each. The title's come last."""

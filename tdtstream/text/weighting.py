@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from tdtstream.core.analysis import Weighting
 from tdtstream.core.vectors import Vector, Weights
-from tdtstream.text.analyser import Counts
+from tdtstream.text.analyser import TermCounts
 from tdtstream.text.jit import compiled
 
 _PAPER = Weighting()
@@ -16,7 +16,7 @@ _NAME_SHARE, _WORD_SHARE = 0.003, 0.06
 
 
 def ltc(
-    counts: Counts, df: NDArray[np.uint32], n: int, embedding: bytes = b"", weighting: Weighting = _PAPER
+    counts: TermCounts, df: NDArray[np.uint32], n: int, embedding: bytes = b"", weighting: Weighting = _PAPER
 ) -> Vector:
     """Weigh each term (1 + log2 tf) · log2((N + 1) / n), where n of N stories have it, and normalise.
 

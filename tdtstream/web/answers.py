@@ -13,7 +13,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from pydantic import AfterValidator
 
 from tdtstream.desk.desk import Desk
-from tdtstream.web import filters as wording
+from tdtstream.web import filters
 
 T = TypeVar("T")
 
@@ -27,7 +27,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.filters |= wording.FILTERS
+_TEMPLATES.filters |= filters.FILTERS
 
 
 async def _desk(request: Request) -> Desk:
@@ -49,7 +49,7 @@ class Paged(Generic[T]):
         self.items = everything[(self.page - 1) * size : self.page * size]
 
 
-class Failure(msgspec.Struct):
+class HttpFailure(msgspec.Struct):
     """One line that names the cause."""
 
     error: str
@@ -77,5 +77,5 @@ def is_api(request: Request) -> bool:
 
 def failure(request: Request, status: int, cause: str, headers: Mapping[str, str] | None = None) -> Response:
     if is_api(request):
-        return record(Failure(cause), status, headers)
+        return record(HttpFailure(cause), status, headers)
     return page(request, "failure.html", status, heading=HTTPStatus(status).phrase, cause=cause, code=status)

@@ -12,7 +12,7 @@ _FEWEST, _MOST = 24, 72
 _MONDAY = datetime(1970, 1, 5, tzinfo=UTC)
 
 
-class Bar(NamedTuple):
+class ChartBar(NamedTuple):
     label: str
     matches: int
     examples: int
@@ -20,7 +20,7 @@ class Bar(NamedTuple):
 
 class Chart(NamedTuple):
     unit: str
-    bars: list[Bar]
+    bars: list[ChartBar]
 
     @property
     def peak(self) -> int:
@@ -53,4 +53,4 @@ def _chart(
                 heights[at][series] += 1
     starts = (_MONDAY + (first + at) * width for at in range(count))
     labels = (day(start) + (f", {start:%H:%M} UTC" if width < _DAY else "") for start in starts)
-    return Chart(unit, [Bar(label, *height) for label, height in zip(labels, heights, strict=True)])
+    return Chart(unit, [ChartBar(label, *height) for label, height in zip(labels, heights, strict=True)])

@@ -9,7 +9,7 @@ from fastapi.responses import Response
 
 from tdtstream.core.definition import Definition, Example
 from tdtstream.desk import matches
-from tdtstream.desk.catalogue import Summary, summary
+from tdtstream.desk.catalogue import EventSummary, summary
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.explain import explain
 from tdtstream.desk.matches import Match
@@ -26,8 +26,8 @@ _ACTIVITY = 200
 _COPIES_SHOWN = 20
 
 
-class Row(NamedTuple):
-    event: Summary
+class EventRow(NamedTuple):
+    event: EventSummary
     latest: Match | None
     headline: str
     chart: charts.Chart
@@ -43,7 +43,7 @@ def list_events(
     p: int = 1,
 ) -> Response:
     last, latest = desk.archive.last(), desk.archive.latest()
-    orders: dict[str, Callable[[Summary], Any]] = {
+    orders: dict[str, Callable[[EventSummary], Any]] = {
         "active": lambda event: (-latest.get(event.id, 0), -event.registered),
         "new": lambda event: -event.registered,
         "name": lambda event: event.name.casefold(),
@@ -65,7 +65,7 @@ def list_events(
     )
 
 
-def _row(desk: Desk, event: Summary, now: datetime, withdrawn: dict[str, int]) -> Row:
+def _row(desk: Desk, event: EventSummary, now: datetime, withdrawn: dict[str, int]) -> EventRow:
     found = matches.matches(desk.archive, event.id, withdrawn, _ACTIVITY)
     more, definition = len(found) == _ACTIVITY, desk.store.event(event.id) if event.verdicts else None
     standing = _standing(found, _verdicts(definition) if definition else {})
@@ -74,7 +74,7 @@ def _row(desk: Desk, event: Summary, now: datetime, withdrawn: dict[str, int]) -
         (card,) = cards.of_decisions(desk, [latest.decision]).values()
         headline = cards.headline(card.story, 140)
     chart = charts.fortnight([match.time for match in standing], now)
-    return Row(
+    return EventRow(
         event, latest, headline, chart, more and sum(bar.matches for bar in chart.bars) == len(standing)
     )
 

@@ -11,18 +11,18 @@ from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
 from tdtstream.core.event import Event
 from tdtstream.core.story import Story
-from tdtstream.desk.catalogue import State, Summary, summary
+from tdtstream.desk.catalogue import EventState, EventSummary, summary
 from tdtstream.engine.registry import warnings
-from tdtstream.web.answers import Failure
+from tdtstream.web.answers import HttpFailure
 
 VERSION = "1"
 _REFERENCE = "#/components/schemas/{name}"
-_described: list[Any] = [Failure]
+_described: list[Any] = [HttpFailure]
 
 
 class Events(msgspec.Struct):
     total: int
-    events: list[Summary]
+    events: list[EventSummary]
 
 
 class Feedback(msgspec.Struct, forbid_unknown_fields=True):
@@ -35,7 +35,7 @@ class Registered(msgspec.Struct):
 
     event: Event
     version: int
-    state: State
+    state: EventState
     registered: int
     verdicts: list[Feedback]
     warnings: list[str]
@@ -89,7 +89,7 @@ def described(gives: Any = None, takes: Any = None, status: int = 200, media: st
     success: dict[str, Any] = {"content": {media: {"schema": {"type": "string"}}}} if media else _json(gives)
     return {
         "status_code": status,
-        "responses": {status: success, "default": {"description": "A failure", **_json(Failure)}},
+        "responses": {status: success, "default": {"description": "A failure", **_json(HttpFailure)}},
         "openapi_extra": {"requestBody": {"required": True, **_json(takes)}} if takes else None,
     }
 

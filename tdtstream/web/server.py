@@ -78,7 +78,7 @@ def run(
 
 def _keep_up(desk: Desk) -> None:
     """Mirror the store as it changes, so that no page has much to catch up with."""
-    desk.hindsight.prepare()
+    desk.rescorer.prepare()
     trouble = None
     while True:
         try:

@@ -8,7 +8,7 @@ import redis
 from tdtstream.alerts.courier import Courier
 from tdtstream.alerts.endpoints import Slack, Webhook
 from tdtstream.alerts.routing import enqueue
-from tdtstream.stores.outbox import Limits
+from tdtstream.stores.outbox import OutboxLimits
 from tdtstream.stores.redis.outbox import RedisOutbox
 from tdtstream.stores.sqlite.outbox import SqliteOutbox
 from tests.alerts.receivers import SECRET, Receiver
@@ -29,9 +29,9 @@ def receivers(closing_later):
 def connect(request, tmp_path, closing_later):
     """Opens the same outbox anew at each call, as another process would."""
     if request.param == "sqlite":
-        return lambda **limits: closing_later(SqliteOutbox(tmp_path / "state.sqlite", Limits(**limits)))
+        return lambda **limits: closing_later(SqliteOutbox(tmp_path / "state.sqlite", OutboxLimits(**limits)))
     url, namespace = request.getfixturevalue("servers").env["TDTSTREAM_REDIS"], uuid.uuid4().hex
-    return lambda **limits: RedisOutbox(closing_later(redis.from_url(url)), namespace, Limits(**limits))
+    return lambda **limits: RedisOutbox(closing_later(redis.from_url(url)), namespace, OutboxLimits(**limits))
 
 
 class Route:

@@ -13,7 +13,7 @@ from tdtstream.alerts.endpoints import Webhook, read_endpoints
 from tdtstream.alerts.sample import send_test_alert
 from tdtstream.cluster import Cluster
 from tdtstream.cluster.records import Message
-from tdtstream.cluster.settings import Settings
+from tdtstream.cluster.settings import ClusterSettings
 from tests.alerts.receivers import SECRET, decision, endpoints_file, retraction, stories
 from tests.servers import BIN, free_port, until
 
@@ -24,7 +24,7 @@ RECEIVER, SUBSCRIBER = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
 @pytest.fixture
 def cluster(service):
     service.run("init", "--partitions", 2)
-    with Cluster(Settings.load(service.env)) as cluster:
+    with Cluster(ClusterSettings.load(service.env)) as cluster:
         yield cluster
 
 

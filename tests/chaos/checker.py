@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from tdtstream.cluster.events_topic import read_journal
+from tdtstream.cluster.events_topic import read_events_topic
 from tdtstream.cluster.records import dead_letter_in, vector_in
 from tdtstream.core import cuts
 from tdtstream.core.decision import decision_id
@@ -47,13 +47,13 @@ class Audit:
                 list(topics.read(name, topics.starts(name), topics.ends(name)))
                 for name in ("stories", "vectors", "decisions", "dead-letters")
             )
-            journal = read_journal(topics)
+            recorded = read_events_topic(topics)
         self._vectors = [(record, vector_in(record)) for record in vectors if record.key != POISON]
         self._decisions = [json.loads(record.value) for record in decisions]
 
         self._check_stories([record for record in stories if record.key != POISON], eras[-1])
         self._check_dead_letters([*stories, *vectors], letters)
-        self._check_events(cluster.registry.all(), journal.definitions)
+        self._check_events(cluster.registry.all(), recorded.definitions)
         self._check_decisions()
         self._check_values(eras)
 

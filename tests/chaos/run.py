@@ -6,7 +6,7 @@ import time
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from tdtstream.cluster import Cluster, Settings
+from tdtstream.cluster import Cluster, ClusterSettings
 from tdtstream.cluster.recovery import initialise
 from tdtstream.core import cuts
 from tests.chaos.checker import Audit, Era
@@ -38,7 +38,7 @@ class Run:
         environment = service.environment(
             decisions="all", session_timeout=pace.session_timeout, kafka_options=options
         )
-        settings = Settings.load(environment)
+        settings = ClusterSettings.load(environment)
         self.servers, self.pace, self.rng = service.servers, pace, random.Random(seed)
         self.cluster = Cluster(settings)
         self.redis = self.cluster.store.scripts.client

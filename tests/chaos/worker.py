@@ -12,7 +12,7 @@ from pathlib import Path
 
 from kafka import KafkaConsumer, KafkaProducer
 
-from tdtstream.cluster import Cluster, Settings
+from tdtstream.cluster import Cluster, ClusterSettings
 from tdtstream.cluster.clients import send
 from tdtstream.stores.redis import scripts as redis_scripts
 from tdtstream_workers import cli, session
@@ -120,4 +120,4 @@ def run(stage, name, environment, log, sabotage):
     cli.main()
 
 
-ScoreStage(Cluster(Settings()), everything=True)  # loads the compiled code, and connects to nothing
+ScoreStage(Cluster(ClusterSettings()), everything=True)  # loads the compiled code, and connects to nothing

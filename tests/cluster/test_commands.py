@@ -4,7 +4,7 @@ import socket
 import msgspec
 import pytest
 
-from tdtstream.cluster import Cluster, Settings, clients
+from tdtstream.cluster import Cluster, ClusterSettings, clients
 from tdtstream.core.errors import BadInput
 from tdtstream.reading import read_labels
 from tests.cluster.wire import FIRE, fire, other, records
@@ -109,5 +109,7 @@ def test_an_unreachable_server_gets_one_line_with_no_password(cli, monkeypatch):
 )
 def test_a_wrong_setting_is_named_before_any_connection(variables, cause):
     with pytest.raises(BadInput, match=cause) as refusal:
-        _ = Cluster(Settings.load({f"TDTSTREAM_{name}": value for name, value in variables.items()})).store
+        _ = Cluster(
+            ClusterSettings.load({f"TDTSTREAM_{name}": value for name, value in variables.items()})
+        ).store
     assert "hunter2" not in str(refusal.value)

@@ -6,7 +6,7 @@ import uuid
 import msgspec
 import pytest
 
-from tdtstream.cluster.events_topic import read_journal
+from tdtstream.cluster.events_topic import read_events_topic
 from tdtstream.cluster.records import Message
 from tdtstream.core.errors import BadInput, Unavailable
 from tdtstream.core.event import Event
@@ -28,9 +28,9 @@ from tests.cluster.wire import (
 from tests.servers import until
 
 
-def journal(cluster):
+def recorded(cluster):
     with cluster.topics() as topics:
-        return {definition.id: definition for definition in read_journal(topics).definitions}
+        return {definition.id: definition for definition in read_events_topic(topics).definitions}
 
 
 def decide(cluster, stories):
@@ -88,8 +88,8 @@ def test_a_change_that_kafka_missed_is_not_acknowledged_and_repeating_it_saves_i
         patch.setattr(cluster, "send", fail)
         with pytest.raises(Unavailable, match="not yet safe"):
             cluster.registry.add(fire_event())
-    assert journal(cluster) == {}
-    assert cluster.registry.add(fire_event()) == journal(cluster)["fire"]
+    assert recorded(cluster) == {}
+    assert cluster.registry.add(fire_event()) == recorded(cluster)["fire"]
 
 
 def test_a_slow_writer_does_not_leave_an_old_version_last(service, cluster, monkeypatch):
@@ -130,7 +130,7 @@ def test_init_saves_events_that_only_redis_has(cluster):
         cluster.registry.draft(fire_event())
     )
     init(cluster)
-    assert list(journal(cluster)) == ["fire"]
+    assert list(recorded(cluster)) == ["fire"]
 
 
 def test_an_event_too_large_for_its_topic_is_refused_before_it_is_in_force(cluster):
@@ -153,7 +153,7 @@ def test_restored_events_score_the_same_on_a_new_system(service, cluster, cli, t
     assert "warning" not in cli("restore", tmp_path / "backup", namespace=namespace).err
     later = [*map(other, range(5_000, 5_100)), fire(1)]
     with connect(service, namespace=namespace) as restored:
-        assert journal(restored) == journal(cluster)
+        assert recorded(restored) == recorded(cluster)
         found, expected = decide(restored, later), decide(cluster, later)
     assert len(expected) == len(later)
     assert expected[-1]["copy_of"] == "fire-0"  # a backup holds no recent stories to be a copy of
@@ -220,7 +220,7 @@ def test_the_analyser_is_changed_with_stories_in_flight(service, cluster, cli, t
     cluster.wait(waiting)
 
     assert sorted(one["story_id"] for one in decisions(cluster)) == ["fire-1", "fire-2"]
-    event = journal(cluster)["fire"]
+    event = recorded(cluster)["fire"]
     assert (event.analyser, len(event.verdicts)) == (analyser.name, 1)
     empty_redis(cluster)
     assert "give the system's --profile" in cli("init", "--recover", status=1).err

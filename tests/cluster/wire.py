@@ -2,7 +2,7 @@
 
 import json
 
-from tdtstream.cluster import Cluster, Settings
+from tdtstream.cluster import Cluster, ClusterSettings
 from tdtstream.cluster.dead_letters import waiting
 from tdtstream.cluster.records import Message
 from tdtstream.cluster.recovery import initialise
@@ -30,7 +30,7 @@ def fire_event(event_id="fire", **settings):
 
 
 def connect(service, **settings):
-    return Cluster(Settings.load(service.environment(**settings)))
+    return Cluster(ClusterSettings.load(service.environment(**settings)))
 
 
 def init(cluster, partitions=1, recover=False):

@@ -14,7 +14,7 @@ import pytest
 import yaml
 
 from tdtstream.cluster import Cluster
-from tdtstream.cluster.settings import Settings
+from tdtstream.cluster.settings import ClusterSettings
 from tdtstream.core.story import Story
 from tests.alerts.receivers import Receiver, endpoints_file
 from tests.servers import BIN, Service, free_port, until
@@ -44,7 +44,7 @@ class Stack:
         self.start("desk", self.local(compose["desk"]["command"], self.desk_port))
         self.start_prometheus()
         service.run("events", "add", "-", input=json.dumps({"id": "flood", "examples": [{"text": FLOOD}]}))
-        self.cluster = cleanup.enter_context(Cluster(Settings.load(service.env)))
+        self.cluster = cleanup.enter_context(Cluster(ClusterSettings.load(service.env)))
         for worker in self.workers.values():
             worker.ready()
 

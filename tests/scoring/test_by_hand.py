@@ -9,7 +9,7 @@ from tdtstream.core.profile import Profile
 from tdtstream.core.runs import KnnAvg1, KnnAvg2, KnnSum, Rocchio
 from tdtstream.scoring.compiled.scorer import CompiledScorer
 from tdtstream.scoring.reference import ReferenceScorer
-from tdtstream.text.analyser import Counts
+from tdtstream.text.analyser import TermCounts
 from tdtstream.text.weighting import ltc
 from tests.kit import background, model, vector, weighed
 
@@ -95,7 +95,7 @@ def test_borg_standardises_the_runs_and_their_sum(score):
 
 
 def test_ltc_weights():
-    counts = Counts(np.array([1, 2, 3], np.uint32), np.array([4, 1, 2], np.float32))
+    counts = TermCounts(np.array([1, 2, 3], np.uint32), np.array([4, 1, 2], np.float32))
     raw = np.array([3 * log2(8 / 2), 1 * log2(8 / 1), 2 * log2(8 / 7)])  # an unseen term counts as seen once
     assert tuple(ltc(counts, np.array([2, 0, 7]), 7).weights) == close(*raw / np.linalg.norm(raw))
     assert tuple(ltc(counts, np.zeros(3, int), 0).weights) == close(*np.array([3, 1, 2]) / sqrt(14))

@@ -1,5 +1,5 @@
 from tdtstream.cluster import Cluster
-from tdtstream.cluster.settings import Settings
+from tdtstream.cluster.settings import ClusterSettings
 from tdtstream.reading import story_from_bytes
 from tests.feeds.news_site import Site, rss
 from tests.servers import until
@@ -18,7 +18,7 @@ def test_new_stories_reach_kafka_once_across_a_kill(service):
         second = service.worker("feeds", feeds=urls, feed_interval=1).ready()
         until(lambda: second.metric("tdtstream_feed_polls_total", outcome="unchanged"))
         assert second.stop() == 0
-    with Cluster(Settings.load(service.env)) as cluster:
+    with Cluster(ClusterSettings.load(service.env)) as cluster:
         batches = cluster.follow("stories", from_beginning=True, until_idle=0.2)
         titles = [story_from_bytes(record.value).title for batch in batches for record in batch]
     assert titles == ["Dam bursts", "Port strike"]

@@ -11,35 +11,35 @@ from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
-from tdtstream.backends.standalone import BATCH, Embedded
+from tdtstream.backends.standalone import BATCH, Standalone
 from tdtstream.cli.common import say
 from tdtstream.cli.demo import wire
 from tdtstream.core.profile import load_profile
 from tdtstream.core.story import Story
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.loading import load
-from tdtstream.web import server as serve
+from tdtstream.web import server
 
 _SECONDS_APART = 6
 
 
 def serve_demo(port: int) -> None:
     """Three quarters of the wire are there at once, dated up to now. The rest arrives while the user watches."""
-    serve.stop_on_signals()
+    server.stop_on_signals()
     with (
-        serve.listen("127.0.0.1", port, None) as listener,
+        server.listen("127.0.0.1", port, None) as listener,
         TemporaryDirectory(prefix="tdtstream-demo-") as folder,
-        closing(Embedded(Path(folder, "demo.db"), load_profile())) as backend,
+        closing(Standalone(Path(folder, "demo.db"), load_profile())) as backend,
     ):
         say("The first run compiles the scorer, which takes some seconds.")
-        desk, stories, address = Desk(backend), wire.stories(), serve.address_of(listener)
+        desk, stories, address = Desk(backend), wire.stories(), server.address_of(listener)
         past = len(stories) * 3 // 4
         load(desk, _up_to_now(stories[:past]), wire.events(), BATCH)
         say(f"The desk is at {address}, on a fictional wire. Ctrl-C stops it, and nothing is kept.")
         jobs: list[Callable[[], object]] = [lambda: _trickle(desk, stories[past:])]
         if sys.stderr.isatty():
             jobs.append(lambda: webbrowser.open(address))
-        serve.run(desk, listener, jobs)
+        server.run(desk, listener, jobs)
 
 
 def _up_to_now(stories: Sequence[Story]) -> list[Story]:

@@ -39,7 +39,7 @@ class Lists(NamedTuple):
     items: Ids
 
 
-class Events(NamedTuple):
+class PackedEvents(NamedTuple):
     """A segment. The terms of `examples` and `centroids` are positions in the vocabulary of `inverted`."""
 
     inverted: Index
@@ -63,7 +63,7 @@ class Runs(NamedTuple):
     """How many of the nearest negatives are needed, apart from kNN.avg2's."""
 
 
-class Stories(NamedTuple):
+class PackedStories(NamedTuple):
     rows: Rows
     seqs: Floats
     brevity: Floats
@@ -124,7 +124,7 @@ class Compared(NamedTuple):
     """One event's nearest negatives."""
 
 
-class Found(NamedTuple):
+class FoundPairs(NamedTuple):
     stories: Ints
     events: Ints
     runs: Floats

@@ -20,16 +20,16 @@ from tdtstream.scoring.compiled.arrays import (
     KNN_SUM,
     ROCCHIO,
     Compared,
-    Events,
-    Found,
+    FoundPairs,
     Ids,
     Index,
     Lists,
     Needs,
+    PackedEvents,
+    PackedStories,
     Runs,
     Scratch,
     Sieve,
-    Stories,
 )
 from tdtstream.scoring.formulas import Floats
 from tdtstream.scoring.threshold import EARLIEST_DAYS, LATEST_DAYS, NEIGHBOURS, UNDATED_DAYS
@@ -98,7 +98,7 @@ def _add_four(
 
 @compiled
 def shortlist(
-    stories: Stories, index: Index, sieve: Sieve, embedded: Floats, scratch: Scratch, listed: Lists
+    stories: PackedStories, index: Index, sieve: Sieve, embedded: Floats, scratch: Scratch, listed: Lists
 ) -> None:
     """Fill `listed` with the events that each story may reach, ascending.
 
@@ -160,7 +160,7 @@ def _insert(values: Floats, count: int, value: float) -> int:
 
 
 @step
-def _example_cosines(events: Events, event: int, dense: Floats, pos: Floats) -> int:
+def _example_cosines(events: PackedEvents, event: int, dense: Floats, pos: Floats) -> int:
     """Fill `pos`, nearest first, and return how many examples there are."""
     rows, first = events.examples, events.first_example[event]
     count = int(events.first_example[event + 1] - first)
@@ -278,7 +278,7 @@ def _gather(cosines: Floats, rows: Ids) -> float:
 @step
 def _score_runs(
     runs: Runs,
-    events: Events,
+    events: PackedEvents,
     event: int,
     compared: Compared,
     pos: Floats,
@@ -321,7 +321,7 @@ def _age(days: float, stories: float) -> float:
 
 
 @step
-def _matched_terms(events: Events, event: int, dense: Floats, shares: Floats, terms: Ids) -> None:
+def _matched_terms(events: PackedEvents, event: int, dense: Floats, shares: Floats, terms: Ids) -> None:
     rows, count = events.centroids, 0
     for place in range(len(terms)):
         shares[place], terms[place] = 0.0, 0
@@ -337,9 +337,9 @@ def _matched_terms(events: Events, event: int, dense: Floats, shares: Floats, te
 
 @compiled
 def score_pairs(
-    stories: Stories,
+    stories: PackedStories,
     listed: Lists,
-    events: Events,
+    events: PackedEvents,
     first: int,
     last: int,
     background: Index,
@@ -348,7 +348,7 @@ def score_pairs(
     embedded: Floats,
     scratch: Scratch,
     compared: Compared,
-    found: Found,
+    found: FoundPairs,
     pairs: int,
 ) -> int:
     """Score the listed events from `first` to `last`, which share the background.

@@ -10,7 +10,7 @@ from tdtstream.core.runs import Embedding, KnnAvg1, KnnAvg2, KnnSum, Rocchio, Ru
 from tdtstream.core.vectors import Rows, Vector, offsets, stack
 from tdtstream.scoring import formulas
 from tdtstream.scoring.compiled import arrays
-from tdtstream.scoring.compiled.arrays import Events, Index, Lists, Runs
+from tdtstream.scoring.compiled.arrays import Index, Lists, PackedEvents, Runs
 from tdtstream.scoring.matrix import Matrix
 from tdtstream.scoring.model import Model
 from tdtstream.scoring.threshold import NEIGHBOURS
@@ -62,10 +62,10 @@ def pack_index(matrix: Matrix, exact: bool) -> Index:
     )
 
 
-def pack_events(models: Sequence[Model]) -> Events:
+def pack_events(models: Sequence[Model]) -> PackedEvents:
     centroids = [model.centroid for model in models]
     index = pack_index(Matrix(centroids), exact=False)
-    return Events(
+    return PackedEvents(
         inverted=index,
         centroids=_positions(centroids, index),
         examples=_positions([example for model in models for example in model.examples], index),

@@ -9,7 +9,7 @@ from tdtstream.core.profile import Profile
 from tdtstream.core.vectors import Weighed, stack
 from tdtstream.scoring import formulas, threshold
 from tdtstream.scoring.base import MATCHED_TERMS, Scores, concatenate
-from tdtstream.scoring.compiled.arrays import Compared, Found, Index, Lists, Scratch, Stories
+from tdtstream.scoring.compiled.arrays import Compared, FoundPairs, Index, Lists, PackedStories, Scratch
 from tdtstream.scoring.compiled.kernel import score_pairs, shortlist
 from tdtstream.scoring.compiled.packing import pack_index, pack_runs
 from tdtstream.scoring.compiled.segment import Segment
@@ -77,7 +77,9 @@ class CompiledScorer:
             batch = stories[start : start + BATCH]
             rows, traits = stack([story.vector for story in batch]), threshold.traits(batch)
             brevity, length, days, seqs = traits.T.copy()
-            packed = Stories(rows, seqs, brevity, length, days, *np.empty((2, len(rows.terms)), np.uint32))
+            packed = PackedStories(
+                rows, seqs, brevity, length, days, *np.empty((2, len(rows.terms)), np.uint32)
+            )
             for segment in self._segments:
                 found = self._find(packed, segment, self._embedded(batch, segment), everything)
                 if len(found.events):
@@ -91,12 +93,14 @@ class CompiledScorer:
             return np.zeros((0, 0))
         return np.array([story.vector.embedding for story in batch], np.float64) @ segment.embeddings.T
 
-    def _find(self, stories: Stories, segment: Segment, embedded: Floats, everything: bool) -> Found:
+    def _find(
+        self, stories: PackedStories, segment: Segment, embedded: Floats, everything: bool
+    ) -> FoundPairs:
         events, scratch = segment.events, self._scratch
         listed = Lists(np.zeros(len(stories.seqs) + 1, np.int64), self._listed)
         shortlist(stories, events.inverted, segment.sieve(stories, everything), embedded, scratch, listed)
         room, pairs, needs = int(listed.starts[-1]), 0, segment.needs(everything)
-        found = Found(
+        found = FoundPairs(
             np.empty(room, np.int64),
             np.empty(room, np.int64),
             np.empty((room, len(self._profile.runs))),
@@ -120,9 +124,9 @@ class CompiledScorer:
                 found,
                 pairs,
             )
-        return Found._make(column[:pairs] for column in found)
+        return FoundPairs._make(column[:pairs] for column in found)
 
-    def _scores(self, found: Found, segment: Segment, traits: Floats, start: int) -> Scores:
+    def _scores(self, found: FoundPairs, segment: Segment, traits: Floats, start: int) -> Scores:
         bars = segment.bars[found.events]
         factors = threshold.factors(bars, traits[found.stories], found.crowding)
         score = formulas.borg(self._profile, found.runs) / threshold.levels(self._profile.level, factors)

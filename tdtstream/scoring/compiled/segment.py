@@ -7,7 +7,7 @@ import numpy as np
 from tdtstream.core.profile import Profile
 from tdtstream.scoring import formulas, threshold
 from tdtstream.scoring.compiled import arrays
-from tdtstream.scoring.compiled.arrays import Events, Ids, Needs, Runs, Sieve, Stories
+from tdtstream.scoring.compiled.arrays import Ids, Needs, PackedEvents, PackedStories, Runs, Sieve
 from tdtstream.scoring.compiled.packing import pack_events
 from tdtstream.scoring.formulas import Floats
 from tdtstream.scoring.model import Model, SharedBackground
@@ -47,7 +47,7 @@ class Segment:
     def needs(self, everything: bool) -> Needs:
         return self._needs._replace(given=np.inf) if everything else self._needs
 
-    def sieve(self, stories: Stories, everything: bool) -> Sieve:
+    def sieve(self, stories: PackedStories, everything: bool) -> Sieve:
         """What the batch's least demanding story needs, apart from its brevity."""
         needs = self.needs(everything)
         days = np.fmin.reduce(stories.days) - needs.days, stories.days.max() - needs.days
@@ -86,7 +86,7 @@ def _needs(profile: Profile, bars: Floats) -> Needs:
     )
 
 
-def _slopes(runs: Runs, events: Events) -> Floats:
+def _slopes(runs: Runs, events: PackedEvents) -> Floats:
     """The weighted runs add up to at most this times the cosine to the centroid.
 
     If the mean cosine to E examples is m, no one of them is above E·m, nor a mean of k above E·m / k.

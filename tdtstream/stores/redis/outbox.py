@@ -9,7 +9,7 @@ import msgspec
 import redis
 
 from tdtstream.core.errors import Unavailable
-from tdtstream.stores.outbox import Change, Delivery, Limits, Note, Sizes
+from tdtstream.stores.outbox import Change, Delivery, Note, OutboxLimits, Sizes
 
 PARTS = ("due", "dead", "deliveries", "notes", "written", "state")
 
@@ -32,7 +32,7 @@ return 1
 class RedisOutbox:
     """The client must give bytes. Each write is one script."""
 
-    def __init__(self, client: redis.Redis, namespace: str, limits: Limits = Limits()) -> None:  # noqa: B008
+    def __init__(self, client: redis.Redis, namespace: str, limits: OutboxLimits = OutboxLimits()) -> None:  # noqa: B008
         self._client: Any = client
         self._namespace = namespace
         self.limits = limits

@@ -31,7 +31,7 @@ _head = msgspec.msgpack.Decoder(_Head).decode
 _arrival = msgspec.msgpack.Decoder(Arrival).decode
 
 
-class State(NamedTuple):
+class StoreState(NamedTuple):
     epoch: str
     """Another one each time that the store is made anew, or Redis restarts."""
     analyser: str
@@ -101,9 +101,9 @@ class RedisStore:
             changes += (event.id, event.revision, *stored)
         return bool(self.scripts.call_unchecked(run, "resume", *start, *changes))
 
-    def state(self) -> State:
+    def state(self) -> StoreState:
         epoch, analyser, *numbers = self._call("state")
-        return State(epoch.decode(), analyser.decode(), *numbers)
+        return StoreState(epoch.decode(), analyser.decode(), *numbers)
 
     def admit(self, arrivals: Sequence[Arrival]) -> list[Entry | None]:
         entries: list[Entry | None] = []

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from tdtstream.core.errors import Unavailable
-from tdtstream.stores.outbox import Change, Delivery, Limits, Note, Sizes
+from tdtstream.stores.outbox import Change, Delivery, Note, OutboxLimits, Sizes
 
 SCHEMA = """
 PRAGMA journal_mode = WAL;
@@ -31,7 +31,7 @@ CREATE INDEX IF NOT EXISTS alerts_notes_by_age ON alerts_notes (endpoint, writte
 
 
 class SqliteOutbox:
-    def __init__(self, path: Path | str, limits: Limits = Limits()) -> None:  # noqa: B008
+    def __init__(self, path: Path | str, limits: OutboxLimits = OutboxLimits()) -> None:  # noqa: B008
         self.limits = limits
         self._lock = threading.Lock()
         try:

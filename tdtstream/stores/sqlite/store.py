@@ -1,4 +1,4 @@
-"""A store in a SQLite file. The ledger works in memory, and is made again from the lines that it wrote."""
+"""A store in a SQLite file. The admission works in memory, and is made again from the lines that it wrote."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tdtstream.core.definition import FORMAT, Definition
 from tdtstream.core.errors import Incompatible
 from tdtstream.core.formats import unpack
-from tdtstream.stores.admission import Ledger, Line
+from tdtstream.stores.admission import Admission, Line
 from tdtstream.stores.base import Arrival, Changes, Entry, Limits, key
 from tdtstream.stores.memory import CHANGES_KEPT, successor
 from tdtstream.stores.sqlite.database import Database
@@ -24,7 +24,7 @@ class SqliteStore:
 
     def __init__(self, db: Database, analyser: str = "", limits: Limits | None = None) -> None:
         self.db, self.limits = db, limits or Limits()
-        self._ledger: Ledger | None = None
+        self._admission: Admission | None = None
         db.on_rollback.append(self._forget)
         if db.meta("analyser") is None:
             with db.writing() as sql:
@@ -37,26 +37,28 @@ class SqliteStore:
 
     def admit(self, arrivals: Sequence[Arrival]) -> list[Entry | None]:
         with self.db.writing() as sql:
-            ledger, entries = self._caught_up(sql), []
+            admission, entries = self._caught_up(sql), []
             for arrival in arrivals:
-                before = ledger.seq
-                entries.append(entry := ledger.admit(arrival))
+                before = admission.seq
+                entries.append(entry := admission.admit(arrival))
                 if entry and entry.seq > before:
-                    sql.execute("INSERT INTO lines VALUES (?, ?, ?, ?, ?, ?, ?)", ledger.line(entry))
+                    sql.execute("INSERT INTO lines VALUES (?, ?, ?, ?, ?, ?, ?)", admission.line(entry))
                     sql.execute("INSERT INTO entries VALUES (?, ?)", (entry.seq, _pack(entry)))
-            sql.execute("DELETE FROM lines WHERE seq <= ?", [ledger.forgotten()])
-            sql.execute("DELETE FROM entries WHERE seq <= ?", [ledger.seq - self.limits.recent_stories])
+            sql.execute("DELETE FROM lines WHERE seq <= ?", [admission.forgotten()])
+            sql.execute("DELETE FROM entries WHERE seq <= ?", [admission.seq - self.limits.recent_stories])
             while self.db.meta("entry_bytes") > self.limits.recent_bytes:
                 sql.execute("DELETE FROM entries WHERE seq = (SELECT min(seq) FROM entries)")
             return entries
 
-    def _caught_up(self, sql: sqlite3.Connection) -> Ledger:
-        """The ledger, with whatever an earlier run or another process has admitted."""
-        ledger, self._ledger = self._ledger, None
-        ledger = ledger or Ledger(self.limits.generation, lambda seq: next(iter(self.entries([seq])), None))
-        ledger.replay(map(Line._make, sql.execute("SELECT * FROM lines WHERE seq > ?", [ledger.seq])))
-        self._ledger = ledger
-        return ledger
+    def _caught_up(self, sql: sqlite3.Connection) -> Admission:
+        """The admission, with whatever an earlier run or another process has admitted."""
+        admission, self._admission = self._admission, None
+        admission = admission or Admission(
+            self.limits.generation, lambda seq: next(iter(self.entries([seq])), None)
+        )
+        admission.catch_up(map(Line._make, sql.execute("SELECT * FROM lines WHERE seq > ?", [admission.seq])))
+        self._admission = admission
+        return admission
 
     def begin_again(self) -> Iterator[Arrival]:
         """Forget the stream, and give back each retained story, to be admitted under its old seq.
@@ -74,7 +76,7 @@ class SqliteStore:
             sql.execute("DROP TABLE retained")
 
     def _forget(self) -> None:
-        self._ledger = None
+        self._admission = None
 
     def seq(self) -> int:
         return self.db.value("SELECT max(seq) FROM lines") or 0
