@@ -2,6 +2,7 @@
 
 from tdtstream.cluster.records import decision_in
 from tdtstream.core.errors import BadInput, Conflict, Unavailable
+from tdtstream.engine.learning import learn
 
 from . import metrics
 from .stage import Batch, Stage
@@ -17,7 +18,7 @@ class LearnStage(Stage):
     def handle(self, batch: Batch) -> None:
         for record, decision in batch.read(decision_in):
             try:
-                batch.count(metrics.LEARNED, self.cluster.registry.learn(decision))
+                batch.count(metrics.LEARNED, learn(self.cluster.registry, decision))
             except BadInput as error:
                 batch.reject(record, str(error))
             except Conflict as error:

@@ -1,7 +1,7 @@
 """The back end in one process and one SQLite file."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, closing, suppress
+from contextlib import AbstractContextManager, closing
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,12 +11,11 @@ from tdtstream.alerts.courier import wait_for_room
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.routing import enqueue
 from tdtstream.core.decision import Decision
-from tdtstream.core.errors import Conflict
 from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
 from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.pipeline import Pipeline
 from tdtstream.engine.registry import Registry
-from tdtstream.engine.score import Score
 from tdtstream.stores.sqlite.archive import SqliteArchive
 from tdtstream.stores.sqlite.database import Database
 from tdtstream.stores.sqlite.outbox import SqliteOutbox
@@ -46,34 +45,25 @@ class Standalone:
         self.outbox = SqliteOutbox(path)
         self.endpoints = endpoints
         self._clock = clock
-        self._ingest = Ingest(self.registry.store, profile.analyser)
-        self._new_score()
-        self.db.on_rollback.append(self._new_score)
+        self._new_pipeline()
+        self.db.on_rollback.append(self._new_pipeline)
 
-    def _new_score(self) -> None:
-        self._score = Score(self.registry.store, self.registry.profile)
+    def _new_pipeline(self) -> None:
+        self._pipeline = Pipeline(self.registry.store, self.registry.profile, clock=self._clock)
 
     def prepare(self) -> None:
         with self.db.writing():
-            self._ingest.weigh(Story("trial", "This loads the counts and the word lists"))
-            self._score.prepare()
+            self._pipeline.ingest.weigh(Story("trial", "This loads the counts and the word lists"))
+            self._pipeline.score.prepare()
 
     def publish(self, stories: Sequence[Story], wait: bool = False) -> None:
         """A batch's counts, decisions and alerts are one transaction: after a kill it is all there, or none."""
         for start in range(0, len(stories), BATCH):
-            batch, arrived = stories[start : start + BATCH], self._clock()
             wait_for_room(self.outbox, self.endpoints)
             with self.db.writing() as sql:
-                weighed = [each for each in self._ingest.process(batch, None, [arrived] * len(batch)) if each]
-                now = self._clock()
-                decisions = self._score.process(weighed, now=now)
+                decisions = self._pipeline.process(stories[start : start + BATCH]).decisions
                 self.archive.add(decisions)
-                enqueue(self.outbox.within(sql), self.endpoints, decisions, now.timestamp())
-                for decision in decisions:
-                    model = self._score.models.get(decision["event_id"] or "")
-                    if model and model.settings.follow:
-                        with suppress(Conflict):
-                            self.registry.learn(decision)
+                enqueue(self.outbox.within(sql), self.endpoints, decisions, self._clock().timestamp())
 
     def announce(self, decisions: Sequence[Decision]) -> None:
         self.archive.add(decisions)

@@ -1,17 +1,30 @@
 """A decision, as it is printed, returned and published."""
 
 from datetime import UTC, datetime
-from typing import Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 import xxhash
 
 FORMAT = 1
 
-Kind = Literal["live", "update", "retraction", "backfill", "canary"]
+Kind = Literal["live", "update", "correction", "retraction", "backfill", "canary"]
+
+
+class Origin(TypedDict):
+    """The Kafka record that brought a story."""
+
+    topic: str
+    partition: int
+    offset: int
 
 
 class Decision(TypedDict):
     """YES or NO for one story and one event. A retraction is one NO for the whole story, with no event.
+
+    A correction is a NO that tells of a later version, which got no YES, of a story that the event had matched.
+    Matches that report one turn of an event share a `development`; one is `new` if it opens the development or
+    changes one of its facts. `sentence` is the story's own that best says so, and `outlets` counts the sources
+    that have the development so far. `carried` holds the fields and headers that ingest was told to pass on.
 
     Subscribers ignore kinds and fields that they do not know. Times are ISO 8601 in UTC.
     `ruled_out` says why a story that reached its threshold got a NO.
@@ -40,11 +53,17 @@ class Decision(TypedDict):
     copy_of: str | None
     arrived_at: str | None
     decided_at: str | None
+    development: NotRequired[str]
+    new: NotRequired[bool]
+    sentence: NotRequired[str]
+    outlets: NotRequired[int]
+    origin: NotRequired[Origin]
+    carried: NotRequired[dict[str, Any]]
 
 
-def decision_id(event_id: str, story_id: str, content: str, kind: Kind) -> str:
+def decision_id(event_id: str, story_id: str, edition: str, kind: Kind) -> str:
     """The same whenever it is derived again, so it serves as an idempotency key."""
-    return xxhash.xxh3_128_hexdigest(f"{len(event_id)}:{event_id}{story_id}\0{content}\0{kind}".encode())
+    return xxhash.xxh3_128_hexdigest(f"{len(event_id)}:{event_id}{story_id}\0{edition}\0{kind}".encode())
 
 
 def iso(time: datetime | None) -> str | None:

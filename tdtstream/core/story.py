@@ -1,15 +1,25 @@
 """A story, as every stage sees it once it has been read."""
 
 import unicodedata
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal
 
 import msgspec
 import xxhash
 
+UNTIL_RELEASED = datetime(9999, 1, 1, tzinfo=UTC)
+"""An embargo with no end. It is written as a time, so that any subscriber that respects embargoes holds it."""
+
+_LONGEST_HEADLINE = 1_000
+_OPENING = 120
+
 
 class Story(msgspec.Struct, frozen=True, omit_defaults=True):
-    """One news item in plain text. It has a title or a text, unless it is withdrawn. Times are in UTC."""
+    """One news item in plain text. It has a title or a text, unless it is withdrawn. Times are in UTC.
+
+    `version` and `updated` order the versions of one id, where the wire gives either. `feed` is the id of the feed
+    that brought it. A story of the `backlog` was old when it was first seen: it is filed, and alerts nobody.
+    """
 
     id: str
     title: str = ""
@@ -20,10 +30,21 @@ class Story(msgspec.Struct, frozen=True, omit_defaults=True):
     lang: str | None = None
     status: Literal["usable", "withheld", "canceled"] = "usable"
     embargoed: datetime | None = None
+    version: int | None = None
+    updated: datetime | None = None
+    feed: str | None = None
+    backlog: bool = False
 
     @property
     def withdrawn(self) -> bool:
         return self.status != "usable"
+
+    @property
+    def headline(self) -> str:
+        """What stands for the story in a list or an alert: its title, or else its opening words."""
+        if self.title:
+            return _clipped(self.title, _LONGEST_HEADLINE)
+        return _clipped(" ".join(self.text[:_LONGEST_HEADLINE].split()), _OPENING)
 
     @property
     def content(self) -> str:
@@ -31,3 +52,11 @@ class Story(msgspec.Struct, frozen=True, omit_defaults=True):
         if self.withdrawn:
             return "withdrawn"
         return xxhash.xxh3_64_hexdigest(unicodedata.normalize("NFC", f"{self.title}\0{self.text}").encode())
+
+
+def _clipped(text: str, characters: int) -> str:
+    """Cut at a space where one is near, which in Chinese or Thai none may be."""
+    if len(text) <= characters:
+        return text
+    space = text.rfind(" ", characters - 30, characters)
+    return text[: space if space > 0 else characters - 1] + "…"

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from tdtstream.core.decision import Kind
+from tdtstream.core.decision import Kind, Origin
 from tdtstream.core.errors import BadInput
 from tdtstream.core.story import Story
 
@@ -56,6 +56,10 @@ class Weighed(msgspec.Struct, frozen=True, gc=False):
     copy_of: str | None = None
     arrived: datetime | None = None
     format: int = FORMAT
+    edition: str = ""
+    """What tells this version from the story's others in decision ids, where its content alone does not."""
+    origin: Origin | None = None
+    carried: dict[str, Any] | None = None
 
 
 class Rows(NamedTuple):

@@ -6,7 +6,6 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, replace
 
-from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition, Example, Verdict
 from tdtstream.core.errors import BadInput, Conflict, NotFound
 from tdtstream.core.event import Event, Settings
@@ -75,7 +74,7 @@ class Registry:
                 counter_examples=tuple(known.get(new.story, new) for new in draft.counter_examples),
             )
 
-        return self._change(event.id, redefine, version)
+        return self.change(event.id, redefine, version)
 
     def remove(self, event_id: str) -> None:
         if not self.store.remove_event(event_id):
@@ -88,7 +87,7 @@ class Registry:
             new = _checked(asdict(old.settings) | dict(settings))
             return replace(old, settings=new, learned=old.learned if new.follow else ())
 
-        return self._change(event_id, apply, version)
+        return self.change(event_id, apply, version)
 
     def feedback(
         self, event_id: str, story: str | Story, yes: bool, version: int | None = None
@@ -112,7 +111,7 @@ class Registry:
                 old if verdict in old.verdicts else replace(old, verdicts=(*others, verdict), learned=learned)
             )
 
-        return self._change(event_id, judge, version)
+        return self.change(event_id, judge, version)
 
     def undo(self, event_id: str, story_id: str | None = None, version: int | None = None) -> Definition:
         """Take back the verdict on a story, or the latest verdict."""
@@ -126,37 +125,7 @@ class Registry:
                 )
             return replace(old, verdicts=verdicts)
 
-        return self._change(event_id, forget, version)
-
-    def learn(self, decision: Decision) -> bool:
-        """Let an event that follows its story learn from a confident live match. Return whether it did.
-
-        The event keeps its latest matches by seq, so a replayed decision teaches nothing twice.
-        """
-        event_id, score, threshold = decision["event_id"], decision["score"], decision["threshold"]
-        if event_id is None or score is None or threshold is None or decision["decision"] != "YES":
-            return False
-        drift = self.profile.drift
-        if decision["kind"] != "live" or decision["copy_of"] or score < threshold + drift.margin:
-            return False
-        before = self.store.event(event_id)
-        if before is None or not before.settings.follow:
-            return False
-        entry = next(iter(self.store.entries([decision["seq"]])), None)
-        if entry is None or entry.arrival.story.id != decision["story_id"]:
-            return False
-        match = Example(entry.arrival.story, vector_of(entry), entry.seq)
-
-        def teach(old: Definition) -> Definition:
-            if any(example.story.id == match.story.id for example in (*old.positives, *old.negatives)):
-                return old
-            latest = sorted((*old.learned, match), key=lambda example: example.seq)[-drift.matches :]
-            return replace(old, learned=tuple(latest))
-
-        try:
-            return self._change(event_id, teach, None).version != before.version
-        except NotFound:
-            return False
+        return self.change(event_id, forget, version)
 
     def reweighed(self, definition: Definition) -> Definition:
         """The definition with its stories weighed by this analyser, as if pasted. Nothing is stored."""
@@ -186,9 +155,10 @@ class Registry:
             raise BadInput(f"event {event_id!r}: story {example.story.id!r} is {example.story.status}")
         return example
 
-    def _change(
-        self, event_id: str, change: Callable[[Definition], Definition], version: int | None
+    def change(
+        self, event_id: str, change: Callable[[Definition], Definition], version: int | None = None
     ) -> Definition:
+        """Store what a function makes of the event. It is called again if someone else got there first."""
         for _ in range(_ATTEMPTS):
             old = self.get(event_id)
             if version is not None and version != old.version:

@@ -10,15 +10,12 @@ from tdtstream.core.decision import Decision
 from tdtstream.core.event import Event
 from tdtstream.core.profile import Profile, load_profile
 from tdtstream.core.story import Story
-from tdtstream.engine.ingest import Ingest
-from tdtstream.engine.registry import Registry, warnings
-from tdtstream.engine.score import Score
+from tdtstream.engine.pipeline import BATCH, Pipeline
+from tdtstream.engine.registry import warnings
 from tdtstream.reading import event_from, story_from
 from tdtstream.stores.memory import MemoryStore
 
 log = logging.getLogger("tdtstream")
-
-BATCH = 512
 
 
 class Tracker:
@@ -28,26 +25,18 @@ class Tracker:
     """
 
     def __init__(self, profile: str | Path | Profile = "default") -> None:
-        loaded, store = load_profile(profile), MemoryStore()
-        self._ingest = Ingest(store, loaded.analyser)
-        self._registry = Registry(store, loaded)
-        self._score = Score(store, loaded)
-        self._following: set[str] = set()
+        self._pipeline = Pipeline(MemoryStore(), load_profile(profile))
+        self._registry = self._pipeline.registry
         self.duplicates = 0
         """How many stories were dropped as repeats."""
 
     def add_event(self, event: Mapping[str, Any] | Event) -> None:
         """Track an event from the next story on, or redefine the one with its id."""
-        definition = self._registry.add(event_from(event))
-        self._following.discard(definition.id)
-        if definition.settings.follow:
-            self._following.add(definition.id)
-        for warning in warnings(definition):
+        for warning in warnings(self._registry.add(event_from(event))):
             log.warning(warning)
 
     def remove_event(self, event_id: str) -> None:
         self._registry.remove(event_id)
-        self._following.discard(event_id)
 
     def feedback(self, event_id: str, story_id: str, yes: bool) -> None:
         """Say whether a recent story is on the event."""
@@ -61,12 +50,8 @@ class Tracker:
         """Decide the stories in order. Gives each YES and retraction, and with `all` each NO too."""
         pending = iter([story_from(story) for story in stories])
         decisions: list[Decision] = []
-        # An event that follows its story learns from each match before the next story is scored.
-        while batch := list(islice(pending, 1 if self._following else BATCH)):
-            weighed = [story for story in self._ingest.process(batch) if story]
-            self.duplicates += len(batch) - len(weighed)
-            decided = self._score.process(weighed, all)
-            for decision in decided if self._following else ():
-                self._registry.learn(decision)
-            decisions += decided
+        while batch := list(islice(pending, BATCH)):
+            outcome = self._pipeline.process(batch, all)
+            self.duplicates += len(batch) - len(outcome.stories)
+            decisions += outcome.decisions
         return decisions

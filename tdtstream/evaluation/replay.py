@@ -12,14 +12,14 @@ from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed, offsets
 from tdtstream.engine.ingest import Ingest
-from tdtstream.engine.registry import Registry
+from tdtstream.engine.pipeline import Pipeline
 from tdtstream.engine.score import Score
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.negatives import PrecedingNegatives
 from tdtstream.evaluation.protocol import Conditions, Task
 from tdtstream.evaluation.trials import Trials
 from tdtstream.scoring.base import Scores
-from tdtstream.scoring.decisions import decide, said_yes
+from tdtstream.scoring.decisions import said_yes
 from tdtstream.scoring.threshold import FACTORS
 from tdtstream.stores.base import Arrival, Entry
 from tdtstream.stores.memory import MemoryStore
@@ -100,14 +100,15 @@ class _System:
         self.stream: list[Weighed] = []
         store = MemoryStore()
         self.following = any(task.event.follow for task in tasks)
-        self.ingest = _RememberingIngest(store, profile.analyser, corpus, copies=self.following)
-        self.registry = Registry(store, profile)
-        self.score = Score(store, profile)
+        ingest = _RememberingIngest(store, profile.analyser, corpus, copies=self.following)
+        score = Score(store, profile)
         if conditions.negatives:
             count = len(corpus.stories) if conditions.negatives == "all" else conditions.negatives
-            self.score = PrecedingNegatives(store, profile, self.stream, count)
+            score = PrecedingNegatives(store, profile, self.stream, count)
         if conditions.clean:
-            self.score.not_negatives = {task.event.id: self._own_seqs(task.event.id) for task in tasks}
+            score.not_negatives = {task.event.id: self._own_seqs(task.event.id) for task in tasks}
+        self.pipeline = Pipeline(store, profile, ingest=ingest, score=score)
+        self.registry = self.pipeline.registry
 
         starts = offsets([len(corpus.stories) - task.start for task in tasks])
         self.origin = {task.event.id: int(at) - task.start for task, at in zip(tasks, starts, strict=False)}
@@ -122,17 +123,17 @@ class _System:
         self.to_judge: dict[str, int] = {}
 
     def run(self, everything: bool) -> Iterator[float]:
-        """Yields the share done after each batch. While an event can learn, a batch is one story."""
+        """Yields the share done after each batch. While the user judges, a batch is one story."""
         stories, position = self.corpus.stories, self.first
         waiting = sorted(self.tasks, key=lambda task: -task.start)
         while position < len(stories):
             while waiting and waiting[-1].start == position:
                 self._register(waiting.pop().event)
-            size = 1 if self.following or self.to_judge else BATCH
+            size = 1 if self.to_judge else BATCH
             end = min(position + size, waiting[-1].start if waiting else len(stories))
-            batch = [weighed for weighed in self.ingest.process(stories[position:end]) if weighed]
+            batch = self.pipeline.admit(stories[position:end])
             self.stream += batch
-            for part, scores in self.score.scores(batch, everything):
+            for part, scores in self.pipeline.scores(batch, everything):
                 self._record(part, scores)
             position = end
             yield (position - self.first) / (len(stories) - self.first)
@@ -174,9 +175,6 @@ class _System:
         self.numbers[:, columns] = np.vstack([scores.runs.T, scores.score, scores.threshold])
         self.factors[columns] = scores.factors
         yes = self.yes[columns] = said_yes(self.profile, part, scores)
-        if self.following and yes.any():
-            for alert in decide(self.profile, part, scores.where(yes), False, None):
-                self.registry.learn(alert)
         for pair in np.flatnonzero(yes & self.tested[columns]).tolist() if self.to_judge else ():
             self._judge(scores.models[pair].id, part[scores.story[pair]].story.id, columns[pair])
 

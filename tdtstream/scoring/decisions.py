@@ -56,11 +56,11 @@ def decide(
     decisions: list[Decision] = []
     for weighed, start, end in zip(stories, starts, starts[1:], strict=False):
         if weighed.kind == "retraction":
-            decisions.append(_blank(weighed, now))
+            decisions.append(blank_decision(weighed, now))
         if start == end or weighed.kind == "retraction":
             continue
-        blank, rules = _blank(weighed, now), Rules(Analyser.of(profile.analyser), weighed)
-        story_id, content, kind = weighed.story.id, weighed.story.content, weighed.kind
+        blank, rules = blank_decision(weighed, now), Rules(Analyser.of(profile.analyser), weighed)
+        story_id, content, kind = weighed.story.id, weighed.edition or weighed.story.content, weighed.kind
         for model, reached, score, threshold, runs, words in sorted(pairs[start:end], key=_event_id):
             if not rules.is_due(model):
                 continue
@@ -112,13 +112,13 @@ def said_yes(profile: Profile, stories: Sequence[Weighed], scores: Scores) -> ND
     return yes
 
 
-def _blank(weighed: Weighed, now: datetime | None) -> Decision:
+def blank_decision(weighed: Weighed, now: datetime | None) -> Decision:
     """A NO with no event, which is also what a retraction is."""
     story = weighed.story
     kind = weighed.kind
     return {
         "format": FORMAT,
-        "id": decision_id("", story.id, story.content, kind),
+        "id": decision_id("", story.id, weighed.edition or story.content, kind),
         "kind": kind,
         "story_id": story.id,
         "seq": weighed.seq,
@@ -132,7 +132,7 @@ def _blank(weighed: Weighed, now: datetime | None) -> Decision:
         "scores": {},
         "terms": [],
         "ruled_out": None,
-        "title": story.title,
+        "title": story.headline,
         "url": story.url,
         "source": story.source,
         "published": iso(story.published),

@@ -7,7 +7,7 @@ from playwright.sync_api import sync_playwright
 
 from tdtstream.cli.app import main
 from tdtstream.core.profile import load_profile
-from tdtstream.reading import Label
+from tdtstream.reading import Labelled
 from tests.evaluation.wire import wire, write
 
 
@@ -29,7 +29,7 @@ def files(tmp_path):
 
 def test_json_has_every_run_and_problems_go_to_stderr(command, tmp_path):
     stories, labels = wire()
-    files = write(tmp_path, stories, [*labels, Label("lost", "event-0"), Label("s1", "tiny")])
+    files = write(tmp_path, stories, [*labels, Labelled("lost", "event-0"), Labelled("s1", "tiny")])
     status, out, err = command("evaluate", *files, "--json", "--profile", "paper")
     summary = json.loads(out)
     assert status == 0
@@ -86,7 +86,7 @@ def test_the_report_stands_alone_and_shows_markup_as_text(command, fitted, tmp_p
     markup = "<img src=x.png><b id=injected>"
     stories, labels = wire()
     stories = [replace(story, id=story.id + markup) for story in stories]
-    labels = [Label(label.story_id + markup, label.event_id + markup) for label in labels]
+    labels = [Labelled(label.story_id + markup, label.event_id + markup) for label in labels]
     (tmp_path / "fitted.toml").write_text(fitted.to_toml())
     files = write(tmp_path, stories, labels)
     _, out, _ = command(

@@ -5,13 +5,13 @@ from tdtstream.core.event import Event
 from tdtstream.core.story import Story
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.protocol import Conditions, tasks
-from tdtstream.reading import Label
+from tdtstream.reading import Labelled
 
 STORIES = [Story(str(n), f"title {n}", f"text {n}") for n in range(20)]
 
 
 def labels(*positions, event="e", level="YES"):
-    return [Label(str(n), event, level, line=n) for n in positions]
+    return [Labelled(str(n), event, level, line=n) for n in positions]
 
 
 def only_task(given, events=None, **conditions):

@@ -11,7 +11,7 @@ from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.evaluate import BASELINES, evaluate
 from tdtstream.evaluation.protocol import Conditions
 from tdtstream.evaluation.trials import curve
-from tdtstream.reading import Label, read_events, read_labels, read_stories
+from tdtstream.reading import Labelled, read_events, read_labels, read_stories
 from tdtstream.scoring.matrix import Matrix
 from tdtstream.stores.memory import MemoryStore
 from tests.evaluation.wire import corpus, wire
@@ -135,7 +135,7 @@ def test_judged_stories_teach_and_are_left_out_of_both_sides(fitted):
 def test_a_brief_story_is_neither_a_miss_nor_a_false_alarm(fitted):
     stories, labels = wire()
     last = labels.pop()
-    briefly = Corpus.of(stories, [*labels, Label(last.story_id, last.event_id, "BRIEF")])
+    briefly = Corpus.of(stories, [*labels, Labelled(last.story_id, last.event_id, "BRIEF")])
     for event in evaluate(briefly, fitted).trials:
         assert (int(last.story_id[1:]) in event.stories) == (event.event_id != last.event_id)
 

@@ -8,7 +8,7 @@ import msgspec
 
 from tdtstream.core.story import Story
 from tdtstream.evaluation.corpus import Corpus
-from tdtstream.reading import Label
+from tdtstream.reading import Labelled
 
 WORDS = ["".join(letters) + "k" for letters in product("bdfgmnpr", "aou", "lmnrtv", "aou")]
 
@@ -25,7 +25,7 @@ def wire(seed=0, size=400):
         draw.shuffle(words)
         published = datetime(2024, 1, 1, tzinfo=UTC) + timedelta(minutes=at)
         stories.append(Story(f"s{at}", " ".join(words[:6]), " ".join(words[6:]), published))
-        labels += [Label(f"s{at}", event)] * on
+        labels += [Labelled(f"s{at}", event)] * on
     return stories, labels
 
 

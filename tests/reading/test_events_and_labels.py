@@ -7,7 +7,7 @@ import pytest
 from tdtstream.core.errors import BadInput
 from tdtstream.core.event import Event
 from tdtstream.core.story import Story
-from tdtstream.reading import Label, event_from, read_events, read_labels, story_from
+from tdtstream.reading import Labelled, event_from, read_events, read_labels, story_from
 
 ITEMS = [{"id": "dam", "name": "Dam bursts", "examples": ["1", "2"]}, {"id": 7, "examples": [3]}]
 EVENTS = [Event(id="dam", name="Dam bursts", examples=("1", "2")), Event(id="7", examples=("3",))]
@@ -121,7 +121,7 @@ def test_every_form_gives_the_same_labels(content, saved):
 
 
 def test_the_level_is_optional_and_the_line_is_kept(saved):
-    assert read_labels(saved("Title\n\nstory_id,event_id\n\n007,dam\n")) == [Label("007", "dam", "YES", 5)]
+    assert read_labels(saved("Title\n\nstory_id,event_id\n\n007,dam\n")) == [Labelled("007", "dam", "YES", 5)]
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def words_in(path):
 def test_every_sample_is_listed():
     folder = shared("formats")
     found = {str(path.relative_to(folder)) for path in folder.glob("*/*") if path.suffix in (".json", ".xml")}
-    assert found == {*SAMPLES, *EMPTY}
+    assert {name for name in found if not name.startswith("faults/")} == {*SAMPLES, *EMPTY}
 
 
 @pytest.mark.parametrize("name", SAMPLES)

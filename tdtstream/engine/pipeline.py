@@ -1,0 +1,86 @@
+"""Every stage in one process, for `Tracker`, `track`, `evaluate` and `serve`. A new stage is added here."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from tdtstream.core.decision import Decision
+from tdtstream.core.profile import Profile
+from tdtstream.core.story import Story
+from tdtstream.core.vectors import Weighed
+from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.learning import learn_until_changed
+from tdtstream.engine.registry import Registry
+from tdtstream.engine.score import Score
+from tdtstream.scoring.base import Scores
+from tdtstream.scoring.decisions import decide
+from tdtstream.stores.base import Store
+
+BATCH = 512
+
+
+class Outcome(NamedTuple):
+    """What the stages made of a batch."""
+
+    stories: list[Weighed]
+    """Those that were no repeats."""
+    decisions: list[Decision]
+
+
+class Pipeline:
+    """How the stories are cut into batches changes nothing in what comes out. Not safe for threads.
+
+    With a `clock`, stories get a time of arrival and decisions a time of their own. An evaluation may bring its
+    own `ingest` and `score`, on the same store.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        profile: Profile,
+        *,
+        clock: Callable[[], datetime] | None = None,
+        ingest: Ingest | None = None,
+        score: Score | None = None,
+    ) -> None:
+        self.store, self.profile = store, profile
+        self.registry = Registry(store, profile)
+        self.ingest = ingest or Ingest(store, profile.analyser)
+        self.score = score or Score(store, profile)
+        self._clock = clock
+        self._reach = BATCH
+
+    def process(self, stories: Sequence[Story], everything: bool = False) -> Outcome:
+        """Decisions come in story order: each YES, correction and retraction, and each NO too if `everything`."""
+        weighed = self.admit(stories)
+        now = self._clock() if self._clock else None
+        decisions = [
+            decision
+            for part, scores in self.scores(weighed, everything)
+            for decision in decide(self.profile, part, scores, everything, now)
+        ]
+        return Outcome(weighed, decisions)
+
+    def admit(self, stories: Sequence[Story]) -> list[Weighed]:
+        """The ingest stage alone. Repeats are left out."""
+        arrived = [self._clock()] * len(stories) if self._clock else None
+        return [story for story in self.ingest.process(stories, None, arrived) if story]
+
+    def scores(
+        self, stories: Sequence[Weighed], everything: bool = False
+    ) -> Iterator[tuple[Sequence[Weighed], Scores]]:
+        """The score and learn stages: the stories in parts, each with its scores.
+
+        What an event learns from one story counts for the very next. So a part ends where an event changes, and
+        the stories after that are scored again. Parts stay short while events change often.
+        """
+        done = 0
+        while done < len(stories):
+            part, scores = next(self.score.scores(stories[done : done + self._reach], everything))
+            valid = learn_until_changed(self.registry, part, scores)
+            if valid < len(part):
+                part, scores, self._reach = part[:valid], scores.where(scores.story < valid), 2 * valid
+            else:
+                self._reach = min(self._reach + valid // 2 + 1, BATCH)
+            done += valid
+            yield part, scores

@@ -1,0 +1,3 @@
+from tests.web.conftest import story
+
+__all__ = ["story"]
