@@ -25,10 +25,18 @@ from tdtstream.stores.memory import MemoryStore
 
 
 class Score:
-    """Holds a model of every event, and keeps up with the store. Not safe for threads."""
+    """Holds a model of each event, and keeps up with the store. Not safe for threads.
+
+    With `holds`, it is one shard: it models and decides only the events whose ids that function accepts.
+    """
 
     def __init__(
-        self, store: Store, profile: Profile, scorer: Callable[[Profile], Scorer] = CompiledScorer
+        self,
+        store: Store,
+        profile: Profile,
+        scorer: Callable[[Profile], Scorer] = CompiledScorer,
+        *,
+        holds: Callable[[str], bool] = lambda event_id: True,
     ) -> None:
         self.store = store
         self.profile = profile
@@ -36,6 +44,7 @@ class Score:
         """Every event that is not paused."""
         self.not_negatives: dict[str, Sequence[int]] = {}
         """For an evaluation's clean backgrounds: by event, the seqs to keep out of its negatives."""
+        self._holds = holds
         self._new_scorer = scorer
         self._scorer = scorer(profile)
         self._cursor: int | None = None
@@ -140,7 +149,7 @@ class Score:
                 self._put(definition)
 
     def _put(self, definition: Definition) -> None:
-        if definition.settings.paused:
+        if definition.settings.paused or not self._holds(definition.id):
             self._drop(definition.id)
         else:
             model = self.models[definition.id] = self._build(definition, self._horizon)
