@@ -1,7 +1,9 @@
 """The ingest stage: count a story once, give it a seq, and fix its vector."""
 
-from collections.abc import Sequence
+from collections.abc import MutableMapping, Sequence
 from datetime import datetime
+
+from msgspec.structs import replace
 
 from tdtstream.core import cuts
 from tdtstream.core.analysis import AnalyserSettings
@@ -19,10 +21,22 @@ _LONGEST_CHAIN = 8
 
 
 class Ingest:
-    def __init__(self, store: Store, analyser: AnalyserSettings) -> None:
+    """For stories that pass through many stores, as in an evaluation, `analysed` keeps each one's analysis, so that
+    it is done once. Without `find_copies`, no story is given a `copy_of`.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        analyser: AnalyserSettings,
+        *,
+        analysed: MutableMapping[Story, Arrival] | None = None,
+        find_copies: bool = True,
+    ) -> None:
         self.store = store
         self.analyser = Analyser.of(analyser)
         self._name = analyser.name
+        self._analysed, self._find_copies = analysed, find_copies
 
     def process(
         self,
@@ -34,15 +48,13 @@ class Ingest:
 
         A story that comes again from the same origin is not counted again, and gives the same result.
         """
-        embeddings = self._embed(stories)
-        entries = self.store.admit(
-            [
-                self._analyse(
-                    story, embeddings[i], origins[i] if origins else "", arrived[i] if arrived else None
-                )
-                for i, story in enumerate(stories)
+        arrivals = self._analyse_all(stories)
+        if origins or arrived:
+            arrivals = [
+                replace(one, origin=origins[i] if origins else "", arrived=arrived[i] if arrived else None)
+                for i, one in enumerate(arrivals)
             ]
-        )
+        entries = self.store.admit(arrivals)
         for entry in entries:
             if entry and cuts.is_cut(entry.seq):
                 cut_background(self.store, entry.seq)
@@ -63,6 +75,16 @@ class Ingest:
             story, vector_of(entry), entry.seq, self._name, kind, self._copy_of(entry), entry.arrival.arrived
         )
 
+    def _analyse_all(self, stories: Sequence[Story]) -> list[Arrival]:
+        known = self._analysed
+        new = stories if known is None else [story for story in stories if story not in known]
+        embeddings = self._embed(new) if new else []
+        arrivals = [self._analyse(*pair, "", None) for pair in zip(new, embeddings, strict=True)]
+        if known is None:
+            return arrivals
+        known.update(zip(new, arrivals, strict=True))
+        return [known[story] for story in stories]
+
     def _analyse(self, story: Story, embedding: bytes, origin: str, arrived: datetime | None) -> Arrival:
         if story.withdrawn:
             return Arrival(story, b"", b"", b"", [], origin, arrived)
@@ -82,6 +104,8 @@ class Ingest:
 
     def _copy_of(self, entry: Entry) -> str | None:
         """The first story of the chain of copies that leads to this one."""
+        if not self._find_copies:
+            return None
         first = entry
         for _ in range(_LONGEST_CHAIN):
             earlier = self._original(first)

@@ -1,5 +1,7 @@
 """Small records that people make, or must be told of, and that last as events do: feeds, secrets, losses."""
 
+import threading
+from collections.abc import Mapping
 from typing import Protocol
 
 
@@ -19,3 +21,36 @@ class Documents(Protocol):
         """None removes the document."""
 
     def kinds(self) -> list[str]: ...
+
+
+class MemoryDocuments:
+    """See `Documents`. They last as long as this object."""
+
+    def __init__(self) -> None:
+        self._kinds: dict[str, dict[str, bytes]] = {}
+        self._lock = threading.Lock()
+
+    def get(self, kind: str, name: str) -> bytes | None:
+        with self._lock:
+            return self._kinds.get(kind, {}).get(name)
+
+    def all(self, kind: str) -> dict[str, bytes]:
+        with self._lock:
+            return dict(self._kinds.get(kind, {}))
+
+    def put(self, kind: str, name: str, value: bytes | None) -> None:
+        self.put_many(kind, {name: value})
+
+    def put_many(self, kind: str, values: Mapping[str, bytes | None]) -> None:
+        """`put` for each name, as one change."""
+        with self._lock:
+            documents = self._kinds.setdefault(kind, {})
+            for name, value in values.items():
+                if value is None:
+                    documents.pop(name, None)
+                else:
+                    documents[name] = value
+
+    def kinds(self) -> list[str]:
+        with self._lock:
+            return sorted(kind for kind, documents in self._kinds.items() if documents)

@@ -58,7 +58,7 @@ def test_a_file_that_cannot_be_used_is_refused_and_left_alone(path, tmp_path):
     SqliteStore(Database(path), "one")
     with pytest.raises(Incompatible, match="is one, but the profile's is two"):
         SqliteStore(Database(path), "two")
-    Database(path).rows("PRAGMA user_version = 2")
+    Database(path).rows("PRAGMA user_version = 999")
     with pytest.raises(Incompatible, match="upgrade"):
         Database(path)
 

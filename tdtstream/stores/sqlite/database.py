@@ -4,13 +4,12 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from tdtstream.core.errors import BadInput, Unavailable, require_format
+from tdtstream.stores.sqlite.migrating import FORMAT, migrate
 
-FORMAT = 1
 _APPLICATION = int.from_bytes(b"tdts")
 
 
@@ -22,17 +21,21 @@ class Database:
         self.on_rollback: list[Callable[[], object]] = []
         """Called with the write lock held, for whatever mirrors the file in memory."""
         self._local, self._writer = threading.local(), threading.RLock()
-        if self.value("PRAGMA application_id") == _APPLICATION:
-            require_format(str(path), self.value("PRAGMA user_version"), FORMAT)
-            return
-        if self.value("SELECT count(*) FROM sqlite_master"):
-            raise BadInput(f"{path} is another program's database")
-        schema = files(__package__).joinpath("schema.sql").read_text()
-        with self._errors():
-            self._connection().executescript(
-                f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {schema}"
-                f"PRAGMA application_id = {_APPLICATION}; PRAGMA user_version = {FORMAT}; COMMIT;"
-            )
+        if self._format() < FORMAT:
+            self.rows("PRAGMA journal_mode = WAL")
+            with self.writing() as sql:
+                migrate(sql)
+                sql.execute(f"PRAGMA application_id = {_APPLICATION}")
+
+    def _format(self) -> int:
+        """0 for a new file. Refuses one that is another program's, or a later release's."""
+        query = """SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)
+                   FROM pragma_application_id, pragma_user_version"""
+        ((application, found, tables),) = self.rows(query)
+        if tables and application != _APPLICATION:
+            raise BadInput(f"{self.path} is another program's database")
+        require_format(str(self.path), found, FORMAT)
+        return int(found)
 
     def rows(self, query: str, *values: object) -> list[Any]:
         with self._errors():

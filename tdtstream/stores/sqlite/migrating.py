@@ -1,0 +1,35 @@
+"""Bringing a SQLite file to this release's format.
+
+Migration N is the file `migrations/N_name.sql`, and leads to format N, which the file keeps as its `user_version`.
+A new file goes through them all. A released migration is never edited: a change is a new file.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from importlib.resources import files
+
+MIGRATIONS = {
+    int(script.name.partition("_")[0]): script
+    for script in files(__package__).joinpath("migrations").iterdir()
+    if script.name.endswith(".sql")
+}
+FORMAT = max(MIGRATIONS)
+
+
+def migrate(sql: sqlite3.Connection) -> None:
+    """Run the migrations that the file lacks in the caller's transaction, so that a kill leaves all or none."""
+    (found,) = sql.execute("PRAGMA user_version").fetchone()
+    for number in range(found + 1, FORMAT + 1):
+        for statement in _statements(MIGRATIONS[number].read_text(encoding="utf-8")):
+            sql.execute(statement)
+        sql.execute(f"PRAGMA user_version = {number}")
+
+
+def _statements(script: str) -> Iterator[str]:
+    """`executescript` would split them too, but it first commits the open transaction."""
+    statement = ""
+    for piece in script.split(";"):
+        statement += f"{piece};"
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""
