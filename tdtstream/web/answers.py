@@ -10,6 +10,7 @@ import jinja2
 import msgspec
 from fastapi import Depends, Path, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
+from markupsafe import Markup
 from pydantic import AfterValidator
 
 from tdtstream.desk.desk import Desk
@@ -59,6 +60,11 @@ def page(request: Request, template: str, status: int = 200, **context: Any) -> 
     shared = {"path": request.scope["path"], "asked": request.query_params, "notice": None, "problem": None}
     shared["has_token"] = bool(request.app.state.token)
     return HTMLResponse(_TEMPLATES.get_template(template).render(shared | context), status)
+
+
+def fragment(template: str, **context: Any) -> Markup:
+    """A template's text, to be placed in a page or sent as a file."""
+    return Markup(_TEMPLATES.get_template(template).render(context))
 
 
 def record(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

@@ -1,11 +1,10 @@
 """The HTTP API. Each route's docstring is its entry in the OpenAPI description."""
 
 import re
-from typing import Annotated, Any, TypeVar
+from typing import Annotated
 from urllib.parse import quote
 
-import msgspec
-from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request
+from fastapi import Header, HTTPException, Query, Request
 from fastapi.responses import Response, StreamingResponse
 
 from tdtstream.core.definition import Definition
@@ -14,86 +13,77 @@ from tdtstream.core.event import MAX_EXAMPLES, Event, Settings
 from tdtstream.core.story import Story
 from tdtstream.desk import explain, matches, preview
 from tdtstream.desk.desk import Desk, since_from
-from tdtstream.reading import event_from, jsons
+from tdtstream.reading import event_from
 from tdtstream.stores.archive import NEWEST
 from tdtstream.web import export, intake, records, stream
 from tdtstream.web.answers import EventId, TheDesk, record
 from tdtstream.web.filters import event_path
+from tdtstream.web.parameters import Body, Limit, Offset, Words, api_router, read
 from tdtstream.web.records import described
 
-T = TypeVar("T")
-
-router = APIRouter(prefix="/api", default_response_class=Response)
+api = api_router()
 
 _VERSION = re.compile(r'(?:W/)?"?([1-9][0-9]{0,14})"?')
 
 
-async def _body(request: Request) -> bytes:
-    return await request.body()
-
-
-Body = Annotated[bytes, Depends(_body)]
 IfMatch = Annotated[str | None, Header(description="The version that this change is based on: its ETag.")]
-Limit = Annotated[int, Query(ge=1, le=1_000)]
-Offset = Annotated[int, Query(ge=0)]
-Words = Annotated[str, Query(max_length=2_048, description="Words to look for.")]
 
 
-@router.get("/events", **described(records.Events))
+@api.get("/events", **described(records.Events))
 def list_events(desk: TheDesk, q: Words = "", offset: Offset = 0, limit: Limit = 100) -> Response:
     """The events by id, or those with some words in their name, id or tags."""
     found = desk.catalogue.search(q)
     return record(records.Events(len(found), found[offset : offset + limit]))
 
 
-@router.post("/events", **described(records.Registered, Event, 201))
+@api.post("/events", **described(records.Registered, Event, 201))
 def add_event(desk: TheDesk, body: Body) -> Response:
     """Register an event. An id that is in use gives 409."""
-    return _event(desk, desk.register(event_from(_read(body, dict))), 201)
+    return _event(desk, desk.register(event_from(read(body, dict))), 201)
 
 
-@router.get("/events/{event_id}", **described(records.Registered))
+@api.get("/events/{event_id}", **described(records.Registered))
 def get_event(desk: TheDesk, event_id: EventId) -> Response:
     """An event with its stories. The ETag is its version."""
     return _event(desk, desk.registry.get(event_id))
 
 
-@router.put("/events/{event_id}", **described(records.Registered, Event))
+@api.put("/events/{event_id}", **described(records.Registered, Event))
 def replace_event(desk: TheDesk, event_id: EventId, body: Body, if_match: IfMatch = None) -> Response:
     """Replace an event's examples and settings. It needs If-Match, and gives 412 if the event has changed."""
-    event = event_from({"id": event_id} | _read(body, dict))
+    event = event_from({"id": event_id} | read(body, dict))
     if event.id != event_id:
         raise BadInput(f"the body has the id {event.id!r}, but the path has {event_id!r}")
     return _event(desk, desk.registry.add(event, _required(if_match)))
 
 
-@router.patch("/events/{event_id}", **described(records.Registered, Settings))
+@api.patch("/events/{event_id}", **described(records.Registered, Settings))
 def change_event(desk: TheDesk, event_id: EventId, body: Body, if_match: IfMatch = None) -> Response:
     """Change some settings, as to rename or pause. It needs If-Match, and gives 412 if the event has changed."""
-    return _event(desk, desk.registry.update(event_id, _read(body, dict), _required(if_match)))
+    return _event(desk, desk.registry.update(event_id, read(body, dict), _required(if_match)))
 
 
-@router.delete("/events/{event_id}", **described(status=204))
+@api.delete("/events/{event_id}", **described(status=204))
 def remove_event(desk: TheDesk, event_id: EventId, if_match: IfMatch = None) -> Response:
     """Stop tracking an event, and forget it and its decisions."""
     desk.remove(event_id, _version(if_match))
     return Response(status_code=204)
 
 
-@router.post("/events/{event_id}/feedback", **described(records.Registered, records.Feedback))
+@api.post("/events/{event_id}/feedback", **described(records.Registered, records.Feedback))
 def give_feedback(desk: TheDesk, event_id: EventId, body: Body, if_match: IfMatch = None) -> Response:
     """Say whether a recent story is on the event. A second verdict on a story replaces the first."""
-    given = _read(body, records.Feedback)
+    given = read(body, records.Feedback)
     return _event(desk, desk.registry.feedback(event_id, given.story_id, given.yes, _version(if_match)))
 
 
-@router.delete("/events/{event_id}/feedback", **described(records.Registered))
+@api.delete("/events/{event_id}/feedback", **described(records.Registered))
 def undo_feedback(desk: TheDesk, event_id: EventId, story_id: str, if_match: IfMatch = None) -> Response:
     """Take back the verdict on a story."""
     return _event(desk, desk.registry.undo(event_id, story_id, _version(if_match)))
 
 
-@router.get("/events/{event_id}/decisions", **described(records.Decisions))
+@api.get("/events/{event_id}/decisions", **described(records.Decisions))
 def list_decisions(
     desk: TheDesk,
     event_id: EventId,
@@ -106,7 +96,7 @@ def list_decisions(
     return record(records.Decisions([each.decision for each in filed[:limit]], following))
 
 
-@router.get("/events/{event_id}/decisions.csv", **described(media="text/csv"))
+@api.get("/events/{event_id}/decisions.csv", **described(media="text/csv"))
 def export_decisions(desk: TheDesk, event_id: EventId) -> Response:
     """The event's matches for a spreadsheet, one row a story."""
     event = desk.registry.get(event_id)
@@ -115,33 +105,33 @@ def export_decisions(desk: TheDesk, event_id: EventId) -> Response:
     return Response(export.as_csv(event, found), headers=headers, media_type="text/csv")
 
 
-@router.get("/events/{event_id}/near-misses", **described(records.Decisions))
+@api.get("/events/{event_id}/near-misses", **described(records.Decisions))
 def list_near_misses(desk: TheDesk, event_id: EventId, limit: Limit = 30) -> Response:
     """The best-scoring recent stories with no match and no verdict, decided now and not published."""
     return record(records.Decisions(desk.near_misses(desk.registry.get(event_id), limit)))
 
 
-@router.get("/events/{event_id}/explanation", **described(explain.Explanation))
+@api.get("/events/{event_id}/explanation", **described(explain.Explanation))
 def explain_story(desk: TheDesk, event_id: EventId, story_id: str) -> Response:
     """A recent story's scores against the threshold, and the words for and against."""
     return record(explain.explain(desk, event_id, story_id))
 
 
-@router.post("/events/{event_id}/backfill", **described(records.Decisions, records.Backfill))
+@api.post("/events/{event_id}/backfill", **described(records.Decisions, records.Backfill))
 def backfill_event(desk: TheDesk, event_id: EventId, body: Body) -> Response:
     """Decide the retained stories that came before the event, and publish its new matches. It alerts nobody."""
     return record(
-        records.Decisions(desk.backfill(event_id, since_from(_read(body or b"{}", records.Backfill).since)))
+        records.Decisions(desk.backfill(event_id, since_from(read(body or b"{}", records.Backfill).since)))
     )
 
 
-@router.post("/preview", **described(preview.Preview, Event))
+@api.post("/preview", **described(preview.Preview, Event))
 def preview_event(desk: TheDesk, body: Body) -> Response:
     """What an event would have matched among the recent stories, at each sensitivity. Nothing is saved."""
-    return record(preview.preview(desk, desk.registry.draft(event_from({"id": "draft"} | _read(body, dict)))))
+    return record(preview.preview(desk, desk.registry.draft(event_from({"id": "draft"} | read(body, dict)))))
 
 
-@router.post("/stories", **described(records.Taken, Story | list[Story], 202))
+@api.post("/stories", **described(records.Taken, Story | list[Story], 202))
 def add_stories(request: Request, desk: TheDesk, body: Body, wait: bool = False) -> Response:
     """Take in stories: JSON, JSON Lines, CSV, a feed or any other input format, gzipped or not.
 
@@ -150,7 +140,7 @@ def add_stories(request: Request, desk: TheDesk, body: Body, wait: bool = False)
     return record(intake.take(desk, body, request.app.state.fields, "the request", wait), 202)
 
 
-@router.get("/stories", **described(records.Stories))
+@api.get("/stories", **described(records.Stories))
 def search_stories(
     desk: TheDesk,
     q: Words = "",
@@ -172,7 +162,7 @@ def search_stories(
     )
 
 
-@router.get("/stream", **described(media="text/event-stream"))
+@api.get("/stream", **described(media="text/event-stream"))
 def follow_decisions(
     request: Request,
     desk: TheDesk,
@@ -193,14 +183,6 @@ def _event(desk: Desk, definition: Definition, status: int = 200) -> Response:
     if status == 201:
         headers["location"] = f"/api{event_path(definition.id)}"
     return record(records.registered(definition, desk.store.seq()), status, headers)
-
-
-def _read(body: bytes, kind: type[T]) -> T:
-    try:
-        value: Any = jsons.decode(body.removeprefix(b"\xef\xbb\xbf"))
-        return msgspec.convert(value, kind)
-    except (BadInput, msgspec.ValidationError) as error:
-        raise BadInput(f"the body: {error}") from None
 
 
 def _version(if_match: str | None) -> int | None:

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable
 from functools import cache, partial
+from importlib import import_module
+from pathlib import Path
+from pkgutil import iter_modules
 
-from fastapi import FastAPI, Request
+from fastapi import APIRouter, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
 from fastapi.staticfiles import StaticFiles
@@ -13,7 +16,7 @@ from starlette.requests import ClientDisconnect
 from tdtstream.core.errors import BadInput, Conflict, NotFound, TdtError
 from tdtstream.desk.desk import Desk
 from tdtstream.reading import Fields
-from tdtstream.web import api, editing, following, records, registering, signing_in, wire
+from tdtstream.web import following, records
 from tdtstream.web.answers import TheDesk, failure, page, record
 from tdtstream.web.guard import Guard
 
@@ -26,9 +29,14 @@ def create_app(
     app.state.desk, app.state.token, app.state.fields, app.state.stopping = desk, token, fields, stopping
     app.openapi = cache(partial(records.openapi, app))  # type: ignore[method-assign]
     app.add_middleware(Guard, token=token)
-    app.include_router(api.router)
-    for pages in following, editing, registering, wire, signing_in:
-        app.include_router(pages.router, include_in_schema=False)
+    modules = [
+        import_module(f"{__package__}.{each.name}") for each in iter_modules([str(Path(__file__).parent)])
+    ]
+    for module in sorted(modules, key=lambda module: module is following):
+        if isinstance(routes := getattr(module, "api", None), APIRouter):
+            app.include_router(routes)
+        if pages := getattr(module, "router", None):
+            app.include_router(pages, include_in_schema=False)
     app.add_api_route("/healthz", _health, include_in_schema=False)
     app.add_api_route("/api", _reference, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))

@@ -80,6 +80,7 @@ def _row(desk: Desk, event: EventSummary, now: datetime, withdrawn: dict[str, in
 
 
 @router.get("/events/{event_id}")
+@router.get("/events/{event_id}/matches")
 def show_matches(request: Request, desk: TheDesk, event_id: EventId, p: int = 1) -> Response:
     event, last = desk.registry.get(event_id), desk.archive.last()
     found = matches.matches(desk.archive, event_id, matches.retractions(desk.archive))
