@@ -1,0 +1,66 @@
+"""A story's place in a storyline, as it is printed, returned and published."""
+
+from typing import Literal, TypedDict
+from urllib.parse import urlsplit
+
+from tdtstream.core.story import Story
+
+FORMAT = 1
+
+MOST_SOURCES = 100
+"""`uptake` lists at most this many sources."""
+LONGEST_TEXT = 10_000
+
+
+class Placement(TypedDict):
+    """The storyline that one version of a story got on arrival. `first` is true if the story opened it.
+
+    An `update` stays in the storyline of its earlier version, and a `retraction` names the one that the story left.
+    `merged` names the storylines that, as of this record, have become part of this one.
+
+    The counts are the storyline's, with this story, among the stories that are remembered. `outlets` counts every
+    source. `sources` counts the independent ones: those with a story that is no copy. `uptake` has the time of
+    the first story of each of the latest independent sources, in ascending Unix seconds. `text` is the opening of
+    the story's text. A story of the `backlog` was old when it was first seen, and alerts nobody.
+
+    Subscribers ignore kinds and fields that they do not know. Other times are ISO 8601 in UTC.
+    """
+
+    format: int
+    id: str
+    kind: Literal["live", "update", "retraction"]
+    story_id: str
+    seq: int
+    storyline: str
+    first: bool
+    merged: list[str]
+    stories: int
+    outlets: int
+    sources: int
+    uptake: list[int]
+    title: str
+    text: str
+    url: str | None
+    source: str | None
+    published: str | None
+    embargoed: str | None
+    copy_of: str | None
+    backlog: bool
+    arrived_at: str | None
+
+
+def has_reached(placement: Placement, sources: int, seconds: float) -> bool:
+    """Whether that many independent sources have taken the storyline up within some span of that length."""
+    times = placement["uptake"]
+    return any(last - first <= seconds for first, last in zip(times, times[sources - 1 :], strict=False))
+
+
+def outlet_of(story: Story) -> str:
+    """Who published a story: its source, else the host of its address, else its feed. Empty if none is known."""
+    if story.source:
+        return story.source
+    try:
+        host = urlsplit(story.url).hostname if story.url else None
+    except ValueError:
+        host = None
+    return host.removeprefix("www.") if host else story.feed or ""
