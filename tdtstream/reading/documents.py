@@ -23,6 +23,10 @@ def story_from_bytes(value: bytes | None, fields: Fields | None = None) -> Story
         raise Unreadable("the record is a tombstone: it has no value", "tombstone")
     if len(value) > MAX_STORY_BYTES:
         raise too_big("the record", MAX_STORY_BYTES)
+    if value.startswith(b"\0"):  # Schema Registry's framing: a zero byte, then a schema's id in four
+        value = value[5:]
+        if not jsons.opens_json(value):
+            raise Unreadable("the record is in Avro or Protobuf: send it as JSON", "not_json")
     value = value.removeprefix(codecs.BOM_UTF8)
     if not _MARKUP.match(value):
         return story_from(jsons.decode(value), fields)
@@ -68,20 +72,11 @@ def records_in(lines: Lines, fields: Fields | None) -> Iterator[RawRecord]:
     header = story_header(lines, fields) if first and not jsons.opens_json(first) else None
     if header:
         yield from (RawRecord(f"line {number}", row) for number, row in tables.rows(lines, header))
-    elif (values := json_records(lines)) is not None:
+    elif (values := jsons.records_in_json(lines)) is not None:
         for record in values:
             yield from _unpacked(record, fields)
     else:
         raise tables.no_header(lines, "a title or a text (see --field), and it is not JSON or XML")
-
-
-def json_records(lines: Lines) -> Iterator[RawRecord] | None:
-    """The values in JSON Lines or JSON, or None if the stream is neither."""
-    if jsons.is_json_lines(lines):
-        return jsons.json_lines(lines)
-    if jsons.opens_json(next(lines.preview(), b"")):
-        return jsons.json_document(lines.whole())
-    return None
 
 
 def story_header(lines: Lines, fields: Fields | None) -> tables.Header | None:
@@ -100,7 +95,9 @@ def _unpacked(record: RawRecord, fields: Fields | None) -> Iterator[RawRecord]:
     if items is None:
         yield record
         return
-    records = [RawRecord(f"{record.place}, item {number}", item) for number, item in enumerate(items, 1)]
+    records: Iterable[RawRecord] = (
+        RawRecord(f"{record.place}, item {number}", item) for number, item in enumerate(items, 1)
+    )
     if _is_json_feed(record.item):
         from tdtstream.reading.syndication import from_feed
 

@@ -1,6 +1,7 @@
 """Events, from a mapping or a file."""
 
 from collections.abc import Iterator, Mapping
+from datetime import MAXYEAR
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,6 @@ from tdtstream.core.errors import BadInput
 from tdtstream.core.event import Event
 from tdtstream.core.story import Story
 from tdtstream.reading import jsons
-from tdtstream.reading.documents import json_records
 from tdtstream.reading.event_tables import LISTS, event_header, events_in_table, field_named
 from tdtstream.reading.fields import Fields
 from tdtstream.reading.files import read_example
@@ -62,7 +62,7 @@ def _records(lines: Lines) -> Iterator[RawRecord]:
     if not jsons.opens_json(first) and (header := event_header(lines)):
         yield from events_in_table(lines, header)
         return
-    values = json_records(lines)
+    values = jsons.records_in_json(lines)
     if values is None:
         raise no_header(lines, "id and examples, and it is not JSON")
     for place, value in values:
@@ -106,6 +106,8 @@ def _checked(given: dict[str, Any], fields: Fields | None, folder: Path | None) 
         given["expires"] = time_from(given.get("expires"))
     except ValueError as error:
         raise BadInput(f"expires {quoted(given['expires'])} cannot be read: {error}") from None
+    if given["expires"] and given["expires"].year == MAXYEAR:  # how databases write "never"
+        given["expires"] = None
     stories = {key: tuple(given.get(key, ())) for key in _STORIES}
     counted = {key: [""] * len(examples) for key, examples in stories.items()}
     return msgspec.structs.replace(msgspec.convert(given | counted, Event, strict=False), **stories)

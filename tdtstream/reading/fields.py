@@ -17,8 +17,10 @@ _USUAL = {
     "text": "text body bodies maintext full_text content_text content_html article_body content article story"
     " raw_text description descriptions summary abstract lead_paragraph snippet excerpt",
     "published": "published published_at date_published date_publish publish_date published_date pub_date"
-    " publication_date version_created first_created date_time date timestamp created_at seendate time"
-    " updated date_modified",
+    " publication_date version_created first_created date_time date timestamp created_at seendate time",
+    "updated": "updated updated_at date_updated date_modified date_modify modified_gmt modified"
+    " modified_at last_modified last_updated",
+    "version": "version revision",
     "source": "source source_name publisher source_domain sitename hostname domain info_sources info_source"
     " copyright_holder",
     "url": "url link web_url canonical_link permalink",
@@ -71,7 +73,7 @@ def parts_of(item: Mapping[str, Any], fields: Fields | None) -> dict[str, Any]:
         if ours not in parts:
             value = item[theirs]
             if type(value) is not str and value is not None:
-                value = _single(value)
+                value = "yes" if value is True and ours == "embargoed" else _single(value)
             if value is not None and (type(value) is not str or (value and not value.isspace())):
                 parts[ours] = value
     for ours, path in fields.items() if fields else ():
@@ -98,6 +100,7 @@ def _plan(names: tuple[str, ...]) -> list[tuple[str, str]]:
 @lru_cache(maxsize=128)
 def _ranked(names: tuple[str, ...]) -> list[tuple[str, str]]:
     roles = [(role, name) for name in names if (role := role_of(name))]
+    roles += [(("updated", -1), name) for name in names if folded(name) == "versioncreated"]
     return [(name, ours) for (ours, _), name in sorted(roles)]
 
 

@@ -34,12 +34,14 @@ def _news_item(item: Element) -> dict[str, Any]:
         "title": _text(item, "contentMeta/headline") or inner.get("title") or _text(item, "itemMeta/title"),
         "text": body or _inline_data(item) or _text(item, "contentMeta/description"),
         "published": _text(item, "itemMeta/versionCreated") or inner.get("published"),
+        "updated": _text(item, "itemMeta/versionCreated"),
+        "version": item.get("version"),
         "source": _text(item, "itemMeta/provider/name")
         or _code(item, "itemMeta/provider")
         or _text(item, "rightsInfo/copyrightHolder/name"),
         "lang": _attribute(item, "contentMeta/language", "tag") or item.get(_LANG),
         "status": _code(item, "itemMeta/pubStatus"),
-        "embargoed": _text(item, "itemMeta/embargoed"),
+        "embargoed": _text(item, "itemMeta/embargoed") or _find(item, "itemMeta/embargoed") is not None,
         "class": _code(item, "itemMeta/itemClass"),
     }
 
@@ -59,7 +61,7 @@ def _nitf(nitf: Element) -> dict[str, Any]:
         "url": _attribute(nitf, "head/pubdata", "ex-ref"),
         "lang": nitf.get(_LANG) or _attribute(nitf, "body", _LANG),
         "status": status,
-        "embargoed": released if status == "embargoed" else None,
+        "embargoed": released if status.lower() == "embargoed" else None,
     }
 
 

@@ -1,36 +1,41 @@
-"""JSON and JSON Lines."""
+"""JSON and JSON Lines, with the NaN, the raw line breaks and the halved emoji that real programs write."""
 
 import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
-
-from tdtstream.reading.limits import MAX_DEPTH, MAX_DOCUMENT_BYTES
+from tdtstream.reading.limits import MAX_DEPTH, MAX_DOCUMENT_BYTES, MAX_JSON_VALUES
 from tdtstream.reading.problems import RawRecord, Unreadable, not_utf8, too_big, too_deep
 from tdtstream.reading.streams import Lines
 
-_STRICT = msgspec.json.Decoder()
-_LENIENT = json.JSONDecoder(strict=False)
-_SPACE = re.compile(r"[\s\ufeff]*")
+_DECODER = json.JSONDecoder(strict=False)
+_FILLED = re.compile(r"[^\s\ufeff]|\Z")
 _OPENING = re.compile(rb'\s*(?:\{\s*(?:["}\']|$)|\[\s*(?:[\[{\]]|$))')
+_SURROGATE = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2}))", re.IGNORECASE)
 
 
 def decode(data: bytes) -> Any:
-    """One JSON value. It may have the NaN and the lone surrogates that Python writes. Raises Unreadable."""
-    try:
-        return _shallow(_STRICT.decode(data))
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        pass
+    """One JSON value. Raises Unreadable."""
     text = _text(data)
     value, end = _value_at(text, _skip_space(text, 0))
-    if _skip_space(text, end) < len(text):
+    if end < len(text) and _skip_space(text, end) < len(text):
         raise Unreadable("not JSON: more follows the first value", "not_json")
     return value
 
 
-def is_json_lines(lines: Lines) -> bool:
+def opens_json(line: bytes) -> bool:
+    return bool(_OPENING.match(line))
+
+
+def records_in_json(lines: Lines) -> Iterator[RawRecord] | None:
+    """The values in JSON Lines or JSON, or None if the stream is neither."""
+    if _is_json_lines(lines):
+        return _json_lines(lines)
+    return _json_document(lines.whole()) if opens_json(lines.first) else None
+
+
+def _is_json_lines(lines: Lines) -> bool:
     """Whether a whole object stands on a line of its own, even if broken lines come before it."""
     previous = b""
     for line in lines.preview():
@@ -40,29 +45,22 @@ def is_json_lines(lines: Lines) -> bool:
                 if isinstance(decode(line), dict) or not previous:
                     return True
             except Unreadable as error:
-                if error.reason == "too_deep":
+                if error.reason != "not_json":
                     return True
         previous = line.strip()
     return False
 
 
-def opens_json(line: bytes) -> bool:
-    return bool(_OPENING.match(line))
-
-
-def json_lines(lines: Lines) -> Iterator[RawRecord]:
+def _json_lines(lines: Lines) -> Iterator[RawRecord]:
     for number, line in enumerate(lines, 1):
-        if len(line) > MAX_DOCUMENT_BYTES:
-            yield RawRecord(f"line {number}", too_big("the line", MAX_DOCUMENT_BYTES))
-        elif not line.isspace():
+        if not line.isspace():
             try:
-                item = decode(line)
+                yield RawRecord(f"line {number}", decode(line))
             except Unreadable as error:
-                item = error
-            yield RawRecord(f"line {number}", item)
+                yield RawRecord(f"line {number}", error)
 
 
-def json_document(data: bytes) -> Iterator[RawRecord]:
+def _json_document(data: bytes) -> Iterator[RawRecord]:
     """The value in a document, or each of several that follow one another, as jq prints them."""
     text, line, end = _text(data), 1, 0
     while (start := _skip_space(text, end)) < len(text):
@@ -77,20 +75,25 @@ def json_document(data: bytes) -> Iterator[RawRecord]:
 
 
 def _text(data: bytes) -> str:
+    """Values are counted before they are built, because an empty list takes 3 bytes here and 64 in memory."""
+    if len(data) > MAX_DOCUMENT_BYTES:
+        raise too_big("the line", MAX_DOCUMENT_BYTES)
+    if len(data) > MAX_JSON_VALUES and sum(map(data.count, b",[{")) > MAX_JSON_VALUES:
+        raise Unreadable(f"the JSON is past the limit of {MAX_JSON_VALUES:,} commas and brackets", "too_big")
     try:
-        return data.decode()
+        text = data.decode()
     except UnicodeDecodeError:
         raise not_utf8("not_json") from None
+    return _SURROGATE.sub(lambda found: r"\ufffd" if found[1] else found[0], text) if "\\" in text else text
 
 
 def _skip_space(text: str, start: int) -> int:
-    space = _SPACE.match(text, start)
-    return space.end() if space else start
+    return next(_FILLED.finditer(text, start)).start()
 
 
 def _value_at(text: str, start: int) -> tuple[Any, int]:
     try:
-        value, end = _LENIENT.raw_decode(text, start)
+        value, end = _DECODER.raw_decode(text, start)
     except json.JSONDecodeError as error:
         cause = error.msg.removesuffix(" at")
         raise Unreadable(f"not JSON: {cause} at column {error.colno}", "not_json") from error
@@ -98,10 +101,6 @@ def _value_at(text: str, start: int) -> tuple[Any, int]:
         raise Unreadable("not JSON: a number has too many digits", "not_json") from None
     except RecursionError:
         raise too_deep() from None
-    return _shallow(value), end
-
-
-def _shallow(value: Any) -> Any:
     level = [value] if type(value) in (dict, list) else []
     for _ in range(MAX_DEPTH):
         level = [
@@ -111,5 +110,5 @@ def _shallow(value: Any) -> Any:
             if type(child) is dict or type(child) is list
         ]
         if not level:
-            return value
+            return value, end
     raise too_deep()

@@ -13,6 +13,9 @@ MAX_FEED_BYTES = 16 * MIB
 
 MAX_ID_CHARACTERS = 2048
 
+MAX_JSON_VALUES = 4_000_000
+"""Commas and opening brackets in one JSON document or line."""
+
 MAX_DEPTH = 100
 """Levels of nesting in JSON or XML."""
 
@@ -20,4 +23,4 @@ MAX_HTML_DEPTH = 500
 """Levels in HTML, where each tag that was left open is one."""
 
 MAX_EXPANSION = 500
-"""How many times its own size a gzipped stream may grow to, once it is past MAX_DOCUMENT_BYTES."""
+"""How many times its own size a gzipped stream may grow to, once it is past MAX_FEED_BYTES."""

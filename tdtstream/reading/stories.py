@@ -9,7 +9,7 @@ from typing import Any, Literal
 import msgspec
 import xxhash
 
-from tdtstream.core.story import Story
+from tdtstream.core.story import UNTIL_RELEASED, Story
 from tdtstream.reading.fields import Fields, parts_of
 from tdtstream.reading.limits import MAX_ID_CHARACTERS, MAX_STORY_BYTES
 from tdtstream.reading.plain import plain, well_formed
@@ -48,7 +48,7 @@ def story_from(item: Mapping[str, Any] | Story, fields: Fields | None = None) ->
     given, url, source = id_from(parts.get("id")), _word(parts.get("url")), _word(parts.get("source"))
     if source and not (given or url) and "date" in item and (page := _PAGE.fullmatch(source)):
         url, source = source, _word(page[1])  # trafilatura's layout
-    status = _status(parts["status"]) if "status" in parts else "usable"
+    status = _WITHDRAWN.get(_code(parts["status"]), "usable") if "status" in parts else "usable"
     if not (title or text or (status != "usable" and (given or url))):
         raise Unreadable(f"no title or text among the fields {quoted(list(item))}", "no_text")
     if len(given) > MAX_ID_CHARACTERS:
@@ -56,9 +56,15 @@ def story_from(item: Mapping[str, Any] | Story, fields: Fields | None = None) ->
     story_id = given or _stable_id(url, source, title, text)
     lang = _word(parts.get("lang"))
     published = _time(parts, "published", story_id)
-    embargoed = _time(parts, "embargoed", story_id) if "embargoed" in parts else None
-    story = Story(story_id, title, text, published, source, url, lang, status, embargoed)
-    size = len(title) + len(text) + len(url or "") + len(source or "") + len(lang or "")
+    updated = _time(parts, "updated", story_id) if "updated" in parts else None
+    embargoed = _embargo(parts, story_id) if "embargoed" in parts or "status" in parts else None
+    version = _version(parts["version"]) if "version" in parts else None
+    feed = _word(item["feed"]) if type(item.get("feed")) is str else None
+    published, backlog = published or updated, item.get("backlog") is True
+    story = Story(
+        story_id, title, text, published, source, url, lang, status, embargoed, version, updated, feed, backlog
+    )  # fmt: skip
+    size = len(title) + len(text) + len(url or "") + len(source or "") + len(lang or "") + len(feed or "")
     if size > _SURELY_FITS and len(msgspec.json.encode(story)) > MAX_STORY_BYTES:
         raise too_big("the story", MAX_STORY_BYTES)
     return story
@@ -102,9 +108,29 @@ def _word(value: object) -> str | None:
     return None if word in _MISSING else word
 
 
-def _status(value: object) -> Literal["usable", "withheld", "canceled"]:
+def _code(status: object) -> str:
     """Also reads IPTC's "stat:canceled" and the address that it stands for."""
-    return _WITHDRAWN.get(re.split("[:/]", str(value))[-1].strip().lower(), "usable")
+    return re.split("[:/]", str(status))[-1].strip().lower()
+
+
+def _version(value: object) -> int | None:
+    """Only a whole number orders versions: "3.1" or "v2" may as well be the version of a format."""
+    digits = id_from(value)
+    return int(digits) if digits.isdecimal() and len(digits) <= 15 else None
+
+
+def _embargo(parts: Mapping[str, Any], story_id: str) -> datetime | None:
+    """An embargo whose end is not known lasts until a later version of the story lifts it."""
+    given = parts.get("embargoed")
+    try:
+        until = None if id_from(given).lower() in ("no", "n", "false", "0") else time_from(given)
+        if until or _code(parts.get("status")) != "embargoed":
+            return until
+        cause = "its status is embargoed, with no time"
+    except ValueError as error:
+        cause = f"its embargo, {quoted(given)}, has no end that can be read: {error}"
+    log.warning("story %s is held until a later version releases it: %s", quoted(story_id), cause)
+    return UNTIL_RELEASED
 
 
 def _stable_id(url: str | None, source: str | None, title: str, text: str) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from tdtstream.core.errors import BadInput
-from tdtstream.reading.limits import MAX_DOCUMENT_BYTES, MAX_EXPANSION, MIB
+from tdtstream.reading.limits import MAX_DOCUMENT_BYTES, MAX_EXPANSION, MAX_FEED_BYTES, MIB
 from tdtstream.reading.problems import Unreadable, too_big
 
 _LOOKAHEAD = 200
@@ -33,6 +33,10 @@ class Lines:
     def __iter__(self) -> Iterator[bytes]:
         while line := self._ahead.popleft() if self._ahead else self._read():
             yield line
+
+    @property
+    def first(self) -> bytes:
+        return next(self.preview(), b"")
 
     def preview(self) -> Iterator[bytes]:
         """The first lines that are not blank, left in place."""
@@ -81,7 +85,7 @@ class _Gunzip(io.RawIOBase):
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise Unreadable(f"the gzip data is damaged or cut short: {error}") from None
         self._size += size
-        if self._size > max(MAX_DOCUMENT_BYTES, MAX_EXPANSION * self._packed.size):
+        if self._size > max(MAX_FEED_BYTES, MAX_EXPANSION * self._packed.size):
             raise Unreadable(f"the gzip data expands past the limit of {MAX_EXPANSION} times", "too_big")
         return size
 

@@ -2,8 +2,9 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 from tdtstream.reading.fields import parts_of
@@ -34,7 +35,7 @@ def records_in_feed(data: bytes) -> Iterator[RawRecord]:
         raise Unreadable(f"the feed is cut short at item {len(items) + 1}")
 
 
-def from_feed(records: list[RawRecord], title: object, language: object) -> list[RawRecord]:
+def from_feed(records: Iterable[RawRecord], title: object, language: object) -> list[RawRecord]:
     """A feed's items with its title as their source, turned round if the newest stands first."""
     shared = {"publisher": plain(title) if isinstance(title, str) else None, "meta_lang": language}
     records = [RawRecord(place, shared | item if isinstance(item, dict) else item) for place, item in records]
@@ -56,7 +57,16 @@ def _item(entry: Any) -> dict[str, Any]:
         "title": given.get("title"),
         "text": next((text for text in contents if _TAG.sub("", text).strip()), given.get("summary")),
         "published": given.get("published") or given.get("updated") or given.get("created"),
+        "updated": _version_time(given.get("updated")),
         "source": given.get("source", {}).get("title"),
         "url": link if "/" in link else None,
         "lang": given.get("title_detail", {}).get("language"),
     }
+
+
+def _version_time(updated: object) -> datetime | None:
+    """A time in the future is a site's mistake, and would make every later correction look older."""
+    with suppress(ValueError):
+        time = time_from(updated)
+        return time if time and time <= datetime.now(UTC) else None
+    return None
