@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from tdtstream.cluster import Cluster
 from tdtstream.core.decision import Decision
 from tdtstream.core.story import Story
+from tdtstream.engine.registry import Registry
 from tdtstream.stores.redis.archive import RedisArchive
 
 log = logging.getLogger("tdtstream.desk")
@@ -17,8 +18,8 @@ class Clustered:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self.registry = cluster.registry
         self.archive = RedisArchive(cluster.store.scripts)
+        self.registry = Registry(cluster.store, cluster.profile, self.archive)
 
     def prepare(self) -> None:
         self._cluster.store.seq()

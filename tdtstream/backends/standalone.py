@@ -40,8 +40,8 @@ class Standalone:
         clock: Callable[[], datetime] = utc_now,
     ) -> None:
         self.db = Database(path)
-        self.registry = Registry(SqliteStore(self.db, profile.analyser.name), profile)
         self.archive = SqliteArchive(self.db)
+        self.registry = Registry(SqliteStore(self.db, profile.analyser.name), profile, self.archive)
         self.outbox = SqliteOutbox(path)
         self.endpoints = endpoints
         self._clock = clock

@@ -5,7 +5,7 @@ import logging
 import typer
 
 from tdtstream.cli import alerts, cluster, evaluate, events, explain, operate, schema, serve, track
-from tdtstream.cli.common import run
+from tdtstream.cli.common import VersionOption, run
 from tdtstream.cli.demo import command as demo
 
 app = typer.Typer(
@@ -18,7 +18,7 @@ app = typer.Typer(
 
 
 @app.callback()
-def _start() -> None:
+def _start(version: VersionOption = False) -> None:
     logging.basicConfig(format="warning: %(message)s", level=logging.WARNING)
 
 

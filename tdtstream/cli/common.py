@@ -24,6 +24,20 @@ ProfileOption = Annotated[
 ]
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"tdtstream {version('tdtstream')}")
+        raise typer.Exit
+
+
+VersionOption = Annotated[
+    bool,
+    typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version, and exit."),
+]
+
+
 def say(message: str) -> None:
     """Messages go to stderr, so that stdout holds data alone."""
     print(message, file=sys.stderr)

@@ -18,10 +18,21 @@ from tdtstream.reading.spreadsheets import as_cell
 if TYPE_CHECKING:
     from tdtstream.backends.base import Backend
     from tdtstream.core.definition import Definition
+    from tdtstream.core.story import Story
+    from tdtstream.reading import Fields
 
 app = typer.Typer(help="Add, change and teach the events of a running system.", no_args_is_help=True)
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="The event's id.")]
+
+
+Texts = Annotated[
+    list[str] | None,
+    typer.Option("--text", metavar="FILE", help="An article about it, or - to paste one. Repeatable."),
+]
+StoryIds = Annotated[
+    list[str] | None, typer.Option("--story", metavar="ID", help="A recent story about it. Repeatable.")
+]
 
 
 class YesOrNo(StrEnum):
@@ -36,27 +47,18 @@ def add(
     file: Annotated[str | None, typer.Argument(help="A file of events, or - for standard input.")] = None,
     name: Annotated[str | None, typer.Option(help="The name of one event.")] = None,
     event_id: Annotated[str | None, typer.Option("--id", help="Its id.  [default: its name]")] = None,
-    text: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FILE", help="An article about it, or - to paste one. Repeatable."),
-    ] = None,
-    story: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="A recent story about it. Repeatable.")
-    ] = None,
+    text: Texts = None,
+    story: StoryIds = None,
     field: FieldsOption = None,
 ) -> None:
     """Register events from a file, or one from articles. An id that exists is redefined."""
-    from tdtstream.engine.registry import warnings
-    from tdtstream.reading import event_from, parse_fields, read_events, read_example
+    from tdtstream.reading import event_from, parse_fields, read_events
 
     fields = parse_fields(field)
     if file and not (name or event_id or text or story):
         events = list(read_events(file, fields))
     elif not file and (name or event_id) and (text or story):
-        examples = [
-            *(example for path in text or () for example in read_example(path, fields)),
-            *(story or ()),
-        ]
+        examples = _examples(text, story, fields)
         events = [event_from({"id": event_id, "name": name, "examples": examples})]
     else:
         raise BadInput("give a file of events, or else --name with --text FILE or --story ID")
@@ -64,10 +66,36 @@ def add(
         backend.registry.draft(event)  # one bad event, and none is added
     with backend.together():
         added = [backend.registry.add(event) for event in events]
-    for definition in added:
-        for warning in warnings(definition):
-            say(f"warning: {warning}")
-    _report(backend, added)
+    _warn_and_report(backend, added)
+
+
+@app.command("add-example")
+@with_backend
+def add_example(
+    backend: "Backend",
+    event_id: Id,
+    text: Texts = None,
+    story: StoryIds = None,
+    counter: Annotated[bool, typer.Option("--counter", help="They are not about it.")] = False,
+    field: FieldsOption = None,
+) -> None:
+    """Give an event more examples, or counter-examples."""
+    from tdtstream.reading import parse_fields
+
+    if not (examples := _examples(text, story, parse_fields(field))):
+        raise BadInput("give an example with --text FILE or --story ID")
+    _warn_and_report(backend, [backend.registry.add_examples(event_id, examples, counter=counter)])
+
+
+@app.command("remove-example")
+@with_backend
+def remove_example(
+    backend: "Backend",
+    event_id: Id,
+    story: Annotated[str, typer.Argument(help="The example's id, as `events show` gives it.")],
+) -> None:
+    """Take an example or a counter-example from an event."""
+    _warn_and_report(backend, [backend.registry.remove_example(event_id, story)])
 
 
 @app.command("list")
@@ -87,6 +115,7 @@ def show(backend: "Backend", event_id: Id) -> None:
         "counter_examples": [example.story for example in event.counter_examples],
         "verdicts": [{"yes": verdict.yes, "story": verdict.example.story} for verdict in event.verdicts],
         "learned": [example.story for example in event.learned],
+        "withdrawn": event.withdrawn,
     }
     shown = msgspec.structs.asdict(event.settings) | _summary(event, backend.registry.store.seq()) | stories
     sys.stdout.buffer.write(
@@ -189,6 +218,23 @@ def labels(backend: "Backend") -> None:
             for one, yes in given + judged
             if one.seq
         )
+
+
+def _examples(
+    files: list[str] | None, story_ids: list[str] | None, fields: "Fields | None"
+) -> list["str | Story"]:
+    from tdtstream.reading import read_example
+
+    return [*(example for path in files or () for example in read_example(path, fields)), *(story_ids or ())]
+
+
+def _warn_and_report(backend: "Backend", events: list["Definition"]) -> None:
+    from tdtstream.engine.registry import warnings
+
+    for event in events:
+        for warning in warnings(event):
+            say(f"warning: {warning}")
+    _report(backend, events)
 
 
 def _settings(pairs: list[str]) -> dict[str, Any]:

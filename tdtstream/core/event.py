@@ -8,6 +8,9 @@ import msgspec
 from tdtstream.core.story import Story
 
 MAX_EXAMPLES = 100
+MAX_VERDICTS = 200
+MAX_NEGATIVES = MAX_EXAMPLES + MAX_VERDICTS
+"""Counter-examples and NO verdicts together, so that an export can hold them all as counter-examples."""
 
 Label = Annotated[str, msgspec.Meta(min_length=1, max_length=500)]
 Labels = Annotated[tuple[Label, ...], msgspec.Meta(max_length=100)]
@@ -29,6 +32,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     follow: Annotated[bool, msgspec.Meta(description="Learn from confident live matches")] = False
     paused: bool = False
     expires: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
+    note: Annotated[str, msgspec.Meta(max_length=5_000, description="For the people who follow it")] = ""
 
 
 class Event(Settings, frozen=True, kw_only=True):
@@ -36,4 +40,8 @@ class Event(Settings, frozen=True, kw_only=True):
 
     id: Label
     examples: Annotated[tuple[str | Story, ...], msgspec.Meta(min_length=1, max_length=MAX_EXAMPLES)]
-    counter_examples: Annotated[tuple[str | Story, ...], msgspec.Meta(max_length=MAX_EXAMPLES)] = ()
+    counter_examples: Annotated[tuple[str | Story, ...], msgspec.Meta(max_length=MAX_NEGATIVES)] = ()
+    confirmed: Annotated[
+        tuple[str | Story, ...],
+        msgspec.Meta(max_length=MAX_VERDICTS, description="Stories with a YES verdict"),
+    ] = ()

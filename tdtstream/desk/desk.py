@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from tdtstream.backends.base import Backend
 from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
-from tdtstream.core.errors import BadInput, Conflict
+from tdtstream.core.errors import BadInput
 from tdtstream.core.event import Event
 from tdtstream.desk.catalogue import Catalogue
 from tdtstream.engine.recent import Recent, time_of
@@ -45,9 +45,7 @@ class Desk:
         return self.registry.add(event, version=0)
 
     def remove(self, event_id: str, version: int | None = None) -> None:
-        if version is not None and version != (now := self.registry.get(event_id).version):
-            raise Conflict(f"event {event_id!r} is now at version {now}, not {version}")
-        self.registry.remove(event_id)
+        self.registry.remove(event_id, version)
         self.archive.forget(event_id)
 
     def backfill(self, event_id: str, since: datetime | None = None) -> list[Decision]:

@@ -12,6 +12,7 @@ from tdtstream.engine.ingest import Ingest
 from tdtstream.engine.learning import learn_until_changed
 from tdtstream.engine.registry import Registry
 from tdtstream.engine.score import Score
+from tdtstream.engine.withdrawals import Withdrawals
 from tdtstream.scoring.base import Scores
 from tdtstream.scoring.decisions import decide
 from tdtstream.stores.base import Store
@@ -48,6 +49,7 @@ class Pipeline:
         self.ingest = ingest or Ingest(store, profile.analyser)
         self.score = score or Score(store, profile)
         self._clock = clock
+        self._withdrawals = Withdrawals(self.registry)
         self._reach = BATCH
 
     def process(self, stories: Sequence[Story], everything: bool = False) -> Outcome:
@@ -71,16 +73,18 @@ class Pipeline:
     ) -> Iterator[tuple[Sequence[Weighed], Scores]]:
         """The score and learn stages: the stories in parts, each with its scores.
 
-        What an event learns from one story counts for the very next. So a part ends where an event changes, and
-        the stories after that are scored again. Parts stay short while events change often.
+        What an event learns from one story, or loses by its retraction, counts for the very next. So a part ends
+        where an event changes, and the stories after that are scored again. Parts stay short while events change often.
         """
         done = 0
         while done < len(stories):
-            part, scores = next(self.score.scores(stories[done : done + self._reach], everything))
+            window = self._withdrawals.until_first(stories[done : done + self._reach])
+            part, scores = next(self.score.scores(window, everything))
             valid = learn_until_changed(self.registry, part, scores)
             if valid < len(part):
                 part, scores, self._reach = part[:valid], scores.where(scores.story < valid), 2 * valid
             else:
                 self._reach = min(self._reach + valid // 2 + 1, BATCH)
+            self._withdrawals.note(part[-1])
             done += valid
             yield part, scores

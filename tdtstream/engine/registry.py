@@ -1,33 +1,39 @@
 """Adding, changing and teaching events. Every change is a new version, set by compare-and-set."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 import msgspec
 from msgspec.structs import asdict, replace
 
-from tdtstream.core.definition import Definition, Example, Verdict
+from tdtstream.core.definition import PASTED, Definition, Example, Verdict
 from tdtstream.core.errors import BadInput, Conflict, NotFound
-from tdtstream.core.event import Event, Settings
+from tdtstream.core.event import MAX_EXAMPLES, MAX_NEGATIVES, MAX_VERDICTS, Event, Settings
 from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
 from tdtstream.engine.entries import vector_of
 from tdtstream.engine.ingest import Ingest
+from tdtstream.stores.archive import Archive
 from tdtstream.stores.base import Store
 from tdtstream.text.words import split
 
-MAX_VERDICTS = 200
 THIN = 15
 """With fewer distinct terms than this, an example is little more than a headline."""
 _ATTEMPTS = 20
 
 
 class Registry:
-    """Where a method takes `version`, it raises Conflict unless the event is still at that version."""
+    """Where a method takes `version`, it raises Conflict if a person has changed the event since that version.
 
-    def __init__(self, store: Store, profile: Profile) -> None:
+    A story is given whole, or by its id: that of a retained story, of one that the event holds, or of one of its
+    matches in the `archive`.
+    """
+
+    def __init__(self, store: Store, profile: Profile, archive: Archive | None = None) -> None:
         self.store = store
         self.profile = profile
+        self._archive = archive
         self._ingest = Ingest(store, profile.analyser)
 
     def get(self, event_id: str) -> Definition:
@@ -43,16 +49,16 @@ class Registry:
         """The definition that an event would have, without storing it."""
         if event.id in (".", ".."):
             raise BadInput(f"an event cannot have the id {event.id!r}, which no web address can hold")
-        examples = tuple(self._example(event.id, given) for given in event.examples)
-        if not any(len(example.vector) for example in examples):
-            raise BadInput(f"event {event.id!r}: its examples have no word to track")
-        return Definition(
-            id=event.id,
-            version=1,
-            settings=_checked({field: getattr(event, field) for field in Settings.__struct_fields__}),
-            analyser=self.profile.analyser.name,
-            examples=examples,
-            counter_examples=tuple(self._example(event.id, given) for given in event.counter_examples),
+        return _valid(
+            Definition(
+                id=event.id,
+                version=1,
+                settings=_checked({field: getattr(event, field) for field in Settings.__struct_fields__}),
+                analyser=self.profile.analyser.name,
+                examples=self._examples(event.id, event.examples),
+                counter_examples=self._examples(event.id, event.counter_examples),
+                verdicts=tuple(Verdict(one, yes=True) for one in self._examples(event.id, event.confirmed)),
+            )
         )
 
     def add(self, event: Event, version: int | None = None) -> Definition:
@@ -67,16 +73,55 @@ class Registry:
 
         def redefine(old: Definition) -> Definition:
             known = {example.story: example for example in (*old.examples, *old.counter_examples)}
+            judged = {verdict.example.story.id for verdict in old.verdicts}
             return replace(
                 old,
                 settings=draft.settings,
+                verdicts=(
+                    *old.verdicts,
+                    *(new for new in draft.verdicts if new.example.story.id not in judged),
+                ),
                 examples=tuple(known.get(new.story, new) for new in draft.examples),
                 counter_examples=tuple(known.get(new.story, new) for new in draft.counter_examples),
             )
 
         return self.change(event.id, redefine, version)
 
-    def remove(self, event_id: str) -> None:
+    def add_examples(
+        self,
+        event_id: str,
+        stories: Sequence[str | Story],
+        version: int | None = None,
+        *,
+        counter: bool = False,
+    ) -> Definition:
+        """Add examples, or counter-examples. A story gives up any other role that it had in the event."""
+        added = tuple({one.story.id: one for one in self._examples(event_id, stories)}.values())
+
+        def extend(old: Definition) -> Definition:
+            own = old.counter_examples if counter else old.examples
+            if all(one.story in [example.story for example in own] for one in added):
+                return old
+            rest = _without(old, {one.story.id for one in added})
+            if counter:
+                return replace(rest, counter_examples=(*rest.counter_examples, *added))
+            return replace(rest, examples=(*rest.examples, *added))
+
+        return self.change(event_id, extend, version)
+
+    def remove_example(self, event_id: str, story_id: str, version: int | None = None) -> Definition:
+        """Remove an example, a counter-example, or a story that the event has learned."""
+
+        def shorten(old: Definition) -> Definition:
+            if all(one.story.id != story_id for one in (*old.examples, *old.counter_examples, *old.learned)):
+                raise NotFound(f"event {event_id!r} has no example {story_id!r}")
+            return _without(old, {story_id})
+
+        return self.change(event_id, shorten, version)
+
+    def remove(self, event_id: str, version: int | None = None) -> None:
+        if version is not None:
+            _require_current(self.get(event_id), version)
         if not self.store.remove_event(event_id):
             raise NotFound(f"there is no event {event_id!r}")
 
@@ -102,10 +147,6 @@ class Registry:
                     f"story {story_id!r} is one of the examples of {event_id!r}: change those instead"
                 )
             others = [other for other in old.verdicts if other.example.story.id != story_id]
-            if len(others) >= MAX_VERDICTS:
-                raise BadInput(
-                    f"event {event_id!r} has {MAX_VERDICTS} verdicts, which is the limit: undo one first"
-                )
             learned = tuple(example for example in old.learned if example.story.id != story_id)
             return (
                 old if verdict in old.verdicts else replace(old, verdicts=(*others, verdict), learned=learned)
@@ -131,16 +172,19 @@ class Registry:
         """The definition with its stories weighed by this analyser, as if pasted. Nothing is stored."""
 
         def again(example: Example) -> Example:
-            return Example(example.story, self._ingest.weigh(example.story).vector)
+            return self._pasted(example.story)
 
         return replace(
             definition,
             analyser=self.profile.analyser.name,
             examples=tuple(map(again, definition.examples)),
             counter_examples=tuple(map(again, definition.counter_examples)),
-            verdicts=tuple(Verdict(again(verdict.example), verdict.yes) for verdict in definition.verdicts),
+            verdicts=tuple(replace(one, example=again(one.example)) for one in definition.verdicts),
             learned=tuple(map(again, definition.learned)),
         )
+
+    def _examples(self, event_id: str, stories: Sequence[str | Story]) -> tuple[Example, ...]:
+        return tuple(self._example(event_id, given) for given in stories)
 
     def _example(self, event_id: str, given: str | Story) -> Example:
         """A story that came over the wire keeps the vector that it arrived with, even if it is pasted."""
@@ -148,12 +192,29 @@ class Registry:
         if entry and (isinstance(given, str) or given.content == entry.arrival.story.content):
             example = Example(entry.arrival.story, vector_of(entry), entry.seq)
         elif isinstance(given, str):
-            raise NotFound(f"event {event_id!r}: no recent story has the id {given!r}")
+            example = self._held(event_id, given) or self._filed(event_id, given)
         else:
-            example = Example(given, self._ingest.weigh(given).vector)
+            example = self._pasted(given)
         if example.story.withdrawn:
             raise BadInput(f"event {event_id!r}: story {example.story.id!r} is {example.story.status}")
         return example
+
+    def _held(self, event_id: str, story_id: str) -> Example | None:
+        event = self.store.event(event_id)
+        return next((one for one in event.stories if one.story.id == story_id), None) if event else None
+
+    def _filed(self, event_id: str, story_id: str) -> Example:
+        """A match that is no longer retained is known by what its decision says of it."""
+        for _, match in self._archive.of(event_id) if self._archive else ():
+            if match["story_id"] == story_id:
+                published = datetime.fromisoformat(match["published"]) if match["published"] else None
+                text = match.get("sentence", "")
+                story = Story(story_id, match["title"], text, published, match["source"], match["url"])
+                return replace(self._pasted(story), seq=match["seq"])
+        raise NotFound(f"event {event_id!r}: no recent story has the id {story_id!r}")
+
+    def _pasted(self, story: Story) -> Example:
+        return Example(story, self._ingest.weigh(story).vector)
 
     def change(
         self, event_id: str, change: Callable[[Definition], Definition], version: int | None = None
@@ -161,26 +222,69 @@ class Registry:
         """Store what a function makes of the event. It is called again if someone else got there first."""
         for _ in range(_ATTEMPTS):
             old = self.get(event_id)
-            if version is not None and version != old.version:
-                raise Conflict(f"event {event_id!r} is now at version {old.version}, not {version}")
+            if version is not None:
+                _require_current(old, version)
             new = change(old)
+            if new == old:
+                return old
+            edited = old.last_edit if _made_by_people(new) == _made_by_people(old) else None
+            new = replace(_valid(new), version=old.version + 1, edited=edited)
             try:
-                return old if new == old else self.store.put_event(replace(new, version=old.version + 1))
+                return self.store.put_event(new)
             except Conflict:
                 continue
         raise Conflict(f"event {event_id!r} keeps changing: try again")
 
 
 def warnings(definition: Definition) -> list[str]:
-    """What a person who has just registered this event should know."""
-    if max(len(example.vector) for example in definition.examples) >= THIN or all(
-        e.seq for e in definition.examples
-    ):
-        return []
-    return [
-        f"event {definition.id!r}: no example has {THIN} distinct words. "
-        "That is enough for a wire of headlines; to find articles, give a whole article"
-    ]
+    """What a person who has just registered or changed this event should know."""
+    name, examples = f"event {definition.id!r}", definition.examples
+    if definition.unfounded:
+        return [f"{name}: the wire has withdrawn its examples, so it matches nothing until it gets another"]
+    if all(len(one.vector) < THIN for one in examples) and any(one.seq == PASTED for one in examples):
+        return [
+            f"{name}: no example has {THIN} distinct words. "
+            "That is enough for a wire of headlines; to find articles, give a whole article"
+        ]
+    return []
+
+
+def _made_by_people(event: Definition) -> object:
+    return event.settings, event.examples, event.counter_examples, event.verdicts
+
+
+def _require_current(event: Definition, version: int) -> None:
+    if not event.last_edit <= version <= event.version:
+        raise Conflict(f"event {event.id!r} is now at version {event.version}, not {version}")
+
+
+def _without(event: Definition, story_ids: set[str]) -> Definition:
+    def others(examples: Sequence[Example]) -> tuple[Example, ...]:
+        return tuple(example for example in examples if example.story.id not in story_ids)
+
+    return replace(
+        event,
+        examples=others(event.examples),
+        counter_examples=others(event.counter_examples),
+        verdicts=tuple(verdict for verdict in event.verdicts if verdict.example.story.id not in story_ids),
+        learned=others(event.learned),
+        withdrawn=tuple(story_id for story_id in event.withdrawn if story_id not in story_ids),
+    )
+
+
+def _valid(event: Definition) -> Definition:
+    name = f"event {event.id!r}"
+    if not event.examples:
+        raise BadInput(f"{name} needs an example: add another before removing its last")
+    if not any(len(example.vector) for example in event.examples):
+        raise BadInput(f"{name}: its examples have no word to track")
+    if len(event.verdicts) > MAX_VERDICTS:
+        raise BadInput(f"{name} has {MAX_VERDICTS} verdicts, which is the limit: undo one first")
+    if len(event.examples) > MAX_EXAMPLES:
+        raise BadInput(f"{name} can have {MAX_EXAMPLES} examples: remove one first")
+    if len(event.negatives) > MAX_NEGATIVES:
+        raise BadInput(f"{name} can have {MAX_NEGATIVES} counter-examples and NO verdicts: remove one first")
+    return event
 
 
 def _checked(settings: Mapping[str, Any]) -> Settings:

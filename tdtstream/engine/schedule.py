@@ -11,7 +11,11 @@ class Schedule:
     def __init__(self, events: Iterable[Event]) -> None:
         self._events = list(events)
         self._missing = [
-            {story for story in (*event.examples, *event.counter_examples) if isinstance(story, str)}
+            {
+                story
+                for story in (*event.examples, *event.counter_examples, *event.confirmed)
+                if isinstance(story, str)
+            }
             for event in self._events
         ]
         self._waiting: dict[str, list[int]] = defaultdict(list)
