@@ -1,6 +1,6 @@
 """What the desk needs of the system behind it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -8,6 +8,7 @@ from tdtstream.core.decision import Decision
 from tdtstream.core.story import Story
 from tdtstream.engine.registry import Registry
 from tdtstream.stores.archive import Archive
+from tdtstream.stores.documents import Documents
 
 
 class Backend(Protocol):
@@ -20,11 +21,23 @@ class Backend(Protocol):
     @property
     def archive(self) -> Archive: ...
 
+    @property
+    def documents(self) -> Documents: ...
+
+    def trouble(self) -> str | None:
+        """Why nothing can be written now, if that is so."""
+
+    def storylines(self) -> Mapping[str, Sequence[str]]:
+        """The ids of each living storyline's stories."""
+
     def prepare(self) -> None:
         """Do now the slow work that the first story would begin with."""
 
-    def publish(self, stories: Sequence[Story], wait: bool = False) -> None:
-        """Return once no kill can lose the stories and, if `wait`, once they are scored."""
+    def publish(self, stories: Sequence[Story], wait: bool = False) -> int | None:
+        """Return once no kill can lose the stories and, if `wait`, once they are scored.
+
+        Give how many were repeats, if that is known by then.
+        """
 
     def announce(self, decisions: Sequence[Decision]) -> None:
         """Publish and file decisions that were made outside the stream."""

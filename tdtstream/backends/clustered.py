@@ -1,13 +1,15 @@
 """The back end on Kafka and Redis, where the workers do the tracking."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 
 from tdtstream.cluster import Cluster
 from tdtstream.core.decision import Decision
+from tdtstream.core.errors import TdtError
 from tdtstream.core.story import Story
 from tdtstream.engine.registry import Registry
+from tdtstream.stores.documents import Documents
 from tdtstream.stores.redis.archive import RedisArchive
 
 log = logging.getLogger("tdtstream.desk")
@@ -25,12 +27,33 @@ class Clustered:
         self._cluster.store.seq()
         self._cluster.connect()
 
-    def publish(self, stories: Sequence[Story], wait: bool = False) -> None:
-        published = self._cluster.publish(stories)
-        if wait:
-            self._cluster.wait(
-                published, lambda stage: log.warning("waiting: no %s worker is running", stage)
-            )
+    @property
+    def documents(self) -> Documents:
+        return self._cluster.documents
+
+    def trouble(self) -> str | None:
+        try:
+            self._cluster.store.state()
+        except TdtError as error:
+            return str(error)
+        return None
+
+    def storylines(self) -> Mapping[str, Sequence[str]]:
+        return {}
+
+    def publish(self, stories: Sequence[Story], wait: bool = False) -> int | None:
+        if not wait:
+            self._cluster.publish(stories)
+            return None
+        store = self._cluster.store
+        before = store.seq()
+        self._cluster.wait(
+            self._cluster.publish(stories),
+            lambda stage: log.warning("waiting: no %s worker is running", stage),
+        )
+        ids = {story.id for story in stories}
+        arrived = range(before + 1, store.seq() + 1)
+        return max(len(stories) - sum(entry.arrival.story.id in ids for entry in store.entries(arrived)), 0)
 
     def announce(self, decisions: Sequence[Decision]) -> None:
         """They are filed here as well as by the worker, so that a second backfill finds them at once."""

@@ -1,6 +1,6 @@
 """The back end in one process and one SQLite file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,14 +10,17 @@ from msgspec.structs import replace
 from tdtstream.alerts.courier import wait_for_room
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.routing import enqueue
+from tdtstream.backends.checkpoint import Checkpoint
 from tdtstream.core.decision import Decision
 from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
 from tdtstream.engine.ingest import Ingest
 from tdtstream.engine.pipeline import Pipeline
 from tdtstream.engine.registry import Registry
+from tdtstream.stores.base import Limits
 from tdtstream.stores.sqlite.archive import SqliteArchive
 from tdtstream.stores.sqlite.database import Database
+from tdtstream.stores.sqlite.documents import SqliteDocuments
 from tdtstream.stores.sqlite.outbox import SqliteOutbox
 from tdtstream.stores.sqlite.store import SqliteStore
 
@@ -30,7 +33,10 @@ def utc_now() -> datetime:
 
 
 class Standalone:
-    """See `Backend`. It is also the memory of the feeds."""
+    """See `Backend`. It is also the memory of the feeds.
+
+    `keep` is how many stories to retain. The file remembers it, so that leaving it out later deletes nothing.
+    """
 
     def __init__(
         self,
@@ -38,10 +44,15 @@ class Standalone:
         profile: Profile,
         endpoints: Sequence[Endpoint] = (),
         clock: Callable[[], datetime] = utc_now,
+        keep: int | None = None,
     ) -> None:
         self.db = Database(path)
         self.archive = SqliteArchive(self.db)
-        self.registry = Registry(SqliteStore(self.db, profile.analyser.name), profile, self.archive)
+        self.documents = SqliteDocuments(self.db)
+        if keep is not None:
+            self.documents.put("settings", "keep", b"%d" % keep)
+        store = SqliteStore(self.db, profile.analyser.name, _limits(self.documents))
+        self.registry = Registry(store, profile, self.archive)
         self.outbox = SqliteOutbox(path)
         self.endpoints = endpoints
         self._clock = clock
@@ -50,23 +61,46 @@ class Standalone:
 
     def _new_pipeline(self) -> None:
         self._pipeline = Pipeline(self.registry.store, self.registry.profile, clock=self._clock)
+        self._checkpoints = {
+            name: Checkpoint(self.documents, name, stage) for name, stage in self._pipeline.stateful.items()
+        }
 
     def prepare(self) -> None:
         with self.db.writing():
             self._pipeline.ingest.weigh(Story("trial", "This loads the counts and the word lists"))
             self._pipeline.score.prepare()
 
-    def publish(self, stories: Sequence[Story], wait: bool = False) -> None:
+    def trouble(self) -> str | None:
+        return None
+
+    def storylines(self) -> Mapping[str, Sequence[str]]:
+        with self.db.writing(), self._checkpoints["discover"].current():
+            return self._pipeline.discover.storylines()
+
+    def warm(self, stories: Sequence[Story]) -> None:
+        """Count and retain stories, and decide nothing."""
+        with self.db.writing():
+            self._pipeline.admit(stories)
+
+    def publish(self, stories: Sequence[Story], wait: bool = False) -> int:
+        return sum(self._take(stories[start : start + BATCH]) for start in range(0, len(stories), BATCH))
+
+    def _take(self, batch: Sequence[Story]) -> int:
         """A batch's counts, decisions and alerts are one transaction: after a kill it is all there, or none."""
-        for start in range(0, len(stories), BATCH):
-            wait_for_room(self.outbox, self.endpoints)
-            with self.db.writing() as sql:
-                decisions = self._pipeline.process(stories[start : start + BATCH]).decisions
-                self.archive.add(decisions)
-                enqueue(self.outbox.within(sql), self.endpoints, decisions, self._clock().timestamp())
+        wait_for_room(self.outbox, self.endpoints)
+        with (
+            self.db.writing() as sql,
+            self._checkpoints["develop"].current(),
+            self._checkpoints["discover"].current(),
+        ):
+            outcome = self._pipeline.process(batch, developments=True, storylines=True)
+            self.archive.add(outcome.developed)
+            enqueue(self.outbox.within(sql), self.endpoints, outcome.decisions, self._clock().timestamp())
+        return len(batch) - len(outcome.stories)
 
     def announce(self, decisions: Sequence[Decision]) -> None:
-        self.archive.add(decisions)
+        with self.db.writing(), self._checkpoints["develop"].current():
+            self.archive.add(self._pipeline.develop.process(decisions))
 
     def together(self) -> AbstractContextManager[object]:
         return self.db.writing()
@@ -90,6 +124,14 @@ class Standalone:
         self.db.close()
 
 
+def _limits(documents: SqliteDocuments) -> Limits:
+    """More stories get more bytes in proportion."""
+    usual = Limits()
+    keep = int(documents.get("settings", "keep") or usual.recent_stories)
+    room = max(usual.recent_bytes, usual.recent_bytes * keep // usual.recent_stories)
+    return replace(usual, recent_stories=keep, recent_bytes=room)
+
+
 def reanalyse(path: Path, profile: Profile) -> None:
     """Move a file to a profile's analyser, in one transaction. Nothing is decided again.
 
@@ -100,7 +142,7 @@ def reanalyse(path: Path, profile: Profile) -> None:
         if db.meta("analyser") in (None, name):
             return
         sql.execute("UPDATE meta SET value = ? WHERE name = 'analyser'", [name])
-        store = SqliteStore(db, name)
+        store = SqliteStore(db, name, _limits(SqliteDocuments(db)))
         ingest, registry = Ingest(store, profile.analyser), Registry(store, profile)
         for arrival in store.begin_again():
             ingest.process([arrival.story], None, [arrival.arrived] if arrival.arrived else None)

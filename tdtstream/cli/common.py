@@ -23,6 +23,13 @@ ProfileOption = Annotated[
     ),
 ]
 
+WarmOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--warm", metavar="ARCHIVE", help="Earlier stories, to learn what is usual on this wire. Repeatable."
+    ),
+]
+
 
 def _print_version(asked: bool) -> None:
     if asked:

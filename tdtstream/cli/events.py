@@ -172,7 +172,9 @@ def feedback(
     answer: Annotated[YesOrNo, typer.Argument(case_sensitive=False)],
 ) -> None:
     """Say whether a story is on an event."""
-    _report(backend, [backend.registry.feedback(event_id, story, answer is YesOrNo.yes)])
+    from tdtstream.desk.desk import Desk
+
+    _report(backend, [Desk(backend).judge(event_id, story, answer is YesOrNo.yes)])
 
 
 @app.command()

@@ -1,15 +1,16 @@
 """`tdtstream serve`: the whole product on one machine, or the front end of a cluster."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, nullcontext
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tdtstream.cli.alerts import AlertsOption
-from tdtstream.cli.common import say
+from tdtstream.cli.common import WarmOption, say
 from tdtstream.cli.connect import CLUSTER_FLAGS, cluster_from, flags_for
 from tdtstream.cli.inputs import FeedIntervalOption, FeedsOption, FieldsOption, Skipped
 from tdtstream.core.errors import BadInput
@@ -17,6 +18,7 @@ from tdtstream.core.errors import BadInput
 if TYPE_CHECKING:
     from tdtstream.backends.base import Backend
     from tdtstream.core.event import Event
+    from tdtstream.core.story import Story
     from tdtstream.desk.desk import Desk
     from tdtstream.reading import Fields
 
@@ -35,7 +37,8 @@ def serve(
         typer.Argument(metavar="STORIES", help="Files or folders to take in, or - for standard input."),
     ] = None,
     events: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Events to register, unless their ids exist.")
+        str | None,
+        typer.Option(metavar="FILE", help="Events to register, unless their ids exist or were removed."),
     ] = None,
     state: Annotated[
         Path | None,
@@ -57,6 +60,17 @@ def serve(
     feed_interval: FeedIntervalOption = 300,
     alerts: AlertsOption = None,
     field: FieldsOption = None,
+    warm: WarmOption = None,
+    keep: Annotated[
+        int | None,
+        typer.Option(
+            envvar="TDTSTREAM_KEEP",
+            metavar="N",
+            min=2_000,
+            max=2_000_000,
+            help="How many stories to retain, for search and backfill. The file remembers it.  [default: 50000]",
+        ),
+    ] = None,
     reanalyse: Annotated[
         bool, typer.Option("--reanalyse", help="First move the state file to the profile's analyser.")
     ] = False,
@@ -70,21 +84,24 @@ def serve(
     server.stop_on_signals()
     fields, token = parse_fields(field), (token or "").strip()
     starting = read_events(events, fields) if events else []
-    for path in stories or ():
+    for path in (*(stories or ()), *(warm or ())):
         if path != "-" and not Path(path).exists():
             raise BadInput(f"there is no file {path}")
     with ExitStack() as stack:
         listener = stack.enter_context(server.listen(host, port, token))
         jobs: list[Callable[[], object]] = []
         if state is None and (flags["kafka"] or flags["redis"]):
-            if feed or alerts or reanalyse:
-                say("warning: in a cluster, --feed, --alerts and --reanalyse do nothing: see docs/desk.md")
+            if feed or alerts or reanalyse or warm or keep:
+                say("warning: in a cluster, --feed, --alerts, --warm, --keep and --reanalyse do nothing")
             backend: Backend = Clustered(stack.enter_context(cluster_from(**flags)))
             backend.prepare()
             where = "for the cluster"
         else:
             file, profile = state or STATE, flags["profile"] or "default"
-            backend, jobs = _alone(stack, file, profile, reanalyse, alerts, feed or [], feed_interval)
+            archive = _stories(warm or [], fields)
+            backend, jobs = _alone(
+                stack, file, profile, reanalyse, keep, archive, alerts, feed or [], feed_interval
+            )
             where = f"with its state in {file}"
         desk = Desk(backend)
         say(f"The desk is at {server.address_of(listener)}, {where}.")
@@ -97,6 +114,8 @@ def _alone(
     state: Path,
     profile_name: str,
     reanalyse: bool,
+    keep: int | None,
+    archive: Iterator["Story"],
     alerts: Path | None,
     feeds: list[str],
     interval: float,
@@ -113,21 +132,27 @@ def _alone(
     endpoints = read_endpoints(alerts) if alerts else []
     if reanalyse:
         standalone.reanalyse(state, profile)
-    backend = stack.enter_context(closing(standalone.Standalone(state, profile, endpoints)))
+    backend = stack.enter_context(closing(standalone.Standalone(state, profile, endpoints, keep=keep)))
+    while batch := list(islice(archive, standalone.BATCH)):
+        backend.warm(batch)
     backend.prepare()
     stack.enter_context(delivering(backend.outbox, endpoints))
     polling = stack.enter_context(Poller(urls, backend.publish, backend, interval=interval).running())
     return backend, [polling.result]
 
 
-def _take_in(desk: "Desk", paths: list[str], events: list["Event"], fields: "Fields | None") -> None:
-    from tdtstream.backends.standalone import BATCH
-    from tdtstream.desk.loading import load
+def _stories(paths: list[str], fields: "Fields | None") -> Iterator["Story"]:
     from tdtstream.reading import read_stories
 
     skipped = Skipped()
-    stories = (story for path in paths for story in read_stories(path, fields, skipped))
+    return (story for path in paths for story in read_stories(path, fields, skipped))
+
+
+def _take_in(desk: "Desk", paths: list[str], events: list["Event"], fields: "Fields | None") -> None:
+    from tdtstream.backends.standalone import BATCH
+    from tdtstream.desk.loading import load
+
     # A pipe may be a live wire, where a story must not wait for a batch to fill.
-    count = load(desk, stories, events, 1 if "-" in paths else BATCH)
+    count = load(desk, _stories(paths, fields), events, 1 if "-" in paths else BATCH)
     if paths:
         say(f"stories read: {count}")

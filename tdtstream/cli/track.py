@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tdtstream.cli.common import ProfileOption, emit, say
+from tdtstream.cli.common import ProfileOption, WarmOption, emit, say
 from tdtstream.cli.inputs import FieldsOption, Skipped
 from tdtstream.core.errors import BadInput, TdtError
 
@@ -13,6 +13,11 @@ def track(
     stories: Annotated[str, typer.Argument(help="A file or a folder of stories, or - for standard input.")],
     events: Annotated[str, typer.Option(help="A file of events.")],
     everything: Annotated[bool, typer.Option("--all", help="Print each NO too.")] = False,
+    developments: Annotated[
+        bool,
+        typer.Option("--developments", help="Say of each YES which turn it reports, and whether it is new."),
+    ] = False,
+    warm: WarmOption = None,
     profile: ProfileOption = "default",
     field: FieldsOption = None,
 ) -> None:
@@ -27,11 +32,13 @@ def track(
     fields, skipped = parse_fields(field), Skipped()
     schedule = Schedule(read_events(events, fields))
     tracker = Tracker(profile)
+    for archive in warm or ():
+        tracker.warm(read_stories(archive, fields, skipped))
     refused = []
     # A pipe may be a live wire, where a story must not wait for a batch to fill.
     batch_size = 1 if stories == "-" else BATCH // 16 if everything else BATCH
     for batch, due in schedule.steps(read_stories(stories, fields, skipped), batch_size):
-        emit(tracker.process(batch, all=everything))
+        emit(tracker.process(batch, all=everything, developments=developments))
         for event in due:
             try:
                 tracker.add_event(event)

@@ -7,7 +7,7 @@ import xxhash
 
 FORMAT = 1
 
-Kind = Literal["live", "update", "correction", "retraction", "backfill", "canary"]
+Kind = Literal["live", "update", "correction", "retraction", "successor", "backfill", "canary"]
 
 
 class Origin(TypedDict):
@@ -22,6 +22,7 @@ class Decision(TypedDict):
     """YES or NO for one story and one event. A retraction is one NO for the whole story, with no event.
 
     A correction is a NO that tells of a later version, which got no YES, of a story that the event had matched.
+    A successor is an earlier match that now stands for a development whose first story was withdrawn.
     Matches that report one turn of an event share a `development`; one is `new` if it opens the development or
     changes one of its facts. `sentence` is the story's own that best says so, and `outlets` counts the sources
     that have the development so far. `carried` holds the fields and headers that ingest was told to pass on.

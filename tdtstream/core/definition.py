@@ -29,6 +29,16 @@ class Verdict(msgspec.Struct, frozen=True):
     """The logarithm of the story's score over the threshold, just before it was judged. See `scoring.breadth`."""
 
 
+class Edit(msgspec.Struct, frozen=True):
+    """A change that a person made, after the story with this seq."""
+
+    seq: int
+    what: tuple[str, ...]
+    """The names of the settings that changed, and "examples", "counter_examples" or "verdicts"."""
+    paused: bool
+    """Whether the event was paused from then on."""
+
+
 class Definition(msgspec.Struct, frozen=True, kw_only=True):
     id: str
     version: int
@@ -42,6 +52,8 @@ class Definition(msgspec.Struct, frozen=True, kw_only=True):
     """The last seq before the event went live. The store fills it in."""
     withdrawn: tuple[str, ...] = ()
     """The ids of its stories that the wire has retracted. They teach nothing, unless the wire brings them back."""
+    edits: tuple[Edit, ...] = ()
+    """The latest ones, oldest first."""
     edited: int | None = None
     """See `last_edit`. None if that is this very version."""
     format: int = FORMAT

@@ -6,24 +6,17 @@ from datetime import UTC, datetime
 from tdtstream.backends.base import Backend
 from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
-from tdtstream.core.errors import BadInput
 from tdtstream.core.event import Event
 from tdtstream.desk.catalogue import Catalogue
-from tdtstream.engine.recent import Recent, time_of
+from tdtstream.engine.backfill import earlier_matches, since_from
+from tdtstream.engine.questions import judge
+from tdtstream.engine.recent import Recent
 from tdtstream.engine.rescoring import Rescorer
-from tdtstream.reading.problems import quoted
-from tdtstream.reading.times import time_from
+
+__all__ = ["NEAR", "Desk", "since_from"]
 
 NEAR = 0.5
 """A near miss scores at least this share of the threshold."""
-
-
-def since_from(given: str | None) -> datetime | None:
-    """The start of a backfill as a user wrote it. None stands for all that is retained."""
-    try:
-        return time_from(given)
-    except ValueError as error:
-        raise BadInput(f"since {quoted(given)} cannot be read: {error}") from None
 
 
 class Desk:
@@ -48,29 +41,16 @@ class Desk:
         self.registry.remove(event_id, version)
         self.archive.forget(event_id)
 
-    def backfill(self, event_id: str, since: datetime | None = None) -> list[Decision]:
-        """Publish and return each YES among the retained stories that came before the event went live.
+    def judge(self, event_id: str, story_id: str, yes: bool, version: int | None = None) -> Definition:
+        return judge(self.registry, self.rescorer, event_id, story_id, yes, version)
 
-        Live decisions are for the later seqs, so the two meet exactly. What is filed already is left out.
-        """
+    def backfill(self, event_id: str, since: datetime | None = None) -> list[Decision]:
+        """Publish and return the event's `earlier_matches`, except those that are filed already."""
         with self._backfilling:
             event = self.registry.get(event_id)
-            model = self.rescorer.model(event)
-            earlier = [
-                story
-                for story in self.recent.outlines()
-                if story.seq <= model.registered
-                and story.seq not in model.own_seqs
-                and (since is None or time_of(story) >= since)
-            ]
-            hits = self.rescorer.hits(event, earlier, model.bar.threshold)
-            stories = self.recent.whole([hit.story for hit in hits])
             filed = {each.decision["id"] for each in self.archive.of(event_id)}
-            decisions = [
-                decision
-                for decision in self.rescorer.decide(event, stories, datetime.now(UTC))
-                if decision["decision"] == "YES" and decision["id"] not in filed
-            ]
+            matches = earlier_matches(self.recent, self.rescorer, event, since, datetime.now(UTC))
+            decisions = [match for match in matches if match["id"] not in filed]
             self.backend.announce(decisions)
             return decisions
 

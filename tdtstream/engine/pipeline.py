@@ -2,16 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple
 
 from tdtstream.core.decision import Decision
 from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
+from tdtstream.core.storyline import Placement
 from tdtstream.core.vectors import Weighed
+from tdtstream.engine.develop import Develop
+from tdtstream.engine.discover import Discover
 from tdtstream.engine.ingest import Ingest
 from tdtstream.engine.learning import learn_until_changed
 from tdtstream.engine.registry import Registry
 from tdtstream.engine.score import Score
+from tdtstream.engine.stateful import Stateful
 from tdtstream.engine.withdrawals import Withdrawals
 from tdtstream.scoring.base import Scores
 from tdtstream.scoring.decisions import decide
@@ -26,6 +31,10 @@ class Outcome(NamedTuple):
     stories: list[Weighed]
     """Those that were no repeats."""
     decisions: list[Decision]
+    """In story order: each YES, correction and retraction, and each NO too if that was asked for."""
+    developed: list[Decision]
+    """The decisions as the develop stage passes them on."""
+    placements: list[Placement]
 
 
 class Pipeline:
@@ -52,8 +61,28 @@ class Pipeline:
         self._withdrawals = Withdrawals(self.registry)
         self._reach = BATCH
 
-    def process(self, stories: Sequence[Story], everything: bool = False) -> Outcome:
-        """Decisions come in story order: each YES, correction and retraction, and each NO too if `everything`."""
+    @cached_property
+    def develop(self) -> Develop:
+        return Develop(self.store, self.profile)
+
+    @cached_property
+    def discover(self) -> Discover:
+        return Discover(self.profile)
+
+    @property
+    def stateful(self) -> dict[str, Stateful]:
+        """By name, the stages that remember what the store does not."""
+        return {"develop": self.develop, "discover": self.discover}
+
+    def process(
+        self,
+        stories: Sequence[Story],
+        everything: bool = False,
+        *,
+        developments: bool = False,
+        storylines: bool = False,
+    ) -> Outcome:
+        """The stages develop and discover see only the batches for which they are asked."""
         weighed = self.admit(stories)
         now = self._clock() if self._clock else None
         decisions = [
@@ -61,7 +90,8 @@ class Pipeline:
             for part, scores in self.scores(weighed, everything)
             for decision in decide(self.profile, part, scores, everything, now)
         ]
-        return Outcome(weighed, decisions)
+        developed = self.develop.process(decisions, weighed) if developments else []
+        return Outcome(weighed, decisions, developed, self.discover.process(weighed) if storylines else [])
 
     def admit(self, stories: Sequence[Story]) -> list[Weighed]:
         """The ingest stage alone. Repeats are left out."""

@@ -1,13 +1,13 @@
 """Adding, changing and teaching events. Every change is a new version, set by compare-and-set."""
 
 from collections.abc import Callable, Mapping, Sequence
-from datetime import datetime
+from datetime import MAXYEAR, datetime
 from typing import Any
 
 import msgspec
 from msgspec.structs import asdict, replace
 
-from tdtstream.core.definition import PASTED, Definition, Example, Verdict
+from tdtstream.core.definition import PASTED, Definition, Edit, Example, Verdict
 from tdtstream.core.errors import BadInput, Conflict, NotFound
 from tdtstream.core.event import MAX_EXAMPLES, MAX_NEGATIVES, MAX_VERDICTS, Event, Settings
 from tdtstream.core.profile import Profile
@@ -21,6 +21,7 @@ from tdtstream.text.words import split
 THIN = 15
 """With fewer distinct terms than this, an example is little more than a headline."""
 _ATTEMPTS = 20
+_EDITS_KEPT = 50
 
 
 class Registry:
@@ -135,10 +136,15 @@ class Registry:
         return self.change(event_id, apply, version)
 
     def feedback(
-        self, event_id: str, story: str | Story, yes: bool, version: int | None = None
+        self,
+        event_id: str,
+        story: str | Story,
+        yes: bool,
+        version: int | None = None,
+        margin: float | None = None,
     ) -> Definition:
-        """Judge a story. A second verdict on it replaces the first."""
-        verdict = Verdict(self._example(event_id, story), yes)
+        """Judge a story. A second verdict on it replaces the first. `questions.judge` gives it its margin."""
+        verdict = Verdict(self._example(event_id, story), yes, margin)
         story_id = verdict.example.story.id
 
         def judge(old: Definition) -> Definition:
@@ -148,9 +154,8 @@ class Registry:
                 )
             others = [other for other in old.verdicts if other.example.story.id != story_id]
             learned = tuple(example for example in old.learned if example.story.id != story_id)
-            return (
-                old if verdict in old.verdicts else replace(old, verdicts=(*others, verdict), learned=learned)
-            )
+            same = any((other.example, other.yes) == (verdict.example, yes) for other in old.verdicts)
+            return old if same else replace(old, verdicts=(*others, verdict), learned=learned)
 
         return self.change(event_id, judge, version)
 
@@ -227,8 +232,10 @@ class Registry:
             new = change(old)
             if new == old:
                 return old
-            edited = old.last_edit if _made_by_people(new) == _made_by_people(old) else None
-            new = replace(_valid(new), version=old.version + 1, edited=edited)
+            new = replace(_valid(new), version=old.version + 1, edited=old.last_edit)
+            if what := _edited(old, new):
+                edit = Edit(self.store.seq(), what, new.settings.paused)
+                new = replace(new, edits=(*old.edits, edit)[-_EDITS_KEPT:], edited=None)
             try:
                 return self.store.put_event(new)
             except Conflict:
@@ -249,8 +256,11 @@ def warnings(definition: Definition) -> list[str]:
     return []
 
 
-def _made_by_people(event: Definition) -> object:
-    return event.settings, event.examples, event.counter_examples, event.verdicts
+def _edited(old: Definition, new: Definition) -> tuple[str, ...]:
+    """What differs, among all that people set."""
+    settings = [name for name, value in asdict(new.settings).items() if value != getattr(old.settings, name)]
+    stories = ("examples", "counter_examples", "verdicts")
+    return *settings, *(name for name in stories if getattr(new, name) != getattr(old, name))
 
 
 def _require_current(event: Definition, version: int) -> None:
@@ -295,4 +305,5 @@ def _checked(settings: Mapping[str, Any]) -> Settings:
     for phrase in (*checked.require, *checked.exclude):
         if not split(phrase):
             raise BadInput(f"event settings: {phrase!r} has no word to require or exclude")
-    return checked
+    never = checked.expires and checked.expires.year == MAXYEAR
+    return replace(checked, expires=None) if never else checked

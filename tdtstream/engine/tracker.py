@@ -1,57 +1,144 @@
-"""The whole engine in one process."""
+"""The whole engine in one process: the package's public class."""
 
 import logging
-from collections.abc import Iterable, Mapping
-from itertools import islice
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from tdtstream.core.decision import Decision
+from tdtstream.core.errors import BadInput
 from tdtstream.core.event import Event
 from tdtstream.core.profile import Profile, load_profile
 from tdtstream.core.story import Story
+from tdtstream.engine.backfill import earlier_matches, since_from
+from tdtstream.engine.evidence import evidence
 from tdtstream.engine.pipeline import BATCH, Pipeline
+from tdtstream.engine.questions import judge
+from tdtstream.engine.recent import Recent
 from tdtstream.engine.registry import warnings
-from tdtstream.reading import event_from, story_from
+from tdtstream.engine.rescoring import Rescorer
+from tdtstream.reading import event_from, parse_fields, story_from
 from tdtstream.stores.memory import MemoryStore
 
 log = logging.getLogger("tdtstream")
+
+Stories = Iterable[Mapping[str, Any] | Story]
+"""Or a pandas DataFrame, with a row for each story."""
 
 
 class Tracker:
     """Tracks events in memory, with the stages that the workers run. Not safe for threads.
 
     Stories and events are dicts, as they stand in files. Bad ones raise a `TdtError` and change nothing.
+    `fields` says where a story has its parts, if they have unusual names: {"title": "headline.main"}.
     """
 
-    def __init__(self, profile: str | Path | Profile = "default") -> None:
-        self._pipeline = Pipeline(MemoryStore(), load_profile(profile))
-        self._registry = self._pipeline.registry
+    def __init__(
+        self, profile: str | Path | Profile = "default", *, fields: Mapping[str, str] | None = None
+    ) -> None:
+        self._fields = parse_fields(f"{ours}={theirs}" for ours, theirs in (fields or {}).items())
+        self._store = MemoryStore()
+        self._pipeline = Pipeline(self._store, load_profile(profile))
         self.duplicates = 0
         """How many stories were dropped as repeats."""
 
     def add_event(self, event: Mapping[str, Any] | Event) -> None:
         """Track an event from the next story on, or redefine the one with its id."""
-        for warning in warnings(self._registry.add(event_from(event))):
+        for warning in warnings(self._pipeline.registry.add(event_from(event, self._fields))):
             log.warning(warning)
 
     def remove_event(self, event_id: str) -> None:
-        self._registry.remove(event_id)
+        self._pipeline.registry.remove(event_id)
+
+    def events(self) -> list[dict[str, Any]]:
+        """The events by id, each as `add_event` takes it, with its stories in full and its verdicts as examples."""
+        return [_plain(event.export()) for event in self._pipeline.registry.all()]
+
+    def process(self, stories: Stories, *, all: bool = False, developments: bool = False) -> list[Decision]:
+        """Decide the stories in order. Gives each YES, correction and retraction, and with `all` each NO too.
+
+        With `developments`, each YES also says which turn of its event it reports, and whether it is `new`.
+        """
+        decisions: list[Decision] = []
+        for batch in self._batches(stories):
+            outcome = self._pipeline.process(batch, all, developments=developments)
+            self.duplicates += len(batch) - len(outcome.stories)
+            decisions += outcome.developed if developments else outcome.decisions
+        return decisions
+
+    def discover(self, stories: Stories, *, developments: bool = False) -> list[dict[str, Any]]:
+        """Use in place of `process`: gives each story's `storyline`, whether it is the `first`, and its `decisions`."""
+        placements: list[dict[str, Any]] = []
+        for batch in self._batches(stories):
+            outcome = self._pipeline.process(batch, developments=developments, storylines=True)
+            self.duplicates += len(batch) - len(outcome.stories)
+            by_seq, seq = defaultdict[int, list[Decision]](list), 0
+            for decision in outcome.developed if developments else outcome.decisions:
+                seq = max(seq, decision["seq"])  # a successor goes with the story that called for it
+                by_seq[seq].append(decision)
+            placements += [{**each, "decisions": by_seq[each["seq"]]} for each in outcome.placements]
+        return placements
+
+    def warm(self, stories: Stories) -> None:
+        """Learn from an archive what is usual on this wire. Nothing is decided."""
+        for batch in self._batches(stories):
+            self.duplicates += len(batch) - len(self._pipeline.admit(batch))
 
     def feedback(self, event_id: str, story_id: str, yes: bool) -> None:
-        """Say whether a recent story is on the event."""
-        self._registry.feedback(event_id, story_id, yes)
+        """Say whether a story is on the event."""
+        judge(self._pipeline.registry, self._rescorer, event_id, str(story_id), bool(yes))
 
     def undo_feedback(self, event_id: str, story_id: str | None = None) -> None:
         """Take back the verdict on a story, or the latest verdict."""
-        self._registry.undo(event_id, story_id)
+        self._pipeline.registry.undo(event_id, story_id)
 
-    def process(self, stories: Iterable[Mapping[str, Any] | Story], *, all: bool = False) -> list[Decision]:
-        """Decide the stories in order. Gives each YES and retraction, and with `all` each NO too."""
-        pending = iter([story_from(story) for story in stories])
-        decisions: list[Decision] = []
-        while batch := list(islice(pending, BATCH)):
-            outcome = self._pipeline.process(batch, all)
-            self.duplicates += len(batch) - len(outcome.stories)
-            decisions += outcome.decisions
-        return decisions
+    def backfill(self, event_id: str, since: str | datetime | None = None) -> list[Decision]:
+        """The event's matches among the recent stories that came before it was added."""
+        event = self._pipeline.registry.get(event_id)
+        return earlier_matches(self._recent, self._rescorer, event, since_from(since))
+
+    def explain(self, event_id: str, story_id: str) -> dict[str, Any]:
+        """A recent story decided by the event as it is now, with `words_for`, `words_against` and `words_missing`."""
+        event, story = self._pipeline.registry.get(event_id), self._recent.get(str(story_id))
+        (decision,) = self._rescorer.decide(event, [story])
+        centroid = self._rescorer.model(event).centroid
+        return {**decision, **_plain(evidence(self._pipeline.ingest.analyser, event, centroid, story))}
+
+    @cached_property
+    def _recent(self) -> Recent:
+        return Recent(self._store, self._pipeline.profile.analyser)
+
+    @cached_property
+    def _rescorer(self) -> Rescorer:
+        return Rescorer(self._store, self._pipeline.profile)
+
+    def _batches(self, stories: Stories) -> Iterator[list[Story]]:
+        """Every story is read before the first batch is given."""
+        read = []
+        for row, item in _rows(stories):
+            try:
+                read.append(story_from(item, self._fields))
+            except BadInput as error:
+                error.args = (f"row {row}: {error}",)
+                raise
+        return (read[start : start + BATCH] for start in range(0, len(read), BATCH))
+
+
+def _rows(stories: Any) -> Iterable[tuple[object, Any]]:
+    """Each story with its place in a list, or its label in a DataFrame."""
+    if isinstance(stories, Mapping | str | bytes):
+        raise BadInput("give a list of stories, or a DataFrame, even for a single story")
+    if not hasattr(stories, "itertuples"):
+        return enumerate(stories)
+    cells = stories.astype(object).where(stories.notna(), None)
+    return zip(stories.index, cells.to_dict("records"), strict=True)
+
+
+def _plain(value: object) -> dict[str, Any]:
+    plain: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(value))
+    return plain

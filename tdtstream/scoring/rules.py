@@ -1,5 +1,6 @@
 """What overrules a score: the words, sources and counter-examples of a user who must be certain."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 from tdtstream.core.vectors import Weighed
@@ -29,23 +30,25 @@ class Rules:
         return weighed.seq not in model.own_seqs
 
     def objection(self, model: Model) -> str | None:
-        """Why the story is ruled out for the event, if it is."""
+        """The first reason why the story is ruled out for the event, if it is."""
+        return next(self.objections(model), None)
+
+    def objections(self, model: Model) -> Iterator[str]:
         settings = model.settings
         if settings.sources and not self._is_from(settings.sources):
-            return "its source is not among the event's sources"
+            yield "its source is not among the event's sources"
         if settings.exclude_sources and self._is_from(settings.exclude_sources):
-            return "its source is excluded"
+            yield "its source is excluded"
         for phrase in settings.require:
             if not self._says(phrase):
-                return f"it lacks the required words: {phrase}"
+                yield f"it lacks the required words: {phrase}"
         for phrase in settings.exclude:
             if self._says(phrase):
-                return f"it has the excluded words: {phrase}"
+                yield f"it has the excluded words: {phrase}"
         if model.counter_examples:
             cosines = matrix.cosines([self._weighed.vector], [*model.examples, *model.counter_examples])[0]
             if cosines[len(model.examples) :].max() > cosines[: len(model.examples)].max():
-                return "it is closer to a rejected story than to any example"
-        return None
+                yield "it is closer to a rejected story than to any example"
 
     def _is_from(self, sources: tuple[str, ...]) -> bool:
         source = (self._weighed.story.source or "").strip().casefold()

@@ -1,0 +1,33 @@
+"""Keeping the state of the pipeline's stages in the state file, which several processes may share."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tdtstream.engine.stateful import Stateful
+from tdtstream.stores.sqlite.documents import SqliteDocuments
+
+PREFIX = "stage/"
+"""Of the kinds of document that hold a stage's state."""
+_STAMPS = f"{PREFIX}stamps"
+
+
+class Checkpoint:
+    """Use it in a write transaction. Each saving leaves a stamp, by which other processes see that they are behind."""
+
+    def __init__(self, documents: SqliteDocuments, name: str, stage: Stateful) -> None:
+        self._documents, self._name, self._stage = documents, name, stage
+        self._stamp: bytes | None = None
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        """The stage is as the file has it when the block begins, and the file as the stage when it ends."""
+        own, self._stamp = self._stamp, None  # after a failure the stage is restored
+        stamp = self._documents.get(_STAMPS, self._name) or b""
+        if stamp != own:
+            self._stage.restore(self._documents.all(PREFIX + self._name))
+        yield
+        if changes := self._stage.take_changes():
+            self._documents.put_many(PREFIX + self._name, changes)
+            self._documents.put(_STAMPS, self._name, stamp := secrets.token_bytes(8))
+        self._stamp = stamp

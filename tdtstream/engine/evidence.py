@@ -1,0 +1,49 @@
+"""The words that speak for and against a match."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from tdtstream.core.definition import Definition
+from tdtstream.core.vectors import Vector, Weighed
+from tdtstream.text.analyser import Analyser
+
+WORDS = 8
+
+
+class Word(msgspec.Struct, frozen=True):
+    word: str
+    weight: float
+
+
+def evidence(
+    analyser: Analyser, event: Definition, centroid: Vector, story: Weighed
+) -> dict[str, list[Word]]:
+    """Three lists, the heaviest words first.
+
+    A word in `words_for` adds its weight to the story's cosine with the examples. `words_against` are the story's
+    that no example has, and `words_missing` the examples' that the story lacks, each with its share of its own vector.
+    """
+    spellings: dict[int, str] = {}
+    for each in (*(example.story for example in event.positives), story.story):
+        spellings |= analyser.spellings(each)
+    own, mean = _weights(story.vector), _weights(centroid)
+    return {
+        "words_for": _heaviest({term: own[term] * mean[term] for term in own if term in mean}, spellings),
+        "words_against": _heaviest(_shares(own, without=mean), spellings),
+        "words_missing": _heaviest(_shares(mean, without=own), spellings),
+    }
+
+
+def _weights(vector: Vector) -> dict[int, float]:
+    return dict(zip(vector.terms.tolist(), vector.weights.tolist(), strict=True))
+
+
+def _shares(weights: Mapping[int, float], without: Mapping[int, float]) -> dict[int, float]:
+    total = sum(weight**2 for weight in weights.values())
+    return {term: weight**2 / total for term, weight in weights.items() if weight and term not in without}
+
+
+def _heaviest(weights: Mapping[int, float], spellings: Mapping[int, str]) -> list[Word]:
+    terms = sorted(weights.keys() & spellings.keys(), key=lambda term: (-weights[term], term))
+    return [Word(spellings[term], round(weights[term], 4)) for term in terms[:WORDS]]
