@@ -147,7 +147,7 @@ class Develop:
                 name = decision_id(definition.id, example.story.id, "", "live")
                 development = self._place(definition.id, heaviest(example.vector), time, name, None)
                 outlet = _outlet(example.story.source, example.story.url, example.story.id)
-                self._add(definition.id, development, Report(story, example.seq, outlet, True, 0, story))
+                self._add(definition.id, development, Report(story, example.seq, outlet, True, 0.0, story))
         if examples != history.summary.examples:
             history.summary.examples = examples
             self._note(definition.id, _SUMMARY)
@@ -173,7 +173,7 @@ class Develop:
             decision["seq"],
             _outlet(decision["source"], decision["url"], decision["story_id"]),
             new or told_itself,
-            0 if told_itself else embargo,
+            0.0 if told_itself else embargo,
             key(decision["copy_of"] or decision["story_id"]),
             decision["score"],
             decision["threshold"],
