@@ -13,14 +13,16 @@ from tdtstream.reading.streams import Lines
 
 log = logging.getLogger(__name__)
 
-LISTS = frozenset(
-    ["examples", "counter_examples", "tags", "require", "exclude", "sources", "exclude_sources"]
-)
+STORIES = {"examples": "example", "counter_examples": "counter-example", "confirmed": "confirmed story"}
+"""The fields of an event that hold stories, and what a message calls one of each."""
+
+LISTS = frozenset([*STORIES, "tags", "require", "exclude", "sources", "exclude_sources"])
 
 _FIELDS = {folded(name): name for name in Event.__struct_fields__} | {"eventid": "id", "eventname": "name"}
 _COLUMNS = {
     **dict.fromkeys(["example", "exampleid", "exampleids", "storyid", "storyids"], "examples"),
     "counterexample": "counter_examples",
+    "notes": "note",
     "event": "id",
     "file": "file",
 }
@@ -75,7 +77,7 @@ def _given(row: dict[str, str], columns: dict[str, str | None]) -> dict[str, Any
         if column in ("examples", "counter_examples") and not folded(name).endswith("s"):
             given.setdefault(column, []).append(cell)
         elif column in LISTS:
-            given.setdefault(column, []).extend(_list(cell, of_ids=column.endswith("examples")))
+            given.setdefault(column, []).extend(_list(cell, of_ids=column in STORIES))
         elif column == "file":
             given["examples"].append({"file": cell})
         elif column in ("follow", "paused"):

@@ -11,7 +11,7 @@ from tdtstream.core.errors import BadInput
 from tdtstream.core.event import Event
 from tdtstream.core.story import Story
 from tdtstream.reading import jsons
-from tdtstream.reading.event_tables import LISTS, event_header, events_in_table, field_named
+from tdtstream.reading.event_tables import LISTS, STORIES, event_header, events_in_table, field_named
 from tdtstream.reading.fields import Fields
 from tdtstream.reading.files import read_example
 from tdtstream.reading.plain import well_formed
@@ -20,8 +20,6 @@ from tdtstream.reading.stories import id_from, story_from
 from tdtstream.reading.streams import Lines, name_of, opened
 from tdtstream.reading.tables import no_header
 from tdtstream.reading.times import time_from
-
-_STORIES = ("examples", "counter_examples")
 
 
 def event_from(item: Mapping[str, Any] | Event, fields: Fields | None = None) -> Event:
@@ -94,7 +92,7 @@ def _event(item: object, fields: Fields | None, folder: Path | None) -> Event:
 def _checked(given: dict[str, Any], fields: Fields | None, folder: Path | None) -> Event:
     for key in LISTS & given.keys():
         values = given[key] if isinstance(given[key], list | tuple) else [given[key]]
-        if key in _STORIES:
+        if key in STORIES:
             given[key] = list(dict.fromkeys(_examples(values, key, fields, folder)))
         else:
             given[key] = [id_from(value) if type(value) in (str, int) else value for value in values]
@@ -108,7 +106,7 @@ def _checked(given: dict[str, Any], fields: Fields | None, folder: Path | None) 
         raise BadInput(f"expires {quoted(given['expires'])} cannot be read: {error}") from None
     if given["expires"] and given["expires"].year == MAXYEAR:  # how databases write "never"
         given["expires"] = None
-    stories = {key: tuple(given.get(key, ())) for key in _STORIES}
+    stories = {key: tuple(given.get(key, ())) for key in STORIES}
     counted = {key: [""] * len(examples) for key, examples in stories.items()}
     return msgspec.structs.replace(msgspec.convert(given | counted, Event, strict=False), **stories)
 
@@ -129,4 +127,4 @@ def _examples(values: Any, key: str, fields: Fields | None, folder: Path | None)
             else:
                 raise BadInput(f"{quoted(value)} is neither a story nor a story's id")
         except BadInput as error:
-            raise BadInput(f"{key[:-1].replace('_', '-')} {number}: {error}") from None
+            raise BadInput(f"{STORIES[key]} {number}: {error}") from None

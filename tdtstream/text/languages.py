@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from functools import lru_cache
 
+import numpy as np
 import Stemmer
 import stop_words
 import xxhash
+from numpy.typing import NDArray
 
 from tdtstream.core.language import primary
 from tdtstream.text.scanner import Terms, scan
@@ -53,13 +55,17 @@ class Language:
             return STOP
         return (xxhash.xxh32_intdigest(self._stem(folded).encode()) & ~CAPITAL or 2) | word[0].isupper()
 
+    def scan(self, text: str) -> tuple[Terms, NDArray[np.uint8]]:
+        """`terms`, and their words as written, in UTF-8 with spaces between."""
+        return scan(text, self._seed, self.term)
+
     def terms(self, text: str) -> Terms:
         """`term` of each word in reading order, without the stop words."""
         return scan(text, self._seed, self.term)[0]
 
     def spelt(self, text: str) -> tuple[Terms, list[str]]:
         """`terms`, and the case-folded word of each."""
-        terms, words = scan(text, self._seed, self.term)
+        terms, words = self.scan(text)
         return terms, fold(words.tobytes().decode()).split()
 
     def stems(self, text: str) -> list[str]:

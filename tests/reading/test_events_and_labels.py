@@ -140,3 +140,23 @@ def test_the_level_is_optional_and_the_line_is_kept(saved):
 def test_a_bad_labels_file_names_the_cause(content, cause, saved):
     with pytest.raises(BadInput, match=cause):
         read_labels(saved(content))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"id": "dam", "examples": [1], "confirmed": [2, "3"], "note": "Ask the city desk, first"}',
+        'id,examples,Confirmed,Notes\ndam,1,2 3,"Ask the city desk, first"\n',
+        'id,examples,confirmed,note\ndam,1,2,"Ask the city desk, first"\ndam,,3,\n',
+    ],
+)
+def test_confirmed_stories_and_a_note(content, saved):
+    expected = Event(id="dam", examples=("1",), confirmed=("2", "3"), note="Ask the city desk, first")
+    assert read_events(saved(content)) == [expected]
+
+
+def test_a_confirmed_story_is_read_like_an_example():
+    event = event_from({"id": "dam", "examples": [1], "confirmed": [{"headline": "Dam bursts"}]})
+    assert event.confirmed == (story_from({"title": "Dam bursts"}),)
+    with pytest.raises(BadInput, match="confirmed story 1"):
+        event_from({"id": "dam", "examples": [1], "confirmed": [[]]})
