@@ -15,8 +15,8 @@ from tdtstream.core.errors import BadInput
 if TYPE_CHECKING:
     from tdtstream.cluster import Cluster
 
-    from .loop import Start
     from .process import Process
+    from .sources import Start
 
 app = typer.Typer(
     help="Run one stage of the service. Start as many of each as the topics have partitions.",

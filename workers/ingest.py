@@ -40,6 +40,9 @@ class IngestStage(Stage):
         ingest.process(stories)
         ingest.weigh(stories[0])
 
+    def reads_from_the_first(self) -> bool:
+        return self.cluster.settings.stories_topic is None
+
     def prepare(self) -> None:
         with self.cluster.topics() as topics:
             self._partitions = len(topics.require("vectors"))

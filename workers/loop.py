@@ -2,9 +2,8 @@
 
 import time
 from contextlib import closing
-from datetime import datetime
-from typing import Literal
 
+from kafka import TopicPartition
 from kafka.errors import KafkaError
 
 from tdtstream.cluster.records import Record, arrival_time
@@ -15,26 +14,29 @@ from tdtstream.stores.redis.store import StoreState
 from . import metrics
 from .process import Process
 from .session import Polled, Session
+from .sources import Sources, Start
 from .stage import Batch, Stage
-
-Start = Literal["earliest", "latest"] | datetime
+from .state import StatefulStage
 
 _MESSAGES_PER_BATCH = 10_000
 """Batches shrink to give about this many, which bounds memory and the length of a transaction."""
 _RETRY_SECONDS = 1
 _MEASURE_EVERY = 2
+_LOOK_FOR_TOPICS_EVERY = 60
+_JOINING_SECONDS = 150
 
 
 class Loop:
     def __init__(self, process: Process, stage: Stage, start: Start = "earliest") -> None:
         self._process, self._stage, self._start = process, stage, start
         self._cluster, self._name = stage.cluster, stage.name
+        self._stateful = stage if isinstance(stage, StatefulStage) else None
         self._epoch: str | None = None
         self._size_limits: dict[str, int] = {}
         self._batch_size = 1
-        self._working_on: dict[int, float] = {}
+        self._working_on: dict[TopicPartition, float] = {}
         self._measured = 0.0
-        self._partitions: set[int] = set()
+        self._held: set[TopicPartition] = set()
         for counter in (metrics.RECORDS, metrics.DEAD_LETTERS):
             counter.labels(self._name)
         for cause in ("kafka", "store", "emptied"):
@@ -48,23 +50,23 @@ class Loop:
         while not self._process.stopping.is_set():
             try:
                 with self._cluster.topics() as topics:
-                    self._survey(topics)
-                if self._prepared():
-                    self._consume()
+                    sources = self._survey(topics)
+                    if self._prepared():
+                        self._consume(sources, topics)
             except Unavailable as error:
                 self._put_off("kafka", error)
 
-    def _survey(self, topics: Topics) -> None:
+    def _survey(self, topics: Topics) -> Sources:
         stage, settings = self._stage, self._cluster.settings
         for name in (stage.source, *stage.targets, "dead-letters"):
-            topics.require(name)
+            topics.provide(name)
+        sources = Sources(stage, topics, self._start)
+        if self._stateful:
+            topics.provide(self._stateful.state_topic)
+            sources.check_identity(self._stateful.state_topic)
         self._size_limits = {settings.topic(name): topics.limits(name).record_bytes for name in stage.targets}
         metrics.RETENTION.labels(self._name).set(topics.limits(stage.source).retention_seconds)
-        if self._start != "earliest" and not topics.committed(self._name, stage.source):
-            first = (
-                topics.ends(stage.source) if self._start == "latest" else topics.at(stage.source, self._start)
-            )
-            topics.commit(self._name, stage.source, first)
+        return sources
 
     def _prepared(self) -> bool:
         try:
@@ -81,22 +83,24 @@ class Loop:
             self._epoch = state.epoch
         return state
 
-    def _consume(self) -> None:
-        clients = self._cluster.clients
+    def _consume(self, sources: Sources, topics: Topics) -> None:
         self._batch_size = 1
-        with (
-            clients.errors(),
-            closing(Session(clients, self._name, self._stage.source, self._process.id)) as session,
-        ):
-            joining_since = time.monotonic()
+        with closing(Session(sources, self._process.id)) as session:
+            joining_since = looked = time.monotonic()
             while not self._process.stopping.is_set():
                 self._process.beat()
                 if polled := session.poll(min(self._batch_size, self._fitting())):
+                    if self._stateful:
+                        self._stateful.hold(session.committed, topics, self._process.beat)
                     self._turn(session, polled)
                     self._measure(session)
                     joining_since = time.monotonic()
-                elif time.monotonic() - joining_since > 150:
+                elif time.monotonic() - joining_since > _JOINING_SECONDS:
                     raise KafkaError("could not join the group")
+                if time.monotonic() - looked > _LOOK_FOR_TOPICS_EVERY:
+                    looked = time.monotonic()
+                    if sources.newly_allowed():
+                        return
 
     def _fitting(self) -> int:
         return max(1, _MESSAGES_PER_BATCH // max(1, self._stage.fan_out()))
@@ -108,6 +112,7 @@ class Loop:
         try:
             # 1. Work. Only the store is written, and it knows a record that comes again by its origin.
             state = self._check_store()
+            changing = self._stateful.changing(polled.records) if self._stateful else ()
             self._stage.handle(batch)
             if polled.records:
                 epoch, state = state.epoch, self._cluster.store.state()
@@ -117,9 +122,12 @@ class Loop:
             session.rewind(polled)
             self._put_off("store", error)
             return
-        # 2. Commit the results and the offsets in one transaction. A fault ends the session.
+        # 2. Commit the results, the stage's state and the offsets in one transaction. A fault ends the session.
         if polled.offsets:
-            session.commit(polled, batch.messages, state.seq)
+            changes = self._stateful.changes(changing) if self._stateful else []
+            session.commit(polled, batch.messages + changes, state.seq)
+            if self._stateful:
+                self._stateful.saved(session.committed)
         # 3. Only now count and log what was done.
         for action in batch.after_commit:
             action()
@@ -143,10 +151,8 @@ class Loop:
         self._process.stopping.wait(_RETRY_SECONDS)
 
     def _note(self, records: list[Record]) -> None:
-        firsts = {record.partition: record for record in reversed(records)}
-        self._working_on |= {
-            partition: arrival_time(first).timestamp() for partition, first in firsts.items()
-        }
+        firsts = {TopicPartition(record.topic, record.partition): record for record in reversed(records)}
+        self._working_on |= {place: arrival_time(first).timestamp() for place, first in firsts.items()}
 
     def _measure(self, session: Session) -> None:
         """Also the only way to notice a lost broker while the topic is quiet."""
@@ -158,14 +164,14 @@ class Loop:
             position = session.consumer.position(place, 1_000)
             lag = 0 if position is None else max(0, end - position)
             if not lag:
-                self._working_on.pop(place.partition, None)
-            age = time.time() - self._working_on.get(place.partition, float("inf"))
-            metrics.LAG.labels(self._name, place.partition).set(lag)
-            metrics.OFFSET.labels(self._name, place.partition).set(position or 0)
-            metrics.BACKLOG_AGE.labels(self._name, place.partition).set(max(0, age))
-        held = {place.partition for place in ends}
-        for partition in self._partitions - held:
-            self._working_on.pop(partition, None)
+                self._working_on.pop(place, None)
+            age = time.time() - self._working_on.get(place, float("inf"))
+            metrics.LAG.labels(self._name, *place).set(lag)
+            metrics.OFFSET.labels(self._name, *place).set(position or 0)
+            metrics.BACKLOG_AGE.labels(self._name, *place).set(max(0, age))
+        for place in self._held - ends.keys():
+            self._working_on.pop(place, None)
             for gauge in (metrics.LAG, metrics.OFFSET, metrics.BACKLOG_AGE):
-                gauge.remove(self._name, str(partition))
-        self._partitions = held
+                gauge.remove(self._name, *map(str, place))
+        self._held = set(ends)
+        metrics.PARTITIONS.labels(self._name).set(len(ends))

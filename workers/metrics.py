@@ -25,11 +25,12 @@ LEARNED = _counter("learned_total", "Matches that events have learned from")
 DEAD_LETTERS = _counter("dead_letters_total", "Records sent to the dead-letter topic")
 RETRIES = _counter("retries_total", "Times that work was put off because of a server", "cause")
 
-LAG = _gauge("lag_records", "Offsets that this worker has still to read", "partition")
-OFFSET = _gauge("offset", "The next offset that this worker will commit past", "partition")
+LAG = _gauge("lag_records", "Offsets that this worker has still to read", "topic", "partition")
+OFFSET = _gauge("offset", "The next offset that this worker will commit past", "topic", "partition")
 BACKLOG_AGE = _gauge(
-    "backlog_age_seconds", "Age of the record being worked on; 0 when caught up", "partition"
+    "backlog_age_seconds", "Age of the record being worked on; 0 when caught up", "topic", "partition"
 )
+PARTITIONS = _gauge("partitions", "Partitions that this worker holds; 0 for a standby")
 RETENTION = _gauge("retention_seconds", "How long the input topic keeps a record")
 LAST_RECORD = _gauge("last_record_timestamp_seconds", "When a record was last committed, or the worker began")
 LAST_PROGRESS = _gauge(

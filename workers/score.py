@@ -42,6 +42,9 @@ class ScoreStage(Stage):
         tracker.add_event(Event(id="trial", examples=(Story("pasted", text=_EXAMPLE),)))
         tracker.process(stories, all=True)
 
+    def reads_from_the_first(self) -> bool:
+        return True
+
     def prepare(self) -> None:
         self._score = Score(self.cluster.store, self.cluster.profile)
         self._score.prepare()

@@ -25,11 +25,17 @@ class Batch:
         self.messages: list[Message] = []
         self.after_commit: list[Callable[[], object]] = []
         self._stage, self._size_limits = stage, size_limits
-        self._rejected: set[tuple[int, int]] = set()
+        self._rejected: set[tuple[str, int, int]] = set()
 
-    def read(self, decode: Callable[[Record], T | None]) -> Iterator[tuple[Record, T]]:
-        """Each record with its content. BadInput makes it a dead letter, and None passes over it."""
+    def read(self, decode: Callable[[Record], T | None], *topics: str) -> Iterator[tuple[Record, T]]:
+        """Each record, of these topics or else of all, with its content.
+
+        BadInput makes it a dead letter, and None passes over it.
+        """
+        wanted = {self._stage.cluster.settings.topic(name) for name in topics}
         for record in self.records:
+            if wanted and record.topic not in wanted:
+                continue
             try:
                 content = decode(record)
             except BadInput as error:
@@ -49,9 +55,9 @@ class Batch:
 
     def reject(self, record: Record, reason: str) -> None:
         """Make it a dead letter, once."""
-        if (record.partition, record.offset) in self._rejected:
+        if (record.topic, record.partition, record.offset) in self._rejected:
             return
-        self._rejected.add((record.partition, record.offset))
+        self._rejected.add((record.topic, record.partition, record.offset))
         self.messages.append(
             dead_letter_message(self._stage.cluster.settings, self._stage.name, record, reason)
         )
@@ -68,13 +74,23 @@ class Stage:
 
     name: ClassVar[str]
     source: ClassVar[str]
+    also_reads: ClassVar[tuple[str, ...]] = ()
+    """Further topics, which it does without if Kafka refuses them. There is no order between two topics."""
     targets: ClassVar[tuple[str, ...]] = ()
+    single: ClassVar[bool] = False
+    """One worker holds every partition, and the others stand by."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
+        self.group = self.name
+        """Its consumer group, without the namespace."""
 
     def prepare(self) -> None:
         """Do slow set-up here: it runs before the worker is ready, and again if the store is made anew or restarts."""
+
+    def reads_from_the_first(self) -> bool:
+        """Whether a record that expired before the stage first ran counts as lost."""
+        return False
 
     def fan_out(self) -> int:
         """How many messages a record may give, where that is known before it is handled."""

@@ -143,6 +143,14 @@ def poll_as_member(consumer: Client, timeout_ms: int, most: int) -> dict[TopicPa
     return fetched
 
 
+def transact(producer: Client, request: str, *arguments: object, seconds: float = PATIENCE) -> None:
+    """Take a step of a transaction. The client's own calls have no time-out, and wait for a lost broker for ever."""
+    result = getattr(producer._transaction_manager, request)(*arguments)
+    producer._sender.wakeup()
+    if not result.wait(seconds * 1000):
+        raise KafkaTimeoutError(f"no answer within {seconds} seconds")
+
+
 def discard(producer: Client) -> None:
     """Close a producer at once, dropping whatever it has not sent."""
     producer.flush = lambda timeout: None  # close() flushes first, and gives up closing if that fails

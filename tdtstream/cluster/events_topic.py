@@ -12,6 +12,7 @@ from typing import Protocol
 
 import msgspec
 
+from tdtstream.cluster.clients import Clients
 from tdtstream.cluster.records import MAX_RECORD_BYTES, Message, number_in
 from tdtstream.cluster.settings import ClusterSettings
 from tdtstream.cluster.topics import Topics
@@ -32,6 +33,7 @@ log = logging.getLogger(__name__)
 
 class Kafka(Protocol):
     settings: ClusterSettings
+    clients: Clients
 
     def connect(self) -> None: ...
 

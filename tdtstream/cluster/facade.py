@@ -1,5 +1,6 @@
 """One running system, as the commands, the desk and the workers all see it."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -8,6 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from tdtstream.cluster.clients import Client, Clients, discard, send
+from tdtstream.cluster.documents import TopicDocuments
 from tdtstream.cluster.events_topic import DurableStore
 from tdtstream.cluster.records import Message, Record, decision_message, story_message
 from tdtstream.cluster.settings import ClusterSettings
@@ -30,6 +32,7 @@ class Cluster:
     def __init__(self, settings: ClusterSettings | None = None) -> None:
         self.settings = settings or ClusterSettings.load()
         self.clients = Clients(self.settings)
+        self.documents = TopicDocuments(self)
         self._producer: Client = None
         self._lock = threading.Lock()
 
@@ -67,7 +70,7 @@ class Cluster:
             with self.clients.errors():
                 return send(self._producer, messages)
         except Unavailable:
-            self.close()
+            self._disconnect()
             raise
 
     def publish(self, stories: Iterable[Story]) -> Offsets:
@@ -79,11 +82,23 @@ class Cluster:
         """For decisions made outside the stream, as in a backfill. Calling it twice publishes them twice."""
         self.send(decision_message(self.settings, decision) for decision in decisions)
 
-    def wait(self, published: Offsets, on_idle: Callable[[str], None] = lambda stage: None) -> None:
-        """Return once the stories before these offsets are scored. `on_idle` hears of a stage with no worker."""
+    def wait(
+        self,
+        published: Offsets,
+        on_idle: Callable[[str], None] = lambda stage: None,
+        patience: float | None = None,
+    ) -> bool:
+        """Wait until the stories before these offsets are scored. Return False if `patience` seconds pass first.
+
+        `on_idle` hears of a stage with no worker.
+        """
+        deadline = time.monotonic() + (math.inf if patience is None else patience)
         with self.topics() as topics:
-            _wait(topics, "ingest", "stories", published, on_idle)
-            _wait(topics, "score", "vectors", topics.ends("vectors") if published else {}, on_idle)
+            if not _wait(topics, "ingest", "stories", published, on_idle, deadline):
+                return False
+            return not published or _wait(
+                topics, "score", "vectors", topics.ends("vectors"), on_idle, deadline
+            )
 
     def follow(self, name: str, *, from_beginning: bool, until_idle: float | None) -> Iterator[list[Record]]:
         """A topic's committed records as they come, until it has been read and quiet for so many seconds."""
@@ -101,6 +116,10 @@ class Cluster:
                             return
 
     def close(self) -> None:
+        self.documents.close()
+        self._disconnect()
+
+    def _disconnect(self) -> None:
         with self._lock:
             producer, self._producer = self._producer, None
         if producer is not None:
@@ -113,12 +132,16 @@ class Cluster:
         self.close()
 
 
-def _wait(topics: Topics, stage: str, name: str, ends: Offsets, on_idle: Callable[[str], None]) -> None:
+def _wait(
+    topics: Topics, stage: str, name: str, ends: Offsets, on_idle: Callable[[str], None], deadline: float
+) -> bool:
     starts, look_at = topics.starts(name), time.monotonic() + 10
     while True:
         done = starts | topics.committed(stage, name)
         if all(done[partition] >= end for partition, end in ends.items()):
-            return
+            return True
+        if time.monotonic() > deadline:
+            return False
         if time.monotonic() > look_at:
             look_at += 30
             if not topics.workers(stage):

@@ -120,7 +120,7 @@ def vector_or_canary_in(record: Record) -> Weighed:
     return weighed
 
 
-def decision_message(settings: ClusterSettings, decided: Decision) -> Message:
+def decision_message(settings: ClusterSettings, decided: Decision, topic: str = "decisions") -> Message:
     """JSON with the headers of CloudEvents' binary mode. A retraction has no event: its story is the key."""
     headers = [
         ("ce_specversion", b"1.0"),
@@ -130,7 +130,7 @@ def decision_message(settings: ClusterSettings, decided: Decision) -> Message:
         ("content-type", b"application/json"),
     ]
     key = decided["event_id"] or decided["story_id"]
-    return Message(settings.topic("decisions"), key.encode(), msgspec.json.encode(decided), headers)
+    return Message(settings.topic(topic), key.encode(), msgspec.json.encode(decided), headers)
 
 
 def decision_in(record: Record) -> Decision | None:

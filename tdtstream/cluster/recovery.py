@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tdtstream.cluster.events_topic import DurableStore, EventsTopic, initialised_message, read_events_topic
 from tdtstream.cluster.facade import Cluster
 from tdtstream.cluster.records import vector_in
-from tdtstream.cluster.settings import TOPICS
+from tdtstream.cluster.settings import LATER_TOPICS, TOPICS
 from tdtstream.cluster.topics import Topics
 from tdtstream.core.errors import BadInput, Conflict, Emptied, Incompatible
 from tdtstream.core.story import Story
@@ -35,8 +35,13 @@ def initialise(cluster: Cluster, partitions: int, replication: int | None, recov
         if recorded.analyser is None and not recorded.events:
             store.create()
         for name in TOPICS:
-            if topics.create(name, partitions, replication):
-                say(f"made the topic {cluster.settings.topic(name)}")
+            if topics.partitions(name):
+                continue
+            if name in LATER_TOPICS:
+                topics.provide(name)
+            else:
+                topics.create(name, partitions, replication)
+            say(f"made the topic {cluster.settings.topic(name)}")
         try:
             store.state()
         except Emptied:

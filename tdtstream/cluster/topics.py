@@ -8,26 +8,62 @@ from typing import NamedTuple
 
 from kafka import TopicPartition
 from kafka.admin import ConfigResource
-from kafka.errors import RetriableError, TopicAlreadyExistsError, UnknownTopicOrPartitionError, for_code
+from kafka.errors import (
+    RetriableError,
+    TopicAlreadyExistsError,
+    TopicAuthorizationFailedError,
+    UnknownTopicOrPartitionError,
+    for_code,
+)
 from kafka.protocol.consumer import OffsetSpec, OffsetTimestamp
 from kafka.structs import OffsetAndMetadata
 
 from tdtstream.cluster.clients import PATIENCE, Client, Clients
 from tdtstream.cluster.records import MAX_RECORD_BYTES, Record
+from tdtstream.cluster.settings import LATER_TOPICS
 from tdtstream.core.errors import Unavailable
 
 _DAY_MS = 86_400_000
+_COMPACTED: dict[str, object] = {"cleanup.policy": "compact", "segment.ms": 3_600_000, "segment.bytes": 2**26}
+"""Small segments, since the one being written is never compacted, and a new reader reads all of it."""
 CONFIGS: dict[str, dict[str, object]] = {
     "stories": {"retention.ms": 7 * _DAY_MS, "message.timestamp.type": "LogAppendTime"},
     "vectors": {"retention.ms": 7 * _DAY_MS},
     "decisions": {"retention.ms": 30 * _DAY_MS},
+    "developments": {"retention.ms": 30 * _DAY_MS},
+    "storylines": {"retention.ms": 7 * _DAY_MS},
     "dead-letters": {"retention.ms": 30 * _DAY_MS},
     "events": {"cleanup.policy": "compact", "min.compaction.lag.ms": 7 * _DAY_MS},
+    "documents": _COMPACTED,
+    "develop-state": _COMPACTED,
+    "discover-state": _COMPACTED,
 }
-_SPREAD = ("stories", "vectors", "decisions")
+_SPREAD = ("stories", "vectors", "decisions", "developments", "develop-state")
+"""The others have one partition."""
 
 Offsets = dict[int, int]
 """By partition."""
+
+
+class TopicRefused(Unavailable):
+    """Kafka would not make a topic, as when this user may not."""
+
+
+class CommitNote(NamedTuple):
+    """What a worker keeps with each offset that it commits."""
+
+    seq: int = 0
+    """The store's, which shows later whether a restarted Redis has gone back."""
+    topic_identity: str = ""
+    """Which shows whether the offset is one of a topic that has since been deleted."""
+
+    @classmethod
+    def read(cls, metadata: str | None) -> "CommitNote":
+        seq, _, identity = (metadata or "").partition(" ")
+        return cls(int(seq), identity) if seq.isdecimal() else cls()
+
+    def __str__(self) -> str:
+        return f"{self.seq} {self.topic_identity}"
 
 
 class TopicLimits(NamedTuple):
@@ -41,18 +77,47 @@ class Topics:
     def __init__(self, clients: Clients, admin: Client) -> None:
         self._clients, self._admin, self._settings = clients, admin, clients.settings
 
-    def partitions(self, name: str) -> list[int]:
-        """Empty if there is no such topic."""
-        (topic,) = self._admin.describe_topics([self._settings.topic(name)])
+    def _describe(self, name: str) -> Client:
+        (topic,) = self._settled("describe_topics", [self._settings.topic(name)])
         if topic["error_code"] not in (0, UnknownTopicOrPartitionError.errno):
             raise for_code(topic["error_code"])(topic["name"])
-        return sorted(partition["partition_index"] for partition in topic["partitions"])
+        return topic
+
+    def partitions(self, name: str) -> list[int]:
+        """Empty if there is no such topic."""
+        return sorted(partition["partition_index"] for partition in self._describe(name)["partitions"])
+
+    def identity(self, name: str) -> str:
+        """It changes if the topic is deleted and made again. Empty on brokers before Kafka 2.8."""
+        topic = self._describe(name)
+        if not topic["partitions"]:
+            raise self._missing(name)
+        return str(topic.get("topic_id") or "")
 
     def require(self, name: str) -> list[TopicPartition]:
-        topic = self._settings.topic(name)
         if not (partitions := self.partitions(name)):
-            raise Unavailable(f"Kafka at {self._settings.kafka} has no topic {topic}: run `tdtstream init`")
-        return [TopicPartition(topic, partition) for partition in partitions]
+            raise self._missing(name)
+        return [TopicPartition(self._settings.topic(name), partition) for partition in partitions]
+
+    def _missing(self, name: str) -> Unavailable:
+        topic = self._settings.topic(name)
+        return Unavailable(f"Kafka at {self._settings.kafka} has no topic {topic}: run `tdtstream init`")
+
+    def provide(self, name: str) -> None:
+        """Require a topic. One of LATER_TOPICS is made if it is missing, laid out like the system's others."""
+        if name in LATER_TOPICS and not self.partitions(name):
+            self.require("events")
+            copies = len(self._describe("events")["partitions"][0]["replica_nodes"])
+            self.create(name, len(self.require("decisions")), copies)
+        self.require(name)
+
+    def offer(self, name: str) -> bool:
+        """Provide a topic that the caller can do without. Return False if Kafka does not allow it."""
+        try:
+            self.provide(name)
+        except (TopicRefused, TopicAuthorizationFailedError):
+            return False
+        return True
 
     def create(self, name: str, partitions: int, replication: int | None) -> bool:
         """Return whether it was made. One that exists is left as it is."""
@@ -71,7 +136,7 @@ class Topics:
         }
         (made,) = self._admin.create_topics({topic: layout}, raise_errors=False)["topics"]
         if made["error_code"] not in (0, TopicAlreadyExistsError.errno):
-            raise Unavailable(f"Kafka would not make the topic {topic}: {made['error_message']}")
+            raise TopicRefused(f"Kafka would not make the topic {topic}: {made['error_message']}")
         self._admin.wait_for_topics([topic], PATIENCE * 1000)
         return not made["error_code"]
 
@@ -116,8 +181,7 @@ class Topics:
             return 0
         group = self._settings.group("ingest")
         found = self._settled("list_group_offsets", {group: self.require("stories")})[group]
-        notes = [about.metadata or "" for about in found.values()]
-        return max((int(note) for note in notes if note.isdecimal()), default=0)
+        return max((CommitNote.read(about.metadata).seq for about in found.values()), default=0)
 
     def unread_from(self, stage: str, name: str) -> Offsets:
         """Where the stage would go on."""

@@ -1,0 +1,109 @@
+"""The topics that a worker reads: where it goes on in each, and what was lost there before it could read it."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from kafka import TopicPartition
+from kafka.structs import OffsetAndMetadata
+
+from tdtstream.cluster.topics import CommitNote, Topics
+from tdtstream.core.errors import Unavailable
+from tdtstream.stores import losses
+
+from .stage import Stage
+
+Start = Literal["earliest", "latest"] | datetime
+
+_IDENTITIES = "topic-identities"
+"""The kind of document that holds, for a group and a topic, the identity that the topic last had."""
+
+log = logging.getLogger(__name__)
+
+
+class Resumed(NamedTuple):
+    committed: int
+    next_offset: int
+    """Later than `committed` if records have expired."""
+
+
+class Sources:
+    """As they stand when a session begins. Any call may raise KafkaError or Unavailable."""
+
+    def __init__(self, stage: Stage, topics: Topics, start: Start = "earliest") -> None:
+        self.stage, self._topics = stage, topics
+        self._documents = stage.cluster.documents
+        topics.provide(stage.source)
+        self._can_note = topics.offer("documents")
+        self._refused = [name for name in stage.also_reads if not topics.offer(name)]
+        read = [name for name in (stage.source, *stage.also_reads) if name not in self._refused]
+        self.names = {stage.cluster.settings.topic(name): name for name in read}
+        """The short name of each topic, by its real one."""
+        self.identities = {topic: topics.identity(name) for topic, name in self.names.items()}
+        made_again = [name for name in read if self.check_identity(name)]
+        if start != "earliest" and not made_again and not topics.committed(stage.group, stage.source):
+            first = topics.ends(stage.source) if start == "latest" else topics.at(stage.source, start)
+            topics.commit(stage.group, stage.source, first)
+
+    def check_identity(self, name: str) -> bool:
+        """Return whether a topic was deleted and made again since this stage first read it, and note the loss.
+
+        Kafka deletes a group's offsets with the topic, so only a document can tell.
+        """
+        if not self._can_note:
+            return False
+        topic, identity = self.stage.cluster.settings.topic(name), self._topics.identity(name)
+        document = f"{self.stage.group}/{topic}"
+        latest, *earlier = (self._documents.get(_IDENTITIES, document) or b"").decode().split(" ")
+        if latest != identity:
+            earlier = [latest] if latest else []
+            if earlier:
+                self._note(
+                    name, None, f"{topic} was deleted and made again, with any that were unread", identity
+                )
+            self._documents.put(_IDENTITIES, document, " ".join([identity, *earlier]).encode())
+        return bool(earlier)
+
+    def require_unchanged(self, topics: Iterable[str]) -> None:
+        """The consumer would keep its old offsets in a new topic of the same name, and skip its first records."""
+        for topic in topics:
+            if self._topics.identity(self.names[topic]) != self.identities[topic]:
+                raise Unavailable(f"{topic} was deleted and made again")
+
+    def newly_allowed(self) -> bool:
+        """Whether a topic that Kafka refused has since been made."""
+        return any(self._topics.offer(name) for name in self._refused)
+
+    def resume(
+        self, commits: Mapping[TopicPartition, OffsetAndMetadata | None]
+    ) -> dict[TopicPartition, Resumed]:
+        """Where to go on in each partition. What expired before that is noted as lost."""
+        resumed = {}
+        for topic in {place.topic for place in commits}:
+            name = self.names[topic]
+            starts, ends = self._topics.starts(name), self._topics.ends(name)
+            for place in (place for place in commits if place.topic == topic):
+                commit, start = commits[place], starts[place.partition]
+                if commit and CommitNote.read(commit.metadata).topic_identity not in (
+                    "",
+                    self.identities[topic],
+                ):
+                    commit = None
+                offset = commit.offset if commit else 0
+                key = f"{self.identities[topic]}/{place.partition}/{offset}"
+                if offset > ends[place.partition]:
+                    self._note(name, None, f"Kafka lost the end of {topic}, which is read again", key)
+                    offset = 0
+                elif offset < start and (commit or self.stage.reads_from_the_first()):
+                    count = start - offset if commit else None
+                    self._note(name, count, f"they expired from {topic} before they were read", key)
+                resumed[place] = Resumed(offset, max(offset, start))
+        return resumed
+
+    def _note(self, name: str, count: int | None, why: str, key: str) -> None:
+        if self._can_note:
+            kind = "stories" if name in ("stories", "vectors") else "records"
+            losses.note(self._documents, kind, self.stage.group, count, why, key=key)
+        else:
+            log.warning("records were lost", extra={"count": count, "reason": why})

@@ -1,0 +1,96 @@
+"""A stage's own memory, kept on the compacted topic NAME-state in the transaction of the batch that changed it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Generic, TypeVar
+
+from tdtstream.cluster import Cluster
+from tdtstream.cluster.records import Message, Record
+from tdtstream.cluster.topics import Offsets, Topics
+from tdtstream.engine.stateful import Stateful
+
+from .stage import Stage
+
+S = TypeVar("S", bound=Stateful)
+
+
+class StatefulStage(Stage, Generic[S]):
+    """It has one state for each partition of its source that it holds or, if it is `single`, one for all.
+
+    Write `new_state` and `handle`. The loop saves what `handle` changes, and restores a state that has moved
+    here from another worker, or was changed by a batch that was not committed.
+    """
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self.state_topic = f"{self.name}-state"
+        self.states: dict[int, S] = {}
+        """By partition, or under 0 if the stage is `single`. A standby has none."""
+        self._right_at: dict[int, Offsets] = {}
+        """For each state, the committed offsets that it reflects. Absent while it has uncommitted changes."""
+        self._stored_in: dict[int, int] = {}
+        """For each state, its partition of the state topic."""
+
+    def new_state(self) -> S:
+        """An empty one, on which `restore` is then called."""
+        raise NotImplementedError
+
+    def state_for(self, record: Record) -> S:
+        """Change only the states that the batch's records lead to."""
+        return self.states[self._number(record.partition)]
+
+    def hold(self, committed: Offsets, topics: Topics, beat: Callable[[], None]) -> None:
+        """Have the states as they stood at these offsets, which are those of the worker's partitions."""
+        wanted = self._by_state(committed)
+        for number in list(self.states):
+            if number not in wanted or self._right_at.get(number) != wanted[number]:
+                del self.states[number]
+        if missing := wanted.keys() - self.states.keys():
+            for number, records in self._read(missing, topics, beat).items():
+                state = self.new_state()
+                state.restore(records)
+                self.states[number], self._right_at[number] = state, wanted[number]
+
+    def changing(self, records: Iterable[Record]) -> set[int]:
+        """Call it before `handle`. Return the states that these records may change."""
+        numbers = {self._number(record.partition) for record in records}
+        for number in numbers:
+            del self._right_at[number]
+        return numbers
+
+    def changes(self, numbers: Iterable[int]) -> list[Message]:
+        topic = self.cluster.settings.topic(self.state_topic)
+        return [
+            Message(topic, f"{number}/{name}".encode(), value, partition=self._stored_in[number])
+            for number in numbers
+            for name, value in self.states[number].take_changes().items()
+        ]
+
+    def saved(self, committed: Offsets) -> None:
+        self._right_at = self._by_state(committed)
+
+    def _number(self, partition: int) -> int:
+        return 0 if self.single else partition
+
+    def _by_state(self, committed: Offsets) -> dict[int, Offsets]:
+        grouped: dict[int, Offsets] = {}
+        for partition, offset in committed.items():
+            grouped.setdefault(self._number(partition), {})[partition] = offset
+        return grouped
+
+    def _read(
+        self, numbers: set[int], topics: Topics, beat: Callable[[], None]
+    ) -> Mapping[int, dict[str, bytes]]:
+        """It reads past every open transaction, so the last commit of the previous holder is never missed."""
+        starts, ends = topics.starts(self.state_topic), topics.ends(self.state_topic)
+        self._stored_in |= {number: number % len(ends) for number in numbers}
+        ends = {self._stored_in[number]: ends[self._stored_in[number]] for number in numbers}
+        found: dict[int, dict[str, bytes]] = {number: {} for number in numbers}
+        for record in topics.read(self.state_topic, starts, ends):
+            beat()
+            number, _, name = (record.key or b"").decode(errors="replace").partition("/")
+            if number.isdecimal() and (records := found.get(int(number))) is not None:
+                if record.value is None:
+                    records.pop(name, None)
+                else:
+                    records[name] = record.value
+        return found
