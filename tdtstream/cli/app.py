@@ -4,7 +4,7 @@ import logging
 
 import typer
 
-from tdtstream.cli import alerts, cluster, evaluate, events, explain, operate, schema, serve, track
+from tdtstream.cli import alerts, cluster, evaluate, events, explain, operate, schema, serve, track, tune
 from tdtstream.cli.common import VersionOption, run
 from tdtstream.cli.demo import command as demo
 
@@ -26,8 +26,8 @@ app.command()(demo.demo)
 app.command()(serve.serve)
 app.command()(track.track)
 app.command()(evaluate.evaluate)
-app.command()(evaluate.tune)
-app.command()(evaluate.cross)
+app.command()(tune.tune)
+app.command()(tune.cross)
 app.command()(cluster.init)
 app.command()(cluster.warm)
 app.command()(cluster.publish)
