@@ -33,8 +33,10 @@ class Backend(Protocol):
     def prepare(self) -> None:
         """Do now the slow work that the first story would begin with."""
 
-    def publish(self, stories: Sequence[Story], wait: bool = False) -> int | None:
-        """Return once no kill can lose the stories and, if `wait`, once they are scored.
+    def publish(
+        self, stories: Sequence[Story], wait: bool = False, patience: float | None = None
+    ) -> int | None:
+        """Return once no kill can lose the stories and, if `wait`, once they are scored or `patience` seconds pass.
 
         Give how many were repeats, if that is known by then.
         """

@@ -82,7 +82,7 @@ class Standalone:
         with self.db.writing():
             self._pipeline.admit(stories)
 
-    def publish(self, stories: Sequence[Story], wait: bool = False) -> int:
+    def publish(self, stories: Sequence[Story], wait: bool = False, patience: float | None = None) -> int:
         return sum(self._take(stories[start : start + BATCH]) for start in range(0, len(stories), BATCH))
 
     def _take(self, batch: Sequence[Story]) -> int:

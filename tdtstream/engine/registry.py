@@ -144,7 +144,7 @@ class Registry:
         margin: float | None = None,
     ) -> Definition:
         """Judge a story. A second verdict on it replaces the first. `questions.judge` gives it its margin."""
-        verdict = Verdict(self._example(event_id, story), yes, margin)
+        verdict = Verdict(self.example(event_id, story), yes, margin)
         story_id = verdict.example.story.id
 
         def judge(old: Definition) -> Definition:
@@ -188,10 +188,7 @@ class Registry:
             learned=tuple(map(again, definition.learned)),
         )
 
-    def _examples(self, event_id: str, stories: Sequence[str | Story]) -> tuple[Example, ...]:
-        return tuple(self._example(event_id, given) for given in stories)
-
-    def _example(self, event_id: str, given: str | Story) -> Example:
+    def example(self, event_id: str, given: str | Story) -> Example:
         """A story that came over the wire keeps the vector that it arrived with, even if it is pasted."""
         entry = self.store.find(given if isinstance(given, str) else given.id)
         if entry and (isinstance(given, str) or given.content == entry.arrival.story.content):
@@ -203,6 +200,9 @@ class Registry:
         if example.story.withdrawn:
             raise BadInput(f"event {event_id!r}: story {example.story.id!r} is {example.story.status}")
         return example
+
+    def _examples(self, event_id: str, stories: Sequence[str | Story]) -> tuple[Example, ...]:
+        return tuple(self.example(event_id, given) for given in stories)
 
     def _held(self, event_id: str, story_id: str) -> Example | None:
         event = self.store.event(event_id)
