@@ -4,22 +4,22 @@ import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from itertools import chain, pairwise, repeat
+from itertools import repeat
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tdtstream.core.decision import FORMAT, Decision, decision_id, iso
 from tdtstream.core.profile import Profile
-from tdtstream.core.vectors import Weighed, offsets
+from tdtstream.core.vectors import Weighed
 from tdtstream.scoring.base import Scores
-from tdtstream.scoring.formulas import Indices
-from tdtstream.scoring.model import Model
 from tdtstream.scoring.rules import Rules
-from tdtstream.text.analyser import Analyser, plain
-from tdtstream.text.scanner import Terms
+from tdtstream.scoring.spelling import spell
+from tdtstream.text.analyser import Analyser
 
 _DECIMALS = 6
+_BY_EVENT = itemgetter(0)
 
 
 @contextmanager
@@ -42,14 +42,16 @@ def decide(
     order = np.argsort(scores.story, kind="stable")
     starts = scores.story[order].searchsorted(np.arange(len(stories) + 1)).tolist()
     names = [run.name for run in profile.runs]
+    analyser, models = Analyser.of(profile.analyser), [scores.models[pair] for pair in order.tolist()]
     pairs = list(
         zip(
-            map(scores.models.__getitem__, order.tolist()),
+            [model.id for model in models],
+            models,
             (scores.score >= scores.threshold)[order].tolist(),
             scores.score[order].round(_DECIMALS).tolist(),
             scores.threshold[order].round(_DECIMALS).tolist(),
             map(dict, map(zip, repeat(names), scores.runs[order].round(_DECIMALS).tolist())),
-            _words(Analyser.of(profile.analyser), stories, scores.story[order], scores.terms[order]),
+            spell(analyser, stories, scores.story[order], scores.terms[order]),
             strict=True,
         )
     )
@@ -59,19 +61,21 @@ def decide(
             decisions.append(blank_decision(weighed, now))
         if start == end or weighed.kind == "retraction":
             continue
-        blank, rules = blank_decision(weighed, now), Rules(Analyser.of(profile.analyser), weighed)
+        blank, rules = blank_decision(weighed, now), Rules(analyser, weighed)
         story_id, content, kind = weighed.story.id, weighed.edition or weighed.story.content, weighed.kind
-        for model, reached, score, threshold, runs, words in sorted(pairs[start:end], key=_event_id):
+        for event_id, model, reached, score, threshold, runs, words in sorted(
+            pairs[start:end], key=_BY_EVENT
+        ):
             if not rules.is_due(model):
                 continue
             objection = rules.objection(model) if reached else None
             yes = reached and not objection
             if yes or everything:
                 decision = blank.copy()
-                decision["id"] = decision_id(model.id, story_id, content, kind)
-                decision["event_id"] = model.id
+                decision["id"] = decision_id(event_id, story_id, content, kind)
+                decision["event_id"] = event_id
                 decision["event_version"] = model.version
-                decision["event_name"] = model.settings.name or model.id
+                decision["event_name"] = model.settings.name or event_id
                 decision["tags"] = [*model.settings.tags]
                 decision["decision"] = "YES" if yes else "NO"
                 decision["score"] = score
@@ -81,26 +85,6 @@ def decide(
                 decision["ruled_out"] = objection
                 decisions.append(decision)
     return decisions
-
-
-def _event_id(pair: tuple[Model, *tuple[object, ...]]) -> str:
-    return pair[0].id
-
-
-def _words(analyser: Analyser, stories: Sequence[Weighed], owners: Indices, terms: Terms) -> list[list[str]]:
-    """Each row of terms, as the story that owns the row last spells them."""
-    if not len(owners):
-        return []
-    spellers = np.unique(owners)
-    marked, spelt = zip(*[analyser.spelt(stories[at].story) for at in spellers.tolist()], strict=True)
-    keys = np.repeat(spellers << 32, [len(own) for own in marked]) | plain(np.concatenate(marked))
-    order = np.argsort(keys, kind="stable")
-    keys, wanted = np.append(-1, keys[order]), owners[:, None] << 32 | terms
-    at = keys.searchsorted(wanted, side="right") - 1
-    known = keys[at] == wanted
-    every_word = list(chain.from_iterable(spelt))
-    words = list(map(every_word.__getitem__, order[at[known] - 1].tolist()))
-    return [words[start:end] for start, end in pairwise(offsets(known.sum(axis=1)).tolist())]
 
 
 def said_yes(profile: Profile, stories: Sequence[Weighed], scores: Scores) -> NDArray[np.bool_]:

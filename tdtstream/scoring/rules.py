@@ -31,7 +31,16 @@ class Rules:
 
     def objection(self, model: Model) -> str | None:
         """The first reason why the story is ruled out for the event, if it is."""
-        return next(self.objections(model), None)
+        settings = model.settings
+        if (
+            settings.sources
+            or settings.exclude_sources
+            or settings.require
+            or settings.exclude
+            or model.counter_examples
+        ):
+            return next(self.objections(model), None)
+        return None
 
     def objections(self, model: Model) -> Iterator[str]:
         settings = model.settings
