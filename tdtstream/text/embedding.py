@@ -1,8 +1,10 @@
 """Sentence embeddings from an ONNX model, for the profile `semantic`."""
 
-from collections.abc import Sequence
-from functools import cache
+import logging
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +16,17 @@ TOKENS = 64
 """A story is known by its title and its opening. The time that a story takes grows with this."""
 _CHARACTERS = 16 * TOKENS
 _TOKENIZER, _WEIGHTS = "tokenizer.json", "onnx/model.onnx"
+_REVISIONS = {
+    "Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+}
+"""The shipped profiles' models. Stored vectors are checked by the model's name, which must mean one set of weights."""
+
+log = logging.getLogger("tdtstream")
 
 
 def embed(model: str, stories: Sequence[Story]) -> NDArray[np.float32]:
-    """A unit row for each story. The model is a folder or a hub name, and is loaded once in each process."""
+    """A unit row for each story. The model is a folder, or a hub's NAME@COMMIT. Each process loads it once."""
     return np.array([_encoder(model).encode(story) for story in stories], np.float32)
 
 
@@ -27,7 +36,7 @@ class _Encoder:
     def __init__(self, model: str) -> None:
         try:
             import onnxruntime
-            import tokenizers
+            import tokenizers  # noqa: F401
         except ImportError as error:
             raise Unavailable(
                 f"this profile needs {error.name}: install the extra with pip install 'tdtstream[semantic]'"
@@ -36,19 +45,16 @@ class _Encoder:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         try:
-            self._tokenizer = tokenizers.Tokenizer.from_file(tokenizer).compile()
+            self._tokenize = _tokenizing(tokenizer)
             self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
         except Exception as error:  # neither library has a class of its own for a damaged file
             raise BadInput(f"embedding model {model!r}: {_first_line(error)}") from None
-        self._truncation = tokenizers.Truncation(TOKENS)
         self._inputs = [given.name for given in self._session.get_inputs()]
 
     def encode(self, story: Story) -> NDArray[np.float32]:
         """One story at a time, so that its embedding does not depend on its batch."""
         text = f"{story.title[:_CHARACTERS]}\n{story.text[:_CHARACTERS]}".strip()
-        ids = np.array(
-            [self._tokenizer.encode(text, padding=None, truncation=self._truncation).ids], np.int64
-        )
+        ids = np.array([self._tokenize(text).ids], np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         states = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
         pooled: NDArray[np.float32] = states[0].mean(axis=0)
@@ -58,6 +64,18 @@ class _Encoder:
 _encoder = cache(_Encoder)
 
 
+def _tokenizing(path: str) -> Callable[[str], Any]:
+    """Both sides of tokenizers 1.0 are served, since transformers holds many environments below it."""
+    import tokenizers
+
+    tokenizer = tokenizers.Tokenizer.from_file(path)
+    if hasattr(tokenizer, "compile"):
+        return partial(tokenizer.compile().encode, padding=None, truncation=tokenizers.Truncation(TOKENS))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(TOKENS)
+    return partial(tokenizer.encode)
+
+
 def _file(model: str, name: str) -> str:
     if Path(model).is_dir():
         if not Path(model, name).is_file():
@@ -65,8 +83,14 @@ def _file(model: str, name: str) -> str:
         return str(Path(model, name))
     from huggingface_hub import hf_hub_download
 
+    repository, _, revision = model.partition("@")
+    revision = revision or _REVISIONS.get(repository, "")
+    if not revision and name == _WEIGHTS:
+        log.warning(
+            f"embedding model {model!r} may change on the hub unnoticed: name a revision, as NAME@COMMIT"
+        )
     try:
-        return str(hf_hub_download(model, name))
+        return str(hf_hub_download(repository, name, revision=revision or None))
     except (OSError, ValueError) as error:
         raise Unavailable(
             f"embedding model {model!r} is no folder, and the hub did not give its {name}: {_first_line(error)}"
