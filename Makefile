@@ -5,13 +5,17 @@ SEED ?= 0
 DATA ?= ../shared/data
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: help demo test lint bench chaos soak accuracy findings profile-paper profile-default
+.PHONY: help demo check test lint bench chaos fuzz soak accuracy findings profile-paper profile-default
 
 help: ## List these targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
 
 demo: .venv/installed ## Replay a fictional newswire and show the alerts
 	$(BIN)/tdtstream demo
+
+check: lint ## Run the lint, and the quick tests that need no server, browser or network
+	$(BIN)/tdtstream demo >/dev/null
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not (slow or servers or browser or network)"
 
 test: .venv/installed-dev ## Run every test, on real Kafka, Redis and Chromium
 	deploy/install-tools
@@ -31,6 +35,9 @@ bench: .venv/installed-dev ## Measure speed and memory beside their baselines
 chaos: .venv/installed-dev ## Stream news through 200 seeded faults, and account for all of it
 	deploy/install-tools
 	$(BIN)/python -m tests.chaos --seed $(SEED)
+
+fuzz: .venv/installed-dev ## Try the readers and the scanner on odd input, for crashes, time and memory
+	$(BIN)/python -m tests.fuzz
 
 soak: .venv/installed-dev ## Stream two million stories, and show that memory levels off
 	deploy/install-tools

@@ -1,7 +1,10 @@
 import os
+from collections import Counter
 
 import pytest
 from hypothesis import settings
+
+from tests.shared import ABSENT
 
 pytest_plugins = ["tests.servers", "tests.cluster.fixtures"]
 
@@ -27,3 +30,25 @@ def saved(tmp_path):
         return path
 
     return save
+
+
+NETWORK = {"test_benchmarks.py", "test_embeddings.py", "test_local.py", "test_package.py"}
+BROWSER_FIXTURES = {"browser", "chromium"}
+
+
+def pytest_itemcollected(item):
+    if item.path.name in NETWORK:
+        item.add_marker("network")
+    if BROWSER_FIXTURES & {*getattr(item, "fixturenames", ())}:
+        item.add_marker("browser")
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = [
+        report for report in terminalreporter.stats.get("skipped", ()) if ABSENT in str(report.longrepr)
+    ]
+    if skipped:
+        terminalreporter.section(f"{len(skipped)} tests on real news did not run", yellow=True)
+        terminalreporter.line(f"{ABSENT} (see CONTRIBUTING.md). These files have such tests:")
+        for name, count in sorted(Counter(report.nodeid.partition("::")[0] for report in skipped).items()):
+            terminalreporter.line(f"  {name}: {count}")
