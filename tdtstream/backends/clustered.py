@@ -41,16 +41,16 @@ class Clustered:
     def storylines(self) -> Mapping[str, Sequence[str]]:
         return {}
 
-    def publish(self, stories: Sequence[Story], wait: bool = False) -> int | None:
+    def publish(
+        self, stories: Sequence[Story], wait: bool = False, patience: float | None = None
+    ) -> int | None:
         if not wait:
             self._cluster.publish(stories)
             return None
         store = self._cluster.store
         before = store.seq()
-        self._cluster.wait(
-            self._cluster.publish(stories),
-            lambda stage: log.warning("waiting: no %s worker is running", stage),
-        )
+        if not self._cluster.wait(self._cluster.publish(stories), _warn_of_idle, patience):
+            return None
         ids = {story.id for story in stories}
         arrived = range(before + 1, store.seq() + 1)
         return max(len(stories) - sum(entry.arrival.story.id in ids for entry in store.entries(arrived)), 0)
@@ -62,3 +62,7 @@ class Clustered:
 
     def together(self) -> AbstractContextManager[object]:
         return self._cluster.store.together()
+
+
+def _warn_of_idle(stage: str) -> None:
+    log.warning("waiting: no %s worker is running", stage)
