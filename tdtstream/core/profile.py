@@ -7,6 +7,7 @@ from typing import Annotated
 import msgspec
 
 from tdtstream.core.analysis import AnalyserSettings
+from tdtstream.core.breadth import Breadth
 from tdtstream.core.errors import BadInput, require_format
 from tdtstream.core.runs import Deviation, Embedding, Real, Run
 
@@ -58,6 +59,8 @@ class Profile(_Section, frozen=True, kw_only=True):
     level: Level | None = None
     negatives: Negatives = Negatives()
     drift: Drift = Drift()
+    breadth: Breadth | None = None
+    """How verdicts move an event's threshold. Without it they do not."""
     runs: Annotated[tuple[Run, ...], msgspec.Meta(min_length=1, max_length=200)]
 
     def __post_init__(self) -> None:
@@ -65,6 +68,8 @@ class Profile(_Section, frozen=True, kw_only=True):
             raise BadInput("a run is listed twice")
         if self.level and self.threshold.base <= 0:
             raise BadInput("with a level, threshold.base must be above 0")
+        if self.breadth and self.threshold.base <= 0:
+            raise BadInput("with breadth, threshold.base must be above 0")
         if any(isinstance(run, Embedding) for run in self.runs) and not self.analyser.embedding:
             raise BadInput("an embedding run needs a model in analyser.embedding")
 

@@ -26,7 +26,7 @@ from tdtstream.scoring.base import Scores
 from tdtstream.scoring.compiled.scorer import CompiledScorer
 from tdtstream.scoring.decisions import decide
 from tdtstream.scoring.model import Model
-from tdtstream.scoring.threshold import LATEST_DAYS
+from tdtstream.scoring.threshold import LATEST_DAYS, threshold_of
 from tdtstream.stores.base import Store
 from tdtstream.stores.memory import MemoryStore
 
@@ -62,11 +62,7 @@ class Rescorer:
 
     def thresholds(self, event: Definition) -> dict[int, float]:
         """The event's threshold at each sensitivity."""
-        bare = replace(event, examples=event.examples[:1], counter_examples=(), verdicts=(), learned=())
-        return {
-            step: self.model(replace(bare, settings=replace(bare.settings, sensitivity=step))).bar.threshold
-            for step in SENSITIVITIES
-        }
+        return {step: threshold_of(self._profile, event, step) for step in SENSITIVITIES}
 
     def hits(self, event: Definition, stories: Sequence[Weighed], floor: float) -> list[Hit]:
         """The stories that score at least `floor`, whatever the event's rules say. Outlines will do."""

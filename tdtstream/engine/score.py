@@ -41,7 +41,7 @@ class Score:
         self.store = store
         self.profile = profile
         self.models: dict[str, Model] = {}
-        """Every event that is not paused."""
+        """Every event that is not idle."""
         self.not_negatives: dict[str, Sequence[int]] = {}
         """For an evaluation's clean backgrounds: by event, the seqs to keep out of its negatives."""
         self._holds = holds
@@ -81,9 +81,12 @@ class Score:
         ]
 
     def scores(
-        self, stories: Sequence[Weighed], everything: bool = False
+        self, stories: Sequence[Weighed], everything: bool = False, share: float = 1.0
     ) -> Iterator[tuple[Sequence[Weighed], Scores]]:
-        """The stories in parts, split where they pass a cut, each with its scores before any rule is applied."""
+        """The stories in parts, split where they pass a cut, each with its scores before any rule is applied.
+
+        The scores are of the pairs that reach that `share` of their threshold, or of all if `everything`.
+        """
         self._check(stories)
         start = 0
         while start < len(stories):
@@ -93,7 +96,7 @@ class Score:
             while end < len(stories) and stories[end].seq <= limit:
                 end += 1
             part, start = stories[start:end], end
-            yield part, self._scorer.score(self._scorable(part), everything)
+            yield part, self._scorer.score(self._scorable(part), everything, share)
 
     def model(self, definition: Definition) -> Model:
         """The model of an event as it is now. A draft is taken as registered at this moment."""
@@ -149,7 +152,7 @@ class Score:
                 self._put(definition)
 
     def _put(self, definition: Definition) -> None:
-        if definition.settings.paused or not self._holds(definition.id):
+        if definition.idle or not self._holds(definition.id):
             self._drop(definition.id)
         else:
             model = self.models[definition.id] = self._build(definition, self._horizon)

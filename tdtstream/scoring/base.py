@@ -63,8 +63,8 @@ class Scorer(Protocol):
     def prepare(self) -> None:
         """Do now any work on the models that the next call to `score` would begin with."""
 
-    def score(self, stories: Sequence[Weighed], everything: bool = False) -> Scores:
+    def score(self, stories: Sequence[Weighed], everything: bool = False, share: float = 1.0) -> Scores:
         """Score each story for each event that was registered before it.
 
-        Give the pairs that reach their threshold, or all of them if `everything`.
+        Give the pairs that reach that `share` of their threshold, or all of them if `everything`.
         """

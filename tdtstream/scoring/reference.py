@@ -64,7 +64,7 @@ class ReferenceScorer:
     def prepare(self) -> None:
         """The models are scored as they are."""
 
-    def score(self, stories: Sequence[Weighed], everything: bool = False) -> Scores:
+    def score(self, stories: Sequence[Weighed], everything: bool = False, share: float = 1.0) -> Scores:
         profile, parts = self._profile, []
         traits = threshold.traits(stories)
         for model in self._models.values():
@@ -78,7 +78,7 @@ class ReferenceScorer:
             factors = threshold.factors(np.array([model.bar] * len(later)), traits[later], crowded)
             score = formulas.borg(profile, runs) / threshold.levels(profile.level, factors)
             needed = np.full(len(later), model.bar.threshold)
-            keep = (score >= needed) | everything
+            keep = (score >= threshold.lowered(needed, share)) | everything
             terms = [matched_terms(stories[row].vector, model.centroid) for row in later[keep].tolist()]
             if terms:
                 parts.append(

@@ -6,6 +6,7 @@ with a `level` divides BORG by the level that this story needs for this event, a
     level = (a · crowding + b · brevity + c · youth) · cohesion^d · age^e
 """
 
+import math
 from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from tdtstream.core import cuts
 from tdtstream.core.definition import Definition
 from tdtstream.core.profile import Level, Profile
 from tdtstream.core.vectors import Weighed
-from tdtstream.scoring import formulas
+from tdtstream.scoring import breadth, formulas
 from tdtstream.scoring.formulas import Floats
 
 FACTORS = ("crowding", "brevity", "youth", "cohesion", "age")
@@ -50,11 +51,10 @@ def bar(profile: Profile, definition: Definition, among: Floats, closeness: Floa
 
     What an event has learned by itself sets neither its cohesion nor its day, or each match would ease the next.
     """
-    rule, steps = profile.threshold, NEUTRAL_SENSITIVITY - definition.settings.sensitivity
-    own, vouched = len(definition.examples), len(definition.positives) - len(definition.learned)
+    own, vouched = len(definition.standing), len(definition.positives) - len(definition.learned)
     dates = [one.story.published for one in definition.positives[:vouched] if one.story.published]
     return Bar(
-        threshold=rule.base * (1 + rule.step) ** steps if profile.level else rule.base + rule.step * steps,
+        threshold=threshold_of(profile, definition),
         crowding=float(crowding(closeness[None])[0]),
         youth=1 / (1 + min(cut, cuts.SIZE) / cuts.EARLY[0]),
         # Matches were found for being alike, so they can show that an event is looser than its examples, not tighter.
@@ -62,6 +62,18 @@ def bar(profile: Profile, definition: Definition, among: Floats, closeness: Floa
         day=_day(max(dates, key=_day, default=None)),
         registered=definition.registered or 0,
     )
+
+
+def threshold_of(profile: Profile, event: Definition, sensitivity: float | None = None) -> float:
+    """The profile's threshold, moved by the event's verdicts and by its sensitivity, or by the one given."""
+    rule, steps = profile.threshold, NEUTRAL_SENSITIVITY - (sensitivity or event.settings.sensitivity)
+    chosen = rule.base * (1 + rule.step) ** steps if profile.level else rule.base + rule.step * steps
+    return chosen * math.exp(breadth.offset(profile.breadth, event.verdicts))
+
+
+def lowered(thresholds: Floats, share: float) -> Floats:
+    """A share of each threshold. One that is not above 0 stays as it is."""
+    return np.minimum(thresholds, share * thresholds)
 
 
 def crowding(neg: Floats) -> Floats:

@@ -9,7 +9,15 @@ from tdtstream.core.profile import Profile
 from tdtstream.core.vectors import Weighed, stack
 from tdtstream.scoring import formulas, threshold
 from tdtstream.scoring.base import MATCHED_TERMS, Scores, concatenate
-from tdtstream.scoring.compiled.arrays import Compared, FoundPairs, Index, Lists, PackedStories, Scratch
+from tdtstream.scoring.compiled.arrays import (
+    Compared,
+    FoundPairs,
+    Index,
+    Lists,
+    Needs,
+    PackedStories,
+    Scratch,
+)
 from tdtstream.scoring.compiled.kernel import score_pairs, shortlist
 from tdtstream.scoring.compiled.packing import pack_index, pack_runs
 from tdtstream.scoring.compiled.segment import Segment
@@ -70,7 +78,7 @@ class CompiledScorer:
             self._backgrounds[background] = pack_index(background, exact=True), room
         self._unpacked, self._segments, self._scratch = {}, kept, _scratch(kept)
 
-    def score(self, stories: Sequence[Weighed], everything: bool = False) -> Scores:
+    def score(self, stories: Sequence[Weighed], everything: bool = False, share: float = 1.0) -> Scores:
         self.prepare()
         parts: list[Scores] = []
         for start in range(0, len(stories) if self._segments else 0, BATCH):
@@ -81,11 +89,13 @@ class CompiledScorer:
                 rows, seqs, brevity, length, days, *np.empty((2, len(rows.terms)), np.uint32)
             )
             for segment in self._segments:
-                found = self._find(packed, segment, self._embedded(batch, segment), everything)
+                found = self._find(
+                    packed, segment, self._embedded(batch, segment), segment.needs(everything, share)
+                )
                 if len(found.events):
                     parts.append(self._scores(found, segment, traits, start))
         scores = concatenate(parts, len(self._profile.runs))
-        reached = scores.score >= scores.threshold
+        reached = scores.score >= threshold.lowered(scores.threshold, share)
         return scores if everything or reached.all() else scores.where(reached)
 
     def _embedded(self, batch: Sequence[Weighed], segment: Segment) -> Floats:
@@ -93,13 +103,11 @@ class CompiledScorer:
             return np.zeros((0, 0))
         return np.array([story.vector.embedding for story in batch], np.float64) @ segment.embeddings.T
 
-    def _find(
-        self, stories: PackedStories, segment: Segment, embedded: Floats, everything: bool
-    ) -> FoundPairs:
+    def _find(self, stories: PackedStories, segment: Segment, embedded: Floats, needs: Needs) -> FoundPairs:
         events, scratch = segment.events, self._scratch
         listed = Lists(np.zeros(len(stories.seqs) + 1, np.int64), self._listed)
-        shortlist(stories, events.inverted, segment.sieve(stories, everything), embedded, scratch, listed)
-        room, pairs, needs = int(listed.starts[-1]), 0, segment.needs(everything)
+        shortlist(stories, events.inverted, segment.sieve(stories, needs), embedded, scratch, listed)
+        room, pairs = int(listed.starts[-1]), 0
         found = FoundPairs(
             np.empty(room, np.int64),
             np.empty(room, np.int64),

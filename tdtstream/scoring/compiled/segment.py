@@ -44,12 +44,17 @@ class Segment:
         del self.models[row]
         self._needs.registered[row] = np.inf
 
-    def needs(self, everything: bool) -> Needs:
-        return self._needs._replace(given=np.inf) if everything else self._needs
+    def needs(self, everything: bool, share: float) -> Needs:
+        needs = self._needs
+        if everything:
+            return needs._replace(given=np.inf)
+        if share == 1:
+            return needs
+        parts = ("floors", "brevity", "youth", "crowding")
+        return needs._replace(**{part: threshold.lowered(getattr(needs, part), share) for part in parts})
 
-    def sieve(self, stories: PackedStories, everything: bool) -> Sieve:
+    def sieve(self, stories: PackedStories, needs: Needs) -> Sieve:
         """What the batch's least demanding story needs, apart from its brevity."""
-        needs = self.needs(everything)
         days = np.fmin.reduce(stories.days) - needs.days, stories.days.max() - needs.days
         ageing = threshold.least_age(*days, stories.seqs.min() - needs.registered) ** needs.ageing
         floors = ((needs.floors + needs.youth * stories.length.min()) * ageing - needs.given) / self._slopes
