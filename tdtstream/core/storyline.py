@@ -7,6 +7,8 @@ from tdtstream.core.story import Story
 
 FORMAT = 1
 
+WINDOW = 50_000
+"""How many stories are remembered. A storyline ends when the last of its stories is forgotten."""
 MOST_SOURCES = 100
 """`uptake` lists at most this many sources."""
 LONGEST_TEXT = 10_000

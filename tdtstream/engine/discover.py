@@ -3,139 +3,181 @@
 from collections.abc import Mapping, Sequence
 
 import msgspec
-import numpy as np
 import xxhash
 
-from tdtstream.core import storyline as records
+from tdtstream.core import storyline, vectors
 from tdtstream.core.decision import iso
+from tdtstream.core.errors import Incompatible, require_format
 from tdtstream.core.formats import unpack
 from tdtstream.core.profile import Profile
-from tdtstream.core.storyline import Placement, outlet_of
-from tdtstream.core.vectors import Weighed
+from tdtstream.core.storyline import WINDOW, Placement, outlet_of
+from tdtstream.core.vectors import Vector, Weighed
+from tdtstream.engine.storyline_window import Member, StorylineWindow, Tally
+from tdtstream.scoring.compiled.neighbours import heaviest
+from tdtstream.scoring.storylines import LEAST_USUAL, Choice, StorylineRule, next_usual
 
 FORMAT = 1
-WINDOW = 50_000
-_TERMS, _THRESHOLD = 60, 0.13
+
+_WIRE = "wire"
+_NO_WEIGHT = Vector(b"", b"")
 
 
-class _Member(msgspec.Struct, frozen=True, gc=False):
+class _Wire(msgspec.Struct):
+    """The saved record of the stream as a whole."""
+
+    format: int = FORMAT
+    stories: int = 0
+    usual: float = LEAST_USUAL
+    time: int = 0
+
+
+class _Slot(msgspec.Struct, gc=False):
+    """The saved record of one story."""
+
     format: int
-    number: int
-    story_id: str
-    storyline: str
-    outlet: str
-    time: int
-    weights: dict[int, float]
+    member: Member
+    vector: Vector
 
 
 class Discover:
-    """`Stateful`. How the stories are cut into batches changes nothing. Not safe for threads."""
+    """`Stateful`. How the stories are cut into batches changes nothing. Not safe for threads.
 
-    def __init__(self, profile: Profile, window: int = WINDOW) -> None:
-        self._window = window
-        self.restore({})
-        self._changes: dict[str, _Member | None] | None = None
+    It remembers the last `window` stories. Its records are one for each of them, and one for the wire.
+    """
+
+    def __init__(self, profile: Profile, window: int = WINDOW, rule: StorylineRule | None = None) -> None:
+        self._analyser = profile.analyser.name
+        self._rule = rule or StorylineRule()
+        self._window, self._wire = StorylineWindow(window), _Wire()
 
     def process(self, stories: Sequence[Weighed]) -> list[Placement]:
         """A record for each story, in order. Canaries give none, nor do retractions of unknown stories."""
-        return [placed for story in stories if story.kind != "canary" and (placed := self._place(story))]
+        for story in stories:
+            self.check(story)
+        return [placed for story in stories if story.kind != "canary" and (placed := self._take(story))]
+
+    def check(self, story: Weighed) -> None:
+        """Raises Incompatible for a vector that cannot be compared with the others."""
+        require_format("a story's vector", story.format, vectors.FORMAT)
+        if story.analyser != self._analyser:
+            raise Incompatible(
+                f"story {story.story.id!r} was weighed by analyser {story.analyser}, but the profile has {self._analyser}"
+            )
 
     def storylines(self) -> dict[str, list[str]]:
         """The ids of each storyline's remembered stories, in order of arrival."""
-        return {name: list(members) for name, members in self._storylines.items()}
+        stories: dict[str, list[str]] = {}
+        for member in self._window.members.values():
+            stories.setdefault(member.storyline, []).append(member.story_id)
+        return stories
 
     def restore(self, records: Mapping[str, bytes]) -> None:
-        self._members: dict[str, _Member] = {}
-        self._slots: dict[int, _Member] = {}
-        self._storylines: dict[str, dict[str, _Member]] = {}
-        self._postings: dict[int, dict[str, float]] = {}
-        self._count, self._changes = 0, None
-        members = (unpack(record, _Member, "a storyline's story", FORMAT) for record in records.values())
-        for member in sorted(members, key=lambda member: member.number):
-            self._join(member)
-        self._changes = {}
+        what = "the state of the storylines"
+        self._window = StorylineWindow(self._window.length)
+        self._wire = unpack(records[_WIRE], _Wire, what, FORMAT) if _WIRE in records else _Wire()
+        slots = [unpack(record, _Slot, what, FORMAT) for key, record in records.items() if key != _WIRE]
+        for slot in sorted(slots, key=lambda slot: slot.member.number):
+            self._window.add(slot.member, slot.vector)
+        self._window.changed.clear()
 
     def take_changes(self) -> dict[str, bytes | None]:
-        changes, self._changes = self._changes or {}, {}
-        return {key: member and msgspec.msgpack.encode(member) for key, member in changes.items()}
+        changed, self._window.changed = self._window.changed, set()
+        if not changed:
+            return {}
+        slots = {str(slot): self._packed(slot) if slot in self._window.slots else None for slot in changed}
+        return slots | {_WIRE: msgspec.msgpack.encode(self._wire)}
 
     def records(self) -> dict[str, bytes]:
-        return {str(slot): msgspec.msgpack.encode(member) for slot, member in self._slots.items()}
+        slots = {str(slot): self._packed(slot) for slot in self._window.slots}
+        return slots | {_WIRE: msgspec.msgpack.encode(self._wire)} if self._wire.stories else {}
 
-    def _place(self, weighed: Weighed) -> Placement | None:
-        story, vector = weighed.story, weighed.vector
-        earlier, original = self._members.get(story.id), self._members.get(weighed.copy_of or "")
-        if earlier:
-            self._leave(earlier)
+    def _packed(self, slot: int) -> bytes:
+        member = self._window.slots[slot]
+        return msgspec.msgpack.encode(_Slot(FORMAT, member, self._window.neighbours.vector(member.number)))
+
+    def _take(self, weighed: Weighed) -> Placement | None:
+        story, window = weighed.story, self._window
+        earlier = window.members.get(story.id)
+        if earlier is not None:
+            window.remove(earlier)
         if story.withdrawn:
-            return earlier and self._record(weighed, earlier.storyline, False)
-        if oldest := self._slots.get((self._count + 1) % self._window):
-            self._leave(oldest)
-        heaviest = np.argsort(-vector.weights, kind="stable")[: 0 if original else _TERMS]
-        weights = dict(zip(vector.terms[heaviest].tolist(), vector.weights[heaviest].tolist(), strict=True))
-        known = earlier or original
-        found = known.storyline if known else self._closest(weights)
-        name = found or xxhash.xxh3_64_hexdigest(f"{story.id}\0{weighed.seq}".encode())
-        when = min(filter(None, (story.published, weighed.arrived)), default=None)
-        time = earlier.time if earlier else int(when.timestamp()) if when else 0
-        self._join(_Member(FORMAT, self._count + 1, story.id, name, outlet_of(story), time, weights))
-        return self._record(weighed, name, not found)
+            return None if earlier is None else self._placement(weighed, earlier.storyline)
 
-    def _closest(self, weights: dict[int, float]) -> str | None:
-        cosines: dict[str, float] = {}
-        for term, weight in weights.items():
-            for _, (story_id, other) in zip(
-                range(20), reversed(self._postings.get(term, {}).items()), strict=False
-            ):
-                cosines[story_id] = cosines.get(story_id, 0) + weight * other
-        best = max(cosines, key=cosines.__getitem__, default=None)
-        return self._members[best].storyline if best and cosines[best] >= 2 * _THRESHOLD else None
+        original = window.members.get(weighed.copy_of) if weighed.copy_of else None
+        vector = heaviest(weighed.vector) if original is None else _NO_WEIGHT
+        time = self._time(weighed) if earlier is None else earlier.time
+        if earlier is not None:
+            name, bridge = earlier.storyline, earlier.bridge
+        elif original is not None:
+            name, bridge = original.storyline, None
+        else:
+            chosen, runner_up = self._choose(vector, time, weighed.seq)
+            name = chosen or _digest(weighed)[:16]
+            bridge = (min(name, runner_up), max(name, runner_up)) if runner_up else None
+        first = earlier is None and name not in window.storylines
 
-    def _join(self, member: _Member) -> None:
-        self._count, slot = member.number, member.number % self._window
-        self._members[member.story_id] = self._slots[slot] = member
-        self._storylines.setdefault(member.storyline, {})[member.story_id] = member
-        for term, weight in member.weights.items():
-            self._postings.setdefault(term, {})[member.story_id] = weight
-        if self._changes is not None:
-            self._changes[str(slot)] = member
+        self._wire.stories += 1
+        member = Member(self._wire.stories, story.id, name, outlet_of(story), time, original is not None, bridge)
+        window.add(member, vector)
+        merged = self._merge(bridge) if bridge and earlier is None else []
+        return self._placement(weighed, member.storyline, first, earlier is not None, merged)
 
-    def _leave(self, member: _Member) -> None:
-        slot = member.number % self._window
-        del self._members[member.story_id], self._slots[slot]
-        del self._storylines[member.storyline][member.story_id]
-        if not self._storylines[member.storyline]:
-            del self._storylines[member.storyline]
-        for term in member.weights:
-            del self._postings[term][member.story_id]
-            if not self._postings[term]:
-                del self._postings[term]
-        if self._changes is not None:
-            self._changes[str(slot)] = None
+    def _time(self, weighed: Weighed) -> int:
+        """A story's own date, unless it arrived before it. With neither, the time of the story before."""
+        if known := [time for time in (weighed.story.published, weighed.arrived) if time]:
+            self._wire.time = int(min(known).timestamp())
+        return self._wire.time
 
-    def _record(self, weighed: Weighed, name: str, first: bool) -> Placement:
-        story, members = weighed.story, self._storylines.get(name, {}).values()
-        sources = {member.outlet: member.time for member in reversed(members) if member.weights}
-        return Placement(
-            format=records.FORMAT,
-            id=xxhash.xxh3_128_hexdigest(f"{story.id}\0{weighed.seq}".encode()),
-            kind="retraction" if story.withdrawn else "update" if weighed.kind == "update" else "live",
-            story_id=story.id,
-            seq=weighed.seq,
-            storyline=name,
-            first=first,
-            merged=[],
-            stories=len(members),
-            outlets=len({member.outlet for member in members}),
-            sources=len(sources),
-            uptake=sorted(sources.values())[-records.MOST_SOURCES :],
-            title=story.headline,
-            text=story.text[: records.LONGEST_TEXT],
-            url=story.url,
-            source=story.source,
-            published=iso(story.published),
-            embargoed=iso(story.embargoed),
-            copy_of=weighed.copy_of,
-            backlog=story.backlog,
-            arrived_at=iso(weighed.arrived),
-        )
+    def _choose(self, vector: Vector, time: int, seq: int) -> Choice:
+        window, vote = self._window, self._rule.vote
+        slots, cosines = window.neighbours.nearest(self._wire.stories + 1, vector)
+        votes: dict[str, float] = {}
+        for slot, cosine in zip(slots, cosines, strict=True):
+            near = window.slots[slot]
+            votes[near.storyline] = votes.get(near.storyline, 0.0) + vote(cosine, abs(time - near.time))
+        sizes = [window.storylines[name].size for name in votes]
+        choice = self._rule.choose(votes, sizes, vector, seq, self._wire.usual)
+        self._wire.usual = next_usual(self._wire.usual, cosines[0] if cosines else 0.0)
+        return choice
+
+    def _merge(self, bridge: tuple[str, str]) -> list[str]:
+        """If the two storylines have turned out to be one, the larger absorbs the smaller. Gives what was absorbed."""
+        sizes = {name: self._window.storylines[name].size for name in bridge}
+        if not self._rule.are_one(self._window.bridges[bridge], *sizes.values()):
+            return []
+        absorbed, survivor = sorted(bridge, key=sizes.__getitem__)
+        self._window.merge(absorbed, survivor)
+        return [absorbed]
+
+    def _placement(
+        self, weighed: Weighed, name: str, first: bool = False, update: bool = False, merged: Sequence[str] = ()
+    ) -> Placement:
+        story, tally = weighed.story, self._window.storylines.get(name) or Tally()
+        return {
+            "format": storyline.FORMAT,
+            "id": _digest(weighed),
+            "kind": "retraction" if story.withdrawn else "update" if update or weighed.kind == "update" else "live",
+            "story_id": story.id,
+            "seq": weighed.seq,
+            "storyline": name,
+            "first": first,
+            "merged": list(merged),
+            "stories": len(tally.members),
+            "outlets": len(tally.outlets),
+            "sources": len(tally.uptake),
+            "uptake": tally.uptake[-storyline.MOST_SOURCES :],
+            "title": story.headline,
+            "text": story.text[: storyline.LONGEST_TEXT],
+            "url": story.url,
+            "source": story.source,
+            "published": iso(story.published),
+            "embargoed": iso(story.embargoed),
+            "copy_of": weighed.copy_of,
+            "backlog": story.backlog,
+            "arrived_at": iso(weighed.arrived),
+        }
+
+
+def _digest(weighed: Weighed) -> str:
+    """The same whenever it is derived again, so it serves as an idempotency key."""
+    return xxhash.xxh3_128_hexdigest(f"{weighed.story.id}\0{weighed.seq}".encode())

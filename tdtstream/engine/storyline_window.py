@@ -1,0 +1,120 @@
+"""What the discover stage remembers: the latest stories, each in its storyline."""
+
+from bisect import bisect_left, insort
+from collections import Counter
+from typing import TypeVar
+
+import msgspec
+
+from tdtstream.core.vectors import Vector
+from tdtstream.scoring.compiled.neighbours import Neighbours
+
+Key = TypeVar("Key")
+
+
+class Member(msgspec.Struct, gc=False):
+    """A story in its storyline. `number` counts the stage's stories, and `time` is in Unix seconds."""
+
+    number: int
+    story_id: str
+    storyline: str
+    outlet: str
+    time: int
+    copy: bool
+    bridge: tuple[str, str] | None
+    """Two storylines, either of which it could have joined."""
+
+
+class Tally:
+    """A storyline's members and the counts that follow from them."""
+
+    __slots__ = ("_reports", "members", "outlets", "size", "uptake")
+
+    def __init__(self) -> None:
+        self.members: dict[int, Member] = {}
+        self.outlets: dict[str, int] = {}
+        self.size = 0
+        """How many members are no copies."""
+        self.uptake: list[int] = []
+        """When each independent source first reported it, ascending."""
+        self._reports: dict[str, list[int]] = {}
+
+    def add(self, member: Member) -> None:
+        self.members[member.number] = member
+        self.outlets[member.outlet] = self.outlets.get(member.outlet, 0) + 1
+        if not member.copy:
+            self.size += 1
+            times = self._reports.setdefault(member.outlet, [])
+            if times:
+                _remove_sorted(self.uptake, times[0])
+            insort(times, member.time)
+            insort(self.uptake, times[0])
+
+    def remove(self, member: Member) -> None:
+        del self.members[member.number]
+        _count_down(self.outlets, member.outlet)
+        if not member.copy:
+            self.size -= 1
+            times = self._reports[member.outlet]
+            _remove_sorted(self.uptake, times[0])
+            _remove_sorted(times, member.time)
+            if times:
+                insort(self.uptake, times[0])
+            else:
+                del self._reports[member.outlet]
+
+
+class StorylineWindow:
+    """A ring of members. All else here follows from them and their vectors, so they are all that is saved."""
+
+    def __init__(self, length: int) -> None:
+        self.length = length
+        self.slots: dict[int, Member] = {}
+        self.members: dict[str, Member] = {}
+        """By story id, in order of number."""
+        self.storylines: dict[str, Tally] = {}
+        self.bridges = Counter[tuple[str, str]]()
+        self.neighbours = Neighbours(length)
+        self.changed: set[int] = set()
+        """The slots that have changed since this was last cleared."""
+
+    def add(self, member: Member, vector: Vector) -> None:
+        """The member takes the slot of the oldest."""
+        slot = member.number % self.length
+        if slot in self.slots:
+            self.remove(self.slots[slot])
+        self.slots[slot] = self.members[member.story_id] = member
+        self.neighbours.add(member.number, vector)
+        if member.storyline not in self.storylines:
+            self.storylines[member.storyline] = Tally()
+        self.storylines[member.storyline].add(member)
+        if member.bridge:
+            self.bridges[member.bridge] += 1
+        self.changed.add(slot)
+
+    def remove(self, member: Member) -> None:
+        slot, tally = member.number % self.length, self.storylines[member.storyline]
+        del self.slots[slot], self.members[member.story_id]
+        self.neighbours.remove(member.number)
+        tally.remove(member)
+        if not tally.members:
+            del self.storylines[member.storyline]
+        if member.bridge:
+            _count_down(self.bridges, member.bridge)
+        self.changed.add(slot)
+
+    def merge(self, absorbed: str, survivor: str) -> None:
+        for member in self.storylines.pop(absorbed).members.values():
+            member.storyline = survivor
+            self.storylines[survivor].add(member)
+            self.changed.add(member.number % self.length)
+
+
+def _remove_sorted(numbers: list[int], number: int) -> None:
+    del numbers[bisect_left(numbers, number)]
+
+
+def _count_down(counts: dict[Key, int], key: Key) -> None:
+    counts[key] -= 1
+    if not counts[key]:
+        del counts[key]

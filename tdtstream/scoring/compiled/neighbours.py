@@ -1,0 +1,142 @@
+"""The nearest of the latest stories, found in a time that does not grow with the stream."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tdtstream.core.vectors import Vector
+from tdtstream.text.jit import compiled, step
+
+TERMS = 60
+"""A story is known by its heaviest terms."""
+POSTINGS = 128
+"""Each term leads to this many of the latest stories that have it."""
+NEIGHBOURS = 48
+
+_BUCKETS = 2**20
+_POSTING = np.dtype([("term", np.uint32), ("weight", np.float32), ("back", np.uint32)])
+
+
+def heaviest(vector: Vector) -> Vector:
+    """The unit vector of a story's heaviest terms."""
+    if len(vector) <= TERMS:
+        return Vector(vector.packed_terms, vector.packed_weights)
+    kept = np.sort(np.argsort(-vector.weights, kind="stable")[:TERMS])
+    weights = vector.weights[kept]
+    return Vector(vector.terms[kept].tobytes(), (weights / np.linalg.norm(weights)).tobytes())
+
+
+class Neighbours:
+    """An inverted index of a fixed size. Story number n lies in slot n % window, and overwrites what was there.
+
+    Each posting links back to the one before it in its term's bucket. What `nearest` gives depends only on the
+    stories that are in the index, and not on those that have been.
+    """
+
+    def __init__(self, window: int) -> None:
+        self._window = window
+        self._postings = np.zeros(window * TERMS, _POSTING)
+        self._newest = np.zeros(_BUCKETS, np.int64)
+        self._products, self._touched = np.zeros(window, np.float32), np.zeros(window, np.int64)
+        self._slots, self._cosines = np.zeros(NEIGHBOURS, np.int64), np.zeros(NEIGHBOURS, np.float32)
+
+    def add(self, number: int, vector: Vector) -> None:
+        """Numbers ascend from 1. The vector has at most `TERMS` terms."""
+        _link(self._postings, self._newest, number, vector.terms[:TERMS], vector.weights[:TERMS])
+
+    def remove(self, number: int) -> None:
+        start = number % self._window * TERMS
+        self._postings["weight"][start : start + TERMS] = 0
+
+    def vector(self, number: int) -> Vector:
+        start = number % self._window * TERMS
+        postings = self._postings[start : start + TERMS]
+        weights = postings["weight"]
+        return Vector(postings["term"][weights > 0].tobytes(), weights[weights > 0].tobytes())
+
+    def nearest(self, number: int, vector: Vector) -> tuple[list[int], list[float]]:
+        """For the story that will have this number, its neighbours' slots and cosines, the closest first."""
+        terms, weights = vector.terms[:TERMS], vector.weights[:TERMS]
+        touched = _multiply(self._postings, self._newest, number, terms, weights, self._products, self._touched)
+        found = _take_best(self._products, self._touched[:touched], self._slots, self._cosines)
+        return self._slots[:found].tolist(), self._cosines[:found].tolist()
+
+
+@step
+def _bucket(term: np.uint32) -> int:
+    return int(term >> 8) % _BUCKETS
+
+
+@compiled
+def _link(
+    postings: NDArray[np.void],
+    newest: NDArray[np.int64],
+    number: int,
+    terms: NDArray[np.uint32],
+    weights: NDArray[np.float32],
+) -> None:
+    """A posting's position counts from the start of the stream. A link out of the window is cut to its length."""
+    for place in range(TERMS):
+        position = number * TERMS + place
+        posting = postings[position % len(postings)]
+        posting["weight"] = 0
+        if place < len(terms):
+            bucket = _bucket(terms[place])
+            posting["term"], posting["weight"] = terms[place], weights[place]
+            posting["back"] = min(position - newest[bucket], len(postings))
+            newest[bucket] = position
+
+
+@compiled
+def _multiply(
+    postings: NDArray[np.void],
+    newest: NDArray[np.int64],
+    number: int,
+    terms: NDArray[np.uint32],
+    weights: NDArray[np.float32],
+    products: NDArray[np.float32],
+    touched: NDArray[np.int64],
+) -> int:
+    """Add up the dot products by slot. List the slots that have one in `touched`, and return how many do."""
+    size, count = len(postings), 0
+    oldest = max((number + 1) * TERMS - size, TERMS)
+    for place in range(len(terms)):
+        position, left = newest[_bucket(terms[place])], POSTINGS
+        at = position % size
+        while position >= oldest and left:
+            posting = postings[at]
+            product = weights[place] * posting["weight"]
+            if posting["term"] == terms[place] and product > 0:
+                slot = at // TERMS
+                if products[slot] == 0:
+                    touched[count] = slot
+                    count += 1
+                products[slot] += product
+                left -= 1
+            position -= posting["back"]
+            at -= posting["back"]
+            if at < 0:
+                at += size
+    return count
+
+
+@compiled
+def _take_best(
+    products: NDArray[np.float32],
+    touched: NDArray[np.int64],
+    slots: NDArray[np.int64],
+    cosines: NDArray[np.float32],
+) -> int:
+    """Keep the largest products by insertion, and leave `products` all zero. Return how many were kept."""
+    found = 0
+    for slot in touched:
+        cosine, products[slot] = products[slot], 0
+        if found < len(slots):
+            found += 1
+        elif cosine <= cosines[-1]:
+            continue
+        at = found - 1
+        while at and cosines[at - 1] < cosine:
+            slots[at], cosines[at] = slots[at - 1], cosines[at - 1]
+            at -= 1
+        slots[at], cosines[at] = slot, cosine
+    return found
