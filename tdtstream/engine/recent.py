@@ -2,7 +2,7 @@
 
 import threading
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 import numpy as np
@@ -52,6 +52,16 @@ class Recent:
             if (seq := self._store.seq()) != self._seq:
                 self._catch_up(seq)
             return self._outlines
+
+    def count(self) -> int:
+        """How many stories are retained."""
+        return len(self.outlines())
+
+    def versions(self, story_ids: Iterable[str]) -> dict[str, int]:
+        """The seq of the latest version of each of these stories that is retained and not withdrawn."""
+        self.outlines()
+        with self._lock:
+            return {each: self._by_id[each].seq for each in story_ids if each in self._by_id}
 
     def whole(self, outlines: Sequence[Weighed]) -> list[Weighed]:
         """Those that are still retained, with their words."""
