@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from http import HTTPStatus
 from typing import Annotated, Any, Generic, TypeVar
 from urllib.parse import unquote, urlencode
 
@@ -19,6 +18,14 @@ from tdtstream.web import filters
 T = TypeVar("T")
 
 _LOCAL = re.compile(r"/(?![/\\])[!-~]*")
+
+_HEADINGS = {
+    403: "That is not allowed",
+    404: "Not found",
+    409: "Someone else got there first",
+    413: "That is too large",
+    503: "The desk cannot do that just now",
+}
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
@@ -58,7 +65,8 @@ class HttpFailure(msgspec.Struct):
 
 def page(request: Request, template: str, status: int = 200, **context: Any) -> Response:
     shared = {"path": request.scope["path"], "asked": request.query_params, "notice": None, "problem": None}
-    shared["has_token"] = bool(request.app.state.token)
+    shared |= {"has_token": bool(request.app.state.token), "pulse": getattr(request.state, "pulse", {})}
+    shared |= {"links": request.app.state.links}
     return HTMLResponse(_TEMPLATES.get_template(template).render(shared | context), status)
 
 
@@ -81,7 +89,19 @@ def is_api(request: Request) -> bool:
     return bool(request.scope["path"].startswith(("/api/", "/healthz", "/openapi.json")))
 
 
+def is_refresh(request: Request) -> bool:
+    """Whether an open page is asking for itself again, in the background."""
+    return "x-refresh" in request.headers
+
+
 def failure(request: Request, status: int, cause: str, headers: Mapping[str, str] | None = None) -> Response:
     if is_api(request):
         return record(HttpFailure(cause), status, headers)
-    return page(request, "failure.html", status, heading=HTTPStatus(status).phrase, cause=cause, code=status)
+    return page(
+        request,
+        "failure.html",
+        status,
+        heading=_HEADINGS.get(status, "That did not work"),
+        cause=cause,
+        code=status,
+    )

@@ -6,19 +6,21 @@ from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
 
-from fastapi import APIRouter, FastAPI, Request
+from fastapi import APIRouter, Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from tdtstream.core.errors import BadInput, Conflict, NotFound, TdtError
+from tdtstream.core.errors import BadInput, Conflict, NotFound, TdtError, Unavailable
 from tdtstream.desk.desk import Desk
 from tdtstream.reading import Fields
 from tdtstream.web import following, records
 from tdtstream.web.answers import TheDesk, failure, page, record
 from tdtstream.web.guard import Guard
+from tdtstream.web.pulse import note_pulse
+from tdtstream.web.sessions import Sessions
 
 
 def create_app(
@@ -28,15 +30,18 @@ def create_app(
     app = FastAPI(docs_url=None, redoc_url=None, generate_unique_id_function=lambda route: route.name)
     app.state.desk, app.state.token, app.state.fields, app.state.stopping = desk, token, fields, stopping
     app.openapi = cache(partial(records.openapi, app))  # type: ignore[method-assign]
-    app.add_middleware(Guard, token=token)
+    app.state.sessions = Sessions(token, desk.backend.documents) if token else None
+    app.add_middleware(Guard, sessions=app.state.sessions)
     modules = [
         import_module(f"{__package__}.{each.name}") for each in iter_modules([str(Path(__file__).parent)])
     ]
+    app.state.links = [module.LINK for module in modules if hasattr(module, "LINK")]
+    app.state.home_parts = [module.home_part for module in modules if hasattr(module, "home_part")]
     for module in sorted(modules, key=lambda module: module is following):
         if isinstance(routes := getattr(module, "api", None), APIRouter):
             app.include_router(routes)
         if pages := getattr(module, "router", None):
-            app.include_router(pages, include_in_schema=False)
+            app.include_router(pages, include_in_schema=False, dependencies=[Depends(note_pulse)])
     app.add_api_route("/healthz", _health, include_in_schema=False)
     app.add_api_route("/api", _reference, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
@@ -47,6 +52,8 @@ def create_app(
 
 def _health(desk: TheDesk) -> Response:
     desk.store.seq()
+    if trouble := desk.backend.trouble():
+        raise Unavailable(trouble)
     return record({"status": "ok"})
 
 

@@ -1,22 +1,21 @@
 """Who may ask, and how much: the checks that every request passes before a route sees it."""
 
-import hmac
-import time
 from contextlib import suppress
 from ipaddress import ip_address
 from urllib.parse import urlencode, urlsplit
 
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from tdtstream.core.errors import TdtError
 from tdtstream.reading.limits import MIB
 from tdtstream.web.answers import failure, is_api
+from tdtstream.web.sessions import COOKIE, Sessions, same
 
-COOKIE = "tdtstream_session"
-SESSION_SECONDS = 30 * 86_400
 MAX_BODY_BYTES = 16 * MIB
 MAX_OPEN_BODY_BYTES = 4_096
 """For the paths that need no token."""
@@ -28,22 +27,16 @@ _HEADERS = {
     "x-content-type-options": "nosniff",
     "referrer-policy": "same-origin",
     "cross-origin-resource-policy": "same-origin",
-    "cache-control": "private, no-cache",
+    "cache-control": "no-store",
 }
-
-
-def same(given: str, token: str) -> bool:
-    return hmac.compare_digest(given.encode(errors="replace"), token.encode(errors="replace"))
-
-
-def session(token: str, expires: int) -> str:
-    """A cookie that only a holder of the token can make. A new token ends every session."""
-    return f"{expires}.{hmac.new(token.encode(errors='replace'), b'%d' % expires, 'sha256').hexdigest()}"
+"""No page is stored, so that Back shows neither an old form nor the desk of someone who has signed out."""
+_STATIC_HEADERS = _HEADERS | {"cache-control": "no-cache"}
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._token = app, token
+    def __init__(self, app: ASGIApp, sessions: Sessions | None) -> None:
+        """A desk with no token has no `sessions`."""
+        self._app, self._sessions = app, sessions
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -51,7 +44,7 @@ class Guard:
             return
         scope["path"] = scope["raw_path"].decode("latin-1")  # an id may hold a slash: routes unquote it
         limit = MAX_OPEN_BODY_BYTES if scope["path"].startswith(_OPEN) else MAX_BODY_BYTES
-        received = 0
+        is_static, received = scope["path"].startswith("/static/"), 0
 
         async def limited() -> Message:
             nonlocal received
@@ -63,20 +56,24 @@ class Guard:
 
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                MutableHeaders(scope=message).update(_STATIC_HEADERS if is_static else _HEADERS)
             await send(message)
 
-        await (self._refusal(Request(scope), limit) or self._app)(scope, limited, with_headers)
+        try:
+            refusal = await self._refusal(Request(scope), limit)
+        except TdtError as error:
+            refusal = failure(Request(scope), 503, str(error), {"retry-after": "5"})
+        await (refusal or self._app)(scope, limited, with_headers)
 
-    def _refusal(self, request: Request, limit: int) -> Response | None:
+    async def _refusal(self, request: Request, limit: int) -> Response | None:
         path = request.scope["path"]
-        if not (self._token or _is_loopback(request.headers.get("host", ""))):
+        if not (self._sessions or _is_loopback(request.headers.get("host", ""))):
             return failure(
                 request, 403, "a desk with no token answers only to localhost: set TDTSTREAM_TOKEN"
             )
         if request.method not in ("GET", "HEAD") and _is_from_another_site(request):
             return failure(request, 403, "another site's page cannot change anything here")
-        if self._token and not path.startswith(_OPEN) and not _is_signed_in(request, self._token):
+        if self._sessions and not path.startswith(_OPEN) and not await _is_signed_in(request, self._sessions):
             if is_api(request):
                 message = "send the token in the header Authorization: Bearer TOKEN"
                 return failure(request, 401, message, {"www-authenticate": "Bearer"})
@@ -109,12 +106,8 @@ def _is_from_another_site(request: Request) -> bool:
     return origin is not None and origin.partition("://")[2] != request.headers.get("host")
 
 
-def _is_signed_in(request: Request, token: str) -> bool:
+async def _is_signed_in(request: Request, sessions: Sessions) -> bool:
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
-        return same(given.strip(), token)
-    cookie = request.cookies.get(COOKIE, "")
-    with suppress(ValueError):
-        expires = int(cookie.partition(".")[0])
-        return expires > time.time() and same(cookie, session(token, expires))
-    return False
+        return same(given.strip(), sessions.token)
+    return await run_in_threadpool(sessions.is_live, request.cookies.get(COOKIE, ""))

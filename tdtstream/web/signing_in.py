@@ -1,13 +1,12 @@
 """Trading the token for a cookie."""
 
-import time
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request
 from fastapi.responses import Response
 
-from tdtstream.web import guard
 from tdtstream.web.answers import go, page
+from tdtstream.web.sessions import COOKIE, SECONDS, same
 
 router = APIRouter()
 
@@ -21,14 +20,14 @@ def ask(request: Request, back: str = "/") -> Response:
 def sign_in(
     request: Request, token: Annotated[str, Form()] = "", back: Annotated[str, Form()] = "/"
 ) -> Response:
-    own = request.app.state.token
-    if not (own and guard.same(token.strip(), own)):
+    sessions = request.app.state.sessions
+    if not (sessions and same(token.strip(), sessions.token)):
         return page(request, "sign_in.html", 403, back=back, problem="that is not this desk's token")
     response = go(back)
     response.set_cookie(
-        guard.COOKIE,
-        guard.session(own, int(time.time()) + guard.SESSION_SECONDS),
-        max_age=guard.SESSION_SECONDS,
+        COOKIE,
+        sessions.begin(),
+        max_age=SECONDS,
         secure=request.headers.get("origin", "").startswith("https:"),
         httponly=True,
         samesite="lax",
@@ -37,7 +36,9 @@ def sign_in(
 
 
 @router.post("/sign-out")
-def sign_out() -> Response:
+def sign_out(request: Request) -> Response:
+    if sessions := request.app.state.sessions:
+        sessions.end(request.cookies.get(COOKIE, ""))
     response = go("/sign-in")
-    response.delete_cookie(guard.COOKIE)
+    response.delete_cookie(COOKIE)
     return response
