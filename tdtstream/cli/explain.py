@@ -34,8 +34,11 @@ def explain(
 
 def _lines(why: "Explanation") -> Iterator[str]:
     yield why.title[:200] or why.story_id
-    yield f"{why.decision} for {why.event_id}: score {why.score:.2f}, threshold {why.threshold:.2f}"
+    yield f"{why.summary}."
+    yield f"Now {why.decision} for {why.event_id}: score {why.score:.2f}, threshold {why.threshold:.2f}"
     yield from why.reasons
+    if why.changes:
+        yield f"Since it arrived: {' '.join(why.changes)}"
     yield ""
     yield from (f"{score:7.3f}  {run}" for run, score in why.scores.items())
     yield ""

@@ -12,11 +12,14 @@ from tdtstream.core.event import Settings
 from tdtstream.stores.base import Store
 from tdtstream.text.words import fold
 
-EventState = Literal["active", "warming", "paused", "expired"]
+EventState = Literal["active", "warming", "paused", "expired", "unfounded"]
 
 
 class EventSummary(msgspec.Struct, frozen=True):
-    """An event without its stories. `registered` is the last seq before it went live."""
+    """An event without its stories. `registered` is the last seq before it went live.
+
+    It is `unfounded` once the wire has withdrawn all of its examples.
+    """
 
     id: str
     name: str
@@ -26,6 +29,7 @@ class EventSummary(msgspec.Struct, frozen=True):
     examples: int
     verdicts: int
     tags: tuple[str, ...]
+    note: str
 
 
 def summary(event: Definition, seq: int) -> EventSummary:
@@ -34,23 +38,26 @@ def summary(event: Definition, seq: int) -> EventSummary:
         event.id,
         event.name,
         event.version,
-        _state(event.settings, registered, seq),
+        _state(event.settings, event.unfounded, registered, seq),
         registered,
         len(event.examples),
         len(event.verdicts),
         event.settings.tags,
+        event.settings.note,
     )
 
 
-def _state(settings: Settings, registered: int, seq: int) -> EventState:
+def _state(settings: Settings, unfounded: bool, registered: int, seq: int) -> EventState:
     if settings.paused:
         return "paused"
     if settings.expires and settings.expires <= datetime.now(UTC):
         return "expired"
+    if unfounded:
+        return "unfounded"
     return "warming" if cuts.warming(registered, seq) else "active"
 
 
-class _Line(NamedTuple):
+class _Listed(NamedTuple):
     summary: EventSummary
     settings: Settings
     words: str
@@ -63,7 +70,7 @@ class Catalogue:
         self._store = store
         self._lock = threading.Lock()
         self._cursor: int | None = None
-        self._lines: dict[str, _Line] = {}
+        self._lines: dict[str, _Listed] = {}
 
     def search(self, query: str = "") -> list[EventSummary]:
         """The events with each of the query's words somewhere in their name, id or tags, ordered by id."""
@@ -72,7 +79,12 @@ class Catalogue:
             lines = [line for line in lines if word in line.words]
         return [_current(line, seq) for line in lines]
 
-    def _caught_up(self) -> list[_Line]:
+    def cursor(self) -> int | None:
+        """A number that changes whenever any event does."""
+        self._caught_up()
+        return self._cursor
+
+    def _caught_up(self) -> list[_Listed]:
         with self._lock:
             changes = self._store.changes(self._cursor)
             if changes.complete:
@@ -81,13 +93,13 @@ class Catalogue:
                 self._lines.pop(event_id, None)
             for event in changes.changed:
                 words = fold(" ".join((event.id, event.name, *event.settings.tags)))
-                self._lines[event.id] = _Line(summary(event, 0), event.settings, words)
+                self._lines[event.id] = _Listed(summary(event, 0), event.settings, words)
             if changes.changed:
                 self._lines = dict(sorted(self._lines.items()))
             self._cursor = changes.cursor
             return list(self._lines.values())
 
 
-def _current(line: _Line, seq: int) -> EventSummary:
-    state = _state(line.settings, line.summary.registered, seq)
+def _current(line: _Listed, seq: int) -> EventSummary:
+    state = _state(line.settings, line.summary.state == "unfounded", line.summary.registered, seq)
     return line.summary if state == line.summary.state else msgspec.structs.replace(line.summary, state=state)

@@ -1,125 +1,194 @@
 """Why a story did or did not match an event."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
 
 import msgspec
 
 from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
-from tdtstream.core.vectors import Vector, Weighed
+from tdtstream.core.errors import NotFound
+from tdtstream.core.vectors import Weighed
+from tdtstream.desk import matches
 from tdtstream.desk.desk import Desk
+from tdtstream.desk.matches import Match
+from tdtstream.engine.evidence import Word, evidence
+from tdtstream.scoring.rules import Rules
 from tdtstream.text.analyser import Analyser
 
-WORDS = 8
-
-
-class Word(msgspec.Struct, frozen=True):
-    word: str
-    weight: float
+DECIDING = {
+    "examples": "the examples",
+    "counter_examples": "the counter-examples",
+    "verdicts": "the verdicts",
+    "sensitivity": "the sensitivity",
+    "require": "the required words",
+    "exclude": "the excluded words",
+    "sources": "the sources",
+    "exclude_sources": "the excluded sources",
+    "follow": "whether it follows the story",
+    "expires": "the end date",
+}
+"""The parts of an event that bear on its decisions, each as a sentence names it."""
 
 
 class Explanation(msgspec.Struct, frozen=True, kw_only=True):
-    """A story decided against an event as the event is now.
+    """`decision`, the scores and the words are for the event as it is now. `matched` says whether the story is among
+    its matches, and `filed` is the decision that put it there.
 
-    `filed` is the match that was published at the time, if there was one. `sensitivity` is the lowest at which
-    the score reaches the threshold. A word in `words_for` adds its weight to the story's cosine with the
-    examples. `words_against` are the story's that no example has, and `words_missing` the examples' that the
-    story lacks, each with its share of its own vector.
+    `sensitivity` is the lowest at which the score reaches the threshold. `changes` says what has become of the event
+    since the story arrived. A word in `words_for` adds its weight to the story's cosine with the examples.
+    `words_against` are the story's that no example has, and `words_missing` the examples' that the story lacks, each
+    with its share of its own vector.
     """
 
     event_id: str
     story_id: str
     title: str
+    summary: str
+    matched: bool
     decision: str
     score: float
     threshold: float
     scores: dict[str, float]
     sensitivity: int | None
     reasons: list[str]
+    changes: list[str]
     words_for: list[Word]
     words_against: list[Word]
     words_missing: list[Word]
     filed: Decision | None
 
 
-def explain(desk: Desk, event_id: str, story_id: str) -> Explanation:
-    event, story = desk.registry.get(event_id), desk.recent.get(story_id)
-    (decision,) = desk.rescorer.decide(event, [story])
-    score = decision["score"] or 0.0
-    matches = (each.decision for each in desk.archive.of(event_id))
-    filed = next((match for match in matches if match["story_id"] == story_id), None)
-    reached = [step for step, threshold in desk.rescorer.thresholds(event).items() if score >= threshold]
+def story_of(desk: Desk, event: Definition, story_id: str) -> Weighed:
+    """A retained story, or else what the event or its matches still hold of one. Raises NotFound."""
+    with suppress(NotFound):
+        return desk.recent.get(story_id)
+    if desk.store.find(story_id) or story_id in matches.retractions(desk.archive):
+        raise NotFound(f"the wire has withdrawn story {story_id!r}")
+    example = desk.registry._example(event.id, story_id)
+    return Weighed(example.story, example.vector, example.seq, event.analyser)
 
-    spellings: dict[int, str] = {}
-    for each in (*(example.story for example in event.positives), story.story):
-        spellings |= Analyser.of(desk.profile.analyser).spellings(each)
-    own, centroid = _weights(story.vector), _weights(desk.rescorer.model(event).centroid)
+
+def explain(desk: Desk, event_id: str, story_id: str) -> Explanation:
+    event = desk.registry.get(event_id)
+    story, model = story_of(desk, event, story_id), desk.rescorer.model(event)
+    analyser = Analyser.of(desk.profile.analyser)
+    (now,) = desk.rescorer.decide(event, [story])
+    score, threshold = now["score"] or 0.0, now["threshold"] or 0.0
+    sensitivity = min(
+        (step for step, bar in desk.rescorer.thresholds(event).items() if score >= bar), default=None
+    )
+    match = next((each for each in matches.of_event(desk, event) if each.story_id == story_id), None)
+    filed = (
+        match.decision if match and match.decision["decision"] == "YES" and match.decision["scores"] else None
+    )
+    would = now["decision"] == "YES" and not came_too_late(event, story)
     return Explanation(
         event_id=event_id,
         story_id=story_id,
-        title=story.story.title,
-        decision=decision["decision"],
+        title=story.story.headline,
+        summary=_summary(event, story_id, match, would),
+        matched=bool(match and match.standing),
+        decision=now["decision"],
         score=score,
-        threshold=decision["threshold"] or 0.0,
-        scores=decision["scores"],
-        sensitivity=min(reached, default=None),
-        reasons=_reasons(event, story, decision, filed, min(reached, default=None)),
-        words_for=_heaviest(
-            {term: own[term] * centroid[term] for term in own if term in centroid}, spellings
-        ),
-        words_against=_heaviest(_shares(own, without=centroid), spellings),
-        words_missing=_heaviest(_shares(centroid, without=own), spellings),
+        threshold=threshold,
+        scores=now["scores"],
+        sensitivity=sensitivity,
+        reasons=[
+            _of_the_score(score >= threshold, sensitivity),
+            *(f"It is ruled out: {objection}." for objection in Rules(analyser, story).objections(model)),
+            *_of_its_arrival(event, story, filed, would),
+            *_of_the_story(desk, event, story, match),
+        ],
+        changes=list(_changes(event, story)),
         filed=filed,
+        **evidence(analyser, event, model.centroid, story),
     )
 
 
-def _reasons(
-    event: Definition, story: Weighed, decision: Decision, filed: Decision | None, sensitivity: int | None
-) -> list[str]:
-    settings, yes, reasons = event.settings, decision["decision"] == "YES", []
-    if decision["ruled_out"]:
-        reasons.append(f"Its score is enough, but {decision['ruled_out']}.")
-    elif yes:
-        reasons.append("Its score reaches the threshold.")
-    elif sensitivity:
-        reasons.append(
-            f"Its score is below the threshold, which it would reach at sensitivity {sensitivity}."
-        )
-    else:
-        reasons.append("Its score is below the threshold at every sensitivity.")
+def came_too_late(event: Definition, story: Weighed) -> bool:
+    expires, time = event.settings.expires, story.arrived or story.story.published
+    return bool(expires and time and time > expires and story.seq > (event.registered or 0))
 
+
+def _summary(event: Definition, story_id: str, match: Match | None, would: bool) -> str:
+    for role, examples in ("examples", event.examples), ("counter-examples", event.counter_examples):
+        if any(example.story.id == story_id for example in examples):
+            return f"This story is one of the {role}"
     verdicts = {verdict.example.story.id: verdict.yes for verdict in event.verdicts}
+    if (verdict := match.verdict if match else verdicts.get(story_id)) is not None:
+        return "This story is confirmed" if verdict else "This story is rejected"
+    if match is None:
+        return "This story did not match, but would now" if would else "This story does not match"
+    if match.original_withdrawn:
+        return "This story matched, but its original is withdrawn"
+    if not match.standing:
+        return "An earlier version matched, but this one did not"
+    return "This story matches" if would else "This story matched, but would not now"
+
+
+def _of_the_score(reached: bool, sensitivity: int | None) -> str:
+    if reached:
+        return "Its score reaches the threshold."
+    if sensitivity:
+        return f"Its score is below the threshold, which it would reach at sensitivity {sensitivity}."
+    return "Its score is below the threshold at every sensitivity."
+
+
+def _of_its_arrival(event: Definition, story: Weighed, filed: Decision | None, would: bool) -> Iterator[str]:
     if any(example.story.id == story.story.id for example in (*event.examples, *event.counter_examples)):
-        reasons.append("It is one of the stories that define the event, and those raise no alert.")
-    elif filed:
+        yield "It is one of the stories that define the event, and those raise no alert."
+        return
+    if filed:
         how = "by a backfill, which alerts nobody" if filed["kind"] == "backfill" else "when it arrived"
-        reasons.append(f"It was matched {how}, with {filed['score']:.2f} against {filed['threshold']:.2f}.")
-    elif story.seq <= (event.registered or 0):
-        reasons.append(
-            "It came before the event was registered" + (": a backfill would find it." if yes else ".")
-        )
-    elif settings.expires and story.arrived and story.arrived > settings.expires:
-        reasons.append("It came after the event had expired.")
-    elif yes:
-        reasons.append("No match is on file: when it arrived, the event was paused or not as it is now.")
-    if story.story.id in verdicts:
-        reasons.append(f"It has been judged {'on' if verdicts[story.story.id] else 'not on'} the event.")
+        yield f"It was matched {how}, with {filed['score']:.2f} against {filed['threshold']:.2f}."
+        return
+    early, late = story.seq <= (event.registered or 0), came_too_late(event, story)
+    paused = not early and _was_paused(event, story.seq)
+    if early:
+        yield "It came before the event was registered" + (": a backfill would find it." if would else ".")
+    if paused:
+        yield "It came while the event was paused."
+    if late:
+        yield "It came after the event had expired."
+    if would and not (early or paused):
+        yield "No match is on file: when it arrived, the event was not as it is now."
+
+
+def _was_paused(event: Definition, seq: int) -> bool:
+    if earlier := [edit for edit in event.edits if edit.seq < seq]:
+        return earlier[-1].paused
+    if event.edits:
+        return event.edits[0].paused != ("paused" in event.edits[0].what)
+    return event.settings.paused
+
+
+def _of_the_story(desk: Desk, event: Definition, story: Weighed, match: Match | None) -> Iterator[str]:
+    for verdict in event.verdicts:
+        if verdict.example.story.id == story.story.id:
+            yield f"It has been judged {'on' if verdict.yes else 'not on'} the event, and its score reflects that."
+    if match and match.judged not in (None, story.story.id):
+        yield f"The verdict on {match.judged} holds for it too."
     if story.copy_of:
-        reasons.append(f"It is a copy of {story.copy_of}.")
-    if settings.paused:
-        reasons.append("The event is paused.")
-    return reasons
+        yield f"It is a copy of {story.copy_of}."
+    if (embargo := story.story.embargoed) and embargo > datetime.now(embargo.tzinfo):
+        yield "It is under embargo, which holds back any alert."
+    if story.story.backlog:
+        yield "It was already old when its feed was first read, so it alerts nobody."
+    if match and match.judged != story.story.id and desk.store.find(story.story.id) is None:
+        yield "Its text is no longer retained, so the score is that of its headline."
+    if event.settings.paused:
+        yield "The event is paused."
 
 
-def _weights(vector: Vector) -> dict[int, float]:
-    return dict(zip(vector.terms.tolist(), vector.weights.tolist(), strict=True))
-
-
-def _shares(weights: Mapping[int, float], without: Mapping[int, float]) -> dict[int, float]:
-    total = sum(weight**2 for weight in weights.values())
-    return {term: weight**2 / total for term, weight in weights.items() if weight and term not in without}
-
-
-def _heaviest(weights: Mapping[int, float], spellings: Mapping[int, str]) -> list[Word]:
-    terms = sorted(weights.keys() & spellings.keys(), key=lambda term: (-weights[term], term))
-    return [Word(spellings[term], round(weights[term], 4)) for term in terms[:WORDS]]
+def _changes(event: Definition, story: Weighed) -> Iterator[str]:
+    if story.seq <= (event.registered or 0):
+        return
+    edits = [edit for edit in event.edits if edit.seq >= story.seq]
+    if changed := [said for name, said in DECIDING.items() if any(name in edit.what for edit in edits)]:
+        yield f"Someone changed {' and '.join(filter(None, [', '.join(changed[:-1]), changed[-1]]))}."
+    if toggles := [edit for edit in edits if "paused" in edit.what]:
+        yield f"The event was {'paused' if toggles[-1].paused else 'resumed'}."
+    if learned := sum(example.seq > story.seq for example in event.learned):
+        yield f"The event has learned from {learned} later {'match' if learned == 1 else 'matches'}."

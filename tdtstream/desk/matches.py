@@ -1,24 +1,58 @@
-"""An event's decisions as a reader wants them: one entry a story, copies under their original."""
+"""An event's matches as a reader wants them: one entry a story, as that story now stands."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 
 from tdtstream.core.decision import Decision
+from tdtstream.core.definition import Definition, Example
+from tdtstream.core.errors import NotFound
+from tdtstream.core.vectors import Weighed
+from tdtstream.desk.desk import Desk
 from tdtstream.engine.recent import when
+from tdtstream.scoring.decisions import blank_decision
 from tdtstream.stores.archive import RETRACTIONS, Archive
 
 
 @dataclass
 class Match:
+    """A story that the event matched, or that a person said Yes to."""
+
     decision: Decision
+    """The latest on the story, with the title and the embargo of the story's latest version."""
+    original: str = ""
+    """The id of the story that this one is a copy of, or else its own."""
+    corrected: bool = False
     withdrawn: bool = False
+    original_withdrawn: bool = False
+    verdict: bool | None = None
+    judged: str | None = None
+    """The story that got the `verdict`: a verdict on one story holds for its copies too."""
     copies: list["Match"] = field(default_factory=list)
+    """Filled in by `folded`."""
+
+    @property
+    def story_id(self) -> str:
+        return self.decision["story_id"]
 
     @property
     def time(self) -> datetime:
-        times = (self.decision["published"], self.decision["arrived_at"])
-        return when(*(datetime.fromisoformat(time) if time else None for time in times))
+        return when(_time(self.decision["published"]), _time(self.decision["arrived_at"]))
+
+    @property
+    def embargoed(self) -> datetime | None:
+        """The end of an embargo that is in force."""
+        end = _time(self.decision["embargoed"])
+        return end if end and end > datetime.now(UTC) else None
+
+    @property
+    def standing(self) -> bool:
+        """Whether it counts as a match today."""
+        if self.withdrawn or self.original_withdrawn:
+            return False
+        return self.decision["decision"] == "YES" if self.verdict is None else self.verdict
 
 
 def retractions(archive: Archive) -> dict[str, int]:
@@ -27,19 +61,118 @@ def retractions(archive: Archive) -> dict[str, int]:
     return {decision["story_id"]: decision["seq"] for decision in decisions}
 
 
-def matches(archive: Archive, event_id: str, withdrawn: dict[str, int], limit: int = -1) -> list[Match]:
-    """The latest decision on each story, the last to arrive first."""
-    decisions = sorted((each.decision for each in archive.of(event_id, limit=limit)), key=lambda d: d["seq"])
-    latest = {decision["story_id"]: decision for decision in decisions}
-    found = [Match(each, withdrawn.get(story_id, 0) > each["seq"]) for story_id, each in latest.items()]
-    return sorted(found, key=lambda match: -match.decision["seq"])
+def of_event(
+    desk: Desk, event: Definition, limit: int = -1, retracted: Mapping[str, int] | None = None
+) -> list[Match]:
+    """The last to arrive first. With a `limit`, only so many of the latest decisions are read.
+
+    A caller with many events can read the `retractions` once, and pass them.
+    """
+    retracted = retractions(desk.archive) if retracted is None else retracted
+    found = _filed(each.decision for each in desk.archive.of(event.id, limit=limit))
+    for verdict in event.verdicts:
+        if verdict.yes and verdict.example.story.id not in found:
+            found[verdict.example.story.id] = _confirmed(desk, event, verdict.example)
+    originals = {match.original for match in found.values()}
+    latest = desk.recent.versions([*found, *originals & retracted.keys()])
+    for match in found.values():
+        if latest.get(match.story_id, 0) > match.decision["seq"]:
+            _catch_up(desk, match)
+
+    def is_withdrawn(story_id: str) -> bool:
+        seq = found[story_id].decision["seq"] if story_id in found else 0
+        return story_id in event.withdrawn or retracted.get(story_id, 0) > max(
+            seq, latest.get(story_id, 0) - 1
+        )
+
+    for match in found.values():
+        match.withdrawn |= is_withdrawn(match.story_id)
+        match.original_withdrawn = match.original != match.story_id and is_withdrawn(match.original)
+    _apply_verdicts(event, found.values())
+    return sorted(found.values(), key=lambda match: -match.decision["seq"])
 
 
-def folded(newest_first: Iterable[Match]) -> list[Match]:
-    """Copies go under their original or, if that is no match, under the first of them."""
-    heads: dict[str, Match] = {}
-    for match in reversed(list(newest_first)):
-        head = heads.setdefault(match.decision["copy_of"] or match.decision["story_id"], match)
-        if head is not match:
-            head.copies.append(match)
-    return list(reversed(heads.values()))
+def folded(matches: Iterable[Match]) -> list[Match]:
+    """One match for each story and its copies, the last to arrive first."""
+    heads = []
+    for group in _by_original(sorted(matches, key=lambda match: match.decision["seq"])).values():
+        head = min(group, key=_precedence)
+        head.copies = [match for match in group if match is not head]
+        heads.append(head)
+    return sorted(heads, key=lambda match: -match.decision["seq"])
+
+
+def _precedence(match: Match) -> tuple[bool, int]:
+    """The latest correction leads, or else the original, or else the first copy that is not withdrawn."""
+    if match.original_withdrawn or (match.withdrawn and match.story_id != match.original):
+        return True, match.decision["seq"]
+    return False, -match.decision["seq"] if match.corrected else match.decision["seq"]
+
+
+def _filed(decisions: Iterable[Decision]) -> dict[str, Match]:
+    """By story. Of two decisions on one version, a YES overrules a correction, and a live one a backfill."""
+    found: dict[str, Match] = {}
+    for decision in sorted(
+        decisions, key=lambda d: (d["seq"], d["decision"] == "YES", d["kind"] != "backfill")
+    ):
+        story_id, yes = decision["story_id"], decision["decision"] == "YES"
+        if match := found.get(story_id):
+            match.corrected |= decision["seq"] > match.decision["seq"]
+            match.decision = decision if yes else _overtaken(match.decision) | decision
+        elif yes:
+            source = decision["copy_of"] or story_id
+            original = found[source].original if source in found else source
+            found[story_id] = Match(decision, original, corrected=decision["kind"] == "update")
+    return found
+
+
+def _confirmed(desk: Desk, event: Definition, example: Example) -> Match:
+    """A story that got a Yes and no match. It has no score."""
+    story = Weighed(example.story, example.vector, example.seq, event.analyser)
+    with suppress(NotFound):
+        story = desk.recent.get(example.story.id)
+    decision = blank_decision(story, None)
+    decision.update({"decision": "YES", "kind": "backfill", "event_id": event.id, "event_name": event.name})
+    return Match(decision, story.copy_of or story.story.id, corrected=story.seq > example.seq > 0)
+
+
+def _catch_up(desk: Desk, match: Match) -> None:
+    """Show a later version on which the event has no decision, as one that follows a backfill may be."""
+    try:
+        story = desk.recent.get(match.story_id)
+    except NotFound:
+        match.withdrawn = True
+        return
+    now, match.decision = blank_decision(story, None), _overtaken(match.decision)
+    match.decision.update(
+        {"seq": now["seq"], "title": now["title"], "url": now["url"], "embargoed": now["embargoed"]}
+    )
+    match.corrected |= story.kind == "update"
+
+
+def _overtaken(decision: Decision) -> Decision:
+    """Without the sentence, which a later version may no longer have."""
+    copy = decision.copy()
+    copy.pop("sentence", None)
+    return copy
+
+
+def _apply_verdicts(event: Definition, matches: Iterable[Match]) -> None:
+    verdicts = {example.story.id: False for example in event.counter_examples}
+    verdicts |= {verdict.example.story.id: verdict.yes for verdict in event.verdicts}
+    for original, group in _by_original(matches).items():
+        judged = [story_id for story_id in (original, *(m.story_id for m in group)) if story_id in verdicts]
+        for match in group if judged else ():
+            match.judged = match.story_id if match.story_id in verdicts else judged[0]
+            match.verdict = verdicts[match.judged]
+
+
+def _by_original(matches: Iterable[Match]) -> dict[str, list[Match]]:
+    groups = defaultdict(list)
+    for match in matches:
+        groups[match.original].append(match)
+    return groups
+
+
+def _time(iso: str | None) -> datetime | None:
+    return datetime.fromisoformat(iso) if iso else None

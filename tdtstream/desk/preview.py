@@ -39,7 +39,8 @@ class Preview(msgspec.Struct, frozen=True):
     warnings: list[str]
 
 
-def preview(desk: Desk, draft: Definition) -> Preview:
+def preview(desk: Desk, draft: Definition, since: datetime | None = None) -> Preview:
+    """With `since`, the stories and matches are those from then on, which a backfill from then would file."""
     stories, thresholds = desk.recent.outlines(), desk.rescorer.thresholds(draft)
     model, settings = desk.rescorer.model(draft), draft.settings
     hits = desk.rescorer.hits(draft, stories, min(thresholds.values()))
@@ -56,6 +57,9 @@ def preview(desk: Desk, draft: Definition) -> Preview:
     now = desk.recent.now()
     span = _span(draft, stories, now)
     alerts = [hit.score for hit in hits if not hit.story.copy_of and now - time_of(hit.story) <= span]
+    if since:
+        hits = [hit for hit in hits if time_of(hit.story) >= since]
+        stories = [story for story in stories if time_of(story) >= since]
     levels = [
         Forecast(
             sensitivity,

@@ -30,7 +30,8 @@ class Card(NamedTuple):
     time: datetime | None
     title: Markup
     text: Markup
-    retained: bool = True
+    cut: bool = False
+    """Whether the story has more text."""
 
     @property
     def embargoed(self) -> bool:
@@ -50,10 +51,18 @@ def card(
             before = story.text[first - SNIPPET // 2 : first]
             breaks = [found.end() for found in re.finditer(r"[.!?]\s+|[。\n]", before)]
             start = first - len(before) + (breaks[-1] if breaks else before.find(" ") + 1)
-    text = ("… " if start else "") + _clipped(story.text[start:], length)
-    return Card(
-        story, time, _marked(language, _clipped(story.title, _TITLE), terms), _marked(language, text, terms)
+    title, text = (
+        _clipped(story.title, _TITLE),
+        ("… " if start else "") + _clipped(story.text[start:], length),
     )
+    cut = len(story.text) > start + length
+    return Card(story, time, _marked(language, title, terms), _marked(language, text, terms), cut)
+
+
+def article(desk: Desk, story: Weighed, words: Iterable[str] = (), whole: bool = False) -> Card:
+    """A story to read. A very long one is cut, unless the reader has asked for the `whole`."""
+    time = time_of(story) if story.arrived or story.story.published else None
+    return card(desk, story.story, time, words, len(story.story.text) + SNIPPET if whole else ARTICLE)
 
 
 def of_outlines(desk: Desk, outlines: Sequence[Weighed], query: str = "") -> list[Card]:
@@ -65,19 +74,16 @@ def of_decisions(desk: Desk, decisions: Sequence[Decision]) -> dict[str, Card]:
     stories, cards = desk.recent.stories([decision["seq"] for decision in decisions]), {}
     for decision in decisions:
         story = stories.get(decision["seq"])
-        retained = story is not None and story.id == decision["story_id"]
-        if story is None or not retained:
-            story = Story(
-                decision["story_id"], decision["title"], source=decision["source"], url=decision["url"]
-            )
-        cards[decision["id"]] = card(desk, story, Match(decision).time, decision["terms"])._replace(
-            retained=retained
-        )
+        match = Match(decision)
+        if story is None or story.id != match.story_id:
+            title, source, url = decision["title"], decision["source"], decision["url"]
+            story = Story(match.story_id, title, source=source, url=url, embargoed=match.embargoed)
+        cards[decision["id"]] = card(desk, story, match.time, decision["terms"])
     return cards
 
 
 def headline(story: Story, length: int = 80) -> str:
-    return _clipped(" ".join((story.title or story.text[: 2 * length] or story.id).split()), length)
+    return _clipped(" ".join((story.headline or story.id).split()), length)
 
 
 def _clipped(text: str, length: int) -> str:
@@ -88,12 +94,17 @@ def _clipped(text: str, length: int) -> str:
 
 
 def _marked(language: Language, text: str, terms: set[int]) -> Markup:
+    """Spans that overlap, as pairs of Chinese characters do, make one mark."""
+    spans: list[list[int]] = []
+    for start, end in _spans(language, text[:ARTICLE], terms):
+        if spans and start <= spans[-1][1]:
+            spans[-1][1] = max(spans[-1][1], end)
+        else:
+            spans.append([start, end])
     pieces, done = [], 0
-    for start, end in _spans(language, text, terms):
-        if end > done:
-            start = max(start, done)
-            pieces += [text[done:start], Markup("<mark>{}</mark>").format(text[start:end])]
-            done = end
+    for start, end in spans:
+        pieces += [text[done:start], Markup("<mark>{}</mark>").format(text[start:end])]
+        done = end
     return Markup().join([*pieces, text[done:]])
 
 

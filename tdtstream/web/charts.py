@@ -7,7 +7,14 @@ from typing import NamedTuple
 from tdtstream.web.filters import day
 
 _DAY = timedelta(days=1)
-_UNITS = {"hour": _DAY / 24, "6 hours": _DAY / 4, "day": _DAY, "week": 7 * _DAY, "30 days": 30 * _DAY}
+_UNITS = {
+    "hour": _DAY / 24,
+    "6 hours": _DAY / 4,
+    "day": _DAY,
+    "week": 7 * _DAY,
+    "30 days": 30 * _DAY,
+    "year": 365 * _DAY,
+}
 _FEWEST, _MOST = 24, 72
 _MONDAY = datetime(1970, 1, 5, tzinfo=UTC)
 
@@ -32,7 +39,7 @@ def timeline(matches: Sequence[datetime], examples: Sequence[datetime], now: dat
     times = [*matches, *examples]
     end = min(max([now, *times]), datetime.now(UTC))
     span = end - min([end, *times])
-    unit = next((unit for unit, width in _UNITS.items() if span / width < _MOST - 1), "30 days")
+    unit = next((unit for unit, width in _UNITS.items() if span / width < _MOST - 1), "year")
     count = min(max(span // _UNITS[unit] + 2, _FEWEST), _MOST)
     return _chart(matches, examples, end, unit, count)
 

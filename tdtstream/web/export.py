@@ -5,11 +5,12 @@ import io
 from collections.abc import Sequence
 from typing import Any
 
-from tdtstream.core.definition import Definition
+from tdtstream.core.decision import iso
+from tdtstream.core.story import UNTIL_RELEASED
 from tdtstream.desk.matches import Match
 from tdtstream.reading.spreadsheets import as_cell
 
-_COLUMNS = (
+_DECIDED = (
     "published",
     "title",
     "source",
@@ -21,20 +22,26 @@ _COLUMNS = (
     "story_id",
     "event_id",
 )
+_MARKS = ("terms", "verdict", "withdrawn", "embargoed", "corrected", "standing")
 
 
-def as_csv(event: Definition, matches: Sequence[Match]) -> bytes:
+def as_csv(matches: Sequence[Match]) -> bytes:
     """In UTF-8 with the mark that spreadsheets need to recognise it."""
-    verdicts = {verdict.example.story.id: "yes" if verdict.yes else "no" for verdict in event.verdicts}
     output = io.StringIO()
     writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow([*_COLUMNS, "terms", "verdict", "withdrawn"])
-    for match in matches:
-        fields: dict[str, Any] = dict(match.decision)
-        marks = (
-            " ".join(fields["terms"]),
-            verdicts.get(fields["story_id"]),
-            "yes" if match.withdrawn else None,
-        )
-        writer.writerow(map(as_cell, [*(fields[column] for column in _COLUMNS), *marks]))
+    writer.writerow([*_DECIDED, *_MARKS])
+    writer.writerows(map(as_cell, _row(match)) for match in matches)
     return output.getvalue().encode("utf-8-sig")
+
+
+def _row(match: Match) -> list[Any]:
+    decided: dict[str, Any] = dict(match.decision)
+    return [
+        *(decided[column] for column in _DECIDED),
+        " ".join(decided["terms"]),
+        {True: "yes", False: "no", None: None}[match.verdict],
+        "yes" if match.withdrawn else "original" if match.original_withdrawn else None,
+        "until released" if match.embargoed == UNTIL_RELEASED else iso(match.embargoed),
+        "yes" if match.corrected else None,
+        "yes" if match.standing else "no",
+    ]

@@ -8,6 +8,8 @@ from urllib.parse import quote
 
 import xxhash
 
+from tdtstream.core.story import UNTIL_RELEASED
+
 _WEB = re.compile(r"https?://[^\s\x00-\x1f]+", re.IGNORECASE)
 
 
@@ -27,6 +29,14 @@ def ago(time: datetime) -> str:
     return "just now" if minutes < 1 else f"{minutes} min ago" if minutes < 60 else f"{minutes // 60} h ago"
 
 
+def embargo(end: datetime) -> str:
+    return (
+        "Embargoed until released"
+        if end >= UNTIL_RELEASED
+        else f"Embargoed until {day(end)}, {end:%H:%M} UTC"
+    )
+
+
 def rate(a_day: float) -> str:
     if a_day == 0:
         return "No recent alerts"
@@ -38,6 +48,11 @@ def rate(a_day: float) -> str:
 
 def sentence(message: str) -> str:
     return f"{message[:1].upper()}{message[1:].removesuffix('.')}."
+
+
+def without_event(message: str) -> str:
+    """A message about an event, for a page that already says which event it is."""
+    return re.sub(r"""^event ('.*?'|".*?"): """, "", message)
 
 
 def web_address(url: str | None) -> str | None:
@@ -55,5 +70,6 @@ def anchor(text: str) -> str:
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
-    each.__name__: each for each in (counted, day, ago, rate, sentence, web_address, event_path, anchor)
+    each.__name__: each
+    for each in (counted, day, ago, embargo, rate, sentence, without_event, web_address, event_path, anchor)
 }
