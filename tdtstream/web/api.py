@@ -1,18 +1,20 @@
 """The HTTP API. Each route's docstring is its entry in the OpenAPI description."""
 
 import re
+from contextlib import suppress
 from typing import Annotated
 from urllib.parse import quote
 
 from fastapi import Header, HTTPException, Query, Request
 from fastapi.responses import Response, StreamingResponse
 
-from tdtstream.core.definition import Definition
-from tdtstream.core.errors import BadInput
+from tdtstream.core.definition import Definition, Example
+from tdtstream.core.errors import BadInput, Conflict
 from tdtstream.core.event import MAX_EXAMPLES, Event, Settings
 from tdtstream.core.story import Story
-from tdtstream.desk import explain, matches, preview
-from tdtstream.desk.desk import Desk, since_from
+from tdtstream.desk import explain, matches, preview, redeciding
+from tdtstream.desk.desk import Desk
+from tdtstream.engine.backfill import since_from
 from tdtstream.reading import event_from
 from tdtstream.stores.archive import NEWEST
 from tdtstream.web import export, intake, records, stream
@@ -50,10 +52,18 @@ def get_event(desk: TheDesk, event_id: EventId) -> Response:
 
 @api.put("/events/{event_id}", **described(records.Registered, Event))
 def replace_event(desk: TheDesk, event_id: EventId, body: Body, if_match: IfMatch = None) -> Response:
-    """Replace an event's examples and settings. It needs If-Match, and gives 412 if the event has changed."""
+    """Register an event (201), or replace its examples and settings. It is safe to send again.
+
+    To replace those of an event that differs, it needs If-Match, and gives 412 if a person has changed the event.
+    """
     event = event_from({"id": event_id} | read(body, dict))
     if event.id != event_id:
         raise BadInput(f"the body has the id {event.id!r}, but the path has {event_id!r}")
+    if if_match is None:
+        with suppress(Conflict):
+            return _event(desk, desk.register(event), 201)
+        if _is_as_given(stored := desk.registry.get(event_id), event):
+            return _event(desk, stored)
     return _event(desk, desk.registry.add(event, _required(if_match)))
 
 
@@ -70,11 +80,28 @@ def remove_event(desk: TheDesk, event_id: EventId, if_match: IfMatch = None) -> 
     return Response(status_code=204)
 
 
+@api.post("/events/{event_id}/examples", **described(records.Registered, records.Examples))
+def add_examples(desk: TheDesk, event_id: EventId, body: Body, if_match: IfMatch = None) -> Response:
+    """Add examples or counter-examples."""
+    given = read(body, dict)
+    counter = given.pop("counter", False)
+    if given.keys() != {"examples"} or not isinstance(counter, bool):
+        raise BadInput("the body has `examples`, and may have `counter`: true or false")
+    stories = event_from({"id": event_id} | given).examples
+    return _event(desk, desk.registry.add_examples(event_id, stories, _version(if_match), counter=counter))
+
+
+@api.delete("/events/{event_id}/examples", **described(records.Registered))
+def remove_example(desk: TheDesk, event_id: EventId, story_id: str, if_match: IfMatch = None) -> Response:
+    """Remove an example, a counter-example, or a story that the event has learned."""
+    return _event(desk, desk.registry.remove_example(event_id, story_id, _version(if_match)))
+
+
 @api.post("/events/{event_id}/feedback", **described(records.Registered, records.Feedback))
 def give_feedback(desk: TheDesk, event_id: EventId, body: Body, if_match: IfMatch = None) -> Response:
     """Say whether a recent story is on the event. A second verdict on a story replaces the first."""
     given = read(body, records.Feedback)
-    return _event(desk, desk.registry.feedback(event_id, given.story_id, given.yes, _version(if_match)))
+    return _event(desk, desk.judge(event_id, given.story_id, given.yes, _version(if_match)))
 
 
 @api.delete("/events/{event_id}/feedback", **described(records.Registered))
@@ -90,7 +117,7 @@ def list_decisions(
     before: Annotated[int, Query(ge=0, le=NEWEST)] = NEWEST,
     limit: Limit = 100,
 ) -> Response:
-    """The event's matches, the last filed first."""
+    """The event's matches and their corrections, as they were published, the last filed first."""
     filed = desk.archive.of(desk.registry.get(event_id).id, before, limit + 1)
     following = filed[limit - 1].number if len(filed) > limit else None
     return record(records.Decisions([each.decision for each in filed[:limit]], following))
@@ -99,10 +126,9 @@ def list_decisions(
 @api.get("/events/{event_id}/decisions.csv", **described(media="text/csv"))
 def export_decisions(desk: TheDesk, event_id: EventId) -> Response:
     """The event's matches for a spreadsheet, one row a story."""
-    event = desk.registry.get(event_id)
-    found = matches.matches(desk.archive, event_id, matches.retractions(desk.archive))
+    found = matches.of_event(desk, desk.registry.get(event_id))
     headers = {"content-disposition": f"attachment; filename*=UTF-8''{quote(event_id[:80], safe='')}.csv"}
-    return Response(export.as_csv(event, found), headers=headers, media_type="text/csv")
+    return Response(export.as_csv(found), headers=headers, media_type="text/csv")
 
 
 @api.get("/events/{event_id}/near-misses", **described(records.Decisions))
@@ -125,10 +151,25 @@ def backfill_event(desk: TheDesk, event_id: EventId, body: Body) -> Response:
     )
 
 
+@api.get("/events/{event_id}/redecision", **described(redeciding.Redecision))
+def plan_redecision(desk: TheDesk, event_id: EventId, since: str | None = None) -> Response:
+    """The matches that would come and go if the retained stories were decided again. Nothing changes."""
+    return record(redeciding.plan(desk, desk.registry.get(event_id), since_from(since)))
+
+
+@api.post("/events/{event_id}/redecision", **described(redeciding.Redecision))
+def redecide(
+    desk: TheDesk, event_id: EventId, since: str | None = None, if_match: IfMatch = None
+) -> Response:
+    """Decide the retained stories again, with the event as it is now. It keeps verdicts, and alerts nobody."""
+    return record(redeciding.apply(desk, event_id, _version(if_match), since_from(since)))
+
+
 @api.post("/preview", **described(preview.Preview, Event))
-def preview_event(desk: TheDesk, body: Body) -> Response:
+def preview_event(desk: TheDesk, body: Body, since: str | None = None) -> Response:
     """What an event would have matched among the recent stories, at each sensitivity. Nothing is saved."""
-    return record(preview.preview(desk, desk.registry.draft(event_from({"id": "draft"} | read(body, dict)))))
+    draft = desk.registry.draft(event_from({"id": "draft"} | read(body, dict)))
+    return record(preview.preview(desk, draft, since_from(since)))
 
 
 @api.post("/stories", **described(records.Taken, Story | list[Story], 202))
@@ -158,7 +199,7 @@ def search_stories(
         found = desk.recent.search(q)
     stories = desk.recent.whole(found[offset : offset + limit])
     return record(
-        records.Stories(len(found), [records.Found(s.story, s.seq, s.arrived, s.copy_of) for s in stories])
+        records.Stories(len(found), [records.Retained(s.story, s.seq, s.arrived, s.copy_of) for s in stories])
     )
 
 
@@ -183,6 +224,20 @@ def _event(desk: Desk, definition: Definition, status: int = 200) -> Response:
     if status == 201:
         headers["location"] = f"/api{event_path(definition.id)}"
     return record(records.registered(definition, desk.store.seq()), status, headers)
+
+
+def _is_as_given(stored: Definition, event: Event) -> bool:
+    def same(examples: tuple[Example, ...], given: tuple[str | Story, ...]) -> bool:
+        return len(examples) == len(given) and all(
+            story == example.story.id if isinstance(story, str) else story.content == example.story.content
+            for example, story in zip(examples, given, strict=True)
+        )
+
+    return (
+        all(getattr(stored.settings, name) == getattr(event, name) for name in Settings.__struct_fields__)
+        and same(stored.examples, event.examples)
+        and same(stored.counter_examples, event.counter_examples)
+    )
 
 
 def _version(if_match: str | None) -> int | None:

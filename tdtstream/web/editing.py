@@ -1,7 +1,8 @@
 """The forms that change an event."""
 
 import re
-from datetime import UTC
+from contextlib import suppress
+from datetime import MAXYEAR, UTC, datetime
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -12,9 +13,12 @@ from fastapi.responses import Response
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput, Conflict
 from tdtstream.core.event import Settings
-from tdtstream.desk.desk import Desk, since_from
+from tdtstream.desk.desk import Desk
+from tdtstream.desk.explain import DECIDING
 from tdtstream.desk.preview import preview
+from tdtstream.engine.backfill import since_from
 from tdtstream.reading import event_from
+from tdtstream.reading.event_tables import _list
 from tdtstream.web import cards
 from tdtstream.web.answers import EventId, TheDesk, go
 from tdtstream.web.filters import event_path
@@ -25,6 +29,7 @@ router = APIRouter(prefix="/events/{event_id}")
 Text = Annotated[str, Form()]
 Typed = dict[str, str]
 
+_ATTEMPTS = 5
 _LISTS = ("tags", "require", "exclude", "sources", "exclude_sources")
 
 
@@ -42,18 +47,34 @@ def judge(
     story: Text,
     answer: Annotated[Literal["yes", "no", "undo"], Form()],
     back: Text,
+    seen: Annotated[Literal["yes", "no", "none"] | None, Form()] = None,
 ) -> Response:
-    if answer == "undo":
-        desk.registry.undo(event_id, story)
+    """`seen` is the verdict that the page showed. One that someone else has given since is not overwritten."""
+    for _ in range(_ATTEMPTS):
+        event = desk.registry.get(event_id)
+        given = next((one for one in event.verdicts if one.example.story.id == story), None)
+        stored = "none" if given is None else "yes" if given.yes else "no"
+        if stored == ("none" if answer == "undo" else answer):
+            break
+        if seen not in (None, stored) and given:
+            raise Conflict(
+                f"someone else has just said {stored.title()} to this story. Undo that first, if it is wrong"
+            )
+        with suppress(Conflict):
+            if answer == "undo":
+                desk.registry.undo(event_id, story, event.version)
+            else:
+                desk.judge(event_id, story, answer == "yes", event.version)
+            break
     else:
-        desk.registry.feedback(event_id, story, answer == "yes")
+        raise Conflict("the event keeps changing: try again")
     return go(back, done=answer, judged=story)
 
 
 @router.post("/pause")
 def pause(desk: TheDesk, event_id: EventId, paused: Annotated[bool, Form()]) -> Response:
     desk.registry.update(event_id, {"paused": paused})
-    return go(event_path(event_id))
+    return go(event_path(event_id)) if paused else go(event_path(event_id), changed=1)
 
 
 @router.post("/backfill")
@@ -102,7 +123,9 @@ def change_settings(
         return _form(request, desk, event, typed, seen, status=400, problem=str(error))
     except Conflict as error:
         return _form(request, desk, event, stored | mine, _digests(stored), status=409, problem=str(error))
-    return go(event_path(event_id), done="saved")
+    if changes.keys() & DECIDING:
+        return go(event_path(event_id), done="saved", changed=1)
+    return go(event_path(event_id), done="saved" if changes else "unchanged")
 
 
 def _form(
@@ -135,21 +158,35 @@ def _form(
 def _as_typed(settings: Settings) -> Typed:
     return {
         "name": settings.name.strip(),
+        "note": settings.note.strip(),
         "sensitivity": f"{settings.sensitivity:g}",
         "follow": "true" if settings.follow else "",
-        "expires": f"{settings.expires.astimezone(UTC):%Y-%m-%dT%H:%M}" if settings.expires else "",
+        "expires": _as_field(settings.expires),
         **{name: "\n".join(getattr(settings, name)) for name in _LISTS},
     }
+
+
+def _as_field(time: datetime | None) -> str:
+    """The year 9999 stands for never, and UTC may have no room for it."""
+    if time is None or time.year == MAXYEAR:
+        return ""
+    return time.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="minutes")
 
 
 def _changes(event: Definition, typed: Typed) -> dict[str, Any]:
     """The typed fields as settings, read as those of an events file are."""
     given = {
-        name: [line for line in text.split("\n") if line.strip()] if name in _LISTS else text or None
+        name: _entries(text, getattr(event.settings, name)) if name in _LISTS else text or None
         for name, text in typed.items()
     }
     read = event_from({"id": event.id, "examples": ["any"], **given})
     return {name: getattr(read, name) for name in typed}
+
+
+def _entries(text: str, stored: tuple[str, ...]) -> list[str]:
+    """A line is split as a cell of a CSV file is, unless the event already has it as one entry."""
+    lines = [line.strip() for line in text.split("\n")]
+    return [entry for line in lines for entry in ([line] if line in stored else _list(line, of_ids=False))]
 
 
 def _digest(text: str) -> str:

@@ -1,9 +1,11 @@
 """Stories that come in a request."""
 
+from fastapi import Request
+
 from tdtstream.core.errors import BadInput
 from tdtstream.core.story import Story
 from tdtstream.desk.desk import Desk
-from tdtstream.reading import Fields, stories_from_bytes
+from tdtstream.reading import Fields, stories_from_bytes, story_from_text
 from tdtstream.reading.limits import MAX_DOCUMENT_BYTES, MIB
 from tdtstream.web.records import Taken
 
@@ -32,5 +34,12 @@ def take(desk: Desk, body: bytes, fields: Fields | None, name: str, wait: bool) 
         check()
     if not stories:
         raise BadInput(problems[0] if problems else f"{name} holds no story")
-    desk.backend.publish(stories, wait)
-    return Taken(len(stories), len(problems), problems[:_PROBLEMS_TOLD])
+    repeats = desk.backend.publish(stories, wait)
+    return Taken(len(stories), len(problems), problems[:_PROBLEMS_TOLD], repeats)
+
+
+def pasted(request: Request, desk: Desk, text: str) -> str | Story:
+    """The example that someone has pasted: a retained story's id, or an article. Raises BadInput."""
+    if not (text := text.strip()):
+        raise BadInput("paste an article first")
+    return text if desk.store.find(text) else story_from_text(text)

@@ -52,15 +52,26 @@ class Backfill(msgspec.Struct, forbid_unknown_fields=True):
     since: Annotated[str | None, msgspec.Meta(description="A time; all that is retained if absent")] = None
 
 
+class Examples(msgspec.Struct, forbid_unknown_fields=True):
+    """Each is a story, or the id of a recent one."""
+
+    examples: list[str | Story]
+    counter: Annotated[bool, msgspec.Meta(description="Add them as counter-examples")] = False
+
+
 class Taken(msgspec.Struct):
-    """Repeats count as accepted. `skipped` says why for the first hundred that could not be read."""
+    """Repeats count as accepted. `skipped` says why for the first hundred that could not be read.
+
+    In front of a cluster, `repeats` is known only to a request that waits.
+    """
 
     accepted: int
     refused: int
     skipped: list[str]
+    repeats: int | None
 
 
-class Found(msgspec.Struct):
+class Retained(msgspec.Struct):
     story: Story
     seq: int
     arrived_at: datetime | None
@@ -69,7 +80,7 @@ class Found(msgspec.Struct):
 
 class Stories(msgspec.Struct):
     total: int
-    stories: list[Found]
+    stories: list[Retained]
 
 
 def registered(definition: Definition, seq: int) -> Registered:
