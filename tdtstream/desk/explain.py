@@ -66,7 +66,7 @@ def story_of(desk: Desk, event: Definition, story_id: str) -> Weighed:
         return desk.recent.get(story_id)
     if desk.store.find(story_id) or story_id in matches.retractions(desk.archive):
         raise NotFound(f"the wire has withdrawn story {story_id!r}")
-    example = desk.registry._example(event.id, story_id)
+    example = desk.registry.example(event.id, story_id)
     return Weighed(example.story, example.vector, example.seq, event.analyser)
 
 

@@ -1,12 +1,13 @@
-"""The page that registers an event. The form holds all of its state, and each change asks for the page again."""
+"""The page that registers an event. The form holds all of the draft, and each change asks for the page again."""
 
 import re
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import count, islice
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Form, Request
+from fastapi import APIRouter, Form, Query, Request
 from fastapi.responses import Response
+from msgspec.structs import replace
 from pydantic import BaseModel, Field
 
 from tdtstream.core.definition import Definition
@@ -15,17 +16,18 @@ from tdtstream.core.event import MAX_EXAMPLES, Event
 from tdtstream.core.story import Story
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.preview import preview
-from tdtstream.reading import event_from, story_from_text
+from tdtstream.reading import event_from
 from tdtstream.text.words import fold
 from tdtstream.web import cards
 from tdtstream.web.answers import Paged, TheDesk, go, page
-from tdtstream.web.filters import event_path
+from tdtstream.web.filters import event_path, without_event
+from tdtstream.web.intake import pasted
 
 router = APIRouter()
 
 _RESULTS = 8
 _OFFERED = 4
-_LOOK_BACK = {"day": timedelta(days=1), "week": timedelta(days=7), "all": None}
+_LOOK_BACK = {"day": timedelta(days=1), "week": timedelta(days=7)}
 
 
 class Draft(BaseModel):
@@ -45,10 +47,14 @@ class Draft(BaseModel):
     def chosen(self) -> list[str]:
         return [story_id for story_id in dict.fromkeys(self.example) if story_id != self.drop]
 
+    def since(self, desk: Desk) -> datetime | None:
+        span = _LOOK_BACK.get(self.look_back)
+        return desk.recent.now() - span if span else None
+
 
 @router.get("/new")
-def begin(request: Request, desk: TheDesk, q: str = "", example: str | None = None) -> Response:
-    return _page(request, desk, Draft(q=q, example=[example] if example else []))
+def begin(request: Request, desk: TheDesk, draft: Annotated[Draft, Query()]) -> Response:
+    return _page(request, desk, draft.model_copy(update={"save": False}))
 
 
 @router.post("/new")
@@ -56,24 +62,26 @@ def carry_on(request: Request, desk: TheDesk, draft: Annotated[Draft, Form()]) -
     if not draft.save:
         return _page(request, desk, draft)
     try:
-        name = draft.name.strip() or _suggested_name(desk.registry.draft(_event(draft, "draft")))
-        event = desk.register(_event(draft, _free_id(desk, name), name))
+        event = _event(request, desk, draft)
+        name = draft.name.strip() or _suggested_name(desk.registry.draft(event))
+        registered = desk.register(replace(event, id=_free_id(desk, name), name=name))
     except (BadInput, NotFound) as error:
-        return _page(request, desk, draft, _cause(error))
+        return _page(request, desk, draft, without_event(str(error)))
     if draft.look_back == "none":
-        return go(event_path(event.id), done="registered")
-    span = _LOOK_BACK[draft.look_back]
-    found = desk.backfill(event.id, desk.recent.now() - span if span else None)
-    return go(event_path(event.id), done="registered", found=len(found))
+        return go(event_path(registered.id), done="registered", ask=1)
+    found = desk.backfill(registered.id, draft.since(desk))
+    return go(event_path(registered.id), done="registered", found=len(found), ask=1)
 
 
-def _event(draft: Draft, event_id: str, name: str = "") -> Event:
+def _event(request: Request, desk: Desk, draft: Draft) -> Event:
     examples: list[str | Story] = [*draft.chosen]
     if draft.article.strip():
-        examples.append(story_from_text(draft.article))
+        examples.append(pasted(request, desk, draft.article))
     if not examples:
         raise BadInput("tick a story or paste an article first")
-    return event_from({"id": event_id, "name": name, "examples": examples, "sensitivity": draft.sensitivity})
+    return event_from(
+        {"id": "draft", "name": draft.name, "examples": examples, "sensitivity": draft.sensitivity}
+    )
 
 
 def _page(request: Request, desk: Desk, draft: Draft, problem: str | None = None) -> Response:
@@ -92,16 +100,17 @@ def _page(request: Request, desk: Desk, draft: Draft, problem: str | None = None
     context: dict[str, Any] = {"offered": [], "preview": None, "suggested": ""}
     if chosen or draft.article.strip():
         try:
-            context = _outlook(desk, desk.registry.draft(_event(draft, "draft")), listed | chosen.keys())
+            event = desk.registry.draft(_event(request, desk, draft))
+            context = _outlook(desk, event, draft.since(desk), listed | chosen.keys())
         except (BadInput, NotFound) as error:
-            problem = _cause(error)
+            problem = without_event(str(error))
     return page(
         request,
         "new.html",
         400 if draft.save else 200,
         draft=draft,
         problem=problem,
-        stories=len(desk.recent.outlines()),
+        stories=desk.recent.count(),
         results=results,
         cards=cards.of_outlines(desk, results.items, draft.q),
         listed=listed,
@@ -111,10 +120,10 @@ def _page(request: Request, desk: Desk, draft: Draft, problem: str | None = None
     )
 
 
-def _outlook(desk: Desk, event: Definition, shown: set[str]) -> dict[str, Any]:
+def _outlook(desk: Desk, event: Definition, since: datetime | None, shown: set[str]) -> dict[str, Any]:
     alike = desk.recent.like([example.vector for example in event.examples])
     fresh = (outline for outline in alike if not outline.copy_of and outline.story.id not in shown)
-    outlook = preview(desk, event)
+    outlook = preview(desk, event, since)
     return {
         "offered": cards.of_outlines(desk, list(islice(fresh, _OFFERED))),
         "preview": outlook,
@@ -131,8 +140,3 @@ def _free_id(desk: Desk, name: str) -> str:
     stem = "-".join(re.findall(r"[^\W_]+", fold(name)))[:60].strip("-") or "event"
     candidates = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
     return next(event_id for event_id in candidates if desk.store.event(event_id) is None)
-
-
-def _cause(error: Exception) -> str:
-    """Without the id, which the user has not seen."""
-    return re.sub(r"^event '[^']*': ", "", str(error))

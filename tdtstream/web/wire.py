@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, UploadFile
 from fastapi.responses import Response
 
-from tdtstream.engine.recent import time_of
+from tdtstream.core.errors import BadInput
 from tdtstream.web import cards, intake
 from tdtstream.web.answers import Paged, TheDesk, go, page
 
@@ -21,17 +21,22 @@ def list_stories(request: Request, desk: TheDesk, q: str = "", p: int = 1) -> Re
 
 @router.post("/stories")
 def add_stories(request: Request, desk: TheDesk, file: UploadFile) -> Response:
-    taken = intake.take(
-        desk, file.file.read(), request.app.state.fields, file.filename or "the file", wait=False
-    )
+    try:
+        taken = intake.take(
+            desk, file.file.read(), request.app.state.fields, file.filename or "the file", wait=True
+        )
+    except BadInput as error:
+        return page(request, "refused.html", 400, cause=str(error))
     if taken.refused:
         return page(request, "skipped.html", taken=taken)
-    return go("/stories", done="added", found=taken.accepted)
+    return go(
+        "/stories", done="added", found=taken.accepted - (taken.repeats or 0), repeats=taken.repeats or 0
+    )
 
 
 @router.get("/story")
-def show_story(request: Request, desk: TheDesk, id: str, q: str = "") -> Response:
+def show_story(request: Request, desk: TheDesk, id: str, q: str = "", whole: bool = False) -> Response:
     story, latest = desk.recent.get(id), desk.archive.latest()
     events = sorted(desk.catalogue.search(q), key=lambda event: -latest.get(event.id, 0))
-    card = cards.card(desk, story.story, time_of(story), length=cards.ARTICLE)
+    card = cards.article(desk, story, whole=whole)
     return page(request, "story.html", card=card, events=Paged(events, 1, _EVENTS), q=q)

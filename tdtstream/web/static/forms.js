@@ -1,0 +1,73 @@
+// Forms that preview themselves, forms that are sent in place, and the draft of a new event.
+import { all, changed, one, post } from "./regions.js";
+
+const fields = (form, button) => new URLSearchParams(new FormData(form, button));
+
+// The draft lives in the address, so that Back and reload find it. An article is too long for that.
+function keepDraft(form) {
+  const draft = fields(form);
+  const article = draft.get("article");
+  draft.delete("article");
+  history.replaceState({ article }, "", `?${new URLSearchParams([...draft].filter(([, value]) => value))}`);
+}
+
+// One request at a time; the last state wins.
+function previewAsFilled(form) {
+  let timer, busy, again, turned;
+  const preview = async () => {
+    if (busy) return (again = true);
+    busy = true;
+    form.ariaBusy = "true";
+    await post(form.action, fields(form));
+    busy = false;
+    form.ariaBusy = null;
+    if (again) return (again = false), preview();
+    if (turned && one("#results").getBoundingClientRect().top < 0) one("#results").scrollIntoView();
+    turned = false;
+  };
+  const soon = (delay) => {
+    changed();
+    clearTimeout(timer);
+    timer = setTimeout(preview, delay);
+  };
+  const keep = () => form.matches("[data-draft]") && keepDraft(form);
+  form.addEventListener("input", ({ target }) => {
+    if (target.name === "q") form.elements.p.value = 1;
+    keep();
+    if (!target.matches("[data-quiet]")) soon(target.matches("textarea, [type=search]") ? 300 : 0);
+  });
+  form.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.target.name !== "name" || event.isComposing) return;
+    event.preventDefault();
+    form.requestSubmit(form.elements.save);
+  });
+  form.addEventListener("submit", (event) => {
+    const { name, value } = event.submitter;
+    if (name === "save") return;
+    event.preventDefault();
+    if (name === "turn") (form.elements.p.value = value), (turned = true);
+    for (const input of all("[name=example]", form)) if (name === "drop" && input.value === value) input.disabled = true;
+    keep();
+    soon(0);
+  });
+  if (form.matches("[data-draft]") && history.state?.article) {
+    form.elements.article.value = history.state.article;
+    form.elements.article.closest("details").open = true;
+    soon(0);
+  }
+  keep();
+}
+all("form[data-refresh]").forEach(previewAsFilled);
+
+// Verdicts are sent one after another, in place. Any other form is sent once, however often it is pressed.
+let verdicts = Promise.resolve();
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (event.defaultPrevented || form.method !== "post") return;
+  if (form.matches("[data-in-place]")) {
+    event.preventDefault();
+    const [url, body] = [event.submitter?.getAttribute("formaction") ?? form.action, fields(form, event.submitter)];
+    verdicts = verdicts.then(() => post(url, body));
+  } else if (form.classList.contains("sent")) event.preventDefault();
+  else form.classList.add("sent");
+});

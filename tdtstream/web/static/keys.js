@@ -1,0 +1,18 @@
+// j and k move among the items. Any other key presses the control that names it in data-key.
+import { all, items, one } from "./regions.js";
+
+document.addEventListener("keydown", (event) => {
+  const { key, target } = event;
+  if (event.ctrlKey || event.metaKey || event.altKey || target.matches("input, textarea, select")) return;
+  const item = target.closest("[data-item]");
+  if (key === "j" || key === "k") {
+    const visible = items().filter((each) => each.checkVisibility?.() ?? true);
+    return visible[item ? visible.indexOf(item) + (key === "j" ? 1 : -1) : 0]?.focus();
+  }
+  if (event.repeat || (key === "Enter" && target !== item)) return;
+  const selector = `[data-key="${CSS.escape(key)}"]`;
+  const control = one(selector, item) || all(selector).find((each) => !each.closest("[data-item]"));
+  if (!control) return;
+  event.preventDefault();
+  control.matches("input") ? control.focus() : control.click();
+});
