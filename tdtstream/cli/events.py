@@ -179,6 +179,21 @@ def feedback(
 
 @app.command()
 @with_backend
+def questions(
+    backend: "Backend",
+    event_id: Annotated[str | None, typer.Argument(metavar="ID", help="[default: every event]")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=20, help="How many for each event.")] = 1,
+) -> None:
+    """Print the stories whose `feedback` would teach most. An event that is sure has none."""
+    from tdtstream.desk.desk import Desk
+
+    desk = Desk(backend)
+    events = [desk.registry.get(event_id)] if event_id else desk.registry.all()
+    emit(question for event in events for question in desk.questions(event, limit))
+
+
+@app.command()
+@with_backend
 def undo(
     backend: "Backend",
     event_id: Id,

@@ -9,7 +9,7 @@ from tdtstream.core.definition import Definition
 from tdtstream.core.event import Event
 from tdtstream.desk.catalogue import Catalogue
 from tdtstream.engine.backfill import earlier_matches, since_from
-from tdtstream.engine.questions import judge
+from tdtstream.engine.questions import Question, Questions
 from tdtstream.engine.recent import Recent
 from tdtstream.engine.rescoring import Rescorer
 
@@ -29,6 +29,7 @@ class Desk:
         self.recent = Recent(self.store, self.profile.analyser)
         self.catalogue = Catalogue(self.store)
         self.rescorer = Rescorer(self.store, self.profile)
+        self._questions = Questions(self.registry, self.recent, self.rescorer)
         self._backfilling = threading.Lock()
 
     def register(self, event: Event) -> Definition:
@@ -42,7 +43,11 @@ class Desk:
         self.archive.forget(event_id)
 
     def judge(self, event_id: str, story_id: str, yes: bool, version: int | None = None) -> Definition:
-        return judge(self.registry, self.rescorer, event_id, story_id, yes, version)
+        return self._questions.answer(event_id, story_id, yes, version)
+
+    def questions(self, event: Definition, limit: int) -> list[Question]:
+        """The stories whose verdicts would teach the event most. None once it is sure."""
+        return self._questions.of(event, limit)
 
     def backfill(self, event_id: str, since: datetime | None = None) -> list[Decision]:
         """Publish and return the event's `earlier_matches`, except those that are filed already."""

@@ -18,7 +18,7 @@ from tdtstream.core.story import Story
 from tdtstream.engine.backfill import earlier_matches, since_from
 from tdtstream.engine.evidence import evidence
 from tdtstream.engine.pipeline import BATCH, Pipeline
-from tdtstream.engine.questions import judge
+from tdtstream.engine.questions import Questions
 from tdtstream.engine.recent import Recent
 from tdtstream.engine.registry import warnings
 from tdtstream.engine.rescoring import Rescorer
@@ -90,8 +90,12 @@ class Tracker:
             self.duplicates += len(batch) - len(self._pipeline.admit(batch))
 
     def feedback(self, event_id: str, story_id: str, yes: bool) -> None:
-        """Say whether a story is on the event."""
-        judge(self._pipeline.registry, self._rescorer, event_id, str(story_id), bool(yes))
+        """Say whether a story is on the event. It becomes an example, and moves the event's threshold."""
+        self._questions.answer(event_id, str(story_id), bool(yes))
+
+    def questions(self) -> list[dict[str, Any]]:
+        """For each event that is not yet sure of its breadth, the story whose `feedback` would teach it most."""
+        return [_plain(question) for question in self._questions.one_for_each(self._pipeline.score)]
 
     def undo_feedback(self, event_id: str, story_id: str | None = None) -> None:
         """Take back the verdict on a story, or the latest verdict."""
@@ -116,6 +120,10 @@ class Tracker:
     @cached_property
     def _rescorer(self) -> Rescorer:
         return Rescorer(self._store, self._pipeline.profile)
+
+    @cached_property
+    def _questions(self) -> Questions:
+        return Questions(self._pipeline.registry, self._recent, self._rescorer)
 
     def _batches(self, stories: Stories) -> Iterator[list[Story]]:
         """Every story is read before the first batch is given."""

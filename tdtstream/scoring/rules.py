@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+from tdtstream.core.event import Settings
 from tdtstream.core.vectors import Weighed
 from tdtstream.scoring import matrix
 from tdtstream.scoring.model import Model
@@ -43,7 +44,14 @@ class Rules:
         return None
 
     def objections(self, model: Model) -> Iterator[str]:
-        settings = model.settings
+        yield from self.by_settings(model.settings)
+        if model.counter_examples:
+            cosines = matrix.cosines([self._weighed.vector], [*model.examples, *model.counter_examples])[0]
+            if cosines[len(model.examples) :].max() > cosines[: len(model.examples)].max():
+                yield "it is closer to a rejected story than to any example"
+
+    def by_settings(self, settings: Settings) -> Iterator[str]:
+        """The objections that come from the event's sources and words."""
         if settings.sources and not self._is_from(settings.sources):
             yield "its source is not among the event's sources"
         if settings.exclude_sources and self._is_from(settings.exclude_sources):
@@ -54,10 +62,6 @@ class Rules:
         for phrase in settings.exclude:
             if self._says(phrase):
                 yield f"it has the excluded words: {phrase}"
-        if model.counter_examples:
-            cosines = matrix.cosines([self._weighed.vector], [*model.examples, *model.counter_examples])[0]
-            if cosines[len(model.examples) :].max() > cosines[: len(model.examples)].max():
-                yield "it is closer to a rejected story than to any example"
 
     def _is_from(self, sources: tuple[str, ...]) -> bool:
         source = (self._weighed.story.source or "").strip().casefold()
