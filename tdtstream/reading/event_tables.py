@@ -77,7 +77,7 @@ def _given(row: dict[str, str], columns: dict[str, str | None]) -> dict[str, Any
         if column in ("examples", "counter_examples") and not folded(name).endswith("s"):
             given.setdefault(column, []).append(cell)
         elif column in LISTS:
-            given.setdefault(column, []).extend(_list(cell, of_ids=column in STORIES))
+            given.setdefault(column, []).extend(split_cell(cell, of_ids=column in STORIES))
         elif column == "file":
             given["examples"].append({"file": cell})
         elif column in ("follow", "paused"):
@@ -96,13 +96,17 @@ def _given(row: dict[str, str], columns: dict[str, str | None]) -> dict[str, Any
     return given
 
 
-def _list(cell: str, *, of_ids: bool) -> list[Any]:
+def split_cell(cell: str, *, of_ids: bool = False) -> list[Any]:
+    """The items of a list as people type it. Spaces separate ids, but not phrases."""
     if cell.startswith('["'):
         return list(jsons.decode(cell.encode()))
     if cell.startswith("[") and cell.endswith("]"):
         return [part.strip(" '") for part in cell[1:-1].split(",") if part.strip()]
     separator = r"[;,|]?\s+|[;|]" if of_ids and "://" in cell else r"[;,|\s]" if of_ids else r"[;,|\n]"
     return [part.strip() for part in re.split(separator, cell) if part.strip()]
+
+
+_list = split_cell
 
 
 def _merge(event: dict[str, Any], given: dict[str, Any]) -> None:
