@@ -33,6 +33,9 @@ Texts = Annotated[
 StoryIds = Annotated[
     list[str] | None, typer.Option("--story", metavar="ID", help="A recent story about it. Repeatable.")
 ]
+Since = Annotated[
+    str | None, typer.Option(metavar="TIME", help="The earliest story's time.  [default: all retained]")
+]
 
 
 class YesOrNo(StrEnum):
@@ -208,16 +211,42 @@ def undo(
 def backfill(
     backend: "Backend",
     event_id: Id,
-    since: Annotated[
-        str | None, typer.Option(metavar="TIME", help="The earliest story's time.  [default: all retained]")
-    ] = None,
+    since: Since = None,
 ) -> None:
     """Decide the retained stories that came before an event. Publish and print its matches; alert nobody."""
-    from tdtstream.desk.desk import Desk, since_from
+    from tdtstream.desk.desk import Desk
+    from tdtstream.engine.backfill import since_from
 
     decisions = Desk(backend).backfill(event_id, since_from(since))
     emit(decisions)
     say(f"earlier matches found: {len(decisions)}")
+
+
+@app.command()
+@with_backend
+def redecide(
+    backend: "Backend",
+    event_id: Id,
+    since: Since = None,
+    apply: Annotated[
+        bool, typer.Option("--apply", help="Make the changes, and do not only show them.")
+    ] = False,
+) -> None:
+    """Decide the retained stories again, by the event as it is now. Keep its verdicts; alert nobody."""
+    from tdtstream.desk import redeciding
+    from tdtstream.desk.desk import Desk
+    from tdtstream.engine.backfill import since_from
+
+    desk, start = Desk(backend), since_from(since)
+    if apply:
+        changes = redeciding.apply(desk, event_id, since=start)
+    else:
+        changes = redeciding.plan(desk, desk.registry.get(event_id), start)
+    emit({"change": "comes", **decision} for decision in changes.coming)
+    emit({"change": "goes", **decision} for decision in changes.going)
+    say(f"matches coming: {len(changes.coming)}, going: {len(changes.going)}, staying: {changes.staying}")
+    if not apply and (changes.coming or changes.going):
+        say("nothing has changed yet: add --apply")
 
 
 @app.command()

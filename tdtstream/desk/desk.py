@@ -8,12 +8,10 @@ from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
 from tdtstream.core.event import Event
 from tdtstream.desk.catalogue import Catalogue
-from tdtstream.engine.backfill import earlier_matches, since_from
+from tdtstream.engine.backfill import earlier_matches
 from tdtstream.engine.questions import Question, Questions
 from tdtstream.engine.recent import Recent
 from tdtstream.engine.rescoring import Rescorer
-
-__all__ = ["NEAR", "Desk", "since_from"]
 
 NEAR = 0.5
 """A near miss scores at least this share of the threshold."""
