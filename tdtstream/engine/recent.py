@@ -1,25 +1,29 @@
-"""The retained stories, mirrored in memory without their words, for searching and for scoring again."""
+"""The retained stories, for searching and for scoring again. They are indexed on disk, and not held in memory."""
 
 import threading
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
+from typing import overload
 
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from tdtstream.core.analysis import AnalyserSettings
+from tdtstream.core.definition import Definition
 from tdtstream.core.errors import NotFound
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Vector, Weighed, stack
 from tdtstream.engine.ingest import Ingest
-from tdtstream.stores.base import Store
+from tdtstream.engine.rescoring import Hit, Rescorer
+from tdtstream.stores.base import Entry, Store
+from tdtstream.stores.sqlite.story_index import Filters, Indexed, Position, Seqs, StoryIndex
 from tdtstream.text.analyser import Analyser
+from tdtstream.text.search import Query, tokens
 
 _BATCH = 1_000
-_SCAN = 4_096
-_QUERY_CHARACTERS = 500
+_ROUND = 10_000
 
 
 def when(published: datetime | None, arrived: datetime | None) -> datetime:
@@ -31,37 +35,81 @@ def time_of(weighed: Weighed) -> datetime:
     return when(weighed.story.published, weighed.arrived)
 
 
+class Outlines(Sequence[Weighed]):
+    """A list that reads each outline when it is asked for. A slice lacks any that has been overtaken meanwhile."""
+
+    def __init__(self, index: StoryIndex, seqs: Seqs) -> None:
+        self._index, self._seqs = index, seqs
+
+    def __len__(self) -> int:
+        return len(self._seqs)
+
+    @overload
+    def __getitem__(self, at: int) -> Weighed: ...
+    @overload
+    def __getitem__(self, at: slice) -> list[Weighed]: ...
+    def __getitem__(self, at: int | slice) -> Weighed | list[Weighed]:
+        outlines = self._index.outlines(np.atleast_1d(self._seqs[at]).tolist())
+        return outlines if isinstance(at, slice) else outlines[0]
+
+    def __iter__(self) -> Iterator[Weighed]:
+        for start in range(0, len(self), _BATCH):
+            yield from self[start : start + _BATCH]
+
+
+class Found(Outlines):
+    """`words` are the words and phrases that were asked for, and `unknown` those of them that no story has."""
+
+    def __init__(
+        self, index: StoryIndex, seqs: Seqs, words: Sequence[str] = (), unknown: Sequence[str] = ()
+    ) -> None:
+        super().__init__(index, seqs[::-1])
+        self.words, self.unknown = list(words), list(unknown)
+
+
 class Recent:
-    """The latest version of each story that is not withdrawn. Safe for threads.
+    """The latest version of each story that is not withdrawn, as the store now stands. Safe for threads.
 
     It gives *outlines*: stories with a vector, but no title, text or address until `whole` fetches them.
+    The index lasts if it has a `path`. Unless it is `searchable`, it leaves the words out, and is made faster.
     """
 
-    def __init__(self, store: Store, analyser: AnalyserSettings) -> None:
-        self._store, self._analyser = store, Analyser.of(analyser)
+    def __init__(
+        self, store: Store, analyser: AnalyserSettings, path: Path | None = None, *, searchable: bool = True
+    ) -> None:
+        self._store, self._analyser, self._searchable = store, Analyser.of(analyser), searchable
         self._ingest = Ingest(store, analyser)
-        self._lock = threading.Lock()
-        self._seq = 0
-        self._by_id: dict[str, Weighed] = {}
-        self._outlines: list[Weighed] = []
-        self._languages: set[str | None] = set()
+        self._path, self._lock = path, threading.Lock()
+        self._index: StoryIndex | None = None
+        self._seq: int | None = None
 
-    def outlines(self) -> Sequence[Weighed]:
-        """All of them as the store now stands, oldest first."""
+    def refresh(self) -> StoryIndex:
+        """Index what has come since the last call. Every method that needs it does this first."""
         with self._lock:
+            self._index = self._index or StoryIndex(self._path)
             if (seq := self._store.seq()) != self._seq:
-                self._catch_up(seq)
-            return self._outlines
+                oldest = bisect_left(range(seq + 1), True, key=lambda at: bool(self._store.entries([at])))
+                while self._index_a_batch(self._index, oldest, seq):
+                    pass
+                self._seq = seq
+            return self._index
+
+    def outlines(self) -> Outlines:
+        """All of them, oldest first."""
+        index = self.refresh()
+        return Outlines(index, index.find(None, Filters()))
 
     def count(self) -> int:
-        """How many stories are retained."""
-        return len(self.outlines())
+        return self.refresh().count()
 
     def versions(self, story_ids: Iterable[str]) -> dict[str, int]:
         """The seq of the latest version of each of these stories that is retained and not withdrawn."""
-        self.outlines()
-        with self._lock:
-            return {each: self._by_id[each].seq for each in story_ids if each in self._by_id}
+        return self.refresh().versions(story_ids)
+
+    def named(self, story_ids: Iterable[str]) -> list[Weighed]:
+        """Outlines of those of these stories that are retained and not withdrawn, oldest first."""
+        index = self.refresh()
+        return index.outlines(sorted(index.versions(story_ids).values()))
 
     def whole(self, outlines: Sequence[Weighed]) -> list[Weighed]:
         """Those that are still retained, with their words."""
@@ -81,64 +129,97 @@ class Recent:
         return self._ingest.weighed(entry)
 
     def now(self) -> datetime:
-        """The time that the wire has reached, which is long ago while an archive is replayed."""
-        return max(map(time_of, self.outlines()[-_BATCH:]), default=datetime.now(UTC))
+        """The time that the wire has reached, which is long ago while an archive is replayed.
 
-    def search(self, query: str) -> list[Weighed]:
-        """Outlines of the stories that have the most of the query's words, newest first."""
-        outlines, query = self.outlines(), query[:_QUERY_CHARACTERS]
-        if not query.strip():
-            return list(reversed(outlines))
-        if named := self._by_id.get(query.strip()):
-            return [named]
-        languages = (Story("", lang=lang) for lang in self._languages)
-        asked = {term for story in languages for term in self._analyser.terms(query, story)}
-        terms = np.array(sorted(asked), np.uint32)
-        shared, _ = _overlaps(outlines, terms, np.ones(len(terms)))
-        return [outlines[row] for row in np.flatnonzero(shared >= shared.max(initial=1))[::-1].tolist()]
+        While most of the latest stories have dates, those that have none do not move it.
+        """
+        latest = self.refresh().latest_times(_BATCH)
+        dated = [time for time, has_date in latest if has_date]
+        times = dated if 2 * len(dated) >= len(latest) else [time for time, _ in latest]
+        return datetime.fromtimestamp(max(times), UTC) if times else datetime.now(UTC)
 
-    def like(self, vectors: Sequence[Vector]) -> list[Weighed]:
-        """Outlines of the stories that share a word with the vectors, the closest to their sum first."""
-        outlines, rows = self.outlines(), stack(vectors)
-        terms, columns = np.unique(rows.terms, return_inverse=True)
-        _, closeness = _overlaps(outlines, terms, np.bincount(columns, rows.weights, len(terms)))
-        closest = np.argsort(-closeness, kind="stable")[: np.count_nonzero(closeness)]
-        return [outlines[row] for row in closest.tolist()]
+    def sources(self) -> list[str]:
+        return self.refresh().distinct("source")
 
-    def _catch_up(self, seq: int) -> None:
-        if seq < self._seq:
-            self._seq, self._by_id = 0, {}
-        oldest = bisect_left(range(seq + 1), True, key=lambda at: bool(self._store.entries([at])))
-        for start in range(max(self._seq + 1, oldest), seq + 1, _BATCH):
-            for entry in self._store.entries(range(start, min(start + _BATCH, seq + 1))):
-                story = entry.arrival.story
-                self._by_id.pop(story.id, None)
-                if not story.withdrawn:
-                    outline = replace(story, title="", text="", url=None)
-                    self._by_id[story.id] = replace(self._ingest.weighed(entry), story=outline)
-        outlines = list(self._by_id.values())
-        gone = bisect_left(outlines, oldest, key=lambda outline: outline.seq)
-        for forgotten in outlines[:gone]:
-            del self._by_id[forgotten.story.id]
-        self._outlines, self._seq = outlines[gone:], seq
-        self._languages = {outline.story.lang for outline in self._outlines}
+    def feeds(self) -> list[str]:
+        return self.refresh().distinct("feed")
+
+    def search(
+        self,
+        typed: str,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        source: str | None = None,
+        feed: str | None = None,
+    ) -> Found:
+        """The stories that match a `Query`, or the one with that id, the last to arrive first. Raises BadInput."""
+        index, typed = self.refresh(), typed.strip()
+        start, end = (time.timestamp() if time else None for time in (since, until))
+        filters = Filters(start, end, source or None, feed or None)
+        if not typed:
+            return Found(index, index.find(None, filters))
+        if named := list(index.versions([typed]).values()):
+            return Found(index, np.intersect1d(named, index.find(None, filters)))
+        query = Query.parse(typed)
+        if not query.wanted and not query.unwanted:
+            return Found(index, np.zeros(0, np.int64), unknown=[typed])
+        languages = {
+            self._analyser.language_of(Story("", lang=tag)) for tag in (None, *index.distinct("lang"))
+        }
+        seqs = index.find(query.expression(languages), filters)
+        phrases = [phrase for group in query.wanted for phrase in group]
+        unknown = [phrase.typed for phrase in phrases if not index.has(phrase.expression(languages))]
+        return Found(index, seqs, [phrase.typed for phrase in phrases], unknown)
+
+    def like(self, vectors: Sequence[Vector]) -> Outlines:
+        """The stories that share a word with the vectors, the closest to their sum first."""
+        index = self.refresh()
+        seqs, related = _closest_first(index, vectors)
+        return Outlines(index, seqs[:related])
+
+    def hits(self, rescorer: Rescorer, event: Definition, floor: float) -> list[Hit]:
+        """The stories that score at least `floor` for an event, whatever its rules say, oldest first.
+
+        They are scored in rounds, those closest to its examples first, until a whole round has no hit. With an
+        embedding, shared words are no guide, and every story is scored.
+        """
+        index, hits = self.refresh(), []
+        stories = Outlines(index, _closest_first(index, [example.vector for example in event.positives])[0])
+        for start in range(0, len(stories), _ROUND):
+            found = rescorer.hits(event, stories[start : start + _ROUND], floor)
+            if not found and self._analyser.embedding is None:
+                break
+            hits += found
+        return sorted(hits, key=lambda hit: hit.story.seq)
+
+    def _index_a_batch(self, index: StoryIndex, oldest: int, newest: int) -> bool:
+        """Whether any story is left. Another process may have indexed some, or the store may be another one."""
+        with index.writing():
+            done = index.position()
+            last = self._store.entries([done.seq])
+            if done.seq and [self._position(entry) for entry in last] != [done]:
+                index.clear()
+                done = Position()
+            index.forget_before(oldest)
+            seqs = range(max(done.seq + 1, oldest), newest + 1)
+            if entries := self._store.entries(seqs[:_BATCH]):
+                index.add([self._indexed(entry) for entry in entries], self._position(entries[-1]))
+            return bool(entries) and len(seqs) > _BATCH
+
+    def _position(self, entry: Entry) -> Position:
+        story, arrived = entry.arrival.story, entry.arrival.arrived
+        return Position(entry.seq, f"{self._analyser.name} {story.content} {arrived} {story.id}")
+
+    def _indexed(self, entry: Entry) -> Indexed:
+        weighed, story = self._ingest.weighed(entry), entry.arrival.story
+        words = tokens(story, self._analyser.language_of(story)) if self._searchable else ""
+        outline = replace(weighed, story=replace(story, title="", text="", url=None))
+        return Indexed(outline, time_of(weighed).timestamp(), words)
 
 
-def _overlaps(
-    stories: Sequence[Weighed], terms: NDArray[np.uint32], weights: NDArray[np.number]
-) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """For each story, how many of some ascending terms it has, and its dot product with their weights."""
-    shared, products = np.zeros(len(stories), np.int64), np.zeros(len(stories))
-    sieve = np.zeros(2**16, bool)
-    sieve[terms >> 16] = True
-    for start in range(0, len(stories), _SCAN):
-        part = slice(start, start + _SCAN)
-        rows = stack([story.vector for story in stories[part]])
-        places = np.flatnonzero(sieve.take(rows.terms >> 16))
-        columns = terms.searchsorted(rows.terms[places]).clip(max=len(terms) - 1)
-        found = terms[columns] == rows.terms[places]
-        places, columns = places[found], columns[found]
-        owners, size = rows.starts.searchsorted(places, "right") - 1, len(rows.starts) - 1
-        shared[part] = np.bincount(owners, minlength=size)
-        products[part] = np.bincount(owners, rows.weights[places] * weights[columns], size)
-    return shared, products
+def _closest_first(index: StoryIndex, vectors: Sequence[Vector]) -> tuple[Seqs, int]:
+    """Every story, by its dot product with the sum of the vectors, and how many share a word with them."""
+    seqs, rows = index.find(None, Filters()), stack(vectors)
+    terms, columns = np.unique(rows.terms, return_inverse=True)
+    closeness = index.products(seqs, terms, np.bincount(columns, rows.weights, len(terms)))
+    return seqs[np.argsort(-closeness, kind="stable")], int(np.count_nonzero(closeness))

@@ -1,0 +1,218 @@
+"""An index of the retained stories, by word (FTS5), time, source, feed and term.
+
+It holds nothing that the store does not, so it is made again whenever it does not fit.
+"""
+
+import sqlite3
+import threading
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from tdtstream.core.errors import Unavailable
+from tdtstream.core.vectors import Weighed, stack
+
+FORMAT = 1
+
+Seqs = NDArray[np.int64]
+
+_BLOCK = 512
+"""The vectors of this many seqs lie together, so that all of them can be read quickly."""
+_TABLES = {
+    "position": "TABLE position (seq INTEGER, mark TEXT)",
+    "stories": """TABLE stories (seq INTEGER PRIMARY KEY, id TEXT UNIQUE, time REAL, dated INTEGER,
+                  source TEXT COLLATE NOCASE, feed TEXT COLLATE NOCASE, lang TEXT)""",
+    "outlines": "TABLE outlines (seq INTEGER PRIMARY KEY, packed BLOB)",
+    "blocks": "TABLE blocks (number INTEGER PRIMARY KEY, places BLOB, terms BLOB, weights BLOB)",
+    "words": "VIRTUAL TABLE words USING fts5 (tokens, tokenize = ascii, columnsize = 0)",
+}
+_INDEXED = ("time", "source", "feed", "lang")
+_AMONG = "IN (SELECT value FROM json_each(?))"
+_outline = msgspec.msgpack.Decoder(Weighed).decode
+
+
+class Position(NamedTuple):
+    """The last seq that was indexed, and a mark by which to tell that the store's story of that seq is the same."""
+
+    seq: int = 0
+    mark: str = ""
+
+
+class Indexed(NamedTuple):
+    outline: Weighed
+    time: float
+    tokens: str
+
+
+class Filters(NamedTuple):
+    """Times are in Unix seconds, from `since` up to but not including `until`."""
+
+    since: float | None = None
+    until: float | None = None
+    source: str | None = None
+    feed: str | None = None
+
+
+_CONDITIONS = ("time >= ?", "time < ?", "source = ?", "feed = ?")
+
+
+class StoryIndex:
+    """Safe for threads and processes. With no path it is a temporary file. Any call may raise Unavailable."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self._name, self._lock = f"the search index {path or ''}".strip(), threading.RLock()
+        with self._locked():
+            self._sql = sqlite3.connect(path or "", 60, isolation_level=None, check_same_thread=False)
+            weakref.finalize(self, self._sql.close)
+            self._sql.executescript(
+                "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                "PRAGMA cache_size = -32768; PRAGMA journal_size_limit = 67108864;"
+            )
+        with self.writing():
+            if self._rows("PRAGMA user_version") != [(FORMAT,)]:
+                self.clear()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """One transaction, for `clear`, `forget_before` and `add`."""
+        with self._locked(), self._sql:
+            self._sql.execute("BEGIN IMMEDIATE")
+            yield
+
+    def clear(self) -> None:
+        for name, definition in _TABLES.items():
+            self._sql.execute(f"DROP TABLE IF EXISTS {name}")
+            self._sql.execute(f"CREATE {definition}")
+        for column in _INDEXED:
+            self._sql.execute(f"CREATE INDEX by_{column} ON stories ({column})")
+        self._sql.execute("INSERT INTO position VALUES (?, ?)", Position())
+        self._sql.execute(f"PRAGMA user_version = {FORMAT}")
+
+    def position(self) -> Position:
+        return Position(*self._rows("SELECT * FROM position")[0])
+
+    def forget_before(self, seq: int) -> None:
+        self._delete("< ?", seq)
+        self._sql.execute("DELETE FROM blocks WHERE number < ?", [seq // _BLOCK])
+
+    def add(self, stories: Sequence[Indexed], position: Position) -> None:
+        """Each takes the place of its earlier version, and one that is withdrawn only removes that."""
+        latest = {each.outline.story.id: each for each in stories}
+        self._delete(_AMONG, _listed(self.versions(latest).values()))
+        kept = [each for each in stories if latest[each.outline.story.id] is each]
+        kept = [each for each in kept if not each.outline.story.withdrawn]
+        for outline, time, tokens in kept:
+            seq, story = outline.seq, outline.story
+            row = (seq, story.id, time, story.published is not None, story.source, story.feed, story.lang)
+            self._sql.execute("INSERT INTO stories VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+            self._sql.execute("INSERT INTO outlines VALUES (?, ?)", (seq, msgspec.msgpack.encode(outline)))
+            self._sql.execute("INSERT INTO words (rowid, tokens) VALUES (?, ?)", (seq, tokens))
+        for number, outlines in groupby((each.outline for each in kept), lambda each: each.seq // _BLOCK):
+            self._extend_block(number, list(outlines))
+        self._sql.execute("UPDATE position SET seq = ?, mark = ?", position)
+
+    def find(self, expression: str | None, filters: Filters) -> Seqs:
+        """Ascending, the stories that pass the filters and match an expression in FTS5's syntax."""
+        given = {test: value for test, value in zip(_CONDITIONS, filters, strict=True) if value is not None}
+        if expression is None:
+            return self._seqs(f"SELECT group_concat(seq) FROM stories {_where(given)}", *given.values())
+        tables = "words CROSS JOIN stories ON seq = words.rowid" if given else "words"
+        given["words MATCH ?"] = expression
+        return self._seqs(f"SELECT group_concat(words.rowid) FROM {tables} {_where(given)}", *given.values())
+
+    def has(self, expression: str) -> bool:
+        return bool(self._rows("SELECT 1 FROM words WHERE words MATCH ? LIMIT 1", expression))
+
+    def count(self) -> int:
+        return int(self._rows("SELECT count(*) FROM stories")[0][0])
+
+    def versions(self, story_ids: Iterable[str]) -> dict[str, int]:
+        return dict(self._rows(f"SELECT id, seq FROM stories WHERE id {_AMONG}", _listed(story_ids)))
+
+    def outlines(self, seqs: Sequence[int]) -> list[Weighed]:
+        """Those that are in the index, in the order asked."""
+        found = dict(self._rows(f"SELECT seq, packed FROM outlines WHERE seq {_AMONG}", _listed(seqs)))
+        return [_outline(found[seq]) for seq in seqs if seq in found]
+
+    def latest_times(self, count: int) -> list[tuple[float, bool]]:
+        """Of the stories that came last, each one's time and whether it has a date of its own."""
+        return self._rows("SELECT time, dated FROM stories ORDER BY seq DESC LIMIT ?", count)
+
+    def distinct(self, column: Literal["source", "feed", "lang"]) -> list[str]:
+        """Sorted. It steps from each value to the next, so the number of stories does not matter."""
+        query = f"""WITH RECURSIVE seen (value) AS (
+                        SELECT min({column}) FROM stories UNION ALL
+                        SELECT (SELECT min({column}) FROM stories WHERE {column} > value) FROM seen WHERE value NOTNULL)
+                    SELECT value FROM seen WHERE value NOTNULL"""
+        return [value for (value,) in self._rows(query)]
+
+    def products(
+        self, seqs: Seqs, terms: NDArray[np.uint32], weights: NDArray[np.number]
+    ) -> NDArray[np.float64]:
+        """The dot product of each of some ascending stories with a vector, to about three figures."""
+        if not len(seqs) or not len(terms):
+            return np.zeros(len(seqs))
+        numbers = range(int(seqs[0]) // _BLOCK, int(seqs[-1]) // _BLOCK + 1)
+        products, sieve = np.zeros((len(numbers), _BLOCK)), np.zeros(2**16, bool)
+        sieve[terms >> 16] = True
+        for row, number in enumerate(numbers):
+            places, its_terms, its_weights = self._block(number)
+            likely = np.flatnonzero(sieve.take(its_terms >> 16))
+            columns = terms.searchsorted(its_terms[likely]).clip(max=len(terms) - 1)
+            shares = (terms[columns] == its_terms[likely]) * weights[columns] * its_weights[likely]
+            products[row] = np.bincount(places[likely], shares, _BLOCK)
+        return products.ravel()[seqs - numbers[0] * _BLOCK]
+
+    def _block(self, number: int) -> tuple[NDArray[np.uint16], NDArray[np.uint32], NDArray[np.float16]]:
+        """For each term of each story: the story's place in the block, the term, and its weight."""
+        rows = self._rows("SELECT places, terms, weights FROM blocks WHERE number = ?", number)
+        places, terms, weights = rows[0] if rows else (b"", b"", b"")
+        return (
+            np.frombuffer(places, np.uint16),
+            np.frombuffer(terms, np.uint32),
+            np.frombuffer(weights, np.float16),
+        )
+
+    def _extend_block(self, number: int, outlines: Sequence[Weighed]) -> None:
+        rows = stack([outline.vector for outline in outlines])
+        places = np.repeat([outline.seq % _BLOCK for outline in outlines], np.diff(rows.starts))
+        added = (places.astype(np.uint16), rows.terms, rows.weights.astype(np.float16))
+        packed = [np.concatenate(column).tobytes() for column in zip(self._block(number), added, strict=True)]
+        self._sql.execute("INSERT OR REPLACE INTO blocks VALUES (?, ?, ?, ?)", (number, *packed))
+
+    def _delete(self, test: str, value: object) -> None:
+        for table in ("stories", "outlines", "words"):
+            self._sql.execute(f"DELETE FROM {table} WHERE rowid {test}", [value])
+
+    def _seqs(self, query: str, *values: object) -> Seqs:
+        """They come as one string, which is many times as fast as a row for each."""
+        return np.sort(np.fromstring(self._rows(query, *values)[0][0] or "", np.int64, sep=","))
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        with self._locked():
+            return self._sql.execute(query, values).fetchall()
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except sqlite3.Error as error:
+            raise Unavailable(
+                f"{self._name}: {error}. If it is damaged, delete it: it is made again"
+            ) from error
+
+
+def _where(tests: Iterable[str]) -> str:
+    return f"WHERE {' AND '.join(tests) or 'TRUE'}"
+
+
+def _listed(values: Iterable[object]) -> str:
+    return msgspec.json.encode(list(values)).decode()

@@ -1,0 +1,136 @@
+"""Stories and typed queries as the tokens of a full-text index.
+
+A token is a word's stem, without case or accents, or one character of a script that has no spaces. No word is left out.
+"""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from functools import lru_cache
+from typing import NamedTuple
+
+from tdtstream.core.errors import BadInput
+from tdtstream.core.story import Story
+from tdtstream.text.languages import STOP, Language
+from tdtstream.text.words import fold, spaced
+
+LONGEST_QUERY = 1_000
+
+_BREAK = "¦"
+"""No phrase runs across it. Every story has one, after its title."""
+_AS_WRITTEN = "¤"
+_WORDS_CACHED = 100_000
+_NAME_LENGTHS = range(2, 5)
+_IN_NAMES = {"an", "and", "as", "at", "by", "for", "from", "in", "of", "on", "or", "the", "to", "with"}
+"""A capital says nothing about these: "The Hague" is also "the Hague"."""
+
+_DOTTED = re.compile(r"\b(?:[A-Za-z]\.)+[A-Za-z]\b")
+_ACCENTS = re.compile("(?<=[a-zα-ω])[\u0300-\u036f]+")
+_QUOTES = str.maketrans(dict.fromkeys("“”„«»「」＂", '"') | dict.fromkeys("−－", "-"))
+_PIECE = re.compile(r'(-?)(?:"([^"]*)"?|([^\s"]+))')
+
+
+class Phrase(NamedTuple):
+    """One word or more, as typed."""
+
+    typed: str
+
+    def expression(self, languages: Collection[Language]) -> str:
+        """In FTS5's syntax. A function word that is typed as a name must be written as one."""
+        words = " ".join(_words(self.typed)).strip(f"{_BREAK} ").split()
+        readings = set()
+        for language in languages:
+            vocabulary = _vocabulary(language)
+            tokens = [vocabulary[word] for word in words]
+            if len(words) == 1 and words[0] in vocabulary.names:
+                tokens = [vocabulary.names[words[0]]]
+            readings.add(f'"{" ".join(tokens)}"')
+        return f"({' OR '.join(sorted(readings))})"
+
+
+class Query(NamedTuple):
+    """A story is found if it has a phrase of each `wanted` group, and no `unwanted` one."""
+
+    wanted: list[list[Phrase]]
+    unwanted: list[Phrase]
+
+    @classmethod
+    def parse(cls, typed: str) -> "Query":
+        """Words, "phrases", -exclusions, OR, AND and NOT. Punctuation that stands alone is passed over."""
+        if len(typed) > LONGEST_QUERY:
+            raise BadInput(
+                f"a search can have up to {LONGEST_QUERY:,} characters, and this has {len(typed):,}"
+            )
+        query, operator = cls([], []), None
+        pieces = _PIECE.findall(typed.translate(_QUOTES))
+        pieces = [piece for piece in pieces if spaced(piece[1] + piece[2]).strip()]
+        for place, (minus, quoted, bare) in enumerate(pieces, 1):
+            joins = bare == "NOT" or (bare in ("AND", "OR") and query.wanted)
+            if joins and not minus and place < len(pieces):
+                operator = bare
+                continue
+            phrase = Phrase((quoted or bare).strip())
+            if minus or operator == "NOT":
+                query.unwanted.append(phrase)
+            elif operator == "OR":
+                query.wanted[-1].append(phrase)
+            else:
+                query.wanted.append([phrase])
+            operator = None
+        return query
+
+    def expression(self, languages: Collection[Language]) -> str:
+        """In FTS5's syntax, for stories in any of the languages."""
+
+        def any_of(phrases: list[Phrase]) -> str:
+            return f"({' OR '.join(phrase.expression(languages) for phrase in phrases)})"
+
+        wanted = " AND ".join(map(any_of, self.wanted)) or f'"{_BREAK}"'
+        return f"({wanted}) NOT {any_of(self.unwanted)}" if self.unwanted else wanted
+
+
+def tokens(story: Story, language: Language) -> str:
+    """With spaces between them. After the text come the function words that the story writes as names."""
+    vocabulary, words = _vocabulary(language), [*_words(story.title), _BREAK, *_words(story.text)]
+    stems = [vocabulary[word] for word in words]
+    return " ".join([*stems, *sorted(map(vocabulary.names.__getitem__, vocabulary.names.keys() & words))])
+
+
+def _words(text: str) -> list[str]:
+    """In their own case. "U.S." is the word "US"."""
+    text = _DOTTED.sub(lambda letters: letters[0].replace(".", ""), unicodedata.normalize("NFC", text))
+    return text.translate(_SPACING).split()
+
+
+class _Spacing(dict[int, str]):
+    """For `str.translate`. Where words have no spaces, punctuation is all that parts them."""
+
+    def __missing__(self, code: int) -> str:
+        self[code] = f" {_BREAK} " if chr(code) in "，。、；：！？" else spaced(chr(code))
+        return self[code]
+
+
+_SPACING = _Spacing()
+
+
+class _Vocabulary(dict[str, str]):
+    """Each word's token in one language, found once."""
+
+    def __init__(self, language: Language) -> None:
+        self._language = language
+        self.names: dict[str, str] = {}
+        """The further token of each function word so far that has a capital: WHO, US, May."""
+
+    def __missing__(self, word: str) -> str:
+        if len(self) >= _WORDS_CACHED:
+            self.clear()
+        folded = fold(word)
+        like_a_name = len(word) in _NAME_LENGTHS and (word.isupper() or word.istitle())
+        if like_a_name and folded not in _IN_NAMES and self._language.term(word) == STOP:
+            self.names[word] = _AS_WRITTEN * (1 + word.isupper()) + folded
+        plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", folded)))
+        self[word] = token = "".join(self._language.stems(plain)) or word
+        return token
+
+
+_vocabulary = lru_cache(maxsize=16)(_Vocabulary)
