@@ -71,7 +71,8 @@ class Discover:
             stories.setdefault(member.storyline, []).append(member.story_id)
         return stories
 
-    def restore(self, records: Mapping[str, bytes]) -> None:
+    def restore(self, records: Mapping[str, bytes], *, noting: bool = True) -> None:
+        """It notes changes in any case: they are slots of the window, so they cannot pile up."""
         what = "the state of the storylines"
         self._window = StorylineWindow(self._window.length)
         self._wire = unpack(records[_WIRE], _Wire, what, FORMAT) if _WIRE in records else _Wire()
@@ -117,7 +118,9 @@ class Discover:
         first = earlier is None and name not in window.storylines
 
         self._wire.stories += 1
-        member = Member(self._wire.stories, story.id, name, outlet_of(story), time, original is not None, bridge)
+        member = Member(
+            self._wire.stories, story.id, name, outlet_of(story), time, original is not None, bridge
+        )
         window.add(member, vector)
         merged = self._merge(bridge) if bridge and earlier is None else []
         return self._placement(weighed, member.storyline, first, earlier is not None, merged)
@@ -150,13 +153,22 @@ class Discover:
         return [absorbed]
 
     def _placement(
-        self, weighed: Weighed, name: str, first: bool = False, update: bool = False, merged: Sequence[str] = ()
+        self,
+        weighed: Weighed,
+        name: str,
+        first: bool = False,
+        update: bool = False,
+        merged: Sequence[str] = (),
     ) -> Placement:
         story, tally = weighed.story, self._window.storylines.get(name) or Tally()
         return {
             "format": storyline.FORMAT,
             "id": _digest(weighed),
-            "kind": "retraction" if story.withdrawn else "update" if update or weighed.kind == "update" else "live",
+            "kind": "retraction"
+            if story.withdrawn
+            else "update"
+            if update or weighed.kind == "update"
+            else "live",
             "story_id": story.id,
             "seq": weighed.seq,
             "storyline": name,

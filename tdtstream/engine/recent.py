@@ -94,10 +94,10 @@ class Recent:
                 self._seq = seq
             return self._index
 
-    def outlines(self) -> Outlines:
-        """All of them, oldest first."""
+    def outlines(self, after: int | None = None) -> Outlines:
+        """All of them, or those after a seq, oldest first."""
         index = self.refresh()
-        return Outlines(index, index.find(None, Filters()))
+        return Outlines(index, index.find(None, Filters(after=after)))
 
     def count(self) -> int:
         return self.refresh().count()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from tdtstream.core.errors import BadInput
 from tdtstream.core.story import Story
-from tdtstream.text.languages import STOP, Language
+from tdtstream.text.languages import STOP, Language, language
 from tdtstream.text.words import fold, spaced
 
 LONGEST_QUERY = 1_000
@@ -39,8 +39,7 @@ class Phrase(NamedTuple):
         """In FTS5's syntax. A function word that is typed as a name must be written as one."""
         words = " ".join(_words(self.typed)).strip(f"{_BREAK} ").split()
         readings = set()
-        for language in languages:
-            vocabulary = _vocabulary(language)
+        for vocabulary in map(_vocabulary, languages):
             tokens = [vocabulary[word] for word in words]
             if len(words) == 1 and words[0] in vocabulary.names:
                 tokens = [vocabulary.names[words[0]]]
@@ -89,9 +88,9 @@ class Query(NamedTuple):
         return f"({wanted}) NOT {any_of(self.unwanted)}" if self.unwanted else wanted
 
 
-def tokens(story: Story, language: Language) -> str:
+def tokens(story: Story, its_language: Language) -> str:
     """With spaces between them. After the text come the function words that the story writes as names."""
-    vocabulary, words = _vocabulary(language), [*_words(story.title), _BREAK, *_words(story.text)]
+    vocabulary, words = _vocabulary(its_language), [*_words(story.title), _BREAK, *_words(story.text)]
     stems = [vocabulary[word] for word in words]
     return " ".join([*stems, *sorted(map(vocabulary.names.__getitem__, vocabulary.names.keys() & words))])
 
@@ -116,17 +115,17 @@ _SPACING = _Spacing()
 class _Vocabulary(dict[str, str]):
     """Each word's token in one language, found once."""
 
-    def __init__(self, language: Language) -> None:
-        self._language = language
+    def __init__(self, its_language: Language) -> None:
+        self._language = its_language
         self.names: dict[str, str] = {}
-        """The further token of each function word so far that has a capital: WHO, US, May."""
+        """The further token of each English function word so far that has a capital: WHO, US, May."""
 
     def __missing__(self, word: str) -> str:
         if len(self) >= _WORDS_CACHED:
             self.clear()
         folded = fold(word)
         like_a_name = len(word) in _NAME_LENGTHS and (word.isupper() or word.istitle())
-        if like_a_name and folded not in _IN_NAMES and self._language.term(word) == STOP:
+        if like_a_name and folded not in _IN_NAMES and language(None, "en").term(word) == STOP:
             self.names[word] = _AS_WRITTEN * (1 + word.isupper()) + folded
         plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", folded)))
         self[word] = token = "".join(self._language.stems(plain)) or word

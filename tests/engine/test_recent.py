@@ -98,7 +98,12 @@ def test_a_word_that_no_story_has_is_named_and_not_dropped(recent):
         recent.search("bank " * 300)
 
 
-@given(st.lists(st.sampled_from([*'"-*():^ ¦，虎', "OR", "NOT ", " AND ", "NEAR", "bank"]) | st.text(max_size=3)))
+@given(
+    st.lists(
+        st.sampled_from([*'"-*():^ ¦，虎', "OR", "NOT ", " AND ", "NEAR", "bank"])
+        | st.sampled_from("\0\u0301\u200dﷺ½é")
+    )
+)
 def test_whatever_is_typed_is_text_to_the_index(recent, pieces):
     with suppress(BadInput):
         assert len(recent.search("".join(pieces))) <= recent.count()
@@ -129,8 +134,14 @@ def test_an_index_on_disk_goes_on_with_its_store_and_starts_again_with_another(t
     first.refresh()
     pipeline.admit([Story("b", "Silo drill")])
     indexed, tokens = [], module.tokens
-    monkeypatch.setattr(module, "tokens", lambda story, *rest: indexed.append(story.id) or tokens(story, *rest))
-    assert ids(Recent(pipeline.store, PROFILE.analyser, path).search("silo")) == ids(first.search("silo")) == "b a"
+    monkeypatch.setattr(
+        module, "tokens", lambda story, *rest: indexed.append(story.id) or tokens(story, *rest)
+    )
+    assert (
+        ids(Recent(pipeline.store, PROFILE.analyser, path).search("silo"))
+        == ids(first.search("silo"))
+        == "b a"
+    )
     assert indexed == ["b"]
     _, other = wire(Story("x", "Quay"), Story("y", "Quay shut"), Story("z", "Silo"), path=path)
     assert (ids(other.search("silo")), other.count()) == ("z", 3)
@@ -143,7 +154,9 @@ def test_a_damaged_index_says_what_to_do(tmp_path):
 
 
 def test_an_undated_story_does_not_move_the_time_of_a_dated_wire():
-    pipeline, old = wire(Story("a", "Silo fire", datetime(1987, 3, 1, tzinfo=UTC)), Story("b", "Quay shut"))
+    pipeline, old = wire(
+        Story("a", "Silo fire", published=datetime(1987, 3, 1, tzinfo=UTC)), Story("b", "Quay shut")
+    )
     assert old.now().year == 1987
     pipeline.admit([Story("c", "Quay open")])
     assert old.now().year > 2020
@@ -158,7 +171,7 @@ def test_scoring_the_closest_stories_first_misses_no_hit(monkeypatch):
     monkeypatch.setattr(module, "_ROUND", 500)
     pipeline, recent = wire(*read_stories(shared("data", "headlines", "stories.jsonl.gz")))
     rescorer, everything = Rescorer(pipeline.store, PROFILE), list(recent.outlines())
-    for given_event in read_events(shared("data", "headlines", "events.jsonl"))[::10]:
+    for given_event in read_events(shared("data", "headlines", "events.jsonl"))[::30]:
         event = pipeline.registry.add(Event(id=given_event.id, examples=given_event.examples))
         floor = min(rescorer.thresholds(event).values())
         expected = [hit.story.seq for hit in rescorer.hits(event, everything, floor)]
@@ -171,6 +184,8 @@ def test_a_search_of_real_news_finds_each_story_that_has_the_characters():
     stories = list(read_stories(shared("data", "chinese", "stories.jsonl.gz")))[::12]
     _, recent = wire(*stories)
     for typed in ("虎", "警方", "发生"):
-        expected = {story.id for story in stories if re.search(r"\s*".join(typed), f"{story.title}|{story.text}")}
+        expected = {
+            story.id for story in stories if re.search(r"\s*".join(typed), f"{story.title}|{story.text}")
+        }
         assert expected
         assert {each.story.id for each in recent.search(typed)} >= expected

@@ -58,9 +58,11 @@ class Filters(NamedTuple):
     until: float | None = None
     source: str | None = None
     feed: str | None = None
+    after: int | None = None
+    """A seq."""
 
 
-_CONDITIONS = ("time >= ?", "time < ?", "source = ?", "feed = ?")
+_CONDITIONS = ("time >= ?", "time < ?", "source = ?", "feed = ?", "seq > ?")
 
 
 class StoryIndex:
