@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Protocol
 
 from tdtstream.core.decision import Decision
@@ -23,6 +24,10 @@ class Backend(Protocol):
 
     @property
     def documents(self) -> Documents: ...
+
+    @property
+    def index_path(self) -> Path | None:
+        """Where the search index lasts between runs, if it does."""
 
     def trouble(self) -> str | None:
         """Why nothing can be written now, if that is so."""

@@ -18,6 +18,8 @@ log = logging.getLogger("tdtstream.desk")
 class Clustered:
     """See `Backend`."""
 
+    index_path = None
+
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self.archive = RedisArchive(cluster.store.scripts)

@@ -47,6 +47,7 @@ class Standalone:
         keep: int | None = None,
     ) -> None:
         self.db = Database(path)
+        self.index_path = Path(f"{path}-index")
         self.archive = SqliteArchive(self.db)
         self.documents = SqliteDocuments(self.db)
         if keep is not None:

@@ -24,7 +24,7 @@ class Desk:
         self.backend = backend
         self.registry, self.archive = backend.registry, backend.archive
         self.store, self.profile = self.registry.store, self.registry.profile
-        self.recent = Recent(self.store, self.profile.analyser)
+        self.recent = Recent(self.store, self.profile.analyser, backend.index_path)
         self.catalogue = Catalogue(self.store)
         self.rescorer = Rescorer(self.store, self.profile)
         self._questions = Questions(self.registry, self.recent, self.rescorer)
@@ -62,7 +62,7 @@ class Desk:
         seen = {each.decision["story_id"] for each in self.archive.of(event.id)}
         seen |= {example.story.id for example in (*event.positives, *event.negatives)}
         floor = NEAR * self.rescorer.model(event).bar.threshold
-        hits = self.rescorer.hits(event, self.recent.outlines(), floor)
+        hits = self.recent.hits(self.rescorer, event, floor)
         best = sorted((hit for hit in hits if hit.story.story.id not in seen), key=lambda hit: -hit.score)
         decisions = self.rescorer.decide(event, self.recent.whole([hit.story for hit in best[:limit]]))
         return sorted(decisions, key=lambda decision: -(decision["score"] or 0))

@@ -2,7 +2,6 @@
 
 import math
 import threading
-from bisect import bisect_right
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -132,9 +131,7 @@ class Questions:
         return hits[:_CANDIDATES]
 
     def _after(self, seq: int) -> Sequence[Weighed]:
-        outlines = self._recent.outlines()
-        start = bisect_right(outlines, seq, key=lambda outline: outline.seq)
-        return outlines[max(start, len(outlines) - LOOK_BACK) :]
+        return self._recent.outlines(after=seq)[-LOOK_BACK:]
 
     def _margins(self, event: Definition, scores: Sequence[float]) -> Floats:
         """Against the threshold that the event would have with no verdict."""

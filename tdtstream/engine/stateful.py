@@ -11,8 +11,8 @@ class Stateful(Protocol):
     A stage that is restored from them goes on exactly as the one that gave them would have.
     """
 
-    def restore(self, records: Mapping[str, bytes]) -> None:
-        """Forget everything, and go on from these records. From now on, note what changes."""
+    def restore(self, records: Mapping[str, bytes], *, noting: bool = True) -> None:
+        """Forget everything, and go on from these records. If `noting`, `take_changes` must be called now and then."""
 
     def take_changes(self) -> dict[str, bytes | None]:
         """The records that have changed since `restore` or the last call; None for one that is gone."""

@@ -115,7 +115,7 @@ class Tracker:
 
     @cached_property
     def _recent(self) -> Recent:
-        return Recent(self._store, self._pipeline.profile.analyser)
+        return Recent(self._store, self._pipeline.profile.analyser, searchable=False)
 
     @cached_property
     def _rescorer(self) -> Rescorer:
