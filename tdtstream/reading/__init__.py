@@ -1,6 +1,6 @@
 """Stories, events and labels, from the forms in which wires and people write them. See docs/inputs.md."""
 
-from tdtstream.reading.documents import stories_from_bytes, story_from_bytes
+from tdtstream.reading.documents import fields_from_bytes, stories_from_bytes, story_from_bytes
 from tdtstream.reading.events import event_from, read_events
 from tdtstream.reading.fields import Fields, parse_fields
 from tdtstream.reading.files import read_example, read_stories
@@ -14,6 +14,7 @@ __all__ = [
     "Labelled",
     "Unreadable",
     "event_from",
+    "fields_from_bytes",
     "parse_fields",
     "read_events",
     "read_example",

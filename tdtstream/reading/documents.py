@@ -2,12 +2,12 @@
 
 import codecs
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from tdtstream.core.story import Story
 from tdtstream.reading import jsons, tables
-from tdtstream.reading.fields import Fields, folded, parts_of, role_of
+from tdtstream.reading.fields import Fields, folded, follow, parts_of, role_of
 from tdtstream.reading.limits import MAX_STORY_BYTES
 from tdtstream.reading.problems import OnProblem, RawRecord, Unreadable, located, refuse, too_big
 from tdtstream.reading.stories import story_from
@@ -19,6 +19,22 @@ _MARKUP = re.compile(rb"\s*<[?!a-zA-Z]|\xff\xfe<\0|\xfe\xff\0<")
 
 def story_from_bytes(value: bytes | None, fields: Fields | None = None) -> Story:
     """The story in one Kafka record: JSON, ninjs, NewsML-G2 or NITF. Raises Unreadable."""
+    value = _unframed(value)
+    if not _MARKUP.match(value):
+        return story_from(jsons.decode(value), fields)
+    from tdtstream.reading.markup import single_item
+
+    return story_from(single_item(value))
+
+
+def fields_from_bytes(value: bytes, paths: Sequence[str]) -> dict[str, Any]:
+    """The values at those dotted paths that one Kafka record has. XML has none. Raises Unreadable."""
+    value = _unframed(value)
+    item = None if _MARKUP.match(value) else jsons.decode(value)
+    return {path: found for path in paths if (found := follow(item, path)) is not None}
+
+
+def _unframed(value: bytes | None) -> bytes:
     if value is None:
         raise Unreadable("the record is a tombstone: it has no value", "tombstone")
     if len(value) > MAX_STORY_BYTES:
@@ -27,12 +43,7 @@ def story_from_bytes(value: bytes | None, fields: Fields | None = None) -> Story
         value = value[5:]
         if not jsons.opens_json(value):
             raise Unreadable("the record is in Avro or Protobuf: send it as JSON", "not_json")
-    value = value.removeprefix(codecs.BOM_UTF8)
-    if not _MARKUP.match(value):
-        return story_from(jsons.decode(value), fields)
-    from tdtstream.reading.markup import single_item
-
-    return story_from(single_item(value))
+    return value.removeprefix(codecs.BOM_UTF8)
 
 
 def stories_from_bytes(

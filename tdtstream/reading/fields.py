@@ -78,7 +78,7 @@ def parts_of(item: Mapping[str, Any], fields: Fields | None) -> dict[str, Any]:
                 parts[ours] = value
     for ours, path in fields.items() if fields else ():
         _known(ours)
-        if (value := _single(_follow(item, path))) not in (None, ""):
+        if (value := _single(follow(item, path))) not in (None, ""):
             parts[ours] = value
     return parts
 
@@ -104,7 +104,7 @@ def _ranked(names: tuple[str, ...]) -> list[tuple[str, str]]:
     return [(name, ours) for (ours, _), name in sorted(roles)]
 
 
-def _follow(value: Any, path: str) -> Any:
+def follow(value: Any, path: str) -> Any:
     if isinstance(value, Mapping) and (whole := _member(value, path)) is not None:
         return whole
     for step in path.split("."):

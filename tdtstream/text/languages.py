@@ -9,7 +9,7 @@ import stop_words
 import xxhash
 from numpy.typing import NDArray
 
-from tdtstream.core.language import primary
+from tdtstream.core.language import declared, primary
 from tdtstream.text.scanner import Terms, scan
 from tdtstream.text.words import fold, split
 
@@ -45,8 +45,7 @@ class Language:
     def __init__(self, code: str) -> None:
         self._seed = xxhash.xxh64_intdigest(code.encode()) >> 2 | 1 << 62
         self._stem = _stemmer("no" if code == "nb" else code)
-        listed = _ENGLISH if code == "en" else " ".join(stop_words.safe_get_stop_words(code))
-        self._stop = frozenset(words[0] for words in map(split, listed.split()) if len(words) == 1)
+        self._stop = stop_list(code)
 
     def term(self, word: str) -> int:
         folded = fold(word)
@@ -73,6 +72,13 @@ class Language:
         return [self._stem(word) for word in split(text)]
 
 
+@lru_cache(maxsize=128)
+def stop_list(code: str) -> frozenset[str]:
+    """A language's stop words, case-folded. It is empty for a language that has no list."""
+    listed = _ENGLISH if code == "en" else " ".join(stop_words.safe_get_stop_words(code))
+    return frozenset(words[0] for words in map(split, listed.split()) if len(words) == 1)
+
+
 def _stemmer(code: str) -> Callable[[str], str]:
     try:
         stem: Callable[[str], str] = Stemmer.Stemmer(code, 0).stemWord
@@ -87,4 +93,4 @@ _language = lru_cache(maxsize=128)(Language)
 @lru_cache(maxsize=128)
 def language(tag: str | None, default: str) -> Language:
     """A language with no stemmer or stop list keeps its words as they are."""
-    return _language((tag and primary(tag)) or primary(default))
+    return _language(declared(tag) or primary(default))

@@ -9,7 +9,7 @@ import msgspec
 import pytest
 
 from tdtstream.core.story import UNTIL_RELEASED, Story
-from tdtstream.reading import Unreadable, event_from, jsons, story_from, story_from_bytes
+from tdtstream.reading import Unreadable, event_from, fields_from_bytes, jsons, story_from, story_from_bytes
 from tdtstream.reading.limits import MIB
 
 TIME, NOON = "2024-03-05T12:00:00Z", datetime(2024, 3, 5, 12, tzinfo=UTC)
@@ -99,3 +99,10 @@ def test_a_gzip_of_empty_lists_is_refused_in_little_memory(mebibytes, read):
     assert not stories
     assert "past the limit" in problem
     assert peak < 64 * MIB
+
+
+@pytest.mark.parametrize("frame", [b"", b"\xef\xbb\xbf", b"\0\0\0\0\x07"])
+def test_the_fields_that_a_record_carries(frame):
+    record = frame + b'{"title": "Dam", "meta": {"tenant": [7]}}'
+    assert fields_from_bytes(record, ["meta.tenant", "absent"]) == {"meta.tenant": [7]}
+    assert fields_from_bytes(news_item("").encode(), ["title"]) == {}

@@ -1,0 +1,128 @@
+"""The language of a story that declares none. `default` is the profile's `analyser.language`."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import stop_words
+from msgspec.structs import replace
+
+from tdtstream.core.language import declared, name_of, primary
+from tdtstream.core.story import Story
+from tdtstream.text.languages import stop_list
+from tdtstream.text.words import split
+
+log = logging.getLogger(__name__)
+
+SHORTEST = 160
+"""Characters. A wire of headlines or short posts is never split by the few that could be identified."""
+WIRE_SAMPLE = 500
+"""So many of the latest stories say which languages a wire has."""
+
+_SURE = 0.9
+_OPENING = 300
+_PLAINLY_ENGLISH = re.compile(" (?:the|said|with|from) ")
+_FEWEST_STOP_WORDS = 3
+_LISTED = list(stop_words.LANGUAGE_MAPPING)
+
+
+def identified(text: str) -> str | None:
+    """The language of a text, if it is long enough and leaves no doubt."""
+    if len(text) < SHORTEST:
+        return None
+    code, confidence = _identifier().classify(text)
+    return declared(code) if confidence >= _SURE else None
+
+
+def settled(story: Story, default: str) -> Story:
+    """A story of the wire, with `lang` set if it declares none and is surely not in the default language.
+
+    The result depends on the story alone, so every worker reads it alike.
+    """
+    if story.lang and declared(story.lang):
+        return story
+    if default == "en" and _PLAINLY_ENGLISH.search(story.text, 0, _OPENING):
+        return story
+    code = _other_language(_opening(story), primary(default))
+    if code is None:
+        return story
+    _warn_once(code, default)
+    return replace(story, lang=code)
+
+
+def settled_example(story: Story, default: str, wire: Mapping[str, int]) -> Story:
+    """A pasted example, with `lang` set so that it is read like the stories that it should find.
+
+    It takes the language that it declares, or else the one that it is surely in, or else the one among
+    `wire_languages` that has most of its words as stop words.
+    """
+    if declared(story.lang):
+        return story
+    opening = _opening(story)
+    code = _other_language(opening, primary(default))
+    if code is None and wire:
+        words = split(opening)
+        likely = {primary(default): 0, **wire}
+        code = max(likely, key=lambda code: (sum(word in stop_list(code) for word in words), likely[code]))
+    return story if code in (None, primary(default)) else replace(story, lang=code)
+
+
+def wire_languages(stories: Iterable[Story], default: str) -> Counter[str]:
+    """How many of a wire's stories are read in each language. Only their `lang` is looked at."""
+    return Counter(declared(story.lang) or primary(default) for story in stories)
+
+
+def language_warning(examples: Sequence[Story], default: str, wire: Mapping[str, int]) -> str | None:
+    """What to tell a person whose examples are all in languages that `wire_languages` lacks."""
+    theirs = wire_languages(examples, default)
+    if not theirs or not wire or theirs.keys() & wire.keys():
+        return None
+    code = theirs.most_common(1)[0][0]
+    commonest = sorted(wire, key=lambda code: -wire[code])[:3]
+    return (
+        f"its examples are in {name_of(code)}, but the recent stories are read as "
+        f"{', '.join(map(name_of, commonest))}, so it will find little. Give it an example from the wire; or, if "
+        f'the stories are in {name_of(code)}, set language = "{code}" under [analyser] in the profile'
+    )
+
+
+def _opening(story: Story) -> str:
+    return f"{story.title[:_OPENING]} {story.text[:_OPENING]}"
+
+
+def _other_language(text: str, default: str) -> str | None:
+    """Stop words are counted first, so that a wire in one language never loads the identifier."""
+    if len(text) < SHORTEST:
+        return None
+    words = set(text.lower().split())
+    foreign = words & _foreign_stop_words(default)
+    enough = max(_FEWEST_STOP_WORDS, len(words & stop_list(default)) / 2, len(words) / 12)
+    if len(foreign) < enough or all(len(foreign & stop_list(code)) < enough for code in _LISTED):
+        return None
+    code = identified(text)
+    return None if code == default else code
+
+
+@cache
+def _foreign_stop_words(default: str) -> frozenset[str]:
+    every = frozenset[str]().union(*map(stop_list, _LISTED))
+    return frozenset(word for word in every - stop_list(default) if len(word) > 1 and not word.isdigit())
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+
+
+@cache
+def _warn_once(code: str, default: str) -> None:
+    log.warning(
+        "a story that states no language is in %s, and is read so. One that is too short to tell is read as %s: "
+        'if most of the wire is in %s, set language = "%s" under [analyser] in the profile',
+        *(name_of(code), name_of(primary(default)), name_of(code), code),
+    )
