@@ -7,6 +7,7 @@ from typing import Protocol
 
 from tdtstream.core.decision import Decision
 from tdtstream.core.story import Story
+from tdtstream.core.storyline import Report
 from tdtstream.engine.registry import Registry
 from tdtstream.stores.archive import Archive
 from tdtstream.stores.documents import Documents
@@ -32,8 +33,8 @@ class Backend(Protocol):
     def trouble(self) -> str | None:
         """Why nothing can be written now, if that is so."""
 
-    def storylines(self) -> Mapping[str, Sequence[str]]:
-        """The ids of each living storyline's stories."""
+    def storylines(self) -> Mapping[str, Sequence[Report]]:
+        """Each living storyline's stories."""
 
     def prepare(self) -> None:
         """Do now the slow work that the first story would begin with."""

@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 
 from tdtstream.cluster import Cluster
+from tdtstream.cluster.storylines import StorylineReader
 from tdtstream.core.decision import Decision
 from tdtstream.core.errors import TdtError
 from tdtstream.core.story import Story
+from tdtstream.core.storyline import Report
 from tdtstream.engine.registry import Registry
 from tdtstream.stores.documents import Documents
 from tdtstream.stores.redis.archive import RedisArchive
@@ -22,6 +24,7 @@ class Clustered:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
+        self._storylines = StorylineReader(cluster)
         self.archive = RedisArchive(cluster.store.scripts)
         self.registry = Registry(cluster.store, cluster.profile, self.archive)
 
@@ -40,8 +43,8 @@ class Clustered:
             return str(error)
         return None
 
-    def storylines(self) -> Mapping[str, Sequence[str]]:
-        return {}
+    def storylines(self) -> Mapping[str, Sequence[Report]]:
+        return self._storylines.storylines()
 
     def publish(
         self, stories: Sequence[Story], wait: bool = False, patience: float | None = None

@@ -14,6 +14,7 @@ from tdtstream.backends.checkpoint import Checkpoint
 from tdtstream.core.decision import Decision
 from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
+from tdtstream.core.storyline import Report
 from tdtstream.engine.ingest import Ingest
 from tdtstream.engine.pipeline import Pipeline
 from tdtstream.engine.registry import Registry
@@ -74,7 +75,7 @@ class Standalone:
     def trouble(self) -> str | None:
         return None
 
-    def storylines(self) -> Mapping[str, Sequence[str]]:
+    def storylines(self) -> Mapping[str, Sequence[Report]]:
         with self.db.writing(), self._checkpoints["discover"].current():
             return self._pipeline.discover.storylines()
 

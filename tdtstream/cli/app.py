@@ -4,7 +4,19 @@ import logging
 
 import typer
 
-from tdtstream.cli import alerts, cluster, evaluate, events, explain, operate, schema, serve, track, tune
+from tdtstream.cli import (
+    alerts,
+    cluster,
+    discover,
+    evaluate,
+    events,
+    explain,
+    operate,
+    schema,
+    serve,
+    track,
+    tune,
+)
 from tdtstream.cli.common import VersionOption, run
 from tdtstream.cli.demo import command as demo
 
@@ -25,6 +37,7 @@ def _start(version: VersionOption = False) -> None:
 app.command()(demo.demo)
 app.command()(serve.serve)
 app.command()(track.track)
+app.command()(discover.discover)
 app.command()(evaluate.evaluate)
 app.command()(tune.tune)
 app.command()(tune.cross)
@@ -34,6 +47,7 @@ app.command()(cluster.publish)
 app.command()(cluster.tail)
 app.add_typer(events.app, name="events")
 app.command()(explain.explain)
+app.command()(discover.breaking)
 app.command()(operate.status)
 app.command()(operate.check)
 app.add_typer(operate.dead_letters, name="dead-letters")

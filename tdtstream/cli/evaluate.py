@@ -1,5 +1,6 @@
 """`tdtstream evaluate`: measure tracking on labelled stories."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -38,6 +39,9 @@ def evaluate(
     hindsight: Annotated[
         bool, typer.Option("--hindsight", help="Standardise on the finished run, as the paper does.")
     ] = False,
+    discover: Annotated[
+        bool, typer.Option("--discover", help="Measure storylines and first-story detection instead.")
+    ] = False,
     field: FieldsOption = None,
 ) -> None:
     """Replay labelled stories, and measure how well each run and BORG track the events."""
@@ -57,20 +61,32 @@ def evaluate(
     )
     loaded, skipped = load_profile(profile), Skipped()
     (corpus,) = read_corpora([stories, labels], [events] if events else None, field, skipped).values()
+    if discover:
+        from tdtstream.evaluation import storylines
+
+        measured = storylines.measure(corpus, loaded)
+        _show(measured, measured.notes, [measured.table()], as_json)
+        skipped.finish()
+        return
     if report:
         report.mkdir(parents=True, exist_ok=True)
     with progress_bars() as progress:
         extra = evaluating.BASELINES if baselines else ()
         evaluation = evaluating.evaluate(corpus, loaded, conditions, extra, progress)
         summary = evaluation.summary(profile)
-    for note in summary.notes:
-        say(f"note: {note}")
-    if as_json:
-        emit([summary])
-    else:
-        heading = f"{summary.stories:,} stories, {summary.events:,} events, profile {profile}, {conditions}"
-        print(heading, *[tables.event_table(summary)] * per_event, *tables.run_tables(summary), sep="\n\n")
+    heading = f"{summary.stories:,} stories, {summary.events:,} events, profile {profile}, {conditions}"
+    shown = [heading, *[tables.event_table(summary)] * per_event, *tables.run_tables(summary)]
+    _show(summary, summary.notes, shown, as_json)
     if report:
         (report / "index.html").write_text(render(evaluation, summary), encoding="utf-8")
         say(f"wrote {report / 'index.html'}")
     skipped.finish()
+
+
+def _show(figures: object, notes: list[str], tables: Sequence[object], as_json: bool) -> None:
+    for note in notes:
+        say(f"note: {note}")
+    if as_json:
+        emit([figures])
+    else:
+        print(*tables, sep="\n\n")

@@ -1,7 +1,10 @@
 """A story's place in a storyline, as it is printed, returned and published."""
 
+from collections.abc import Iterable
 from typing import Literal, TypedDict
 from urllib.parse import urlsplit
+
+import msgspec
 
 from tdtstream.core.story import Story
 
@@ -12,6 +15,8 @@ WINDOW = 50_000
 MOST_SOURCES = 100
 """`uptake` lists at most this many sources."""
 LONGEST_TEXT = 10_000
+MOST_LISTED = 50
+"""Breaking now lists at most this many storylines."""
 
 
 class Placement(TypedDict):
@@ -49,6 +54,24 @@ class Placement(TypedDict):
     copy_of: str | None
     backlog: bool
     arrived_at: str | None
+
+
+class Report(msgspec.Struct, gc=False):
+    """What a storyline keeps of one of its stories. Times are in Unix seconds; `embargoed` is 0 for none."""
+
+    story_id: str
+    storyline: str
+    outlet: str
+    time: int
+    copy: bool
+    embargoed: int
+
+
+def by_storyline(reports: Iterable[Report]) -> dict[str, list[Report]]:
+    grouped: dict[str, list[Report]] = {}
+    for report in reports:
+        grouped.setdefault(report.storyline, []).append(report)
+    return grouped
 
 
 def has_reached(placement: Placement, sources: int, seconds: float) -> bool:

@@ -10,7 +10,7 @@ from tdtstream.core.decision import iso
 from tdtstream.core.errors import Incompatible, require_format
 from tdtstream.core.formats import unpack
 from tdtstream.core.profile import Profile
-from tdtstream.core.storyline import WINDOW, Placement, outlet_of
+from tdtstream.core.storyline import WINDOW, Placement, Report, by_storyline, outlet_of
 from tdtstream.core.vectors import Vector, Weighed
 from tdtstream.engine.storyline_window import Member, StorylineWindow, Tally
 from tdtstream.scoring.compiled.neighbours import heaviest
@@ -19,6 +19,7 @@ from tdtstream.scoring.storylines import LEAST_USUAL, Choice, StorylineRule, nex
 FORMAT = 1
 
 _WIRE = "wire"
+_WHAT = "the state of the storylines"
 _NO_WEIGHT = Vector(b"", b"")
 
 
@@ -61,22 +62,22 @@ class Discover:
         require_format("a story's vector", story.format, vectors.FORMAT)
         if story.analyser != self._analyser:
             raise Incompatible(
-                f"story {story.story.id!r} was weighed by analyser {story.analyser}, but the profile has {self._analyser}"
+                f"story {story.story.id!r} was weighed by analyser {story.analyser}, "
+                f"but the profile has {self._analyser}"
             )
 
-    def storylines(self) -> dict[str, list[str]]:
-        """The ids of each storyline's remembered stories, in order of arrival."""
-        stories: dict[str, list[str]] = {}
-        for member in self._window.members.values():
-            stories.setdefault(member.storyline, []).append(member.story_id)
-        return stories
+    def storylines(self) -> dict[str, list[Report]]:
+        """Each storyline's remembered stories, in order of arrival."""
+        return by_storyline(self._window.members.values())
+
+    def living(self) -> int:
+        return len(self._window.storylines)
 
     def restore(self, records: Mapping[str, bytes], *, noting: bool = True) -> None:
         """It notes changes in any case: they are slots of the window, so they cannot pile up."""
-        what = "the state of the storylines"
         self._window = StorylineWindow(self._window.length)
-        self._wire = unpack(records[_WIRE], _Wire, what, FORMAT) if _WIRE in records else _Wire()
-        slots = [unpack(record, _Slot, what, FORMAT) for key, record in records.items() if key != _WIRE]
+        self._wire = unpack(records[_WIRE], _Wire, _WHAT, FORMAT) if _WIRE in records else _Wire()
+        slots = [unpack(record, _Slot, _WHAT, FORMAT) for key, record in records.items() if key != _WIRE]
         for slot in sorted(slots, key=lambda slot: slot.member.number):
             self._window.add(slot.member, slot.vector)
         self._window.changed.clear()
@@ -118,9 +119,9 @@ class Discover:
         first = earlier is None and name not in window.storylines
 
         self._wire.stories += 1
-        member = Member(
-            self._wire.stories, story.id, name, outlet_of(story), time, original is not None, bridge
-        )
+        embargoed = int(story.embargoed.timestamp()) if story.embargoed else 0
+        copy, number = original is not None, self._wire.stories
+        member = Member(story.id, name, outlet_of(story), time, copy, embargoed, number, bridge)
         window.add(member, vector)
         merged = self._merge(bridge) if bridge and earlier is None else []
         return self._placement(weighed, member.storyline, first, earlier is not None, merged)
@@ -161,14 +162,11 @@ class Discover:
         merged: Sequence[str] = (),
     ) -> Placement:
         story, tally = weighed.story, self._window.storylines.get(name) or Tally()
+        update = update or weighed.kind == "update"
         return {
             "format": storyline.FORMAT,
             "id": _digest(weighed),
-            "kind": "retraction"
-            if story.withdrawn
-            else "update"
-            if update or weighed.kind == "update"
-            else "live",
+            "kind": "retraction" if story.withdrawn else "update" if update else "live",
             "story_id": story.id,
             "seq": weighed.seq,
             "storyline": name,
@@ -188,6 +186,11 @@ class Discover:
             "backlog": story.backlog,
             "arrived_at": iso(weighed.arrived),
         }
+
+
+def report_in(name: str, record: bytes) -> Report | None:
+    """The story in one of the stage's saved records, if that is of a story."""
+    return None if name == _WIRE else unpack(record, _Slot, _WHAT, FORMAT).member
 
 
 def _digest(weighed: Weighed) -> str:

@@ -4,23 +4,17 @@ from bisect import bisect_left, insort
 from collections import Counter
 from typing import TypeVar
 
-import msgspec
-
+from tdtstream.core.storyline import Report
 from tdtstream.core.vectors import Vector
 from tdtstream.scoring.compiled.neighbours import Neighbours
 
 Key = TypeVar("Key")
 
 
-class Member(msgspec.Struct, gc=False):
-    """A story in its storyline. `number` counts the stage's stories, and `time` is in Unix seconds."""
+class Member(Report):
+    """A story in its storyline. `number` counts the stage's stories."""
 
     number: int
-    story_id: str
-    storyline: str
-    outlet: str
-    time: int
-    copy: bool
     bridge: tuple[str, str] | None
     """Two storylines, either of which it could have joined."""
 

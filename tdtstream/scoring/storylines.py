@@ -21,11 +21,11 @@ from tdtstream.core.vectors import Vector
 LEAST_USUAL = 0.3
 """A wire on which nothing is related must not make storylines of chance."""
 _USUAL_STORIES = 100
-_YOUNG_STORIES = 150
+YOUNG_STORIES = 150
 _FADING_SECONDS = 3 * 3_600
 _SAME_MOMENT_SECONDS = 600
 """So undated stories that arrive together are placed as they would be with no clock."""
-_LEAST_BRIDGES = 2
+LEAST_BRIDGES = 2
 
 
 class Choice(NamedTuple):
@@ -58,20 +58,25 @@ class StorylineRule(msgspec.Struct, frozen=True):
         """From each storyline's votes and, in the same order, its number of stories that are no copies."""
         if not votes:
             return Choice()
-        squares = {name: vote / size**self.bulk for (name, vote), size in zip(votes.items(), sizes, strict=True)}
+        squares = {
+            name: vote / size**self.bulk for (name, vote), size in zip(votes.items(), sizes, strict=True)
+        }
         best, *others = sorted(squares, key=squares.__getitem__, reverse=True)
         rivals = sum(map(squares.__getitem__, others)) ** 0.5
-        shares = np.square(vector.weights)
-        breadth = 1 / float(shares @ shares)
-        level = self.base + self.rivalry * rivals + self.youth / (1 + seq / _YOUNG_STORIES)
-        level *= max(usual, LEAST_USUAL) / breadth**self.length
+        level = self.base + self.rivalry * rivals + self.youth / (1 + seq / YOUNG_STORIES)
+        level *= max(usual, LEAST_USUAL) / breadth_of(vector) ** self.length
         if squares[best] <= level**2:
             return Choice()
         return Choice(best, others[0] if others and squares[others[0]] > level**2 else None)
 
     def are_one(self, bridges: int, size: int, other_size: int) -> bool:
         """Whether two storylines merge, now that this many stories could have joined either."""
-        return bridges >= _LEAST_BRIDGES + self.bridging * min(size, other_size)
+        return bridges >= LEAST_BRIDGES + self.bridging * min(size, other_size)
+
+
+def breadth_of(vector: Vector) -> float:
+    shares = np.square(vector.weights)
+    return 1 / float(shares @ shares)
 
 
 def next_usual(usual: float, nearest_cosine: float) -> float:

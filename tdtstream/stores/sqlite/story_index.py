@@ -25,6 +25,7 @@ Seqs = NDArray[np.int64]
 
 _BLOCK = 512
 """The vectors of this many seqs lie together, so that all of them can be read quickly."""
+_BLOCK_TYPES = ("uint16", "uint32", "float16")
 _TABLES = {
     "position": "TABLE position (seq INTEGER, mark TEXT)",
     "stories": """TABLE stories (seq INTEGER PRIMARY KEY, id TEXT UNIQUE, time REAL, dated INTEGER,
@@ -165,28 +166,23 @@ class StoryIndex:
         products, sieve = np.zeros((len(numbers), _BLOCK)), np.zeros(2**16, bool)
         sieve[terms >> 16] = True
         for row, number in enumerate(numbers):
-            places, its_terms, its_weights = self._block(number)
+            places, its_terms, its_weights = map(np.frombuffer, self._block(number), _BLOCK_TYPES)
             likely = np.flatnonzero(sieve.take(its_terms >> 16))
             columns = terms.searchsorted(its_terms[likely]).clip(max=len(terms) - 1)
             shares = (terms[columns] == its_terms[likely]) * weights[columns] * its_weights[likely]
             products[row] = np.bincount(places[likely], shares, _BLOCK)
         return products.ravel()[seqs - numbers[0] * _BLOCK]
 
-    def _block(self, number: int) -> tuple[NDArray[np.uint16], NDArray[np.uint32], NDArray[np.float16]]:
+    def _block(self, number: int) -> tuple[bytes, bytes, bytes]:
         """For each term of each story: the story's place in the block, the term, and its weight."""
         rows = self._rows("SELECT places, terms, weights FROM blocks WHERE number = ?", number)
-        places, terms, weights = rows[0] if rows else (b"", b"", b"")
-        return (
-            np.frombuffer(places, np.uint16),
-            np.frombuffer(terms, np.uint32),
-            np.frombuffer(weights, np.float16),
-        )
+        return rows[0] if rows else (b"", b"", b"")
 
     def _extend_block(self, number: int, outlines: Sequence[Weighed]) -> None:
         rows = stack([outline.vector for outline in outlines])
         places = np.repeat([outline.seq % _BLOCK for outline in outlines], np.diff(rows.starts))
-        added = (places.astype(np.uint16), rows.terms, rows.weights.astype(np.float16))
-        packed = [np.concatenate(column).tobytes() for column in zip(self._block(number), added, strict=True)]
+        added = map(np.asarray, (places, rows.terms, rows.weights), _BLOCK_TYPES)
+        packed = [old + new.tobytes() for old, new in zip(self._block(number), added, strict=True)]
         self._sql.execute("INSERT OR REPLACE INTO blocks VALUES (?, ?, ?, ?)", (number, *packed))
 
     def _delete(self, test: str, value: object) -> None:

@@ -1,0 +1,99 @@
+"""Ranking storylines by how fast independent sources take them up, and choosing the stories that stand for one."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tdtstream.core.storyline import Report
+from tdtstream.core.vectors import Vector, Weighed, stack
+from tdtstream.engine.recent import Recent
+from tdtstream.scoring import matrix
+from tdtstream.scoring.compiled.neighbours import heaviest
+from tdtstream.scoring.formulas import Floats
+
+_COOLING_SECONDS = 6 * 3_600
+_FURTHER_REPORT = 0.25
+_CONSIDERED = 100
+_SAMPLED = 24
+_SAME_HAPPENING = 0.3
+"""Two storylines whose centroids have this cosine are shown as one."""
+_VARIETY = 0.6
+
+
+def heat(reports: Sequence[Report], now: float) -> float:
+    """Σ weight / (1 + age / 6 h)², over reports in order of time.
+
+    A source's first report weighs 1, the k-th after it 1 / 4k, and a copy nothing.
+    """
+    total, earlier = 0.0, Counter[str]()
+    for report in reports:
+        if not report.copy:
+            weight = _FURTHER_REPORT / earlier[report.outlet] if earlier[report.outlet] else 1.0
+            total += weight / (1 + max(now - report.time, 0) / _COOLING_SECONDS) ** 2
+            earlier[report.outlet] += 1
+    return total
+
+
+@dataclass
+class Happening:
+    """A storyline, with any that are much like it. `sample` has outlines of some of its stories that are no copies."""
+
+    storylines: list[str]
+    reports: list[Report]
+    sample: list[Weighed]
+
+    @cached_property
+    def centroid(self) -> Vector:
+        rows = stack([story.vector for story in self.sample])
+        terms, columns = np.unique(rows.terms, return_inverse=True)
+        weights = np.bincount(columns, rows.weights, len(terms))
+        return Vector(
+            terms.tobytes(), (weights / (np.linalg.norm(weights) or 1)).astype(np.float32).tobytes()
+        )
+
+    def central_first(self) -> list[Weighed]:
+        return [self.sample[at] for at in np.argsort(-self._cosines.mean(axis=1), kind="stable")]
+
+    def examples(self, most: int) -> list[Weighed]:
+        """From the more central half: the most central, then each time the one that is central yet unlike those."""
+        central = self._cosines.mean(axis=1)
+        chosen, *left = np.argsort(-central, kind="stable")[: max(len(central) // 2, most)].tolist()
+        taken = [chosen]
+        while left and len(taken) < most:
+            taken.append(max(left, key=lambda at: central[at] - _VARIETY * self._cosines[at, taken].max()))
+            left.remove(taken[-1])
+        return [self.sample[at] for at in taken]
+
+    @cached_property
+    def _cosines(self) -> Floats:
+        vectors = [story.vector for story in self.sample]
+        return matrix.cosines(vectors, vectors)
+
+
+def happening(recent: Recent, storyline: str, reports: Sequence[Report]) -> Happening | None:
+    """None if no story of its own is retained. The sample is spread over the whole of the storyline."""
+    own = [report.story_id for report in reports if not report.copy]
+    sample = recent.named(own[:: -(len(own) // _SAMPLED + 1)])
+    return Happening([storyline], list(reports), sample) if sample else None
+
+
+def hottest(recent: Recent, storylines: Mapping[str, Sequence[Report]], now: float) -> list[Happening]:
+    """Of those with two stories or more. Each storyline's reports are in order of time."""
+    heats = {name: heat(reports, now) for name, reports in storylines.items() if len(reports) > 1}
+    names = sorted(heats, key=lambda name: (-heats[name], name))[:_CONSIDERED]
+    found = [each for name in names if (each := happening(recent, name, storylines[name]))]
+    if not found:
+        return []
+    centroids = [heaviest(each.centroid) for each in found]
+    cosines, leaders = matrix.cosines(centroids, centroids), [0]
+    for at, each in enumerate(found[1:], 1):
+        closest = leaders[cosines[at, leaders].argmax()]
+        if cosines[at, closest] < _SAME_HAPPENING:
+            leaders.append(at)
+        else:
+            found[closest].storylines += each.storylines
+            found[closest].reports = sorted(found[closest].reports + each.reports, key=lambda one: one.time)
+    return sorted((found[at] for at in leaders), key=lambda each: -heat(each.reports, now))
