@@ -6,19 +6,21 @@ from datetime import datetime
 import msgspec
 
 from tdtstream.core.decision import Decision, decision_id
-from tdtstream.core.definition import Definition
+from tdtstream.core.definition import Definition, Example
 from tdtstream.core.errors import require_format
+from tdtstream.core.outlets import outlet_of
 from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Vector, Weighed
 from tdtstream.engine.entries import vector_of
-from tdtstream.engine.history import FORMAT, Development, History, Report, Summary, heaviest
+from tdtstream.engine.history import FORMAT, Development, History, Report, Summary
 from tdtstream.engine.ingest import Ingest
-from tdtstream.engine.telling import telling_sentence
+from tdtstream.engine.telling import Fact, Telling
 from tdtstream.scoring.decisions import blank_decision
 from tdtstream.stores.base import Entry, Store, key
 
 _SUMMARY = "event"
+_ID_LENGTH = 16
 
 
 def event_of(record_name: str) -> str:
@@ -49,10 +51,14 @@ class Develop:
         decisions = list(decisions)
         self._catch_up()
         by_seq = self._stories(decisions, stories)
-        developed = []
+        developed: list[Decision] = []
+        read: tuple[tuple[int, str], Telling] | None = None
         for decision in decisions:
             if decision["decision"] == "YES" and (event_id := decision["event_id"]):
-                developed.append(self._develop(event_id, decision, self._story(decision, by_seq)))
+                version = decision["seq"], decision["story_id"]
+                if read is None or read[0] != version:  # a story's matches come together
+                    read = version, self._telling(self._story(decision, by_seq))
+                developed.append(self._develop(event_id, decision, read[1]))
             else:
                 developed.append(decision)
                 if decision["kind"] in ("correction", "retraction"):
@@ -113,6 +119,9 @@ class Develop:
         self.unretained += 1
         return self._ingest.weigh(Story(decision["story_id"], decision["title"]))
 
+    def _telling(self, source: Weighed | Example) -> Telling:
+        return Telling(self._ingest.analyser, source.story, source.vector)
+
     def _catch_up(self) -> None:
         """Follow what people have done to the events since the last batch."""
         changes = self._store.changes(self._cursor)
@@ -132,7 +141,9 @@ class Develop:
     def _history(self, event_id: str) -> History:
         if event_id not in self._histories:
             definition = self._store.event(event_id)
-            history = self._histories[event_id] = History(Summary(definition and definition.registered))
+            history = self._histories[event_id] = History(
+                Summary(definition.registered if definition else None)
+            )
             self._note(event_id, _SUMMARY)
             if definition:
                 self._follow(definition, history)
@@ -142,64 +153,81 @@ class Develop:
         """What the examples say is known already. A story that was judged to be off the event tells nothing."""
         examples = [key(example.story.id) for example in definition.examples]
         for story, example in zip(examples, definition.examples, strict=True):
-            if story not in history.summary.examples and not history.find(story):
-                time = _seconds(example.story.published) or history.latest_time()
-                name = decision_id(definition.id, example.story.id, "", "live")
-                development = self._place(definition.id, heaviest(example.vector), time, name, None)
-                outlet = _outlet(example.story.source, example.story.url, example.story.id)
-                self._add(definition.id, development, Report(story, example.seq, outlet, True, 0.0, story))
+            if story not in history.summary.examples and not self._find(definition.id, story):
+                self._take_example(definition.id, example)
         if examples != history.summary.examples:
             history.summary.examples = examples
             self._note(definition.id, _SUMMARY)
         for example in definition.negatives:
-            story = key(example.story.id)
-            if definition.id in self._events_with.get(story, ()) and (found := history.find(story)):
+            if found := self._find(definition.id, key(example.story.id)):
                 self._remove(definition.id, *found)
 
-    def _develop(self, event_id: str, decision: Decision, weighed: Weighed) -> Decision:
+    def _take_example(self, event_id: str, example: Example) -> None:
+        history, story, telling = self._histories[event_id], example.story, self._telling(example)
+        time = _seconds(story.published) or history.latest_time()
+        closest = history.compare(telling.gist, time).closest
+        opener = decision_id(event_id, story.id, "", "live")
+        report = Report(
+            story=key(story.id),
+            seq=example.seq,
+            outlet=key(outlet_of(story.source, story.url) or story.id),
+            told=True,
+            embargo=0.0,
+            original=key(story.id),
+            facts=_stated(telling.facts),
+        )
+        self._add(event_id, self._place(event_id, telling.gist, time, closest, opener), report)
+
+    def _develop(self, event_id: str, decision: Decision, telling: Telling) -> Decision:
         history, story = self._history(event_id), key(decision["story_id"])
+        original = key(decision["copy_of"] or decision["story_id"])
         published, arrived = _parsed(decision["published"]), _parsed(decision["arrived_at"])
         time = min(filter(None, (published, arrived)), default=0.0) or history.latest_time()
         now, embargo = arrived or time, _parsed(decision["embargoed"])
-        found = history.find(story) if event_id in self._events_with.get(story, ()) else None
-        own, earlier = found or (None, None)
+        release = max(now, embargo)
+
+        own, earlier = self._find(event_id, story) or (None, None)
+        closest, known = history.compare(
+            telling.gist, time, own or (self._find(event_id, original) or (None, None))[0]
+        )
+        was_told = closest is own and earlier is not None and earlier.told and earlier.embargo <= now
+        changed = history.changed_fact(telling.facts, closest, release, earlier, known) if closest else None
         if own and earlier:
             self._remove(event_id, own, earlier)
-        development = self._place(event_id, weighed.vector, time, decision["id"], own)
-        told_itself = development is own and earlier is not None and earlier.new and earlier.embargo <= now
-        new = not told_itself and not development.told_by(max(now, embargo))
+        development = self._place(event_id, telling.gist, time, closest, decision["id"])
+        is_untold = not was_told and not development.is_told(release)
+        repeats_withdrawn = original != story and original in history.summary.withdrawn
+        new = (is_untold or bool(changed)) and not repeats_withdrawn
+
         report = Report(
-            story,
-            decision["seq"],
-            _outlet(decision["source"], decision["url"], decision["story_id"]),
-            new or told_itself,
-            0.0 if told_itself else embargo,
-            key(decision["copy_of"] or decision["story_id"]),
-            decision["score"],
-            decision["threshold"],
+            story=story,
+            seq=decision["seq"],
+            outlet=key(outlet_of(decision["source"], decision["url"]) or decision["story_id"]),
+            told=new or was_told,
+            embargo=0.0 if was_told and not new else embargo,
+            original=original,
+            facts=_stated(telling.facts),
+            score=decision["score"],
+            threshold=decision["threshold"],
         )
         self._add(event_id, development, report)
-        return self._described(decision, weighed, development, new)
+        if history.summary.reinstate(story):
+            self._note(event_id, _SUMMARY)
+        return _described(decision, development, new, telling.sentence(known, changed))
 
-    def _described(
-        self, decision: Decision, weighed: Weighed, development: Development, new: bool
-    ) -> Decision:
-        developed = decision.copy()
-        developed["development"], developed["new"] = development.id, new
-        developed["sentence"] = telling_sentence(self._ingest.analyser, weighed)
-        developed["outlets"] = len(development.outlets)
-        return developed
+    def _find(self, event_id: str, story: int) -> tuple[Development, Report] | None:
+        return self._histories[event_id].find(story) if event_id in self._events_with.get(story, ()) else None
 
     def _place(
-        self, event_id: str, vector: Vector, time: float, name: str, own: Development | None
+        self, event_id: str, gist: Vector, time: float, closest: Development | None, opener: str
     ) -> Development:
-        """Put a vector in its development, or open one, whose id is taken from `name`."""
-        history = self._histories[event_id]
-        development = history.closest(vector, time, own) or history.developments.get(name[:16])
+        """Add a gist to the closest development or, with none, open one that is named after the opening decision."""
+        history, name = self._histories[event_id], opener[:_ID_LENGTH]
+        development = closest or history.developments.get(name)
         if development is None:
-            development = history.developments[name[:16]] = Development(name[:16], time, heaviest(vector))
+            development = history.developments[name] = Development(name, time, gist)
         else:
-            development.absorb(vector)
+            development.absorb(gist)
         development.touched = history.last_touch() + 1
         if surplus := history.surplus():
             self._forget_development(event_id, surplus)
@@ -208,36 +236,32 @@ class Develop:
     def _withdraw(self, decision: Decision) -> list[Decision]:
         story, successors = key(decision["story_id"]), []
         for event_id in sorted(self._events_with.get(story, ())):
-            found = self._histories[event_id].find(story)
+            history = self._histories[event_id]
+            found = history.find(story)
             if found and decision["event_id"] in (None, event_id) and found[1].seq < decision["seq"]:
                 development, report = found
                 self._remove(event_id, development, report)
-                if report.new and (successor := self._successor(event_id, development, decision)):
+                history.summary.withdraw(report)
+                self._note(event_id, _SUMMARY)
+                if report.told and (successor := self._successor(event_id, development, decision)):
                     successors.append(successor)
         return successors
 
     def _successor(self, event_id: str, development: Development, cause: Decision) -> Decision | None:
         """The next match stands for a development that has lost the story that told of it. No copy of that does."""
-        gone = key(cause["story_id"])
-        heirs = sorted(
-            (each for each in development.reports if each.original != gone), key=lambda r: r.embargo
-        )
-        if not heirs or development.told_by(max(heirs[0].embargo, _parsed(cause["arrived_at"]))):
-            return None
-        heir, definition = heirs[0], self._store.event(event_id)
-        entry = next(iter(self._store.entries([heir.seq])), None)
-        if definition is None or entry is None or key(entry.arrival.story.id) != heir.story:
-            return None
-        heir.new = True
-        weighed = self._ingest.weighed(entry)
-        decision = blank_decision(weighed, None)
-        decision["id"] = decision_id(event_id, weighed.story.id, cause["id"], "live")
-        decision["kind"], decision["decision"] = "successor", "YES"  # type: ignore[typeddict-item, unused-ignore]
-        decision["decided_at"] = cause["decided_at"]
-        decision["event_id"], decision["event_version"] = event_id, definition.version
-        decision["event_name"], decision["tags"] = definition.name, [*definition.settings.tags]
-        decision["score"], decision["threshold"] = heir.score, heir.threshold
-        return self._described(decision, weighed, development, True)
+        withdrawn, now = self._histories[event_id].summary.withdrawn, _parsed(cause["arrived_at"])
+        heirs = [report for report in development.reports if report.original not in withdrawn]
+        definition = self._store.event(event_id)
+        for heir in sorted(heirs, key=lambda report: max(report.embargo, now)):
+            if definition is None or development.is_told(max(heir.embargo, now)):
+                break
+            entry = next(iter(self._store.entries([heir.seq])), None)
+            if entry and key(entry.arrival.story.id) == heir.story:
+                heir.told = True
+                weighed = self._ingest.weighed(entry)
+                decision = _successor_decision(weighed, heir, definition, cause)
+                return _described(decision, development, True, self._telling(weighed).sentence(()))
+        return None
 
     def _add(self, event_id: str, development: Development, report: Report) -> None:
         self._index(event_id, report)
@@ -278,10 +302,25 @@ class _Versioned(msgspec.Struct):
 _FORMAT_ONLY = msgspec.msgpack.Decoder(_Versioned)
 
 
-def _outlet(source: str | None, url: str | None, story_id: str) -> int:
-    """A story that names no source counts as its web site's or, failing that, as an outlet of its own."""
-    site = url.split("/")[2] if url and url.count("/") >= 2 else None
-    return key((source or site or story_id).casefold())
+def _described(decision: Decision, development: Development, new: bool, sentence: str) -> Decision:
+    developed = decision.copy()
+    developed["development"], developed["new"] = development.id, new
+    developed["sentence"], developed["outlets"] = sentence, len(development.outlets)
+    return developed
+
+
+def _successor_decision(weighed: Weighed, heir: Report, event: Definition, cause: Decision) -> Decision:
+    decision = blank_decision(weighed, None)
+    decision["id"] = decision_id(event.id, weighed.story.id, cause["id"], "successor")
+    decision["kind"], decision["decision"], decision["decided_at"] = "successor", "YES", cause["decided_at"]
+    decision["event_id"], decision["event_version"] = event.id, event.version
+    decision["event_name"], decision["tags"] = event.name, [*event.settings.tags]
+    decision["score"], decision["threshold"] = heir.score, heir.threshold
+    return decision
+
+
+def _stated(facts: Iterable[Fact]) -> tuple[tuple[str, int], ...]:
+    return tuple((fact.kind, fact.number) for fact in facts)
 
 
 def _seconds(time: datetime | None) -> float:

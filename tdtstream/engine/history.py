@@ -1,20 +1,28 @@
-"""What the develop stage remembers of one event, and the rule that puts a match in a development."""
+"""What the develop stage remembers of one event, and the rules that place a match and judge its facts."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from tdtstream.core.vectors import Vector
+from tdtstream.core.vectors import Vector, stack
+from tdtstream.engine.telling import NAME, Fact
 
 FORMAT = 1
 DAY = 86_400.0
 
-JOIN = 0.25
-"""A match joins the development with the highest cosine / (1 + days since it opened), if that is at least this."""
+JOIN = 0.2
+"""The least nearness at which a match joins a development. See `History.compare`."""
+BUSY = 6
+"""With this many developments open within a day, it takes more to open another."""
+JOIN_WHEN_BUSY = 0.07
 
 MAX_DEVELOPMENTS = 32
 MAX_REPORTS = 32
 MAX_OUTLETS = 500
-CENTROID_TERMS = 128
+MAX_WITHDRAWN = 32
+CENTROID_TERMS = 192
 _KEPT_FOR_BACKFILL = 8
 
 
@@ -24,11 +32,13 @@ class Report(msgspec.Struct, array_like=True, gc=False):
     story: int
     seq: int
     outlet: int
-    new: bool
+    told: bool
+    """It was new, in this version or an earlier one."""
     embargo: float
     """When it may be passed on, in seconds since 1970; 0 if it has no embargo."""
     original: int
     """The story that it is a copy of, or itself."""
+    facts: tuple[tuple[str, int], ...] = ()
     score: float | None = None
     threshold: float | None = None
 
@@ -39,7 +49,7 @@ class Development(msgspec.Struct, gc=False):
     id: str
     opened: float
     centroid: Vector
-    """The heaviest terms of the sum of its matches. It is not of unit length."""
+    """The heaviest terms of the sum of its matches' gists. It is not of unit length."""
     touched: int = 0
     """Rises with each match of the event, so the developments can be put in the order of their last use."""
     reports: list[Report] = []
@@ -55,9 +65,8 @@ class Development(msgspec.Struct, gc=False):
         if len(self.reports) <= MAX_REPORTS:
             return None
         middle = MAX_REPORTS // 2
-        return self.reports.pop(
-            next((at for at in range(middle, MAX_REPORTS) if not self.reports[at].new), middle)
-        )
+        untold = (at for at in range(middle, MAX_REPORTS) if not self.reports[at].told)
+        return self.reports.pop(next(untold, middle))
 
     def remove(self, report: Report) -> None:
         self.reports.remove(report)
@@ -66,14 +75,18 @@ class Development(msgspec.Struct, gc=False):
         else:
             self.outlets.pop(report.outlet, None)
 
-    def told_by(self, time: float) -> bool:
-        """Whether a standing report has told of it by then."""
-        return any(report.new and report.embargo <= time for report in self.reports)
+    def tellers(self, time: float) -> Iterator[Report]:
+        """The standing reports that people have been told of by then."""
+        return (report for report in self.reports if report.told and report.embargo <= time)
 
-    def absorb(self, vector: Vector) -> None:
-        terms, places = np.unique(np.concatenate((self.centroid.terms, vector.terms)), return_inverse=True)
-        weights = np.bincount(places, np.concatenate((self.centroid.weights, vector.weights)))
-        self.centroid = heaviest(Vector(terms.tobytes(), weights.astype(np.float32).tobytes()))
+    def is_told(self, time: float) -> bool:
+        return next(self.tellers(time), None) is not None
+
+    def absorb(self, gist: Vector) -> None:
+        terms, places = np.unique(np.concatenate((self.centroid.terms, gist.terms)), return_inverse=True)
+        weights = np.bincount(places, np.concatenate((self.centroid.weights, gist.weights)))
+        kept = np.sort(np.argsort(-weights, kind="stable")[:CENTROID_TERMS])
+        self.centroid = Vector(terms[kept].tobytes(), weights[kept].astype(np.float32).tobytes())
 
 
 class Summary(msgspec.Struct, gc=False):
@@ -81,11 +94,31 @@ class Summary(msgspec.Struct, gc=False):
 
     registered: int | None
     examples: list[int] = []
+    withdrawn: list[int] = []
+    """The latest matches that were taken back. Their copies tell nothing."""
+    unsaid: list[int] = []
+    """The latest names that went with them, which are news if another story gives them."""
     format: int = FORMAT
+
+    def withdraw(self, report: Report) -> None:
+        self.withdrawn = [*self.withdrawn, report.story][-MAX_WITHDRAWN:]
+        self.unsaid = [*self.unsaid, *(term for kind, term in report.facts if kind == NAME)][-MAX_WITHDRAWN:]
+
+    def reinstate(self, story: int) -> bool:
+        """Return whether it had been withdrawn."""
+        before, self.withdrawn = self.withdrawn, [other for other in self.withdrawn if other != story]
+        return before != self.withdrawn
+
+
+class Comparison(NamedTuple):
+    closest: Development | None
+    """None if the match opens a development."""
+    known: set[int]
+    """Those of the match's terms that a development has."""
 
 
 class History:
-    """An event's latest developments. Their number is fixed, so a match costs the same at any age."""
+    """An event's latest developments. Their number is bounded, so a match costs the same at any age."""
 
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
@@ -104,19 +137,76 @@ class History:
                     return development, report
         return None
 
-    def closest(self, vector: Vector, time: float, own: Development | None) -> Development | None:
-        """The development that a match belongs to, if any. A story's `own` does not fade for its later versions."""
-        best, highest = None, (JOIN, 0)
-        for development in self.developments.values():
-            days = 0 if development is own else abs(time - development.opened) / DAY
-            if 1 / (1 + days) < JOIN:
-                continue
-            nearness = cosine(vector, development.centroid) / (1 + days)
-            if development is own and nearness >= JOIN:
-                return own
-            if (nearness, development.touched) >= highest:
-                best, highest = development, (nearness, development.touched)
-        return best
+    def compare(self, gist: Vector, time: float, own: Development | None = None) -> Comparison:
+        """Find the nearest development, where
+
+            nearness = (cosine to it - what the match shares with the others) / (1 + days since it opened)
+
+        What it shares with the others is the sum of those cosines over the number of developments: words that run
+        through the whole event say nothing about which turn this is. A match's `own` development is that of its
+        earlier version or its original. It does not fade, and is preferred.
+        """
+        developments = sorted(self.developments.values(), key=lambda each: -each.touched)
+        if not developments or not len(gist):
+            return Comparison(own, set())
+        rows = stack([development.centroid for development in developments])
+        owners = np.repeat(np.arange(len(developments)), np.diff(rows.starts))
+        places = gist.terms[:-1].searchsorted(rows.terms)
+        shared = np.flatnonzero(gist.terms[places] == rows.terms)
+        products = gist.weights[places[shared]] * rows.weights[shared]
+        lengths = np.bincount(owners, rows.weights * rows.weights, len(developments)) ** 0.5
+        cosines = np.bincount(owners[shared], products, len(developments)) / np.maximum(lengths, 1e-9)
+        margins = cosines - (cosines.sum() - cosines) / len(developments)
+        known = set(rows.terms[shared].tolist())
+        if own and margins[[each.id for each in developments].index(own.id)] >= JOIN:
+            return Comparison(own, known)
+        days = abs(time - np.array([development.opened for development in developments])) / DAY
+        nearness = margins / (1 + days)
+        best = int(nearness.argmax())
+        least = JOIN_WHEN_BUSY if np.count_nonzero(days < 1) >= BUSY else JOIN
+        return Comparison(developments[best] if nearness[best] >= least else None, known)
+
+    def changed_fact(
+        self,
+        facts: Iterable[Fact],
+        development: Development,
+        time: float,
+        earlier: Report | None,
+        known: Collection[int],
+    ) -> Fact | None:
+        """The first of a match's facts that people have not been told by then. `earlier` is its last version."""
+        for fact in facts:
+            if fact.kind != NAME:
+                if self._changes_count(fact, development, time, earlier):
+                    return fact
+            elif not self._has_name(fact.number, time, known):
+                return fact
+        return None
+
+    def _has_name(self, term: int, time: float, known: Collection[int]) -> bool:
+        """People have not heard of it if only embargoed or withdrawn stories gave it."""
+        reports = [each for development in self.developments.values() for each in development.reports]
+        if giving := [report for report in reports if (NAME, term) in report.facts]:
+            return any(report.embargo <= time for report in giving)
+        return term in known and term not in self.summary.unsaid
+
+    def _changes_count(
+        self, fact: Fact, development: Development, time: float, earlier: Report | None
+    ) -> bool:
+        """Whether a count is news: a story's own correction of it, or a rise or a stated revision not yet told.
+
+        Any other lower figure comes from an outlet that is behind.
+        """
+        here = _counts([development], fact.kind, time)
+        before = dict(earlier.facts).get(fact.kind) if earlier else None
+        if before == fact.number:
+            return False
+        if earlier and earlier.told and before is not None:
+            return here[-1:] != [fact.number]
+        anywhere = _counts(list(self.developments.values()), fact.kind, time)
+        if fact.number in anywhere:
+            return False
+        return fact.revised or fact.number > (here[-1] if here else max(anywhere, default=0))
 
     def surplus(self) -> Development | None:
         """The development to forget, if there are too many: the oldest, unless a backfill is at work on it."""
@@ -126,17 +216,12 @@ class History:
         return min(idle, key=lambda each: each.opened)
 
 
-def heaviest(vector: Vector) -> Vector:
-    if len(vector) <= CENTROID_TERMS:
-        return Vector(vector.packed_terms, vector.packed_weights)
-    kept = np.sort(np.argsort(-vector.weights, kind="stable")[:CENTROID_TERMS])
-    return Vector(vector.terms[kept].tobytes(), vector.weights[kept].tobytes())
-
-
-def cosine(unit: Vector, other: Vector) -> float:
-    if not len(unit) or not len(other):
-        return 0.0
-    terms, weights = other.terms, other.weights
-    places = np.minimum(unit.terms.searchsorted(terms), len(unit) - 1)
-    shared = unit.weights[places] * (unit.terms[places] == terms)
-    return float(shared @ weights) / (float(weights @ weights) ** 0.5 or 1.0)
+def _counts(developments: Sequence[Development], kind: str, time: float) -> list[int]:
+    """The figures that people have been told, the latest last."""
+    return [
+        number
+        for development in developments
+        for report in development.tellers(time)
+        for counted, number in report.facts
+        if counted == kind
+    ]

@@ -7,31 +7,58 @@ from tdtstream.core.story import Story
 OPENING = 1_500
 """Only this many characters are read: news puts what is new first, and a long text then costs no more."""
 
-_END = re.compile(r"""[。！？।؟][”’」』）"]?|[.!?](?: ?(?:''|["”’)»]))?(?=\s+[^\sa-z,;)])|\n""")
-_ABBREVIATION = re.compile(
-    r"(?:\b(?:[A-Z]|[a-z]\.[a-z]|Mrs?|Ms|Dr|Prof|St|Mt|Ft|Jr|Sr|Gov|Sens?|Reps?|Gen|Adm|Col|Lt|Sgt|Capt|Cmdr|Cpl"
-    r"|Maj|Det|Supt|Rev|No|vs?|Inc|Corp|Co|Ltd|Ave|Blvd|Rd|Jan|Feb|Aug|Sept?|Oct|Nov|Dec"
-    r"|Ala|Ariz|Calif|Colo|Conn|Fla|Ga|Ill|Ind|Ky|La|Md|Mass|Mich|Minn|Miss|Mo|Okla|Pa|Tenn|Tex|Va|Wash|Wis))\.$"
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_END = re.compile(r"""[。！？।؟\n][”’」』）"]?|[.!?](?: ?(?:''|["”’)»]))?(?=\s+[^\sa-z,;)])""")
+_ABBREVIATIONS = word_set(
+    "Mr Mrs Ms Dr Prof St Mt Ft Jr Sr Gov Sen Sens Rep Reps Gen Adm Col Lt Sgt Capt Cmdr Cpl Maj Det Supt"
+    " Rev No v vs Inc Corp Co Ltd Ave Blvd Rd Jan Feb Aug Sep Sept Oct Nov Dec a.m p.m Calif Fla Ga La Md Pa"
+    " Va"
 )
-_WRAPPED_LINE = re.compile(r"(?<=[^\n.!?:])\n(?=[a-z])")
-_SINGLE_BREAK = re.compile(r"(?<!\n)\n(?![\n \t])")
-_DATELINE = re.compile(
-    r"^(?:[A-Z][A-Z.' -]{2,30}(?:, [\w. ]{2,20}){0,2} ?(?:\([^()]{1,30}\))?|[^()]{0,40}\([^()]{1,20}\))"
-    r" ?(?:--|[—–]| -|:) ?(?=[A-Z0-9“\"])"
+_WRAPPED_LINE = re.compile(r"\n(?<=[^\n.!?:]\n)[a-z]")
+_SINGLE_BREAK = re.compile(r"\n(?<!\n\n)(?![\n \t])")
+_PREAMBLE_END = re.compile(
+    r"(?:\)|-RRB-|[A-Z]{3}|[A-Z]{3} ?, [\w. ]{2,20}?) ?(?:--?|[—–]) (?=[A-Z0-9“\"])"  # PARIS, May 5 (Agency) -
+    r"|\d[:.]\d\d(?: ?[AaPp][Mm](?: [A-Z]{2,4}T)?| [A-Z]{1,3}T) (?=[A-Z])"  # 5 May 2010 16.20 BST
+    r"|\d日[电電讯訊] ?(?:[（(][^（()）]{1,30}[）)])? ?"  # 新华社北京5月5日电（记者……）
 )
 
 
-def opening_sentences(story: Story) -> list[str]:
-    """The whole sentences at the start of the text, without a dateline."""
+def opening_sentences(story: Story, limit: int) -> list[str]:
+    """The first whole sentences of the text, each without the dateline or time stamp that led up to it."""
     text = story.text[:OPENING]
     if len(_WRAPPED_LINE.findall(text)) > 1:  # a wire that breaks its lines at a fixed width
         text = _SINGLE_BREAK.sub(" ", text)
-    pieces, start = [], 0
+    sentences: list[str] = []
+    start = 0
     for end in _END.finditer(text):
-        if end[0] != "." or not _ABBREVIATION.search(text, max(start, end.end() - 7), end.end()):
-            pieces.append(text[start : end.end()])
+        if end[0] == "." and _is_abbreviation(text[max(start, end.start() - 6) : end.start()]):
+            continue
+        if sentence := text[start : end.end()].strip():
+            sentences.append(sentence)
+        start = end.end()
+        if len(sentences) == limit:
+            break
+    else:
+        if len(story.text) <= OPENING and (rest := text[start:].strip()):
+            sentences.append(rest)
+    return [_without_preamble(sentence) if at < 4 else sentence for at, sentence in enumerate(sentences)]
+
+
+def _is_abbreviation(ending: str) -> bool:
+    word = ending.rpartition(" ")[2]
+    return word in _ABBREVIATIONS or (word[-1:].isupper() and not word[-2:-1].isalpha())
+
+
+def _without_preamble(sentence: str) -> str:
+    """A dateline has few small letters, and a time stamp its year: that tells them from a sentence's own words."""
+    start = 0
+    for end in _PREAMBLE_END.finditer(sentence):
+        before = sentence[start : end.start()]
+        is_stamp = end[0][0].isdigit() and (not end[0].isascii() or re.search(r"20\d\d\W*\d?$", before))
+        if is_stamp or sum(word.islower() for word in before.split()[-6:]) < 2:
             start = end.end()
-    if len(story.text) <= OPENING:
-        pieces.append(text[start:])
-    sentences = [sentence for piece in pieces if (sentence := piece.strip())]
-    return [_DATELINE.sub("", sentence) for sentence in sentences[:2]] + sentences[2:]
+    return sentence[start:] or sentence
