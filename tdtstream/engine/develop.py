@@ -213,7 +213,7 @@ class Develop:
         self._add(event_id, development, report)
         if history.summary.reinstate(story):
             self._note(event_id, _SUMMARY)
-        return _described(decision, development, new, telling.sentence(known, changed))
+        return _described(decision, development, new, telling.sentence(known, new, changed))
 
     def _find(self, event_id: str, story: int) -> tuple[Development, Report] | None:
         return self._histories[event_id].find(story) if event_id in self._events_with.get(story, ()) else None
@@ -260,7 +260,7 @@ class Develop:
                 heir.told = True
                 weighed = self._ingest.weighed(entry)
                 decision = _successor_decision(weighed, heir, definition, cause)
-                return _described(decision, development, True, self._telling(weighed).sentence(()))
+                return _described(decision, development, True, self._telling(weighed).sentence((), new=True))
         return None
 
     def _add(self, event_id: str, development: Development, report: Report) -> None:

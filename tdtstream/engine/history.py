@@ -1,22 +1,22 @@
 """What the develop stage remembers of one event, and the rules that place a match and judge its facts."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
-import numpy as np
 
-from tdtstream.core.vectors import Vector, stack
+from tdtstream.core.vectors import Vector
 from tdtstream.engine.telling import NAME, Fact
+from tdtstream.scoring.compiled.gists import cosines, heaviest_of_sum
 
 FORMAT = 1
 DAY = 86_400.0
 
-JOIN = 0.2
-"""The least nearness at which a match joins a development. See `History.compare`."""
-BUSY = 6
-"""With this many developments open within a day, it takes more to open another."""
-JOIN_WHEN_BUSY = 0.07
+JOIN = 0.21
+"""Above this nearness a match joins a development. See `History.compare`."""
+PULL = 0.15
+"""How much more a development draws a match for having many already."""
 
 MAX_DEVELOPMENTS = 32
 MAX_REPORTS = 32
@@ -24,6 +24,7 @@ MAX_OUTLETS = 500
 MAX_WITHDRAWN = 32
 CENTROID_TERMS = 192
 _KEPT_FOR_BACKFILL = 8
+_TOUCHED = attrgetter("touched")
 
 
 class Report(msgspec.Struct, array_like=True, gc=False):
@@ -83,10 +84,7 @@ class Development(msgspec.Struct, gc=False):
         return next(self.tellers(time), None) is not None
 
     def absorb(self, gist: Vector) -> None:
-        terms, places = np.unique(np.concatenate((self.centroid.terms, gist.terms)), return_inverse=True)
-        weights = np.bincount(places, np.concatenate((self.centroid.weights, gist.weights)))
-        kept = np.sort(np.argsort(-weights, kind="stable")[:CENTROID_TERMS])
-        self.centroid = Vector(terms[kept].tobytes(), weights[kept].astype(np.float32).tobytes())
+        self.centroid = heaviest_of_sum(self.centroid, gist, CENTROID_TERMS)
 
 
 class Summary(msgspec.Struct, gc=False):
@@ -128,7 +126,7 @@ class History:
         return max((development.opened for development in self.developments.values()), default=0.0)
 
     def last_touch(self) -> int:
-        return max((development.touched for development in self.developments.values()), default=0)
+        return max(map(_TOUCHED, self.developments.values()), default=0)
 
     def find(self, story: int) -> tuple[Development, Report] | None:
         for development in self.developments.values():
@@ -140,31 +138,27 @@ class History:
     def compare(self, gist: Vector, time: float, own: Development | None = None) -> Comparison:
         """Find the nearest development, where
 
-            nearness = (cosine to it - what the match shares with the others) / (1 + days since it opened)
+            nearness = (cosine to it - what the match shares with the others) * its matches ** PULL
+                       / (1 + days since it opened)
 
         What it shares with the others is the sum of those cosines over the number of developments: words that run
         through the whole event say nothing about which turn this is. A match's `own` development is that of its
         earlier version or its original. It does not fade, and is preferred.
         """
-        developments = sorted(self.developments.values(), key=lambda each: -each.touched)
+        developments = sorted(self.developments.values(), key=_TOUCHED, reverse=True)
         if not developments or not len(gist):
             return Comparison(own, set())
-        rows = stack([development.centroid for development in developments])
-        owners = np.repeat(np.arange(len(developments)), np.diff(rows.starts))
-        places = gist.terms[:-1].searchsorted(rows.terms)
-        shared = np.flatnonzero(gist.terms[places] == rows.terms)
-        products = gist.weights[places[shared]] * rows.weights[shared]
-        lengths = np.bincount(owners, rows.weights * rows.weights, len(developments)) ** 0.5
-        cosines = np.bincount(owners[shared], products, len(developments)) / np.maximum(lengths, 1e-9)
-        margins = cosines - (cosines.sum() - cosines) / len(developments)
-        known = set(rows.terms[shared].tolist())
-        if own and margins[[each.id for each in developments].index(own.id)] >= JOIN:
-            return Comparison(own, known)
-        days = abs(time - np.array([development.opened for development in developments])) / DAY
-        nearness = margins / (1 + days)
-        best = int(nearness.argmax())
-        least = JOIN_WHEN_BUSY if np.count_nonzero(days < 1) >= BUSY else JOIN
-        return Comparison(developments[best] if nearness[best] >= least else None, known)
+        found, known = cosines(gist, [development.centroid for development in developments])
+        total, closest, highest = sum(found), None, JOIN
+        for development, cosine in zip(developments, found, strict=True):
+            margin = cosine - (total - cosine) / len(found)
+            if development is own and margin >= JOIN:
+                return Comparison(own, known)
+            days = abs(time - development.opened) / DAY
+            nearness = margin * max(len(development.reports), 1) ** PULL / (1 + days)
+            if nearness > highest:
+                closest, highest = development, nearness
+        return Comparison(closest, known)
 
     def changed_fact(
         self,
@@ -212,7 +206,7 @@ class History:
         """The development to forget, if there are too many: the oldest, unless a backfill is at work on it."""
         if len(self.developments) <= MAX_DEVELOPMENTS:
             return None
-        idle = sorted(self.developments.values(), key=lambda each: each.touched)[:-_KEPT_FOR_BACKFILL]
+        idle = sorted(self.developments.values(), key=_TOUCHED)[:-_KEPT_FOR_BACKFILL]
         return min(idle, key=lambda each: each.opened)
 
 

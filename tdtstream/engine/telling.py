@@ -1,34 +1,38 @@
 """What a story says in its opening: its gist, its facts, and the sentence that best tells what is new."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
-
-import numpy as np
 
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Vector
+from tdtstream.scoring.compiled.gists import gist
 from tdtstream.text import facts
 from tdtstream.text.analyser import Analyser, plain
 from tdtstream.text.scanner import Terms
-from tdtstream.text.sentences import opening_sentences
+from tdtstream.text.sentences import opening_sentences, word_set
 
 GIST_TERMS = 96
 LONGEST_SENTENCE = 400
 
 _SENTENCES = 7
+_CANDIDATES = 3
 _SENTENCES_WITH_FACTS = 4
 _MOST_FACTS = 8
 _KNOWN_TERM = 0.3
 """What a term that the event has had before is worth in a sentence, beside a new one."""
+_SHORT = 12
+"""A sentence gains nothing by having fewer terms than this."""
+_FULL_STOPS = (".", "。", "।", "！")
 _LEANS_ON_CONTEXT = re.compile(
     r"""[^\w“"'‘`]|[a-z]|[“"'‘`]|(?:He|She|It|They|We|I|You|His|Her|Its|Their|This|That|These|Those|There"""
     r"|But|And|Yet|So|Also|However|Meanwhile|Instead|Still|If|Here)\b|[他她它这這那但而其]"
 )
-_FURNITURE = re.compile(
-    r"\b(?:[Pp]hoto(?:graph)?s?|[Vv]ideo|Getty|[Cc]lick|[Ss]ubscribe|[Cc]ookies|[Nn]ewsletter|Copyright)\b"
-    r"|[|©]|/(?:AP|AFP|EPA|Reuters)|REUTERS|https?:|\d ?, 20\d\d\b|^\w+\.? \d\d? ?:|图片|来源[:：]|原标题|点击|编辑[:：]"
+_FURNITURE = word_set(
+    "Photo photo: Video Getty Click Subscri subscribe cookies newsletter Newsletter Copyright REUTERS http | ©"
+    " /AP /AFP /EPA /Reuters 图片 来源： 来源: 原标题 点击 编辑： 编辑:"
 )
 """Captions, credits and a web page's own words."""
 
@@ -51,28 +55,14 @@ class Telling:
     def __init__(self, analyser: Analyser, story: Story, vector: Vector) -> None:
         self._analyser, self._story, self._vector = analyser, story, vector
         self._sentences = [each for each in opening_sentences(story, _SENTENCES) if each != story.title]
+        self._headline = self._terms(story.headline)
 
     def _terms(self, text: str) -> Terms:
         return plain(self._analyser.words(text, self._story))
 
     @cached_property
     def gist(self) -> Vector:
-        """A unit vector, half of it the story's heaviest terms and half those of its headline, kept apart.
-
-        The cosine of two gists is thus the mean of the stories' cosine and the headlines'.
-        """
-        terms, weights = self._vector.terms, self._vector.weights
-        if not len(terms):
-            return Vector(b"", b"")
-        body = np.argsort(-weights, kind="stable")[:GIST_TERMS]
-        wanted = np.unique(self._terms(self._story.headline)[:GIST_TERMS])
-        places = np.minimum(terms.searchsorted(wanted), len(terms) - 1)
-        head = places[terms[places] == wanted]
-        halves = [half / (float(half @ half) ** 0.5 or 1.0) for half in (weights[body], weights[head])]
-        both = np.concatenate((terms[body], terms[head] ^ np.uint32(1)))  # no word's term is odd
-        order = both.argsort(kind="stable")
-        weighed = np.concatenate(halves)[order] * np.float32(0.5**0.5 if len(head) else 1)
-        return Vector(both[order].tobytes(), weighed.tobytes())
+        return gist(self._vector, self._headline, GIST_TERMS)
 
     @cached_property
     def facts(self) -> list[Fact]:
@@ -91,34 +81,36 @@ class Telling:
                     found[slot] = fact
         return list(found.values())[:_MOST_FACTS]
 
-    @cached_property
-    def _candidates(self) -> list[tuple[str, float, dict[int, float]]]:
-        """The sentences that could stand alone, each with how well, and the weights of its terms."""
-        terms, weights = self._vector.terms.tolist(), self._vector.weights.tolist()
-        weight_of, candidates = dict(zip(terms, weights, strict=True)), []
-        place = 0
-        for sentence in self._sentences:
-            own = {
-                term: weight_of.get(term, 0.0) for term in self._terms(sentence[:LONGEST_SENTENCE]).tolist()
-            }
-            if len(own) < 4 or len(sentence) > LONGEST_SENTENCE:
-                continue
-            is_statement = sentence.rstrip("”’\"')」 ").endswith((".", "。", "।", "！"))
-            fit = (1 if is_statement else 0.3) * (0.2 if _FURNITURE.search(sentence) else 1)
-            alone = 0.5 if _LEANS_ON_CONTEXT.match(sentence) else 1
-            candidates.append((sentence, fit * alone / (1 + place / 3) / max(len(own), 12) ** 0.5, own))
-            place += fit == 1
-        return candidates
+    def sentence(self, known: Collection[int], new: bool, changed: Fact | None = None) -> str:
+        """The story's lead or, if it is `new`, the early sentence that has a changed fact or says most that is news.
 
-    def sentence(self, known: Collection[int], changed: Fact | None = None) -> str:
-        """The sentence with a changed fact, or the early one with the most weight in terms that are not `known`."""
+        `known` holds those of its terms that the event has had before. With no fit sentence, it is the headline.
+        """
         if changed and len(changed.sentence) <= LONGEST_SENTENCE:
             return changed.sentence
-        best, highest = self._story.headline, 0.0
-        for sentence, fit, weights in self._candidates:
-            worth = fit * sum(
-                weight * (_KNOWN_TERM if term in known else 1) for term, weight in weights.items()
-            )
-            if worth > highest:
-                best, highest = sentence, worth
-        return best
+        candidates = list(islice(self._candidates(known), _CANDIDATES if new else 1))
+        if len(candidates) < 2:
+            return candidates[0][0] if candidates else self._story.headline
+        weights = dict(zip(self._vector.terms.tolist(), self._vector.weights.tolist(), strict=True))
+
+        def worth(place: int) -> float:
+            sentence, terms = candidates[place]
+            news = sum(weights.get(term, 0) * (_KNOWN_TERM if term in known else 1) for term in terms)
+            alone = 0.5 if _LEANS_ON_CONTEXT.match(sentence) else 1
+            return float(news * alone / (1 + place / 2) / max(len(terms), _SHORT) ** 0.5)
+
+        return candidates[max(range(len(candidates)), key=worth)][0]
+
+    def _candidates(self, known: Collection[int]) -> Iterator[tuple[str, set[int]]]:
+        """Each statement, with its terms, that shares words with the headline or the event."""
+        headline = self._headline.tolist()
+        for sentence in self._sentences:
+            is_statement = sentence.rstrip("”’\"')」 ").endswith(_FULL_STOPS) or sentence == self._story.text
+            if is_statement and len(sentence) <= LONGEST_SENTENCE and not _is_furniture(sentence):
+                terms = set(self._terms(sentence).tolist())
+                if len(terms) >= 4 and len(terms.intersection(headline) | terms.intersection(known)) >= 2:
+                    yield sentence, terms
+
+
+def _is_furniture(sentence: str) -> bool:
+    return any(map(sentence.__contains__, _FURNITURE))

@@ -40,6 +40,7 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _SPELT |= {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 1_000, "million": 1_000_000}
 
+_PUNCTUATION = ".,;:!?'\"’”)"
 _TOKEN = re.compile(r"[$£€#]?\w+(?:[-:/'’]\w+|[.,]\d+)*%?|[,;:.!?()]")
 _DIGITS = re.compile(r"\d{1,3}(?:[,.]\d{3}){1,3}|\d{1,9}")
 _ABOUT = word_set(
@@ -69,6 +70,7 @@ _HAN_NUMBER = (
     r"(?<![\d.第])(\d{1,9}|[一二两兩三四五六七八九]?十[一二三四五六七八九]?|[一二两兩三四五六七八九])"
 )
 _HAN_KIND = "|".join(word for word in _KINDS if word >= "\u4e00")
+_HAN_HINT = re.compile(_HAN_KIND)
 _HAN_COUNT = re.compile(
     rf"{_HAN_NUMBER}[余多]?(?:[人例]|[名位]\w{{0,4}}?)?(?:已|不幸|确认|仍|[重轻輕])?({_HAN_KIND})(?!人[数數])"
     rf"|({_HAN_KIND})(?:者|病例)?(?:总?人[数數])?已?(?:上?[升增]加?[至到为為]|达到?|達|下[调修][至为為]){_HAN_NUMBER}"
@@ -80,14 +82,17 @@ def counts(sentence: str) -> Iterator[Count]:
     folded = sentence.casefold()
     for kind, number in _spaced_counts(folded):
         yield Count(kind, number, bool(_REVISED.search(folded)))
-    if not folded.isascii():
+    if not folded.isascii() and _HAN_HINT.search(folded):
         for found in _HAN_COUNT.finditer(folded):
             kind, number = _KINDS[found[2] or found[3]], _han_number(found[1] or found[4])
             yield Count(kind, number, bool(_REVISED.search(folded)))
 
 
 def _spaced_counts(folded: str) -> Iterator[tuple[str, int]]:
-    if not any(word.strip(".,;:!?'\"“”‘’") in _KINDS for word in folded.split()):
+    spaced = folded
+    for mark in _PUNCTUATION:
+        spaced = spaced.replace(mark, " ")
+    if _KINDS.keys().isdisjoint(spaced.split()):  # most sentences end here
         return
     words = _TOKEN.findall(folded)
     for at, word in enumerate(words):
@@ -138,9 +143,7 @@ def _han_number(written: str) -> int:
     return (10 * _HAN_DIGITS.get(tens, 1) if ten else 0) + _HAN_DIGITS.get(units, 0)
 
 
-_NAMING = re.compile(
-    r"identif|\bnam(?:e[ds]?|ing)\b|suspect|arrest|charg(?:ed|es?)\b|gunman|accused|detained"
-)
+_NAMING = ("identif", "name", "naming", "suspect", "arrest", "charge", "gunman", "detain")
 _WORD = r"[A-ZÀ-Þ][a-zß-ÿ'’]*[A-Z]?[a-zß-ÿ]+(?:-[A-Za-z][a-z]+)?"
 _PERSON = rf"({_WORD}(?: (?:[A-Z]\. )?{_WORD}){{1,2}})"
 _AGE = r"(?:\d\d?-year-old )?(?:[a-z]+ ){0,3}?"
@@ -148,8 +151,8 @@ _NAMED = re.compile(
     rf"(?i:identif\w+|\bnam(?:e[ds]?|ing))\b[^.;]{{0,80}}?\b(?:[Aa]s|is) {_AGE}{_PERSON}"
     rf"|\b(?:[Ss]uspect|[Gg]unman)(?: is| was| ?[,:])? {_AGE}{_PERSON}(?! [A-Z])"
     rf"|\b(?:arrest(?:ed|s)?|charge[ds]?|detain(?:ed|s)?|name[ds]?|identif(?:y|ie[ds])) (?:\d\d?-year-old )?{_PERSON}"
-    rf"|{_PERSON}(?: ?,[^.;]{{1,50}}?,)? (?:(?:was|is|has|had|been|now) )*(?:arrested|charged|named|identified|detained)"
-    r"\b(?! (?:the|an?|him|her|them|[A-Z]))"
+    rf"|{_PERSON}(?: ?,[^.;]{{1,50}}?,)? (?:(?:was|is|has|had|been|now) )*"
+    r"(?:arrested|charged|named|identified|detained)\b(?! (?:the|an?|him|her|them|[A-Z]))"
 )
 _NO_PERSON = word_set(
     "police sheriff department office county city state authorities officials prosecutors investigators"
@@ -161,7 +164,7 @@ _HAN_NAMED = re.compile(r"(?:嫌疑人|嫌犯|疑犯|凶手|死者)(?:[为為是
 
 def named(sentence: str) -> Iterator[str]:
     """The people whom it names as a suspect or a victim, or says were arrested or charged."""
-    if _NAMING.search(sentence.lower()):
+    if any(map(sentence.lower().__contains__, _NAMING)):
         for found in _NAMED.finditer(sentence):
             name = found[found.lastindex or 0]
             if _NO_PERSON.isdisjoint(name.lower().split()):

@@ -12,7 +12,9 @@ def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-_END = re.compile(r"""[。！？।؟\n][”’」』）"]?|[.!?](?: ?(?:''|["”’)»]))?(?=\s+[^\sa-z,;)])""")
+_END = re.compile(  # it begins with one set of characters, for which the search is fast
+    r"""[.!?。！？।؟\n](?:(?<![.!?])[”’」』）"]?|(?: ?(?:''|["”’)»]))?(?=\s+[^\sa-z,;)]))"""
+)
 _ABBREVIATIONS = word_set(
     "Mr Mrs Ms Dr Prof St Mt Ft Jr Sr Gov Sen Sens Rep Reps Gen Adm Col Lt Sgt Capt Cmdr Cpl Maj Det Supt"
     " Rev No v vs Inc Corp Co Ltd Ave Blvd Rd Jan Feb Aug Sep Sept Oct Nov Dec a.m p.m Calif Fla Ga La Md Pa"
@@ -20,6 +22,7 @@ _ABBREVIATIONS = word_set(
 )
 _WRAPPED_LINE = re.compile(r"\n(?<=[^\n.!?:]\n)[a-z]")
 _SINGLE_BREAK = re.compile(r"\n(?<!\n\n)(?![\n \t])")
+_PREAMBLE_HINT = re.compile(r"[-—–:.日](?:(?<=[-—–]) |\d\d|[电電讯訊])")
 _PREAMBLE_END = re.compile(
     r"(?:\)|-RRB-|[A-Z]{3}|[A-Z]{3} ?, [\w. ]{2,20}?) ?(?:--?|[—–]) (?=[A-Z0-9“\"])"  # PARIS, May 5 (Agency) -
     r"|\d[:.]\d\d(?: ?[AaPp][Mm](?: [A-Z]{2,4}T)?| [A-Z]{1,3}T) (?=[A-Z])"  # 5 May 2010 16.20 BST
@@ -56,7 +59,7 @@ def _is_abbreviation(ending: str) -> bool:
 def _without_preamble(sentence: str) -> str:
     """A dateline has few small letters, and a time stamp its year: that tells them from a sentence's own words."""
     start = 0
-    for end in _PREAMBLE_END.finditer(sentence):
+    for end in _PREAMBLE_END.finditer(sentence) if _PREAMBLE_HINT.search(sentence) else ():
         before = sentence[start : end.start()]
         is_stamp = end[0][0].isdigit() and (not end[0].isascii() or re.search(r"20\d\d\W*\d?$", before))
         if is_stamp or sum(word.islower() for word in before.split()[-6:]) < 2:
