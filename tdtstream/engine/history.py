@@ -15,21 +15,26 @@ DAY = 86_400.0
 
 JOIN = 0.21
 """Above this nearness a match joins a development. See `History.compare`."""
-PULL = 0.15
+PULL = 0.1
 """How much more a development draws a match for having many already."""
+BUSY = 8
+"""With this many developments opened within a day, half of `JOIN` is enough."""
 
 MAX_DEVELOPMENTS = 32
 MAX_REPORTS = 32
 MAX_OUTLETS = 500
 MAX_WITHDRAWN = 32
+MAX_PAST_FACTS = 128
 CENTROID_TERMS = 192
 _KEPT_FOR_BACKFILL = 8
+_ID_LENGTH = 16
 _TOUCHED = attrgetter("touched")
 
 
 class Report(msgspec.Struct, array_like=True, gc=False):
-    """A match in a development. Ids and sources are kept as 64-bit keys."""
+    """A match in a development. `story`, `outlet` and `original` are 64-bit keys."""
 
+    story_id: str
     story: int
     seq: int
     outlet: int
@@ -48,15 +53,24 @@ class Development(msgspec.Struct, gc=False):
     """One turn of an event."""
 
     id: str
-    opened: float
+    opened: float | None
+    """In seconds since 1970; None until one of its stories has a time."""
     centroid: Vector
     """The heaviest terms of the sum of its matches' gists. It is not of unit length."""
     touched: int = 0
     """Rises with each match of the event, so the developments can be put in the order of their last use."""
+    matches: int = 1
     reports: list[Report] = []
     outlets: dict[int, int] = {}
     """How many of its stories each source has."""
     format: int = FORMAT
+
+    @classmethod
+    def opened_by(cls, decision_id: str, time: float | None, gist: Vector) -> "Development":
+        return cls(decision_id[:_ID_LENGTH], time, gist)
+
+    def days_from(self, time: float | None) -> float:
+        return 0.0 if time is None or self.opened is None else abs(time - self.opened) / DAY
 
     def add(self, report: Report) -> Report | None:
         """Return the report that had to be forgotten to make room: neither an early one, nor a late one."""
@@ -83,8 +97,11 @@ class Development(msgspec.Struct, gc=False):
     def is_told(self, time: float) -> bool:
         return next(self.tellers(time), None) is not None
 
-    def absorb(self, gist: Vector) -> None:
+    def absorb(self, gist: Vector, time: float | None) -> None:
         self.centroid = heaviest_of_sum(self.centroid, gist, CENTROID_TERMS)
+        self.matches += 1
+        if self.opened is None:
+            self.opened = time
 
 
 class Summary(msgspec.Struct, gc=False):
@@ -96,16 +113,18 @@ class Summary(msgspec.Struct, gc=False):
     """The latest matches that were taken back. Their copies tell nothing."""
     unsaid: list[int] = []
     """The latest names that went with them, which are news if another story gives them."""
+    past_facts: list[tuple[str, int]] = []
+    """The latest that were told in developments now forgotten."""
     format: int = FORMAT
 
     def withdraw(self, report: Report) -> None:
         self.withdrawn = [*self.withdrawn, report.story][-MAX_WITHDRAWN:]
         self.unsaid = [*self.unsaid, *(term for kind, term in report.facts if kind == NAME)][-MAX_WITHDRAWN:]
 
-    def reinstate(self, story: int) -> bool:
-        """Return whether it had been withdrawn."""
-        before, self.withdrawn = self.withdrawn, [other for other in self.withdrawn if other != story]
-        return before != self.withdrawn
+    def keep_facts(self, development: Development) -> None:
+        told = [fact for report in development.reports if report.told for fact in report.facts]
+        others = [fact for fact in self.past_facts if fact not in told]
+        self.past_facts = [*others, *dict.fromkeys(told)][-MAX_PAST_FACTS:]
 
 
 class Comparison(NamedTuple):
@@ -122,11 +141,18 @@ class History:
         self.summary = summary
         self.developments: dict[str, Development] = {}
 
-    def latest_time(self) -> float:
-        return max((development.opened for development in self.developments.values()), default=0.0)
-
-    def last_touch(self) -> int:
-        return max(map(_TOUCHED, self.developments.values()), default=0)
+    def place(
+        self, gist: Vector, time: float | None, closest: Development | None, opener: str
+    ) -> Development:
+        """Add a gist to the closest development or, with none, open one that is named after the opening decision."""
+        development = closest or self.developments.get(opener[:_ID_LENGTH])
+        if development:
+            development.absorb(gist, time)
+        else:
+            development = Development.opened_by(opener, time, gist)
+            self.developments[development.id] = development
+        development.touched = max(map(_TOUCHED, self.developments.values())) + 1
+        return development
 
     def find(self, story: int) -> tuple[Development, Report] | None:
         for development in self.developments.values():
@@ -135,7 +161,7 @@ class History:
                     return development, report
         return None
 
-    def compare(self, gist: Vector, time: float, own: Development | None = None) -> Comparison:
+    def compare(self, gist: Vector, time: float | None, own: Development | None = None) -> Comparison:
         """Find the nearest development, where
 
             nearness = (cosine to it - what the match shares with the others) * its matches ** PULL
@@ -149,13 +175,14 @@ class History:
         if not developments or not len(gist):
             return Comparison(own, set())
         found, known = cosines(gist, [development.centroid for development in developments])
-        total, closest, highest = sum(found), None, JOIN
-        for development, cosine in zip(developments, found, strict=True):
+        ages = [development.days_from(time) for development in developments]
+        today = sum(days < 1 for days in ages) if time else 0
+        total, closest, highest = sum(found), None, JOIN / (1 + (today / BUSY) ** 4)
+        for development, cosine, days in zip(developments, found, ages, strict=True):
             margin = cosine - (total - cosine) / len(found)
             if development is own and margin >= JOIN:
                 return Comparison(own, known)
-            days = abs(time - development.opened) / DAY
-            nearness = margin * max(len(development.reports), 1) ** PULL / (1 + days)
+            nearness = margin * development.matches**PULL / (1 + days)
             if nearness > highest:
                 closest, highest = development, nearness
         return Comparison(closest, known)
@@ -182,7 +209,8 @@ class History:
         reports = [each for development in self.developments.values() for each in development.reports]
         if giving := [report for report in reports if (NAME, term) in report.facts]:
             return any(report.embargo <= time for report in giving)
-        return term in known and term not in self.summary.unsaid
+        is_known = term in known or (NAME, term) in self.summary.past_facts
+        return is_known and term not in self.summary.unsaid
 
     def _changes_count(
         self, fact: Fact, development: Development, time: float, earlier: Report | None
@@ -198,6 +226,7 @@ class History:
         if earlier and earlier.told and before is not None:
             return here[-1:] != [fact.number]
         anywhere = _counts(list(self.developments.values()), fact.kind, time)
+        anywhere += [number for kind, number in self.summary.past_facts if kind == fact.kind]
         if fact.number in anywhere:
             return False
         return fact.revised or fact.number > (here[-1] if here else max(anywhere, default=0))
@@ -207,7 +236,7 @@ class History:
         if len(self.developments) <= MAX_DEVELOPMENTS:
             return None
         idle = sorted(self.developments.values(), key=_TOUCHED)[:-_KEPT_FOR_BACKFILL]
-        return min(idle, key=lambda each: each.opened)
+        return min(idle, key=lambda each: each.opened or 0.0)
 
 
 def _counts(developments: Sequence[Development], kind: str, time: float) -> list[int]:

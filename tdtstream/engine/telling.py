@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Vector
-from tdtstream.scoring.compiled.gists import gist
+from tdtstream.scoring.compiled.gists import cosines, gist, heaviest_of_sum
 from tdtstream.text import facts
 from tdtstream.text.analyser import Analyser, plain
 from tdtstream.text.scanner import Terms
@@ -19,7 +19,7 @@ LONGEST_SENTENCE = 400
 
 _SENTENCES = 7
 _CANDIDATES = 3
-_SENTENCES_WITH_FACTS = 4
+_SENTENCES_WITH_FACTS = 3
 _MOST_FACTS = 8
 _KNOWN_TERM = 0.3
 """What a term that the event has had before is worth in a sentence, beside a new one."""
@@ -30,6 +30,8 @@ _LEANS_ON_CONTEXT = re.compile(
     r"""[^\w“"'‘`]|[a-z]|[“"'‘`]|(?:He|She|It|They|We|I|You|His|Her|Its|Their|This|That|These|Those|There"""
     r"|But|And|Yet|So|Also|However|Meanwhile|Instead|Still|If|Here)\b|[他她它这這那但而其]"
 )
+_RUN_ON = re.compile(r" (?<=[a-z] )(?:The|An?|In|On|As|This|So|But|He|She|It|By) |, (?:left|right) ?,")
+"""A heading or a caption that has run into the next sentence."""
 _FURNITURE = word_set(
     "Photo photo: Video Getty Click Subscri subscribe cookies newsletter Newsletter Copyright REUTERS http | ©"
     " /AP /AFP /EPA /Reuters 图片 来源： 来源: 原标题 点击 编辑： 编辑:"
@@ -81,6 +83,10 @@ class Telling:
                     found[slot] = fact
         return list(found.values())[:_MOST_FACTS]
 
+    def rehearse(self) -> None:
+        """Run each compiled loop of the stage."""
+        cosines(self.gist, [heaviest_of_sum(self.gist, self.gist, 1)])
+
     def sentence(self, known: Collection[int], new: bool, changed: Fact | None = None) -> str:
         """The story's lead or, if it is `new`, the early sentence that has a changed fact or says most that is news.
 
@@ -96,7 +102,9 @@ class Telling:
         def worth(place: int) -> float:
             sentence, terms = candidates[place]
             news = sum(weights.get(term, 0) * (_KNOWN_TERM if term in known else 1) for term in terms)
-            alone = 0.5 if _LEANS_ON_CONTEXT.match(sentence) else 1
+            alone = (0.5 if _LEANS_ON_CONTEXT.match(sentence) else 1) * (
+                0.3 if _RUN_ON.search(sentence) else 1
+            )
             return float(news * alone / (1 + place / 2) / max(len(terms), _SHORT) ** 0.5)
 
         return candidates[max(range(len(candidates)), key=worth)][0]
