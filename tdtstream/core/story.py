@@ -1,14 +1,17 @@
 """A story, as every stage sees it once it has been read."""
 
-import unicodedata
 from datetime import UTC, datetime
 from typing import Literal
 
 import msgspec
 import xxhash
 
+from tdtstream.core.normalising import normalised
+
 UNTIL_RELEASED = datetime(9999, 1, 1, tzinfo=UTC)
 """An embargo with no end. It is written as a time, so that any subscriber that respects embargoes holds it."""
+
+Status = Literal["usable", "withheld", "canceled"]
 
 _LONGEST_HEADLINE = 1_000
 _OPENING = 120
@@ -28,7 +31,7 @@ class Story(msgspec.Struct, frozen=True, omit_defaults=True):
     source: str | None = None
     url: str | None = None
     lang: str | None = None
-    status: Literal["usable", "withheld", "canceled"] = "usable"
+    status: Status = "usable"
     embargoed: datetime | None = None
     version: int | None = None
     updated: datetime | None = None
@@ -51,7 +54,7 @@ class Story(msgspec.Struct, frozen=True, omit_defaults=True):
         """A digest of what the story says, which tells a repeat from a correction."""
         if self.withdrawn:
             return "withdrawn"
-        return xxhash.xxh3_64_hexdigest(unicodedata.normalize("NFC", f"{self.title}\0{self.text}").encode())
+        return xxhash.xxh3_64_hexdigest(normalised("NFC", f"{self.title}\0{self.text}").encode())
 
 
 def _clipped(text: str, characters: int) -> str:

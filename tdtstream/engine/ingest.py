@@ -71,8 +71,9 @@ class Ingest:
         """A retained story, exactly as it left this stage."""
         story = entry.arrival.story
         kind: Kind = "retraction" if story.withdrawn else "update" if entry.update else "live"
+        copy_of, arrived = self._copy_of(entry), entry.arrival.arrived
         return Weighed(
-            story, vector_of(entry), entry.seq, self._name, kind, self._copy_of(entry), entry.arrival.arrived
+            story, vector_of(entry), entry.seq, self._name, kind, copy_of, arrived, edition=entry.edition
         )
 
     def _analyse_all(self, stories: Sequence[Story]) -> list[Arrival]:

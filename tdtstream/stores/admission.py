@@ -1,109 +1,135 @@
-"""What a store in one process remembers of the stream, and the rules by which it admits a story."""
+"""The rules by which every store admits stories. A store only keeps what they read and write."""
 
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
+import msgspec
 
-from tdtstream.stores.base import SLOT_BITS, Arrival, Entry, key, slots
+from tdtstream.stores.base import Arrival, Entry, key
+from tdtstream.stores.counts import Counts
+from tdtstream.stores.life import Life
 
-
-class Generation:
-    """What is remembered of one span of seqs."""
-
-    def __init__(self) -> None:
-        self.n = 0
-        self.df = np.zeros(2**SLOT_BITS, np.uint16)
-        self.first: dict[int, tuple[str, int, bool]] = {}  # id and content: origin, seq, update
-        self.latest: dict[int, int] = {}  # id: seq
-        self.bands: dict[int, int] = {}
+T = TypeVar("T")
 
 
-class Line(NamedTuple):
-    """All that one story changed in an admission."""
+class Receipt(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What came of the record that brought an arrival, so that the same comes of it if it is delivered again."""
 
     seq: int
+    """For a record that was dropped, the seq of the version that followed it."""
+    update: bool = False
+    edition: str = ""
+    dropped: bool = False
+
+
+class Remembered(msgspec.Struct):
+    """All that a store remembers besides the counts, or the part that a batch can touch.
+
+    Each value has a seq, and is passed over once that is forgotten. So a store may delete it at any later time.
+    """
+
+    lives: dict[int, Life] = {}
+    """By the `key` of the story's id."""
+    receipts: dict[int, Receipt] = {}
+    """By `receipt_key`."""
+    bands: dict[int, int] = {}
+    """The first seq that had each."""
+
+
+class Keys(NamedTuple):
+    """An arrival's places in `Remembered`, and its `Life.content`."""
+
     name: int
-    version: int
-    origin: str
-    update: bool
-    counted: bytes | None
-    """Its terms, if it was counted."""
-    bands: bytes  # int64: those that it was the first to have
+    content: int
+    receipt: int | None
+
+    @classmethod
+    def of(cls, arrival: Arrival) -> "Keys":
+        story = arrival.story
+        content = key(story.id, story.content)
+        return cls(key(story.id), content, receipt_key(arrival.origin, content) if arrival.origin else None)
+
+
+def receipt_key(origin: str, content: int) -> int:
+    return key(origin, str(content))
 
 
 class Admission:
-    """Steps 1 to 4 of `Store.admit`. Not safe for threads."""
+    """Steps 1 to 4 of `Store.admit`, for one call of it, which may take its arrivals in several parts."""
 
-    def __init__(self, generation: int, retained: Callable[[int], Entry | None]) -> None:
-        self.seq = 0
-        self._generation, self._retained = generation, retained
-        self._old, self._new = Generation(), Generation()
+    def __init__(self, retained: Callable[[Sequence[int]], list[Entry]]) -> None:
+        self._retained = retained
+        self._dropped: defaultdict[int, list[int]] = defaultdict(list)
+        """By story, the receipt keys of its arrivals that were dropped since its latest version."""
 
-    def admit(self, arrival: Arrival) -> Entry | None:
-        """The admission's seq moves on only for an entry that is new."""
-        story, terms = arrival.story, np.frombuffer(arrival.terms, np.uint32)
-        name, version = key(story.id), key(story.id, story.content)
-        if first := self._new.first.get(version) or self._old.first.get(version):
-            origin, seq, update = first
-            if not origin or origin != arrival.origin:
-                return None
-            n, df = self.frequencies(terms)
-            return self._retained(seq) or Entry(arrival, seq, update, n, df.tobytes(), [])
+    def admit(
+        self, arrivals: Sequence[Arrival], keys: Iterable[Keys], counts: Counts, remembered: Remembered
+    ) -> tuple[list[Entry | None], list[Entry]]:
+        """The result for each arrival, and the entries that are new. Changes `counts` and `remembered`."""
+        results: list[Entry | None] = []
+        new: list[Entry] = []
+        redelivered: dict[int, int] = {}  # place among the results: seq
+        for arrival, its_keys in zip(arrivals, keys, strict=True):
+            receipt = remembered.receipts.get(its_keys.receipt) if its_keys.receipt is not None else None
+            if receipt is None or receipt.seq <= counts.forgotten:
+                if entry := self._admit(arrival, its_keys, counts, remembered):
+                    new.append(entry)
+            elif receipt.dropped:
+                entry = None
+            else:
+                redelivered[len(results)] = receipt.seq
+                df = counts.of(arrival.terms).tobytes()
+                entry = Entry(arrival, receipt.seq, receipt.update, counts.n, df, [], receipt.edition)
+            results.append(entry)
+        if redelivered:
+            first = {entry.seq: entry for entry in (*self._retained([*redelivered.values()]), *new)}
+            for place, seq in redelivered.items():
+                results[place] = first.get(seq, results[place])
+        return results, new
 
-        old, new = self._advance()
-        seq, update = self.seq, name in new.latest or name in old.latest
-        self._note(name, version, arrival.origin, update, None if update or story.withdrawn else terms)
-        similar = {old.bands.get(band) or new.bands.setdefault(band, seq) for band in arrival.bands} - {seq}
-        n, df = self.frequencies(terms)
-        return Entry(arrival, seq, update, n, df.tobytes(), sorted(similar))
+    def _admit(self, arrival: Arrival, keys: Keys, counts: Counts, remembered: Remembered) -> Entry | None:
+        story, seq = arrival.story, counts.seq + 1
+        life = remembered.lives.get(keys.name)
+        if life is None or life.seq <= counts.forgotten:
+            life, update, edition = Life.begun(story, keys.content, seq), False, ""
+        elif (overtaken := life.overtakes(story)) or life.is_repeated_by(story, keys.content):
+            if not overtaken and (confirmed := life.confirmed(story)) != life:
+                remembered.lives[keys.name] = confirmed
+            if keys.receipt is not None:
+                self._dropped[keys.name].append(keys.receipt)
+            return None
+        else:
+            life = life.changed(story, keys.content, seq)
+            update, edition = True, life.edition(story)
+            # Delivered again, a repeat of the version before would now look like a return to its text.
+            remembered.receipts.update(
+                dict.fromkeys(self._dropped.pop(keys.name, ()), Receipt(seq, dropped=True))
+            )
 
-    def frequencies(self, terms: NDArray[np.uint32]) -> tuple[int, NDArray[np.uint32]]:
-        where = slots(terms)
-        df = self._new.df.take(where).astype(np.uint32)
-        if self._old.n:
-            df += self._old.df.take(where)
-        return self._old.n + self._new.n, df
+        remembered.lives[keys.name] = life
+        if keys.receipt is not None:
+            remembered.receipts[keys.receipt] = Receipt(seq, update, edition)
+        counts.advance(seq)
+        df = counts.of(arrival.terms) if update or story.withdrawn else counts.add(arrival.terms)
+        similar = _similar(arrival.bands, remembered.bands, counts)
+        return Entry(arrival, seq, update, counts.n, df.tobytes(), similar, edition)
 
-    def latest(self, story_id: str) -> int:
-        """The seq of a story's latest version, or 0."""
-        name = key(story_id)
-        return self._new.latest.get(name) or self._old.latest.get(name, 0)
 
-    def line(self, entry: Entry) -> Line:
-        """What the entry that was admitted last has changed."""
-        arrival, story = entry.arrival, entry.arrival.story
-        bands = np.array([band for band in arrival.bands if self._new.bands.get(band) == entry.seq], np.int64)
-        counted = None if entry.update or story.withdrawn else arrival.terms
-        names = key(story.id), key(story.id, story.content)
-        return Line(entry.seq, *names, arrival.origin, entry.update, counted, bands.tobytes())
+def _similar(bands: list[int], first_seqs: dict[int, int], counts: Counts) -> list[int]:
+    """The earlier seqs that some of the bands lead to. The other bands now lead to the latest seq."""
+    seq = counts.seq
+    if {first_seqs.setdefault(band, seq) for band in bands} <= {seq}:
+        return []
+    first_seqs.update((band, seq) for band in bands if first_seqs[band] <= counts.forgotten)
+    return sorted({first_seqs[band] for band in bands} - {seq})
 
-    def catch_up(self, lines: Iterable[Line]) -> None:
-        """Carry on with another admission's lines. They may skip whole generations, if they hold the last two."""
-        for line in lines:
-            self.seq = line.seq - 1
-            _, new = self._advance()
-            terms = None if line.counted is None else np.frombuffer(line.counted, np.uint32)
-            self._note(line.name, line.version, line.origin, bool(line.update), terms)
-            new.bands.update(dict.fromkeys(np.frombuffer(line.bands, np.int64).tolist(), line.seq))
 
-    def forgotten(self) -> int:
-        """The last seq of which nothing is remembered."""
-        return max((self.seq - 1) // self._generation - 1, 0) * self._generation
+def counted_terms(entry: Entry) -> bytes | None:
+    """What a new entry added to the counts, for `Counts.catch_up`."""
+    return None if entry.update or entry.arrival.story.withdrawn else entry.arrival.terms
 
-    def _advance(self) -> tuple[Generation, Generation]:
-        if self.seq and self.seq % self._generation == 0:
-            self._old, self._new = self._new, Generation()
-        self.seq += 1
-        return self._old, self._new
 
-    def _note(
-        self, name: int, version: int, origin: str, update: bool, counted: NDArray[np.uint32] | None
-    ) -> None:
-        new = self._new
-        if counted is not None:
-            new.n += 1
-            new.df[slots(counted)] += 1
-        new.first[version] = (origin, self.seq, update)
-        new.latest[name] = self.seq
+def written(before: dict[int, T], after: dict[int, T]) -> dict[int, T]:
+    """What an admission has put into a copy of one of the parts of `Remembered`."""
+    return {name: value for name, value in after.items() if before.get(name) is not value}

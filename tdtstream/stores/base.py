@@ -1,6 +1,6 @@
 """What a store must do. Stores are thin: policy sits in the stages above them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
@@ -12,16 +12,8 @@ from numpy.typing import NDArray
 from tdtstream.core.analysis import Weighting
 from tdtstream.core.definition import Definition
 from tdtstream.core.story import Story
-
-SLOT_BITS = 22
-
-
-def slots(terms: NDArray[np.uint32]) -> NDArray[np.uint32]:
-    """Each term's counter. A fixed number of counters bounds memory however the vocabulary grows.
-
-    Ascending terms give ascending slots. Terms that share a slot in one story count it once.
-    """
-    return terms >> np.uint32(32 - SLOT_BITS)
+from tdtstream.stores.life import Life
+from tdtstream.stores.matches import Matches
 
 
 def key(*parts: str) -> int:
@@ -36,6 +28,9 @@ class Limits(msgspec.Struct, frozen=True):
     """Counts, ids and bands last for this generation of seqs and the next. At most 65,535: counters are uint16."""
     recent_stories: int = 50_000
     recent_bytes: int = 512 * 2**20
+    matched_stories: int = 100_000
+    matched_bytes: int = 16 * 2**20
+    """A story's matches last at least until so many stories, or so many bytes of matches, were noted after them."""
 
 
 class Arrival(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -64,6 +59,25 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     df: bytes  # uint32, one for each term
     similar: list[int]
     """The seqs that first had any of its bands, ascending and distinct."""
+    edition: str = ""
+    """See `Weighed.edition`."""
+
+
+class Tally(msgspec.Struct, frozen=True):
+    """What another store needs to admit the next story, and cut the next background, as this one would."""
+
+    seq: int
+    generations: list[bytes]
+    """See `Counts.packed`."""
+    entries: list[Entry]
+    """The latest ones, oldest first."""
+    lives: dict[int, Life] = {}
+    matches: dict[int, bytes] = {}
+    """Both are by the `key` of the story's id."""
+
+    def bands(self) -> dict[int, int]:
+        """The first of the entries that has each band."""
+        return {band: entry.seq for entry in reversed(self.entries) for band in entry.arrival.bands}
 
 
 class Changes(NamedTuple):
@@ -80,9 +94,9 @@ class Store(Protocol):
     def admit(self, arrivals: Sequence[Arrival]) -> list[Entry | None]:
         """Take in stories in order, each atomically.
 
-        1. If its id and content are remembered, it gives None: a duplicate. But if its origin is the one that
-           first brought them, it is a redelivery, and gives the first entry again (if that is no longer retained,
-           one with the first seq and `update`, and today's counts).
+        1. If its origin has brought it before, it is a redelivery, and gives what it gave then (if that entry is no
+           longer retained, one with the same seq, `update` and `edition`, and today's counts).
+           If the `Life` of its id overtakes it, or is repeated by it, it gives None.
         2. Otherwise it takes the next seq. Seq s is in generation (s - 1) // Limits.generation; on entering
            generation g, all that generation g - 2 remembered is forgotten.
         3. If its id is new and it is not withdrawn, it adds 1 to N and to each of its slots.
@@ -101,6 +115,12 @@ class Store(Protocol):
 
     def find(self, story_id: str) -> Entry | None:
         """The story's latest version, if it is retained."""
+
+    def note_matches(self, matches: Mapping[str, Matches]) -> None:
+        """By story id, add to the events that have matched it. Of two seqs for one event, the lower stays."""
+
+    def matches(self, story_ids: Sequence[str]) -> list[Matches]:
+        """What was noted of each story, and is still within the limits."""
 
     def put_background(self, cut: int, packed: bytes, keep: Sequence[int]) -> None:
         """Store a background unless it exists. Delete those with an earlier cut that is not in `keep`."""
@@ -126,3 +146,16 @@ class Store(Protocol):
 
         Cheap when nothing has changed: scorers call it for every batch.
         """
+
+
+class LastingStore(Store, Protocol):
+    """A store that outlives its process, and so can be backed up and restored."""
+
+    def tally(self, entries: int) -> Tally:
+        """With up to so many entries."""
+
+    def adopt(self, tally: Tally, backgrounds: Mapping[int, bytes]) -> bool:
+        """Carry on from another store. Return False, with nothing done, if this one has taken a story."""
+
+    def restore_event(self, definition: Definition) -> Definition:
+        """Store a definition as it is, whatever version is there now."""

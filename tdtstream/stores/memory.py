@@ -1,17 +1,38 @@
 """A store in this process's memory."""
 
-from collections.abc import Sequence
+import zlib
+from collections.abc import Mapping, Sequence
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from tdtstream.core.definition import Definition
-from tdtstream.core.errors import Conflict
-from tdtstream.stores.admission import Admission
-from tdtstream.stores.base import Arrival, Changes, Entry, Limits
+from tdtstream.core.errors import BadInput, Conflict
+from tdtstream.core.formats import unpack
+from tdtstream.stores.admission import Admission, Keys, Remembered
+from tdtstream.stores.base import Arrival, Changes, Entry, Limits, key
+from tdtstream.stores.counts import Counts
+from tdtstream.stores.matches import Matches, merged, unpacked
+
+FORMAT = 1
+"""Of a dump."""
 
 CHANGES_KEPT = 10_000
+
+
+class _Dump(msgspec.Struct):
+    format: int
+    limits: Limits
+    seq: int
+    counts: list[bytes]
+    """Each part is compressed: most counters are 0."""
+    remembered: Remembered
+    recent: list[Entry]
+    matches: tuple[dict[int, bytes], dict[int, bytes]]
+    matched_bytes: int
+    backgrounds: dict[int, bytes]
+    events: list[Definition]
 
 
 class MemoryStore:
@@ -19,40 +40,103 @@ class MemoryStore:
 
     def __init__(self, limits: Limits | None = None) -> None:
         self.limits = limits or Limits()
+        self._counts, self._remembered = Counts(self.limits.generation), Remembered()
         self._recent: dict[int, Entry] = {}
-        self._admission = Admission(self.limits.generation, self._recent.get)
         self._recent_bytes = 0
+        self._old_matches: dict[int, bytes] = {}
+        self._new_matches: dict[int, bytes] = {}
+        """When this is full, it takes the place of the old."""
+        self._matched_bytes = 0
         self._backgrounds: dict[int, bytes] = {}
         self._events: dict[str, Definition] = {}
         self._cursor = 0
         self._log: list[str] = []
 
+    def dump(self) -> bytes:
+        """All of it, as MessagePack with a format version."""
+        dump = _Dump(
+            format=FORMAT,
+            limits=self.limits,
+            seq=self.seq(),
+            counts=[zlib.compress(part, 1) for part in self._counts.packed()],
+            remembered=self._remembered,
+            recent=list(self._recent.values()),
+            matches=(self._old_matches, self._new_matches),
+            matched_bytes=self._matched_bytes,
+            backgrounds=self._backgrounds,
+            events=list(self._events.values()),
+        )
+        return msgspec.msgpack.encode(dump)
+
+    @classmethod
+    def load(cls, packed: bytes) -> "MemoryStore":
+        """The store that gave a `dump`. Raises BadInput, or Incompatible for one from a later release."""
+        dump = unpack(packed, _Dump, "the saved store", FORMAT)
+        store = cls(dump.limits)
+        try:
+            store._counts = Counts(dump.limits.generation, dump.seq, list(map(zlib.decompress, dump.counts)))
+        except (zlib.error, ValueError) as error:
+            raise BadInput(f"the saved store's counts cannot be read: {error}") from None
+        store._remembered, store._backgrounds = dump.remembered, dump.backgrounds
+        store._recent = {entry.seq: entry for entry in dump.recent}
+        store._recent_bytes = sum(map(_size, dump.recent))
+        (store._old_matches, store._new_matches), store._matched_bytes = dump.matches, dump.matched_bytes
+        store._events = {event.id: event for event in dump.events}
+        return store
+
     def admit(self, arrivals: Sequence[Arrival]) -> list[Entry | None]:
-        return [self._admit(arrival) for arrival in arrivals]
-
-    def _admit(self, arrival: Arrival) -> Entry | None:
-        before = self._admission.seq
-        entry = self._admission.admit(arrival)
-        return self._retain(entry) if entry and entry.seq > before else entry
-
-    def _retain(self, entry: Entry) -> Entry:
-        self._recent[entry.seq] = entry
-        self._recent_bytes += _size(entry)
+        counts, forgotten = self._counts, self._counts.forgotten
+        results, new = Admission(self.entries).admit(
+            arrivals, map(Keys.of, arrivals), counts, self._remembered
+        )
+        for entry in new:
+            self._recent[entry.seq] = entry
+            self._recent_bytes += _size(entry)
         while len(self._recent) > self.limits.recent_stories or self._recent_bytes > self.limits.recent_bytes:
-            self._recent_bytes -= _size(self._recent.pop(entry.seq - len(self._recent) + 1))
-        return entry
+            self._recent_bytes -= _size(self._recent.pop(counts.seq - len(self._recent) + 1))
+        if counts.forgotten > forgotten:
+            self._forget(counts.forgotten)
+        return results
+
+    def _forget(self, last: int) -> None:
+        """The life of a retained story stays, for `find`."""
+        known = self._remembered
+        known.lives = {
+            name: life for name, life in known.lives.items() if life.seq > last or life.seq in self._recent
+        }
+        known.receipts = {name: receipt for name, receipt in known.receipts.items() if receipt.seq > last}
+        known.bands = {band: seq for band, seq in known.bands.items() if seq > last}
 
     def seq(self) -> int:
-        return self._admission.seq
+        return self._counts.seq
 
     def frequencies(self, terms: NDArray[np.uint32]) -> tuple[int, NDArray[np.uint32]]:
-        return self._admission.frequencies(terms)
+        return self._counts.n, self._counts.of(terms)
 
     def entries(self, seqs: Sequence[int]) -> list[Entry]:
         return [self._recent[seq] for seq in seqs if seq in self._recent]
 
     def find(self, story_id: str) -> Entry | None:
-        return self._recent.get(self._admission.latest(story_id))
+        life = self._remembered.lives.get(key(story_id))
+        return self._recent.get(life.seq) if life else None
+
+    def note_matches(self, matches: Mapping[str, Matches]) -> None:
+        for story_id, events in matches.items():
+            name, limits = key(story_id), self.limits
+            packed = merged(self._matches(name), events)
+            self._matched_bytes += len(packed) - len(self._new_matches.get(name, b""))
+            self._new_matches[name] = packed
+            if (
+                len(self._new_matches) >= limits.matched_stories
+                or self._matched_bytes >= limits.matched_bytes
+            ):
+                self._old_matches, self._new_matches, self._matched_bytes = self._new_matches, {}, 0
+
+    def matches(self, story_ids: Sequence[str]) -> list[Matches]:
+        return [unpacked(self._matches(key(story_id))) for story_id in story_ids]
+
+    def _matches(self, name: int) -> bytes | None:
+        return self._new_matches.get(name) or self._old_matches.get(name)
 
     def put_background(self, cut: int, packed: bytes, keep: Sequence[int]) -> None:
         self._backgrounds = {at: kept for at, kept in self._backgrounds.items() if at >= cut or at in keep}

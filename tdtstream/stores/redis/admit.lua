@@ -1,117 +1,81 @@
--- Store.admit. Running it twice changes nothing, so a caller that saw no answer can simply call again.
--- args[1] describes the batch; args[1 + i] is story i's packed arrival, which is kept as it is.
--- Returns a packed head (seq, update, N, counts, similar seqs) for each story, or nil for a duplicate, end to end.
---
--- A call to Redis costs more than the work that it does. So all that the batch can touch is read in a few calls,
--- changed here, and written back in a few more.
+-- Admitting stories, which the ingest workers do in turns: see admitting.py. Redis only fetches and keeps.
 
-local limits, slots, fields, stories = unpack(cmsgpack.unpack(args[1]))
-local span, most_stories, most_bytes = unpack(limits)
-local seq, oldest, bytes = tonumber(meta.seq), tonumber(meta.oldest), tonumber(meta.bytes)
-local DUPLICATE = cmsgpack.pack(nil)
-local old, new, known, written, n, df, old_n, old_df, counted
-local heads, arrivals, fresh_heads = {}, {}, {}
+local TURN_MILLISECONDS = 2000
+local SNAPSHOT_BYTES = 8 * 1024 * 1024
 
-local function load(number)
-  old, new, known, written, counted = generation(number + 1), generation(number), {}, {}, false
-  for what, wanted in pairs(fields) do
-    local values = {}
-    for _, key in ipairs({old[what], new[what]}) do
-      if redis.call('EXISTS', key) == 1 then
-        local found = in_parts('HMGET', key, wanted)
-        for i = 1, #wanted do
-          if found[i] then values[wanted[i]] = found[i] end
-        end
+-- What was counted after a seq of an epoch. False if that is no longer known.
+local function counted_since(epoch, seq)
+  if epoch ~= meta.epoch or tonumber(seq) < tonumber(meta.trimmed or 0) then return false end
+  local parts = {}
+  for i, record in ipairs(redis.call('XRANGE', COUNTED, seq + 1, '+')) do parts[i] = record[2][2] end
+  return {tonumber(meta.seq), parts}
+end
+
+calls.counted_since = counted_since
+
+function calls.snapshot()
+  local even, odd = generation(0), generation(1)
+  local seq = tonumber(meta.snapshot)
+  return {meta.epoch, seq, redis.call('MGET', even.n, even.df, odd.n, odd.df), counted_since(meta.epoch, seq)}
+end
+
+local function put_snapshot(seq, ...)
+  local even, odd, parts = generation(0), generation(1), {...}
+  redis.call('MSET', even.n, parts[1], even.df, parts[2], odd.n, parts[3], odd.df, parts[4])
+  redis.call('HSET', META, 'snapshot', seq)
+end
+
+-- What was counted since the snapshot before this one stays, so that a worker that lags a little can catch up.
+function calls.put_snapshot(epoch, seq, ...)
+  if epoch ~= meta.epoch or tonumber(seq) <= tonumber(meta.snapshot) then return end
+  redis.call('XTRIM', COUNTED, 'MINID', meta.snapshot + 1)
+  redis.call('HSET', META, 'trimmed', meta.snapshot)
+  put_snapshot(seq, ...)
+end
+
+-- Returns what was counted since the caller's seq and, if the turn is now the caller's, the fields that it asked for
+-- with their values. A turn that is not ended in time goes to the next to ask.
+function calls.begin_turn(holder, epoch, seq, packed_fields)
+  local counted = counted_since(epoch, seq)
+  local time = redis.call('TIME')
+  local now = time[1] * 1000 + math.floor(time[2] / 1000)
+  local taken = meta.holder and math.abs(now - meta.held_since) < TURN_MILLISECONDS
+  if not counted or taken then return {counted, false} end
+  redis.call('HSET', META, 'holder', holder, 'held_since', now)
+
+  local found = {}
+  for _, asked in ipairs(cmsgpack.unpack(packed_fields)) do
+    local what, fields = unpack(asked)
+    local pairs = {}
+    for half = 0, 1 do
+      local key = generation(half)[what]
+      local values = redis.call('EXISTS', key) == 1 and in_parts('HMGET', key, fields) or {}
+      for i = 1, #values do
+        if values[i] then pairs[#pairs + 1], pairs[#pairs + 2] = fields[i], values[i] end
       end
     end
-    known[what], written[what] = values, {}
+    found[#found + 1] = pairs
   end
-  old_n, old_df = counts(old, slots)
-  n, df = counts(new, slots)
-  n = n + old_n
-  for i = 1, #df do df[i] = df[i] + old_df[i] end
+  return {counted, found}
 end
 
-local function save()
-  for what, list in pairs(written) do in_parts('HSET', new[what], list) end
-  if not counted then return end
-  local command, size = {}, 0
-  for i = 1, #slots do
-    command[size + 1], command[size + 2], command[size + 3] = 'SET', 'u16', slots[i]
-    command[size + 4], size = decimal[df[i] - old_df[i]], size + 4
-  end
-  redis.call('SET', new.n, n - old_n)
-  in_parts('BITFIELD', new.df, command)
-end
-
-local function append(list, field, value)
-  local size = #list
-  list[size + 1], list[size + 2] = field, value
-end
-
-local function remember(what, field, value)
-  known[what][field] = value
-  append(written[what], field, value)
-end
-
--- Turns a story's places in `slots` into its counts, first adding `step` to each. Repeated places are neighbours.
-local function count(places, step)
-  local df, last = df, nil
-  for i = 1, #places do
-    local place = places[i]
-    if place ~= last then df[place], last = df[place] + step, place end
-    places[i] = df[place]
-  end
-  n, counted = n + step, counted or step > 0
-  return places
-end
-
-local function similar_seqs(bands, at)
-  local seen, similar = {}, {}
-  for i = 1, #bands do
-    local first = known.bands[bands[i]]
-    if not first then
-      remember('bands', bands[i], at)
-    elseif first ~= at and not seen[first] then
-      seen[first], similar[#similar + 1] = true, tonumber(first)
+-- Each write is a hash's place in KEYS, and its fields and values. Binary values cannot be packed, so they are `true`
+-- there, and follow as arguments from `at` on. Returns the place of the next argument.
+local function write(writes, at)
+  for _, hash in ipairs(writes) do
+    local place, pairs = unpack(hash)
+    for i = 2, #pairs, 2 do
+      if pairs[i] == true then pairs[i], at = args[at], at + 1 end
     end
+    in_parts('HSET', KEYS[place], pairs)
   end
-  table.sort(similar)
-  return similar
+  return at
 end
 
-local function admit(arrival, name, version, origin, withdrawn, places, bands)
-  local first = known.first[version]
-  if first then
-    local first_origin, first_seq, update = cmsgpack.unpack(first)
-    if origin == '' or origin ~= first_origin then return DUPLICATE end
-    return fresh_heads[first_seq] or redis.call('HGET', HEADS, first_seq)
-      or cmsgpack.pack({first_seq, update, n, count(places, 0), {}})
-  end
-
-  if seq > 0 and seq % span == 0 then
-    save()
-    forget(old)
-    load(seq / span)
-  end
-  seq = seq + 1
-  local at, update = decimal[seq], known.latest[name] ~= nil
-  local story_df = count(places, (update or withdrawn) and 0 or 1)
-  local head = cmsgpack.pack({seq, update, n, story_df, similar_seqs(bands, at)})
-  remember('first', version, cmsgpack.pack(origin, seq, update))
-  remember('latest', name, at)
-  append(heads, at, head)
-  append(arrivals, at, arrival)
-  fresh_heads[seq], bytes = head, bytes + #head + #arrival
-  return head
-end
-
-local function retain()
-  in_parts('HSET', HEADS, heads)
-  in_parts('HSET', ARRIVALS, arrivals)
+local function retain(seq, oldest, bytes, most_stories, most_bytes)
   local gone = {}
   while oldest <= seq and (seq - oldest >= most_stories or bytes > most_bytes) do
-    local at = decimal[oldest]
+    local at = string.format('%d', oldest)
     bytes = bytes - redis.call('HSTRLEN', HEADS, at) - redis.call('HSTRLEN', ARRIVALS, at)
     gone[#gone + 1], oldest = at, oldest + 1
   end
@@ -120,16 +84,29 @@ local function retain()
   redis.call('HSET', META, 'seq', seq, 'oldest', oldest, 'bytes', bytes)
 end
 
-load(generation_of(seq, span))
-local results, band = {}, 1
-for i, story in ipairs(stories) do
-  local origin, withdrawn, places, bands = unpack(story)
-  local own_bands = {unpack(fields.bands, band, band + bands - 1)}
-  results[i] = admit(args[1 + i], fields.latest[i], fields.first[i], origin, withdrawn, places, own_bands)
-  band = band + bands
+-- Returns 'lost', with nothing written, if the turn has gone to another; 'snapshot' if one is due; or 'ended'.
+function calls.end_turn(holder, packed, counted)
+  if meta.holder ~= holder then return 'lost' end
+  local seq, n, bytes, limits, writes = unpack(cmsgpack.unpack(packed))
+  local span, most_stories, most_bytes = unpack(limits)
+  local logged = (meta.logged or 0) + #counted
+  -- Redis refuses a script for want of memory only at its first write, which must therefore be one that takes some.
+  redis.call('HSET', META, 'n', n, 'logged', logged < SNAPSHOT_BYTES and logged or 0)
+  redis.call('HDEL', META, 'holder')
+  enter_generations(seq, span)
+  write(writes, 5)
+  if seq > tonumber(meta.seq) then redis.call('XADD', COUNTED, string.format('%d-0', seq), 'stories', counted) end
+  retain(seq, tonumber(meta.oldest), meta.bytes + bytes, most_stories, most_bytes)
+  return logged < SNAPSHOT_BYTES and 'ended' or 'snapshot'
 end
-if #heads > 0 then
-  save()
-  retain()
+
+-- Carry on from another store, unless this one has taken a story. Its counts follow the values of the writes.
+function calls.adopt(epoch, packed)
+  if tonumber(meta.seq) > 0 then return 0 end
+  local seq, n, oldest, bytes, writes = unpack(cmsgpack.unpack(packed))
+  redis.call('HSET', META, 'epoch', epoch, 'seq', seq, 'n', n, 'oldest', oldest, 'bytes', bytes)
+  redis.call('HDEL', META, 'holder')
+  local at = write(writes, 4)
+  put_snapshot(seq, unpack(args, at, at + 3))
+  return 1
 end
-return table.concat(results)

@@ -1,17 +1,17 @@
 """The archive in Redis. The `archive` worker fills it, and every desk reads it."""
 
-from collections.abc import Iterable
-from importlib.resources import files
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
 import msgspec
 
 from tdtstream.core.decision import Decision
-from tdtstream.stores.archive import NEWEST, Bounds, Filed, filed, worth_filing
-from tdtstream.stores.redis.scripts import Scripts
+from tdtstream.stores.archive import ALL, NEWEST, Bounds, Filed, filed, worth_filing
+from tdtstream.stores.redis.keys import ARCHIVE, archive_place, key_name
+from tdtstream.stores.redis.migrating import FORMAT
+from tdtstream.stores.redis.scripts import Scripts, source
 
-_KEYS = ("meta", "order", "packed", "events", "latest", "of:")
 _PER_CALL = 250
 
 
@@ -19,19 +19,26 @@ class RedisArchive:
     """See `Archive`."""
 
     def __init__(self, scripts: Scripts, bounds: Bounds | None = None) -> None:
-        self._errors, self._bounds = scripts.errors, bounds or Bounds()
-        self._keys = [f"{{{scripts.namespace}}}:archive:v1:{name}" for name in _KEYS]
-        self._script = scripts.client.register_script(files(__package__).joinpath("archive.lua").read_text())
+        self._scripts, self._bounds = scripts, bounds or Bounds()
+        self._keys = [key_name(scripts.namespace, name) for name in ("meta", *ARCHIVE)]
+        self._script = scripts.client.register_script(source("format", "archive"))
 
     def add(self, decisions: Iterable[Decision]) -> None:
-        rows = worth_filing(decisions)
+        rows = [
+            (row.id, row.event, archive_place(row.story, row.seq, row.developed), row.packed)
+            for row in worth_filing(decisions)
+        ]
         for start in range(0, len(rows), _PER_CALL):
             self._call("add", *self._bounds, *chain.from_iterable(rows[start : start + _PER_CALL]))
+
+    def discard(self, decision_ids: Sequence[str]) -> None:
+        for start in range(0, len(decision_ids), _PER_CALL):
+            self._call("discard", *decision_ids[start : start + _PER_CALL])
 
     def forget(self, event_id: str) -> None:
         self._call("forget", event_id)
 
-    def of(self, event_id: str, before: int = NEWEST, limit: int = -1) -> list[Filed]:
+    def of(self, event_id: str, before: int = NEWEST, limit: int = ALL) -> list[Filed]:
         return _filed(self._call("of", event_id, before, limit))
 
     def after(self, number: int, limit: int) -> list[Filed]:
@@ -45,8 +52,7 @@ class RedisArchive:
         return dict(zip(flat[::2], map(int, flat[1::2]), strict=True))
 
     def _call(self, *arguments: Any) -> Any:
-        with self._errors():
-            return self._script(self._keys, arguments)
+        return self._scripts.migrated(lambda: self._script(self._keys, (FORMAT, *arguments)))
 
 
 def _filed(flat: list[bytes]) -> list[Filed]:

@@ -1,23 +1,14 @@
 -- The store's short operations. args[1] names one.
 
-local calls = {}
 local REMOVALS_KEPT = 10000
 
 function calls.state()
-  local n = (redis.call('GET', generation(0).n) or 0) + (redis.call('GET', generation(1).n) or 0)
-  return {meta.epoch, meta.analyser, tonumber(meta.seq), tonumber(meta.oldest), n, redis.call('HLEN', EVENTS)}
+  local counted = tonumber(meta.n or 0)
+  return {meta.epoch, meta.analyser, tonumber(meta.seq), tonumber(meta.oldest), counted, redis.call('HLEN', EVENTS)}
 end
 
 function calls.open()
   return redis.call('HDEL', META, 'building')
-end
-
-function calls.frequencies(packed_slots)
-  local slots = cmsgpack.unpack(packed_slots)
-  local n, df = counts(generation(0), slots)
-  local other_n, other_df = counts(generation(1), slots)
-  for i = 1, #slots do df[i] = df[i] + other_df[i] end
-  return cmsgpack.pack({n + other_n, df})
 end
 
 function calls.entries(packed_seqs)
@@ -25,9 +16,41 @@ function calls.entries(packed_seqs)
   return {in_parts('HMGET', HEADS, seqs), in_parts('HMGET', ARRIVALS, seqs)}
 end
 
-function calls.find(name)
-  local function latest(number) return tonumber(redis.call('HGET', generation(number).latest, name) or 0) end
-  return math.max(latest(0), latest(1))
+-- A story's life in each of the two generations.
+function calls.lives(name)
+  return {redis.call('HGET', generation(0).lives, name), redis.call('HGET', generation(1).lives, name)}
+end
+
+local function matches(name)
+  return redis.call('HGET', NEW_MATCHES, name) or redis.call('HGET', OLD_MATCHES, name)
+end
+
+function calls.matches(packed_names)
+  local found = {}
+  for i, name in ipairs(cmsgpack.unpack(packed_names)) do found[i] = matches(name) end
+  return found
+end
+
+-- When the new hash of matches is full, it takes the place of the old.
+function calls.note_matches(most_stories, most_bytes, packed_pairs)
+  local bytes, stories = tonumber(meta.matched_bytes or 0), redis.call('HLEN', NEW_MATCHES)
+  for _, pair in ipairs(cmsgpack.unpack(packed_pairs)) do
+    local name, events = unpack(pair)
+    local new = redis.call('HGET', NEW_MATCHES, name)
+    local known = new or redis.call('HGET', OLD_MATCHES, name)
+    for event, seq in pairs(known and cmsgpack.unpack(known) or {}) do
+      events[event] = math.min(seq, events[event] or seq)
+    end
+    local packed = cmsgpack.pack(events)
+    stories = stories + redis.call('HSET', NEW_MATCHES, name, packed)
+    bytes = bytes + #packed - #(new or '')
+    if stories >= tonumber(most_stories) or bytes >= tonumber(most_bytes) then
+      redis.call('UNLINK', OLD_MATCHES)
+      redis.call('RENAME', NEW_MATCHES, OLD_MATCHES)
+      bytes, stories = 0, 0
+    end
+  end
+  redis.call('HSET', META, 'matched_bytes', bytes)
 end
 
 function calls.put_background(cut, packed, ...)
@@ -45,30 +68,6 @@ end
 
 function calls.cuts()
   return redis.call('HKEYS', BACKGROUNDS)
-end
-
--- The seq, and each generation's N and counters, at one moment.
-function calls.counts()
-  local even, odd = generation(0), generation(1)
-  return {tonumber(meta.seq), redis.call('MGET', even.n, even.df, odd.n, odd.df)}
-end
-
--- Carry on from another store's counts, entries and backgrounds, unless this one has taken a story.
-function calls.adopt(epoch, seq, entries)
-  if tonumber(meta.seq) > 0 then return 0 end
-  local even, odd = generation(0), generation(1)
-  for i, key in ipairs({even.n, even.df, odd.n, odd.df}) do
-    if args[4 + i] ~= '' then redis.call('SET', key, args[4 + i]) end
-  end
-  local bytes, oldest = 0, seq + 1
-  for i = 9, 8 + 3 * entries, 3 do
-    redis.call('HSET', HEADS, args[i], args[i + 1])
-    redis.call('HSET', ARRIVALS, args[i], args[i + 2])
-    bytes, oldest = bytes + #args[i + 1] + #args[i + 2], math.min(oldest, args[i])
-  end
-  for i = 9 + 3 * entries, #args, 2 do redis.call('HSET', BACKGROUNDS, args[i], args[i + 1]) end
-  redis.call('HSET', META, 'epoch', epoch, 'seq', seq, 'oldest', oldest, 'bytes', bytes)
-  return 1
 end
 
 -- A revision orders all changes to events. It follows the clock, so it still rises after Redis has lost writes.
@@ -153,8 +152,7 @@ end
 
 -- Pass over seqs that were given out and then lost, forgetting what admitting their stories would have.
 local function skip_to(seq, span, most_stories)
-  local from, to = generation_of(tonumber(meta.seq), span), generation_of(seq, span)
-  for number = from + 1, math.min(to, from + 2) do forget(generation(number)) end
+  enter_generations(seq, span)
   if seq - meta.seq >= most_stories then
     redis.call('UNLINK', HEADS, ARRIVALS)
     redis.call('HSET', META, 'oldest', seq + 1, 'bytes', 0)
@@ -165,8 +163,9 @@ end
 -- Put the store back in use after a restart, unless another caller has. After the first six arguments come five
 -- for each lost change: id, revision, version, seq of registration, and definition ('' for a removal).
 function calls.resume(epoch, seq, revision, span, most_stories)
-  if meta.run == run then return 0 end
-  redis.call('HSET', META, 'run', run, 'epoch', epoch)
+  if meta.run ~= ARGV[4] then return 0 end
+  redis.call('HSET', META, 'run', RUN, 'epoch', epoch)
+  redis.call('HDEL', META, 'holder')
   redis.call('HSET', META, 'horizon', next_revision(math.max(meta.revision, revision)))
   if tonumber(seq) > tonumber(meta.seq) then skip_to(tonumber(seq), tonumber(span), tonumber(most_stories)) end
   for i = 7, #args, 5 do

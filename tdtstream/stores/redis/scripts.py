@@ -1,97 +1,180 @@
 """Running the store's Lua scripts, and naming what can go wrong with Redis."""
 
+import hashlib
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import redis
 from redis.backoff import NoBackoff
+from redis.exceptions import NoScriptError
 from redis.retry import Retry
 
 from tdtstream.core.errors import BadInput, Emptied, Incompatible, Unavailable, require_format
+from tdtstream.stores.redis.keys import STORE, STREAM, key_name
+from tdtstream.stores.redis.migrating import FORMAT, migrate
 
-FORMAT = 1
+T = TypeVar("T")
 
-_SHARED = ("meta", "arrivals", "heads", "backgrounds", "events", "versions", "changed", "removed", "unsaved")
-_GENERATIONS = tuple(f"{name}:{half}" for half in (0, 1) for name in ("n", "df", "first", "latest", "bands"))
+Argument = bytes | str | int
 
 _CREATE = """
 if ARGV[1] == 'replace' then redis.call('UNLINK', unpack(KEYS)) end
 if redis.call('EXISTS', KEYS[1]) == 1 then return 0 end
-local run = string.match(redis.call('INFO', 'server'), 'run_id:(%x+)')
-return redis.call('HSET', KEYS[1], 'run', run, unpack(ARGV, 2))
+return redis.call('HSET', KEYS[1], unpack(ARGV, 2))
 """
 
-Argument = bytes | str | int
+
+class WritesRefused(Unavailable):
+    """Redis is a replica, as the old primary is after a failover."""
 
 
 class _Restarted(Unavailable):
-    run = ""
+    """The store has not been checked for lost writes in this run of Redis, or not as far as the caller knows."""
+
+
+class _Outdated(Unavailable):
+    """The store has an earlier format, or is on its way to this one."""
+
+
+class Run(NamedTuple):
+    """One run of a Redis server, from a start or a failover to the next."""
+
+    name: str
+    replaces: str = ""
+    """While the run is being checked for lost writes: the name of the last run that was."""
+
+    @property
+    def marker(self) -> str:
+        """A script that is loaded only to be looked for, and that is the same in every release."""
+        return f"return '{self.name}'"
+
+    @property
+    def script(self) -> str:
+        return f"local RUN = '{self.name}'\n{source('format', 'guard', 'admit', 'calls')}"
 
 
 class Scripts:
     """One namespace's keys in one Redis. With an analyser's name, every call checks that it is the store's.
 
-    A Redis that has restarted, or taken over from another, may have lost writes. It refuses every script until
-    `restarted`, which is given the id of its run, has made good the loss and called `resume`. Without one,
-    calls raise Unavailable until another process has.
+    A Redis that has restarted, or taken over from another, may have lost writes. It refuses every call until
+    `restarted` has made good the loss and called `resume`. Without one, calls raise Unavailable until another
+    process has.
+
+    Redis 7 neither persists nor replicates its scripts, which tells of a restart without any privilege. Whoever
+    checks a run gives it a random name, in the store and in a marker script. Others load the script with that name
+    only where they find its marker.
     """
 
     def __init__(
-        self, url: str, namespace: str, analyser: str, restarted: Callable[[str], None] = lambda run: None
+        self, url: str, namespace: str, analyser: str, restarted: Callable[[Run], None] = lambda run: None
     ) -> None:
         try:
             self.client = redis.Redis.from_url(
                 url, socket_connect_timeout=5, socket_timeout=20, retry=Retry(NoBackoff(), 0)
             )
-            self.client.connection_pool.connection_class(**self.client.connection_pool.connection_kwargs)
+            pool = self.client.connection_pool
+            pool.connection_class = _leaving_replicas(pool.connection_class)
+            pool.connection_class(**pool.connection_kwargs)
         except (ValueError, TypeError, redis.RedisError) as error:
             raise BadInput(f"TDTSTREAM_REDIS is not a URL like redis://HOST:6379/0: {_hint(error)}") from None
         given = self.client.get_connection_kwargs()
         self.address = given.get("path") or f"{given.get('host', 'localhost')}:{given.get('port', 6379)}"
         self.namespace, self.analyser = namespace, analyser
         self.building = ""
+        """The epoch of the store that this object is making anew, if it is."""
         self._restarted = restarted
-        self._keys = [f"{{{namespace}}}:{name}" for name in (*_SHARED, *_GENERATIONS)]
-        self._admit, self._calls = (
-            self.client.register_script(_source("guard") + _source(name)) for name in ("admit", "calls")
-        )
+        self._keys = [key_name(namespace, name) for name in STORE]
+        self._sha: str | None = None
 
     def create(self, seq: int, revision: int, *, replace: bool) -> None:
         """Make a store unless there is one. One that replaces another is for this object alone until opened."""
-        epoch, revision = uuid.uuid4().hex, max(revision + 1, time.time_ns() // 10**6)
-        meta: dict[str, Argument] = {"format": FORMAT, "analyser": self.analyser, "epoch": epoch}
-        meta |= {"seq": seq, "oldest": seq + 1, "bytes": 0, "revision": revision, "horizon": revision}
+        run, epoch = Run(uuid.uuid4().hex), uuid.uuid4().hex
+        revision = max(revision + 1, time.time_ns() // 10**6)
+        meta: dict[str, Argument] = {
+            "format": FORMAT,
+            "analyser": self.analyser,
+            "epoch": epoch,
+            "run": run.name,
+        }
+        meta |= {"seq": seq, "snapshot": seq, "oldest": seq + 1, "bytes": 0}
+        meta |= {"revision": revision, "horizon": revision}
         if replace:
             self.building = meta["building"] = epoch
-        fields = [part for pair in meta.items() for part in pair]
+        arguments = ["replace" if replace else "keep", *(part for pair in meta.items() for part in pair)]
         with self.errors():
-            self.client.register_script(_CREATE)(self._keys, ["replace" if replace else "keep", *fields])
-
-    def admit(self, *arguments: Argument) -> Any:
-        return self._checked(self._admit, arguments)
+            self.client.script_load(run.marker)
+            self.client.register_script(_CREATE)(self._keys[: len(STREAM)], arguments)
 
     def call(self, name: str, *arguments: Argument) -> Any:
-        return self._checked(self._calls, [name, *arguments])
+        """Run one of the `calls` of the Lua files."""
+        if self._sha:
+            try:
+                return self._evaluate(self._sha, "", name, arguments)
+            except (_Restarted, _Outdated):
+                self._sha = None
+        sha = self._sha = self._join()
+        return self._evaluate(sha, "", name, arguments)
 
-    def call_unchecked(self, run: str, name: str, *arguments: Argument) -> Any:
+    def call_unchecked(self, run: Run, name: str, *arguments: Argument) -> Any:
         """For `restarted`: it works for as long as that run of Redis lasts."""
-        return self._run(self._calls, run, [name, *arguments])
+        return self._evaluate(_sha(run.script), run.replaces, name, arguments)
 
-    def _checked(self, script: Callable[..., Any], arguments: Sequence[Argument]) -> Any:
+    def migrated(self, call: Callable[[], T]) -> T:
+        """The result of a script that begins with format.lua, after migrating the store if it needs that."""
         try:
-            return self._run(script, "", arguments)
-        except _Restarted as restart:
-            run = restart.run
-        self._restarted(run)
-        return self._run(script, "", arguments)
+            with self.errors():
+                return call()
+        except _Outdated:
+            with self.errors():
+                migrate(self.client, self.namespace)
+                return call()
 
-    def _run(self, script: Callable[..., Any], run: str, arguments: Sequence[Argument]) -> Any:
+    def _evaluate(self, sha: str, replaces: str, name: str, arguments: Sequence[Argument]) -> Any:
+        guard = (FORMAT, self.analyser, self.building, replaces)
         with self.errors():
-            return script(self._keys, [FORMAT, self.analyser, self.building, run, *arguments])
+            return self.client.evalsha(sha, len(self._keys), *self._keys, *guard, name, *arguments)
+
+    def _join(self) -> str:
+        """The SHA-1 of the script for this run of Redis, which is first checked for lost writes if nobody has."""
+        run = self._last_checked()
+        if not self._load(run):
+            new = Run(uuid.uuid4().hex, replaces=run.name)
+            with self.errors():
+                self.client.pipeline(transaction=False).script_load(new.marker).script_load(
+                    new.script
+                ).execute()
+            self._restarted(new)
+            if not self._load(run := self._last_checked()):
+                raise Unavailable(f"Redis at {self.address} has just restarted")
+        return _sha(run.script)
+
+    def _last_checked(self) -> Run:
+        script = self.client.register_script(f"{source('format')}return {{meta.run or false, meta.building}}")
+        name, *building = self.migrated(lambda: script(self._keys[:1], [FORMAT]))
+        if not name or building != ([self.building.encode()] if self.building else []):
+            raise self._emptied()
+        return Run(name.decode())
+
+    def _load(self, run: Run) -> bool:
+        """Load a run's script if its marker is there. One connection serves both steps, and so one run of Redis."""
+        with self.errors(), self.client.client() as connection:
+            (marked,) = connection.script_exists(_sha(run.marker))
+            if marked:
+                connection.script_load(run.script)
+            elif self.building:
+                raise self._emptied()
+            return bool(marked)
+
+    def _emptied(self) -> Emptied:
+        return Emptied(
+            f"Redis at {self.address} holds nothing for the namespace {self.namespace!r}: run "
+            "`tdtstream init` if it is new, or `tdtstream init --recover` if Redis was emptied"
+        )
 
     @contextmanager
     def errors(self) -> Iterator[None]:
@@ -100,26 +183,44 @@ class Scripts:
         except redis.RedisError as error:
             code, _, detail = str(error).partition(" ")
             if code == "EMPTIED":
-                raise Emptied(
-                    f"Redis at {self.address} holds nothing for the namespace {self.namespace!r}: run "
-                    "`tdtstream init` if it is new, or `tdtstream init --recover` if Redis was emptied"
-                ) from None
-            if code == "RESTARTED":
-                restart = _Restarted(f"Redis at {self.address} has just restarted")
-                restart.run = detail
-                raise restart from None
+                raise self._emptied() from None
+            if code == "RESTARTED" or isinstance(error, NoScriptError):
+                raise _Restarted(f"Redis at {self.address} has just restarted") from None
             if code == "FORMAT":
                 require_format(f"the store in Redis at {self.address}", int(detail), FORMAT)
+                raise _Outdated(f"the store in Redis at {self.address} is being upgraded") from None
             if code == "ANALYSER":
                 raise Incompatible(
                     f"this system's analyser is {detail}, but the profile's is {self.analyser}: "
                     "give the system's --profile, or change it with `tdtstream reanalyse`"
                 ) from None
+            if isinstance(error, redis.ReadOnlyError):
+                raise WritesRefused(f"Redis at {self.address} is a read only replica") from None
             raise Unavailable(f"Redis at {self.address}: {error}") from None
 
 
-def _source(name: str) -> str:
-    return files(__package__).joinpath(f"{name}.lua").read_text()
+def _leaving_replicas(kind: Any) -> Any:
+    """A failover may leave connections open to what is now a replica. Only a new one can reach the new primary."""
+
+    class Connection(kind):  # type: ignore[misc]
+        def read_response(self, *arguments: Any, **options: Any) -> Any:
+            try:
+                return super().read_response(*arguments, **options)
+            except redis.ReadOnlyError:
+                self.disconnect()
+                raise
+
+    return Connection
+
+
+@cache
+def source(*names: str) -> str:
+    """Lua files, end to end."""
+    return "".join(files(__package__).joinpath(f"{name}.lua").read_text() for name in names)
+
+
+def _sha(script: str) -> str:
+    return hashlib.sha1(script.encode(), usedforsecurity=False).hexdigest()
 
 
 def _hint(error: Exception) -> str:

@@ -1,7 +1,6 @@
-"""A store in Redis, shared by any number of processes. Each call is one script, and so atomic."""
+"""A store in Redis, shared by any number of processes. Each change is one script, and so atomic."""
 
 import uuid
-from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -13,22 +12,21 @@ from numpy.typing import NDArray
 from tdtstream.core.definition import FORMAT, Definition
 from tdtstream.core.errors import Conflict
 from tdtstream.core.formats import unpack
-from tdtstream.stores.base import Arrival, Changes, Entry, Limits, key, slots
-from tdtstream.stores.redis.scripts import Argument, Scripts
+from tdtstream.stores.base import Arrival, Changes, Entry, Limits, Tally, key
+from tdtstream.stores.life import Life
+from tdtstream.stores.matches import Matches, unpacked
+from tdtstream.stores.redis.admitting import Admitter, latest
+from tdtstream.stores.redis.entries import entry_from
+from tdtstream.stores.redis.keys import fields, key_name, keys_of
+from tdtstream.stores.redis.scripts import Argument, Run, Scripts
+
+__all__ = ["RedisStore", "Revised", "StoreState", "Tally"]
 
 T = TypeVar("T")
 
 _PER_CALL = 500
-_BYTES_PER_CALL = 2**20
-"""Redis serves nobody else while a script runs, so each is given some tens of milliseconds of work."""
-
-_Head = tuple[int, bool, int, list[int], list[int]]
-"""An entry without its arrival."""
 
 _pack = msgspec.msgpack.encode
-_heads = msgspec.msgpack.Decoder(list[_Head | None]).decode
-_head = msgspec.msgpack.Decoder(_Head).decode
-_arrival = msgspec.msgpack.Decoder(Arrival).decode
 
 
 class StoreState(NamedTuple):
@@ -51,21 +49,14 @@ class Revised(NamedTuple):
     unsaved: bool = False
 
 
-class Tally(msgspec.Struct, frozen=True):
-    """What another store needs to weigh the next story, and cut the next background, as this one would."""
-
-    seq: int
-    generations: list[bytes]
-    entries: list[Entry]
-
-
 class RedisStore:
-    """See `Store` for the contract. Safe for threads. Until `create` is called, every call raises Emptied."""
+    """See `LastingStore` for the contract. Safe for threads. Until `create` is called, every call raises Emptied."""
 
     def __init__(self, url: str, namespace: str, analyser: str = "", limits: Limits | None = None) -> None:
         self.limits = limits or Limits()
         self.scripts = Scripts(url, namespace, analyser, self.restarted)
         self._call = self.scripts.call
+        self._admitter = Admitter(self.scripts, self.entries)
 
     def create(self) -> None:
         """Start an empty store, unless there is one."""
@@ -79,16 +70,16 @@ class RedisStore:
         self._call("open")
         self.scripts.building = ""
 
-    def restarted(self, run: str) -> None:
+    def restarted(self, run: Run) -> None:
         """Called before a restarted Redis is used. A store that has a record of its writes looks for lost ones."""
         self.resume(run, 0, 0, [])
 
-    def found_after_restart(self, run: str) -> tuple[int, dict[str, int]]:
+    def found_after_restart(self, run: Run) -> tuple[int, dict[str, int]]:
         """The seq and the `revisions` that Redis came back with."""
         seq = self.scripts.call_unchecked(run, "state")[2]
         return seq, _revisions(*self.scripts.call_unchecked(run, "revisions"))
 
-    def resume(self, run: str, seq: int, revision: int, lost: Sequence[Revised]) -> bool:
+    def resume(self, run: Run, seq: int, revision: int, lost: Sequence[Revised]) -> bool:
         """Put back lost changes, go on from no less than a seq and a revision, and begin an epoch.
 
         Return False, with nothing done, if another caller was first.
@@ -106,53 +97,36 @@ class RedisStore:
         return StoreState(epoch.decode(), analyser.decode(), *numbers)
 
     def admit(self, arrivals: Sequence[Arrival]) -> list[Entry | None]:
-        entries: list[Entry | None] = []
-        packed: list[bytes] = []
-        size = 0
-        for end, arrival in enumerate(arrivals, 1):
-            packed.append(_pack(arrival))
-            size += len(packed[-1])
-            if end == len(arrivals) or len(packed) == _PER_CALL or size >= _BYTES_PER_CALL:
-                part = arrivals[len(entries) : end]
-                heads = _heads(_array(len(part), self.scripts.admit(self._describe(part), *packed)))
-                entries += [head and _entry(head, one) for head, one in zip(heads, part, strict=True)]
-                packed, size = [], 0
-        return entries
-
-    def _describe(self, arrivals: Sequence[Arrival]) -> bytes:
-        """A batch's distinct slots, the fields that it looks up, and each story's places among the slots, from 1."""
-        terms = np.frombuffer(b"".join([arrival.terms for arrival in arrivals]), np.uint32)
-        distinct, inverse = np.unique(slots(terms), return_inverse=True)
-        places, start, stories = (inverse + 1).tolist(), 0, []
-        for arrival in arrivals:
-            end = start + len(arrival.terms) // 4
-            stories.append((arrival.origin, arrival.story.withdrawn, places[start:end], len(arrival.bands)))
-            start = end
-        fields = {
-            "latest": _fields([key(one.story.id) for one in arrivals]),
-            "first": _fields([key(one.story.id, one.story.content) for one in arrivals]),
-            "bands": _fields([band for one in arrivals for band in one.bands]),
-        }
-        limits = (self.limits.generation, self.limits.recent_stories, self.limits.recent_bytes)
-        return _pack((limits, _counters(distinct), fields, stories))
+        return self._admitter.admit(arrivals, self.limits)
 
     def seq(self) -> int:
         return self.state().seq
 
     def frequencies(self, terms: NDArray[np.uint32]) -> tuple[int, NDArray[np.uint32]]:
-        n, df = msgspec.msgpack.decode(self._call("frequencies", _pack(_counters(slots(terms)))))
-        return n, np.array(df, np.uint32)
+        with self._admitter.counts(self.limits) as counts:
+            return counts.n, counts.of(terms)
 
     def entries(self, seqs: Sequence[int]) -> list[Entry]:
         return [
-            _entry(_head(head), _arrival(arrival))
+            entry_from(head, arrival)
             for part in _parts(seqs)
             for head, arrival in zip(*self._call("entries", _pack(list(map(str, part)))), strict=True)
             if head
         ]
 
     def find(self, story_id: str) -> Entry | None:
-        return next(iter(self.entries([self._call("find", *_fields([key(story_id)]))])), None)
+        lives = filter(None, self._call("lives", *fields([key(story_id)])))
+        seqs = sorted(msgspec.msgpack.decode(life, type=Life).seq for life in lives)
+        return next(iter(self.entries(seqs[-1:])), None)
+
+    def note_matches(self, matches: Mapping[str, Matches]) -> None:
+        pairs = list(zip(fields(map(key, matches)), matches.values(), strict=True))
+        for part in _parts(pairs):
+            self._call("note_matches", self.limits.matched_stories, self.limits.matched_bytes, _pack(part))
+
+    def matches(self, story_ids: Sequence[str]) -> list[Matches]:
+        names = fields(map(key, story_ids))
+        return [unpacked(packed) for part in _parts(names) for packed in self._call("matches", _pack(part))]
 
     def put_background(self, cut: int, packed: bytes, keep: Sequence[int]) -> None:
         self._call("put_background", cut, packed, *keep)
@@ -165,22 +139,34 @@ class RedisStore:
         return sorted(map(int, self._call("cuts")))
 
     def tally(self, entries: int) -> Tally:
-        seq, generations = self._call("counts")
-        latest = self.entries(range(max(seq - entries, 0) + 1, seq + 1))
-        return Tally(seq, [part or b"" for part in generations], latest)
+        with self._admitter.counts(self.limits) as counts:
+            seq, generations = counts.seq, counts.packed()
+        lives, matches = (
+            latest(self._scan("lives:0", "lives:1"), Life),
+            self._scan("matches:old", "matches:new"),
+        )
+        return Tally(
+            seq,
+            generations,
+            self.entries(range(max(seq - entries, 0) + 1, seq + 1)),
+            {name: life for name, life in lives.items() if life.seq <= seq},
+            dict(zip(keys_of(matches[::2]), matches[1::2], strict=True)),
+        )
+
+    def _scan(self, *names: str) -> list[bytes]:
+        """The fields and values of some hashes, in turn, read without holding Redis up."""
+        scripts = self.scripts
+        scans = (scripts.client.hscan_iter(key_name(scripts.namespace, name), count=5_000) for name in names)
+        with scripts.errors():
+            return [part for scan in scans for pair in scan for part in pair]
 
     def adopt(self, tally: Tally, backgrounds: Mapping[int, bytes]) -> bool:
-        """Carry on from another store. Return False, with nothing done, if this one has taken a story."""
-        entries = [part for one in tally.entries for part in (one.seq, _packed_head(one), _pack(one.arrival))]
-        cuts = [part for pair in backgrounds.items() for part in pair]
-        start = (uuid.uuid4().hex, tally.seq, len(tally.entries))
-        return bool(self._call("adopt", *start, *tally.generations, *entries, *cuts))
+        return self._admitter.adopt(tally, backgrounds, self.limits)
 
     def put_event(self, definition: Definition) -> Definition:
         return self._put(definition, expected=definition.version - 1)
 
     def restore_event(self, definition: Definition) -> Definition:
-        """Store a definition as it is, whatever version is there now."""
         return self._put(definition, expected="")
 
     def _put(self, definition: Definition, expected: int | str) -> Definition:
@@ -228,33 +214,9 @@ class RedisStore:
         return [event_id.decode() for event_id in self._call("saved", pairs)]
 
 
-def _counters(where: NDArray[np.uint32]) -> list[str]:
-    return [f"#{slot}" for slot in where.tolist()]
-
-
-def _fields(keys: list[int]) -> list[str]:
-    return np.array(keys, "<i8").tobytes().hex(" ", 8).split()
-
-
-def _array(length: int, items: bytes) -> bytes:
-    """A MessagePack array, from its packed items end to end."""
-    return b"\xdc" + length.to_bytes(2) + items
-
-
 def _revisions(changed: list[bytes], removed: list[bytes]) -> dict[str, int]:
     flat = changed + removed
     return {name.decode(): int(revision) for name, revision in zip(flat[::2], flat[1::2], strict=True)}
-
-
-def _entry(head: _Head, arrival: Arrival) -> Entry:
-    seq, update, n, df, similar = head
-    return Entry(arrival, seq, update, n, array("I", df).tobytes(), similar)
-
-
-def _packed_head(entry: Entry) -> bytes:
-    return _pack(
-        (entry.seq, entry.update, entry.n, np.frombuffer(entry.df, np.uint32).tolist(), entry.similar)
-    )
 
 
 def _parts(items: Sequence[T]) -> Iterator[Sequence[T]]:

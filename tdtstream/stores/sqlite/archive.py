@@ -1,13 +1,18 @@
 """The archive in the SQLite file."""
 
-from collections.abc import Iterable
+import sqlite3
+from collections.abc import Iterable, Sequence
 
 from tdtstream.core.decision import Decision
-from tdtstream.stores.archive import NEWEST, Bounds, Filed, filed, worth_filing
+from tdtstream.stores.archive import ALL, NEWEST, RETRACTIONS, Bounds, Filed, filed, worth_filing
 from tdtstream.stores.sqlite.database import Database
 
-_TRIM = """DELETE FROM archive WHERE event = ?1
-    AND number <= (SELECT number FROM archive WHERE event = ?1 ORDER BY number DESC LIMIT 1 OFFSET ?2)"""
+_FILE = """INSERT INTO archive (id, event, story, seq, developed, packed) VALUES (?, ?, ?, ?, ?, ?)
+    ON CONFLICT (id) DO UPDATE SET packed = excluded.packed, developed = 1 WHERE excluded.developed > developed"""
+_SURPLUS = "SELECT number FROM archive WHERE event = ? ORDER BY number DESC LIMIT -1 OFFSET ?"
+_DROP = """DELETE FROM archive WHERE number = :number OR number IN (
+    SELECT older.number FROM archive AS dropped JOIN archive AS older INDEXED BY archive_by_story USING (story)
+    WHERE dropped.number = :number AND older.seq < dropped.seq AND dropped.event IN (older.event, :retractions))"""
 
 
 class SqliteArchive:
@@ -19,16 +24,22 @@ class SqliteArchive:
     def add(self, decisions: Iterable[Decision]) -> None:
         rows = worth_filing(decisions)
         with self._db.writing() as sql:
-            sql.executemany("INSERT OR IGNORE INTO archive (id, event, packed) VALUES (?, ?, ?)", rows)
-            sql.executemany(_TRIM, {(event_id, self._bounds.per_event) for _, event_id, _ in rows})
+            sql.executemany(_FILE, rows)
+            for event_id in {row.event for row in rows}:
+                for (number,) in self._db.rows(_SURPLUS, event_id, self._bounds.per_event):
+                    _drop(sql, number)
             while self._db.meta("archive_bytes") > self._bounds.total_bytes:
-                sql.execute("DELETE FROM archive WHERE number = (SELECT min(number) FROM archive)")
+                _drop(sql, self._db.value("SELECT min(number) FROM archive"))
+
+    def discard(self, decision_ids: Sequence[str]) -> None:
+        with self._db.writing() as sql:
+            sql.executemany("DELETE FROM archive WHERE id = ?", [(each,) for each in decision_ids])
 
     def forget(self, event_id: str) -> None:
         with self._db.writing() as sql:
             sql.execute("DELETE FROM archive WHERE event = ?", [event_id])
 
-    def of(self, event_id: str, before: int = NEWEST, limit: int = -1) -> list[Filed]:
+    def of(self, event_id: str, before: int = NEWEST, limit: int = ALL) -> list[Filed]:
         query = (
             "SELECT number, packed FROM archive WHERE event = ? AND number < ? ORDER BY number DESC LIMIT ?"
         )
@@ -43,3 +54,8 @@ class SqliteArchive:
 
     def latest(self) -> dict[str, int]:
         return dict(self._db.rows("SELECT event, max(number) FROM archive GROUP BY event"))
+
+
+def _drop(sql: sqlite3.Connection, number: int) -> None:
+    """Drop a decision, with those that it overtook."""
+    sql.execute(_DROP, {"number": number, "retractions": RETRACTIONS})

@@ -20,6 +20,8 @@ class Database:
         self.path = path
         self.on_rollback: list[Callable[[], object]] = []
         """Called with the write lock held, for whatever mirrors the file in memory."""
+        self.failure: str | None = None
+        """Why the last write failed, or None if it succeeded."""
         self._local, self._writer = threading.local(), threading.RLock()
         if self._format() < FORMAT:
             self.rows("PRAGMA journal_mode = WAL")
@@ -52,7 +54,7 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """One transaction, on the disk when the block ends. A block inside another joins it."""
-        with self._writer, self._errors():
+        with self._writer, self._errors(writing=True):
             connection = self._connection()
             if connection.in_transaction:
                 yield connection
@@ -62,6 +64,8 @@ class Database:
             try:
                 yield connection
                 connection.commit()
+                if connection.total_changes != changes:
+                    self.failure = None
             except BaseException as error:
                 connection.rollback()
                 if connection.total_changes != changes or isinstance(error, sqlite3.Error):
@@ -83,8 +87,10 @@ class Database:
         return connection
 
     @contextmanager
-    def _errors(self) -> Iterator[None]:
+    def _errors(self, *, writing: bool = False) -> Iterator[None]:
         try:
             yield
         except sqlite3.Error as error:
+            if writing:
+                self.failure = f"{self.path} cannot be written: {error}"
             raise Unavailable(f"{self.path}: {error}") from error

@@ -8,6 +8,11 @@ import sqlite3
 from collections.abc import Iterator
 from importlib.resources import files
 
+import msgspec
+
+from tdtstream.stores.base import Entry, key
+from tdtstream.stores.life import life_from_format_1
+
 MIGRATIONS = {
     int(script.name.partition("_")[0]): script
     for script in files(__package__).joinpath("migrations").iterdir()
@@ -19,10 +24,18 @@ FORMAT = max(MIGRATIONS)
 def migrate(sql: sqlite3.Connection) -> None:
     """Run the migrations that the file lacks in the caller's transaction, so that a kill leaves all or none."""
     (found,) = sql.execute("PRAGMA user_version").fetchone()
+    sql.create_function("life_from_format_1", 4, _life)
+    sql.create_function("story_key", 1, lambda decision: key(msgspec.json.decode(decision)["story_id"]))
+    sql.create_function("packed_matches", 1, lambda json: msgspec.msgpack.encode(msgspec.json.decode(json)))
     for number in range(found + 1, FORMAT + 1):
         for statement in _statements(MIGRATIONS[number].read_text(encoding="utf-8")):
             sql.execute(statement)
         sql.execute(f"PRAGMA user_version = {number}")
+
+
+def _life(seq: int, content: int, update: int, entry: bytes | None) -> bytes:
+    story = msgspec.msgpack.decode(entry, type=Entry).arrival.story if entry else None
+    return msgspec.msgpack.encode(life_from_format_1(seq, content, bool(update), story))
 
 
 def _statements(script: str) -> Iterator[str]:

@@ -1,7 +1,10 @@
-"""A store in a SQLite file. The admission works in memory, and is made again from the lines that it wrote."""
+"""A store in a SQLite file. The counts and bands are in memory, and are made again from the table `counted`."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -10,21 +13,50 @@ from numpy.typing import NDArray
 from tdtstream.core.definition import FORMAT, Definition
 from tdtstream.core.errors import Incompatible
 from tdtstream.core.formats import unpack
-from tdtstream.stores.admission import Admission, Line
-from tdtstream.stores.base import Arrival, Changes, Entry, Limits, key
+from tdtstream.stores.admission import Admission, Keys, Receipt, Remembered, counted_terms, written
+from tdtstream.stores.base import Arrival, Changes, Entry, Limits, Tally, key
+from tdtstream.stores.counts import Counts
+from tdtstream.stores.life import Life
+from tdtstream.stores.matches import Matches, merged, unpacked
 from tdtstream.stores.memory import CHANGES_KEPT, successor
 from tdtstream.stores.sqlite.database import Database
+
+T = TypeVar("T")
 
 _pack = msgspec.msgpack.encode
 _entry = msgspec.msgpack.Decoder(Entry).decode
 
 
+class _Mirror:
+    """What the table `counted` comes to."""
+
+    def __init__(self, counts: Counts) -> None:
+        self.counts = counts
+        self.bands: dict[int, int] = {}
+        self.seq = 0
+        """The last row that was read. Rows up to the seq of adopted counts have bands alone."""
+
+    def catch_up(self, sql: sqlite3.Connection) -> None:
+        forgotten = self.counts.forgotten
+        for seq, terms, bands in sql.execute("SELECT * FROM counted WHERE seq > ?", [self.seq]):
+            if seq > self.counts.seq:
+                self.counts.catch_up([(seq, terms)])
+            self.bands.update(dict.fromkeys(np.frombuffer(bands, np.int64).tolist(), seq))
+            self.seq = seq
+        if self.counts.forgotten > forgotten:
+            self.forget()
+
+    def forget(self) -> None:
+        last = self.counts.forgotten
+        self.bands = {band: seq for band, seq in self.bands.items() if seq > last}
+
+
 class SqliteStore:
-    """See `Store` for the contract. Safe for threads and processes. Calls inside `db.writing()` commit together."""
+    """See `LastingStore` for the contract. Safe for threads and processes. Calls inside `db.writing()` commit together."""
 
     def __init__(self, db: Database, analyser: str = "", limits: Limits | None = None) -> None:
         self.db, self.limits = db, limits or Limits()
-        self._admission: Admission | None = None
+        self._mirror: _Mirror | None = None
         db.on_rollback.append(self._forget)
         if db.meta("analyser") is None:
             with db.writing() as sql:
@@ -36,29 +68,77 @@ class SqliteStore:
             )
 
     def admit(self, arrivals: Sequence[Arrival]) -> list[Entry | None]:
+        keys = list(map(Keys.of, arrivals))
         with self.db.writing() as sql:
-            admission, entries = self._caught_up(sql), []
-            for arrival in arrivals:
-                before = admission.seq
-                entries.append(entry := admission.admit(arrival))
-                if entry and entry.seq > before:
-                    sql.execute("INSERT INTO lines VALUES (?, ?, ?, ?, ?, ?, ?)", admission.line(entry))
-                    sql.execute("INSERT INTO entries VALUES (?, ?)", (entry.seq, _pack(entry)))
-            sql.execute("DELETE FROM lines WHERE seq <= ?", [admission.forgotten()])
-            sql.execute("DELETE FROM entries WHERE seq <= ?", [admission.seq - self.limits.recent_stories])
-            while self.db.meta("entry_bytes") > self.limits.recent_bytes:
-                sql.execute("DELETE FROM entries WHERE seq = (SELECT min(seq) FROM entries)")
-            return entries
+            mirror = self._caught_up(sql)
+            counts, forgotten = mirror.counts, mirror.counts.forgotten
+            lives = self._read("lives", Life, [each.name for each in keys])
+            receipts = self._read("receipts", Receipt, [each.receipt for each in keys if each.receipt])
+            after = Remembered(dict(lives), dict(receipts), mirror.bands)
+            self._mirror = None  # it is ahead of the file until all is written
+            results, new = Admission(self.entries).admit(arrivals, keys, counts, after)
+            _write(sql, "lives", written(lives, after.lives))
+            _write(sql, "receipts", written(receipts, after.receipts))
+            for entry in new:
+                bands = [band for band in entry.arrival.bands if mirror.bands[band] == entry.seq]
+                _count(sql, entry.seq, counted_terms(entry), bands)
+            self._retain(sql, new)
+            if counts.forgotten > forgotten:
+                mirror.forget()
+                _forget_up_to(sql, counts.forgotten)
+            mirror.seq, self._mirror = counts.seq, mirror
+            return results
 
-    def _caught_up(self, sql: sqlite3.Connection) -> Admission:
-        """The admission, with whatever an earlier run or another process has admitted."""
-        admission, self._admission = self._admission, None
-        admission = admission or Admission(
-            self.limits.generation, lambda seq: next(iter(self.entries([seq])), None)
-        )
-        admission.catch_up(map(Line._make, sql.execute("SELECT * FROM lines WHERE seq > ?", [admission.seq])))
-        self._admission = admission
-        return admission
+    def _read(self, table: str, kind: type[T], names: Sequence[int]) -> dict[int, T]:
+        query = f"SELECT name, packed FROM {table} WHERE name IN (SELECT value FROM json_each(?))"
+        rows = self.db.rows(query, _listed(names))
+        return {name: msgspec.msgpack.decode(packed, type=kind) for name, packed in rows}
+
+    def _retain(self, sql: sqlite3.Connection, entries: Sequence[Entry]) -> None:
+        sql.executemany("INSERT INTO entries VALUES (?, ?)", ((entry.seq, _pack(entry)) for entry in entries))
+        sql.execute("DELETE FROM entries WHERE seq <= ?", [self.seq() - self.limits.recent_stories])
+        while self.db.meta("entry_bytes") > self.limits.recent_bytes:
+            sql.execute("DELETE FROM entries WHERE seq = (SELECT min(seq) FROM entries)")
+
+    def _caught_up(self, sql: sqlite3.Connection) -> _Mirror:
+        """The mirror, with whatever an earlier run or another process has admitted."""
+        mirror, self._mirror = self._mirror, None
+        if mirror is None or not mirror.seq:  # while nothing is admitted, another process may adopt counts
+            adopted = self.db.meta("adopted_counts")
+            start = msgspec.msgpack.decode(zlib.decompress(adopted)) if adopted else ()
+            mirror = _Mirror(Counts(self.limits.generation, *start))
+        mirror.catch_up(sql)
+        self._mirror = mirror
+        return mirror
+
+    def tally(self, entries: int) -> Tally:
+        with self.db.writing() as sql:
+            counts = self._caught_up(sql).counts
+            lives = sql.execute("SELECT name, packed FROM lives WHERE seq > ?", [counts.forgotten])
+            return Tally(
+                counts.seq,
+                counts.packed(),
+                self.entries(range(max(counts.seq - entries, 0) + 1, counts.seq + 1)),
+                {name: msgspec.msgpack.decode(packed, type=Life) for name, packed in lives},
+                dict(sql.execute("SELECT name, packed FROM matches ORDER BY noted")),
+            )
+
+    def adopt(self, tally: Tally, backgrounds: Mapping[int, bytes]) -> bool:
+        with self.db.writing() as sql:
+            if self.seq():
+                return False
+            counts = zlib.compress(_pack((tally.seq, tally.generations)), 1)
+            sql.execute("INSERT OR REPLACE INTO meta VALUES ('adopted_counts', ?)", [counts])
+            bands = defaultdict[int, list[int]](list, {tally.seq: []})
+            for band, seq in tally.bands().items():
+                bands[seq].append(band)
+            for seq, its_bands in bands.items():
+                _count(sql, seq, None, its_bands)
+            self._retain(sql, tally.entries)
+            _write(sql, "lives", tally.lives)
+            self._put_matches(sql, tally.matches)
+            sql.executemany("INSERT OR REPLACE INTO backgrounds VALUES (?, ?)", backgrounds.items())
+            return True
 
     def begin_again(self) -> Iterator[Arrival]:
         """Forget the stream, and give back each retained story, to be admitted under its old seq.
@@ -67,23 +147,26 @@ class SqliteStore:
         """
         with self.db.writing() as sql:
             sql.execute("CREATE TEMP TABLE retained AS SELECT * FROM entries")
-            for table in ("entries", "lines", "backgrounds"):
+            for table in ("entries", "counted", "lives", "receipts", "backgrounds"):
                 sql.execute(f"DELETE FROM {table}")
+            sql.execute("DELETE FROM meta WHERE name = 'adopted_counts'")
             self._forget()
             for seq, packed in sql.execute("SELECT * FROM retained ORDER BY rowid"):
-                self._caught_up(sql).seq = seq - 1
+                if self.seq() < seq - 1:
+                    _count(sql, seq - 1, None, [])
                 yield _entry(packed).arrival
             sql.execute("DROP TABLE retained")
 
     def _forget(self) -> None:
-        self._admission = None
+        self._mirror = None
 
     def seq(self) -> int:
-        return self.db.value("SELECT max(seq) FROM lines") or 0
+        return self.db.value("SELECT max(seq) FROM counted") or 0
 
     def frequencies(self, terms: NDArray[np.uint32]) -> tuple[int, NDArray[np.uint32]]:
         with self.db.writing() as sql:
-            return self._caught_up(sql).frequencies(terms)
+            counts = self._caught_up(sql).counts
+            return counts.n, counts.of(terms)
 
     def entries(self, seqs: Sequence[int]) -> list[Entry]:
         query = "SELECT seq, packed FROM entries WHERE seq IN (SELECT value FROM json_each(?))"
@@ -91,9 +174,31 @@ class SqliteStore:
         return [_entry(found[seq]) for seq in seqs if seq in found]
 
     def find(self, story_id: str) -> Entry | None:
-        query = "SELECT packed FROM entries WHERE seq = (SELECT max(seq) FROM lines WHERE name = ?)"
+        query = "SELECT packed FROM entries WHERE seq = (SELECT seq FROM lives WHERE name = ?)"
         packed = self.db.value(query, key(story_id))
         return _entry(packed) if packed else None
+
+    def note_matches(self, matches: Mapping[str, Matches]) -> None:
+        named = {key(story_id): events for story_id, events in matches.items()}
+        with self.db.writing() as sql:
+            self._put_matches(
+                sql, {name: merged(self._matches(name), events) for name, events in named.items()}
+            )
+
+    def _put_matches(self, sql: sqlite3.Connection, packed: Mapping[int, bytes]) -> None:
+        sql.executemany("DELETE FROM matches WHERE name = ?", [(name,) for name in packed])
+        sql.executemany("INSERT INTO matches (name, packed) VALUES (?, ?)", packed.items())
+        query = "DELETE FROM matches WHERE noted <= (SELECT max(noted) FROM matches) - ?"
+        sql.execute(query, [2 * self.limits.matched_stories])
+        while self.db.meta("matched_bytes") > 2 * self.limits.matched_bytes:
+            sql.execute("DELETE FROM matches WHERE noted = (SELECT min(noted) FROM matches)")
+
+    def matches(self, story_ids: Sequence[str]) -> list[Matches]:
+        return [unpacked(self._matches(key(story_id))) for story_id in story_ids]
+
+    def _matches(self, name: int) -> bytes | None:
+        packed: bytes | None = self.db.value("SELECT packed FROM matches WHERE name = ?", name)
+        return packed
 
     def put_background(self, cut: int, packed: bytes, keep: Sequence[int]) -> None:
         with self.db.writing() as sql:
@@ -109,9 +214,13 @@ class SqliteStore:
         return [cut for (cut,) in self.db.rows("SELECT cut FROM backgrounds ORDER BY cut")]
 
     def put_event(self, definition: Definition) -> Definition:
-        with self.db.writing() as sql:
+        with self.db.writing():
             stored = self.db.value("SELECT version FROM events WHERE id = ?", definition.id)
-            definition = successor(definition, stored or 0, self.seq())
+            return self.restore_event(successor(definition, stored or 0, self.seq()))
+
+    def restore_event(self, definition: Definition) -> Definition:
+        with self.db.writing() as sql:
+            definition = successor(definition, definition.version - 1, self.seq())
             row = (definition.id, definition.version, _pack(definition))
             sql.execute("INSERT OR REPLACE INTO events VALUES (?, ?, ?)", row)
             _note(sql, definition.id)
@@ -135,6 +244,23 @@ class SqliteStore:
         rows = self.db.rows(query, cursor) if last > cursor else []
         changed = [_definition(event_id, packed) for event_id, packed in rows if packed]
         return Changes(last, changed, [event_id for event_id, packed in rows if not packed], complete=False)
+
+
+def _write(sql: sqlite3.Connection, table: str, values: Mapping[int, Life | Receipt]) -> None:
+    rows = ((name, value.seq, _pack(value)) for name, value in values.items())
+    sql.executemany(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?)", rows)
+
+
+def _count(sql: sqlite3.Connection, seq: int, terms: bytes | None, bands: list[int]) -> None:
+    """Record a seq, with the terms that it counted and the bands that it was the first to have."""
+    sql.execute("INSERT INTO counted VALUES (?, ?, ?)", (seq, terms, np.array(bands, np.int64).tobytes()))
+
+
+def _forget_up_to(sql: sqlite3.Connection, last: int) -> None:
+    """The life of a retained story stays, for `find`."""
+    sql.execute("DELETE FROM counted WHERE seq <= ?", [last])
+    sql.execute("DELETE FROM receipts WHERE seq <= ?", [last])
+    sql.execute("DELETE FROM lives WHERE seq <= ? AND seq NOT IN (SELECT seq FROM entries)", [last])
 
 
 def _note(sql: sqlite3.Connection, event_id: str) -> None:

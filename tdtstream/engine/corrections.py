@@ -1,0 +1,73 @@
+"""Whoever got a match learns of each later version of its story, also of one that no longer matches."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from functools import cache
+
+from tdtstream.core.decision import Decision, decision_id
+from tdtstream.core.definition import Definition
+from tdtstream.core.vectors import Weighed
+from tdtstream.scoring.decisions import blank_decision
+from tdtstream.stores.base import Store
+from tdtstream.stores.matches import Matches
+
+
+class Corrections:
+    """Follows the score stage. With `holds`, it corrects only for the events of that shard.
+
+    The store remembers from which seq on each event has had a match of a story. A batch can only add seqs that are
+    no lower than its own, so one that is decided again, after a crash, gives the same corrections.
+    """
+
+    def __init__(self, store: Store, holds: Callable[[str], bool] = lambda event_id: True) -> None:
+        self._store, self._holds = store, holds
+
+    def process(
+        self, stories: Sequence[Weighed], decisions: list[Decision], now: datetime | None = None
+    ) -> list[Decision]:
+        """The stories' decisions, in story order, with each story's corrections after its own."""
+        self.note(decisions)
+        updates = [weighed for weighed in stories if weighed.kind == "update"]
+        if not updates:
+            return decisions
+        story_ids = list({weighed.story.id for weighed in updates})
+        matches = dict(zip(story_ids, self._store.matches(story_ids), strict=True))
+        # Noted again, the matches of a story that keeps changing last as long as its life does.
+        self._store.note_matches({story_id: events for story_id, events in matches.items() if events})
+
+        by_seq = defaultdict[int, list[Decision]](list)
+        for decision in decisions:
+            by_seq[decision["seq"]].append(decision)
+        event = cache(self._store.event)
+        for weighed in updates:
+            own = by_seq[weighed.seq]
+            told = {decision["event_id"] for decision in own if decision["decision"] == "YES"}
+            for event_id, first in sorted(matches[weighed.story.id].items()):
+                due = first < weighed.seq and event_id not in told and self._holds(event_id)
+                if due and (definition := event(event_id)):
+                    own.append(_correction(weighed, definition, now))
+        return [decision for weighed in stories for decision in by_seq.pop(weighed.seq, ())]
+
+    def note(self, decisions: Iterable[Decision]) -> None:
+        """Remember the matches among decisions. Call it for those that are made elsewhere, as a backfill's are."""
+        matches = defaultdict[str, Matches](dict)
+        for decision in decisions:
+            if decision["decision"] == "YES" and (event_id := decision["event_id"]):
+                matches[decision["story_id"]].setdefault(event_id, decision["seq"])
+        if matches:
+            self._store.note_matches(matches)
+
+
+def _correction(weighed: Weighed, event: Definition, now: datetime | None) -> Decision:
+    story = weighed.story
+    return {
+        **blank_decision(weighed, now),
+        "id": decision_id(event.id, story.id, weighed.edition or story.content, "correction"),
+        "kind": "correction",
+        "event_id": event.id,
+        "event_version": event.version,
+        "event_name": event.name,
+        "tags": [*event.settings.tags],
+        "ruled_out": "the event is paused" if event.idle else "this version does not match",
+    }

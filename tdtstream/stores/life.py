@@ -1,0 +1,81 @@
+"""A story's life: what is known of one id, and what the next arrival under that id does to it."""
+
+from datetime import datetime
+
+import msgspec
+from msgspec.structs import replace
+
+from tdtstream.core.story import Status, Story
+
+CONTENTS_KEPT = 16
+"""How many of a story's first contents are remembered, to tell a new text from a return to an earlier one."""
+
+
+class Life(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """The state in which a story's latest version left it."""
+
+    seq: int
+    content: int
+    """A hash of its id with its `Story.content`."""
+    status: Status = "usable"
+    embargoed: datetime | None = None
+    version: int | None = None
+    updated: datetime | None = None
+    """`version` and `updated` are the last that the wire gave."""
+    earlier: tuple[int, ...] = ()
+    """The `content` of its first versions, without the latest."""
+    changes: int = 0
+    """How many versions were admitted after the first."""
+
+    @classmethod
+    def begun(cls, story: Story, content: int, seq: int) -> "Life":
+        return cls(seq, content, story.status, _embargo(story), story.version, story.updated)
+
+    def overtakes(self, story: Story) -> bool:
+        """Whether the wire's own order puts an arrival before this state.
+
+        Version numbers count first, then version times. Where they tie, the arrival rules, except that it cannot
+        undo a cancellation. Where there is nothing to compare, the arrival rules.
+        """
+        pairs = ((self.version, story.version), (self.updated, story.updated))
+        compared = [pair for pair in pairs if None not in pair]
+        ours, theirs = [pair[0] for pair in compared], [pair[1] for pair in compared]
+        return ours > theirs or (bool(compared) and ours == theirs and self.status == "canceled")
+
+    def is_repeated_by(self, story: Story, content: int) -> bool:
+        """The same text under the same embargo, or one withdrawal after another."""
+        return content == self.content and _embargo(story) == self.embargoed
+
+    def confirmed(self, story: Story) -> "Life":
+        """After a repeat, which may bring a higher version number, or cancel a story that was withheld."""
+        return replace(
+            self,
+            status=story.status,
+            version=self.version if story.version is None else story.version,
+            updated=story.updated or self.updated,
+        )
+
+    def changed(self, story: Story, content: int, seq: int) -> "Life":
+        return replace(
+            self.confirmed(story),
+            seq=seq,
+            content=content,
+            embargoed=_embargo(story),
+            earlier=(*self.earlier, self.content)[:CONTENTS_KEPT],
+            changes=self.changes + 1,
+        )
+
+    def edition(self, story: Story) -> str:
+        """See `Weighed.edition`. Empty if the latest version is certainly the first to have its content."""
+        unseen = self.changes == len(self.earlier) and self.content not in self.earlier
+        return "" if unseen else f"{story.content}.{self.changes}"
+
+
+def life_from_format_1(seq: int, content: int, update: bool, retained: Story | None) -> Life:
+    """For migrations. Format 1 knew a version by its content alone, so the rest comes from the retained story."""
+    life = Life.begun(retained, content, seq) if retained else Life(seq, content)
+    return replace(life, changes=int(update))
+
+
+def _embargo(story: Story) -> datetime | None:
+    return None if story.withdrawn else story.embargoed

@@ -1,0 +1,50 @@
+"""The names of one namespace's keys and fields in Redis. All share a hash tag, and each script declares its own."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+STREAM = (
+    *(
+        "meta",
+        "arrivals",
+        "heads",
+        "backgrounds",
+        "events",
+        "versions",
+        "changed",
+        "removed",
+        "unsaved",
+        "counted",
+    ),
+    *(f"{name}:{half}" for half in (0, 1) for name in ("n", "df", "lives", "receipts", "bands")),
+)
+"""What goes when the store is made anew."""
+STORE = (*STREAM, "matches:old", "matches:new")
+"""In the order in which guard.lua names them."""
+
+ARCHIVE = tuple(
+    f"archive:v1:{name}"
+    for name in ("meta", "order", "packed", "events", "latest", "places", "by-event", "by-story")
+)
+"""In the order in which archive.lua names them."""
+
+
+def key_name(namespace: str, name: str) -> str:
+    return f"{{{namespace}}}:{name}"
+
+
+def fields(keys: Iterable[int]) -> list[str]:
+    """Signed 64-bit keys as fields of a hash: 16 hexadecimal digits each."""
+    return np.fromiter(keys, "<i8").tobytes().hex(" ", 8).split()
+
+
+def keys_of(its_fields: Iterable[bytes]) -> list[int]:
+    """The reverse of `fields`."""
+    keys: list[int] = np.frombuffer(bytes.fromhex(b"".join(its_fields).decode()), "<i8").tolist()
+    return keys
+
+
+def archive_place(story: int, seq: int, developed: int) -> str:
+    """A decision's place, as archive.lua describes it, without the number."""
+    return f"{story % 2**64:016x}{seq:016d}{developed}"
