@@ -1,13 +1,15 @@
 """The `tdtstream-worker` command."""
 
+import inspect
 from collections.abc import Callable
 from enum import StrEnum
+from functools import partial, wraps
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tdtstream.cli.alerts import AlertsOption, send_test
-from tdtstream.cli.common import run
+from tdtstream.cli.common import VersionOption, run
 from tdtstream.cli.connect import flag, flags_for, with_cluster
 from tdtstream.cli.inputs import FeedIntervalOption, FeedsOption, FieldsOption
 from tdtstream.core.errors import BadInput
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
     from .sources import Start
 
 app = typer.Typer(
-    help="Run one stage of the service. Start as many of each as the topics have partitions.",
+    help="Run one stage of the service, or several with `run`. See docs/service.md.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -43,15 +45,34 @@ _FLAGS = [
 ]
 
 
-def worker(command: Callable[..., None]) -> None:
-    """Register a command that takes `cluster` and a running `process`. Its name is the stage's."""
+_STAGES: dict[str, Callable[..., None]] = {}
+
+
+@app.callback()
+def _before_any_command(version: VersionOption = False) -> None:
+    pass
+
+
+def _command(name: str, command: Callable[..., None]) -> None:
+    """Add a command that takes `cluster` and a running `process`."""
 
     def running(metrics_port: int, metrics_host: str, worker_id: str | None) -> Any:
         from .process import Process
 
-        return Process(command.__name__, worker_id, metrics_host, metrics_port).running()
+        return Process(name, worker_id, metrics_host, metrics_port).running()
 
-    app.command()(flags_for("process", _FLAGS, running)(with_cluster(command)))
+    app.command(name)(flags_for("process", _FLAGS, running)(with_cluster(command)))
+
+
+def worker(stage: Callable[..., None]) -> None:
+    """Register a stage under its function's name, both as a command and for `run`."""
+
+    @wraps(stage)
+    def alone(process: "Process", **given: Any) -> None:
+        stage(process=process.parts([stage.__name__])[0], **given)
+
+    _STAGES[stage.__name__] = stage
+    _command(stage.__name__, alone)
 
 
 class Publishing(StrEnum):
@@ -70,6 +91,20 @@ def ingest(
         ),
     ] = "earliest",
     field: FieldsOption = None,
+    carry: Annotated[
+        list[str] | None,
+        typer.Option(
+            envvar="TDTSTREAM_CARRY",
+            metavar="FIELD",
+            help="A field of your stories to pass on in their decisions. Repeat it for more.",
+        ),
+    ] = None,
+    carry_header: Annotated[
+        list[str] | None,
+        typer.Option(
+            envvar="TDTSTREAM_CARRY_HEADERS", metavar="NAME", help="A header to pass on, such as traceparent."
+        ),
+    ] = None,
 ) -> None:
     """Count each story once, and turn it into a vector."""
     from tdtstream.reading import parse_fields
@@ -77,7 +112,8 @@ def ingest(
     from .ingest import IngestStage
     from .loop import Loop
 
-    Loop(process, IngestStage(cluster, parse_fields(field)), _start(start)).run()
+    stage = IngestStage(cluster, parse_fields(field), carry or (), carry_header or ())
+    Loop(process, stage, _start(start)).run()
 
 
 @worker
@@ -88,12 +124,31 @@ def score(
         Publishing,
         typer.Option(envvar="TDTSTREAM_DECISIONS", case_sensitive=False, help="all publishes each NO too."),
     ] = Publishing.yes,
+    shards: Annotated[
+        int,
+        typer.Option(
+            min=1,
+            max=64,
+            envvar="TDTSTREAM_SHARDS",
+            help="Among how many groups of scorers the events are divided.",
+        ),
+    ] = 1,
+    shard: Annotated[
+        int | None,
+        typer.Option(min=0, envvar="TDTSTREAM_SHARD", help="This scorer's shard, from 0, modulo --shards."),
+    ] = None,
 ) -> None:
-    """Decide each vector against every event."""
+    """Decide each vector against every event, or against one shard of them."""
+    from tdtstream.cluster.shards import Shard
+
     from .loop import Loop
     from .score import ScoreStage
 
-    Loop(process, ScoreStage(cluster, everything=decisions is Publishing.all)).run()
+    if shards > 1 and shard is None:
+        raise BadInput(f"say which of the {shards} shards this scorer holds, with --shard 0 to {shards - 1}")
+    Loop(
+        process, ScoreStage(cluster, decisions is Publishing.all, Shard((shard or 0) % shards, shards))
+    ).run()
 
 
 @worker
@@ -152,6 +207,44 @@ def feeds(
     if not (urls := feed_urls(feed or ())):
         raise BadInput("name at least one feed with --feed or TDTSTREAM_FEEDS")
     poll_feeds(process, cluster, urls, feed_interval)
+
+
+def _run_several(cluster: "Cluster", process: "Process", stages: list[str] | None, **flags: Any) -> None:
+    """Run several stages in one process. Each flag goes to the stage that has it."""
+    named = [name.strip().lower() for given in stages or () for name in given.split(",") if name.strip()]
+    if unknown := [name for name in named if name not in _STAGES]:
+        raise BadInput(f"there is no stage {unknown[0]!r}: the stages are {', '.join(_STAGES)}")
+    idle = {"notify": flags["alerts"] is None, "feeds": not flags["feed"]}
+    chosen = named or [name for name in _STAGES if not idle.get(name)]
+
+    def run_stage(stage: Callable[..., None], part: "Process") -> None:
+        stage(cluster, part, **{name: flags[name] for name in _flags_of(stage)})
+
+    process.run_together({name: partial(run_stage, _STAGES[name]) for name in chosen})
+
+
+def _flags_of(stage: Callable[..., None]) -> dict[str, inspect.Parameter]:
+    """Those that shape its work. `notify --test` is a command of its own."""
+    parameters = inspect.signature(stage).parameters
+    return {name: one for name, one in parameters.items() if name not in ("cluster", "process", "test")}
+
+
+def _add_run() -> None:
+    stages = typer.Argument(
+        metavar="[STAGE]...",
+        envvar="TDTSTREAM_STAGES",
+        help="All of them if none is named, but notify only with --alerts, and feeds only with --feed.",
+    )
+    own = inspect.Parameter(
+        "stages", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[list[str] | None, stages]
+    )
+    flags = {name: one for stage in _STAGES.values() for name, one in _flags_of(stage).items()}
+    parameters = [own, *(one.replace(kind=one.KEYWORD_ONLY) for one in flags.values())]
+    _run_several.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    _command("run", _run_several)
+
+
+_add_run()
 
 
 def _start(given: str) -> "Start":

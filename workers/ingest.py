@@ -1,12 +1,15 @@
 """The ingest worker: stories in, vectors out."""
 
 import logging
+from collections.abc import Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
 from tdtstream.cluster import Cluster
 from tdtstream.cluster.canary import CANARY_HEADER
-from tdtstream.cluster.records import Record, arrival_time, number_in, story_in, vector_message
+from tdtstream.cluster.records import Record, arrival_time, carried_in, number_in, story_in, vector_message
+from tdtstream.core.decision import Origin
 from tdtstream.core.errors import BadInput, TdtError
 from tdtstream.core.story import Story
 from tdtstream.engine.ingest import Ingest
@@ -22,11 +25,18 @@ log = logging.getLogger(__name__)
 class IngestStage(Stage):
     name = "ingest"
     source = "stories"
+    also_reads = ("canaries",)
     targets = ("vectors",)
 
-    def __init__(self, cluster: Cluster, fields: Fields) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        fields: Fields,
+        carried_fields: Sequence[str] = (),
+        carried_headers: Sequence[str] = (),
+    ) -> None:
         super().__init__(cluster)
-        self._fields = fields
+        self._fields, self._carried_fields, self._carried_headers = fields, carried_fields, carried_headers
         self._ingest = Ingest(cluster.store, cluster.profile.analyser)
         self._partitions = 1
         self._rehearse()
@@ -49,11 +59,12 @@ class IngestStage(Stage):
 
     def handle(self, batch: Batch) -> None:
         settings = self.cluster.settings
-        records, stories = [], []
-        for record, story in batch.read(self._story):
+        records, stories, carried = [], [], []
+        for record, (story, to_carry) in batch.read(self._read):
             if (partition := number_in(record, CANARY_HEADER)) is None:
                 records.append(record)
                 stories.append(story)
+                carried.append(to_carry)
             else:
                 canary = replace(self._ingest.weigh(story), kind="canary", arrived=arrival_time(record))
                 batch.send(
@@ -63,16 +74,20 @@ class IngestStage(Stage):
             return
         origins = [f"{record.partition}:{record.offset}:{record.timestamp}" for record in records]
         results = self._ingest.process(stories, origins, [arrival_time(record) for record in records])
-        for record, weighed in zip(records, results, strict=True):
+        for record, weighed, to_carry in zip(records, results, carried, strict=True):
             if weighed:
-                batch.send(record, vector_message(settings, weighed))
+                origin = Origin(topic=record.topic, partition=record.partition, offset=record.offset)
+                batch.send(
+                    record, vector_message(settings, replace(weighed, origin=origin, carried=to_carry))
+                )
         batch.count(metrics.DUPLICATES, duplicates := results.count(None))
         batch.count(metrics.STORIES, len(results) - duplicates)
 
-    def _story(self, record: Record) -> Story:
+    def _read(self, record: Record) -> tuple[Story, dict[str, Any] | None]:
         """Anyone may write to this topic, so even a record that trips the reader must not stop the stream."""
         try:
-            return story_in(record, self._fields)
+            story = story_in(record, self._fields)
+            return story, carried_in(record, self._carried_fields, self._carried_headers)
         except TdtError:
             raise
         except Exception as error:

@@ -2,11 +2,15 @@
 
 import json
 import logging
+from contextvars import ContextVar
 from datetime import UTC, datetime
 
 from tdtstream.core.decision import iso
 
 _STANDARD = {*vars(logging.makeLogRecord({})), "message"}
+
+STAGE: ContextVar[str] = ContextVar("stage")
+"""The stage that this thread runs, in a process of several."""
 
 
 class JsonLines(logging.Formatter):
@@ -14,14 +18,15 @@ class JsonLines(logging.Formatter):
 
     def __init__(self, stage: str, worker: str) -> None:
         super().__init__()
-        self._fixed = {"stage": stage, "worker": worker}
+        self._stage, self._worker = stage, worker
 
     def format(self, record: logging.LogRecord) -> str:
         line = {
             "time": iso(datetime.fromtimestamp(record.created, UTC)),
             "level": record.levelname.lower(),
             "message": record.getMessage(),
-            **self._fixed,
+            "stage": STAGE.get(self._stage),
+            "worker": self._worker,
             **{name: value for name, value in vars(record).items() if name not in _STANDARD},
         }
         if record.exc_info:

@@ -1,5 +1,6 @@
 """The one consume-process-produce loop. It outlasts any outage, and commits each record exactly once."""
 
+import logging
 import time
 from contextlib import closing
 
@@ -25,6 +26,8 @@ _MEASURE_EVERY = 2
 _LOOK_FOR_TOPICS_EVERY = 60
 _JOINING_SECONDS = 150
 
+log = logging.getLogger(__name__)
+
 
 class Loop:
     def __init__(self, process: Process, stage: Stage, start: Start = "earliest") -> None:
@@ -48,10 +51,11 @@ class Loop:
     def run(self) -> None:
         """Return once the process is stopping, with the batch in hand committed and the group left."""
         while not self._process.stopping.is_set():
+            self._process.beat()
             try:
                 with self._cluster.topics() as topics:
                     sources = self._survey(topics)
-                    if self._prepared():
+                    if self._prepared() and not self._standing_aside(topics):
                         self._consume(sources, topics)
             except Unavailable as error:
                 self._put_off("kafka", error)
@@ -75,6 +79,22 @@ class Loop:
             self._put_off("store", error)
             return False
         return True
+
+    def _standing_aside(self, topics: Topics) -> bool:
+        """Wait while the stage must not join its group. Return True if the process was stopped meanwhile.
+
+        The worker counts as ready, as a standby does, so that a rolling update goes on to stop those it waits for.
+        """
+        logged = False
+        while reason := self._stage.stands_aside(topics):
+            self._process.report(None)
+            self._process.beat()
+            if not logged:
+                log.warning(reason)
+                logged = True
+            if self._process.stopping.wait(_RETRY_SECONDS):
+                return True
+        return False
 
     def _check_store(self) -> StoreState:
         state = self._cluster.store.state()

@@ -7,7 +7,8 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.server import ThreadingHTTPServer
 
@@ -16,8 +17,10 @@ from prometheus_client import MetricsHandler, disable_created_metrics
 from tdtstream.core.errors import BadInput, TdtError
 
 from . import metrics
-from .logs import log_as
+from .logs import STAGE, log_as
 
+FAILING_FOR = 5
+"""Seconds for which a server may refuse the work before the worker counts as unhealthy."""
 UNHEALTHY_AFTER = 120
 GIVE_UP_AFTER = 300
 """Seconds without a heartbeat. The process then ends, for its supervisor to start another."""
@@ -27,31 +30,62 @@ log = logging.getLogger(__name__)
 
 
 class Process:
+    """It runs one stage, or several as its `parts`."""
+
     def __init__(self, stage: str, worker_id: str | None, host: str, port: int) -> None:
         self.stage = stage
         self.id = worker_id or f"{socket.gethostname()}-{os.getpid()}"
         self.stopping = threading.Event()
+        self.begun = threading.Event()
+        """Set at the first heartbeat."""
         self.trouble: str | None = "starting"
-        self.silence = 0
+        self._silent_seconds = 0
+        self._failing_since: float | None = None
         self._address = (host, port)
+        self._parts: list[Process] = []
+
+    def parts(self, stages: Sequence[str]) -> list["Process"]:
+        """One for each stage, with a heartbeat and a readiness of its own. They all stop together."""
+        self._parts = [Process(stage, self.id, *self._address) for stage in stages]
+        for part in self._parts:
+            part.stopping = self.stopping
+            metrics.READY.labels(part.stage).set(0)
+        return self._parts
 
     def beat(self) -> None:
         """Show the watchdog that the work is not hung. Waiting out an outage counts as work."""
-        self.silence = 0
+        self._silent_seconds = 0
+        self.begun.set()
 
-    def report(self, trouble: str | None) -> None:
-        """Say why the worker is not ready, or None if it is. Each change is logged once."""
+    def report(self, trouble: str | None, *, failing: bool = False) -> None:
+        """Say why the worker is not ready, or None if it is. Each change is logged once.
+
+        `failing` means that a server answers but refuses the work. If that lasts, the worker is unhealthy.
+        """
         if trouble != self.trouble:
             log.log(logging.WARNING if trouble else logging.INFO, trouble or "ready")
         self.trouble = trouble
+        self._failing_since = (self._failing_since or time.monotonic()) if failing else None
         metrics.READY.labels(self.stage).set(trouble is None)
+
+    def why_unhealthy(self) -> str | None:
+        if self._parts:
+            return _by_stage({part.stage: part.why_unhealthy() for part in self._parts})
+        if self._silent_seconds >= UNHEALTHY_AFTER:
+            return "no progress"
+        since = self._failing_since
+        return self.trouble if since and time.monotonic() - since >= FAILING_FOR else None
+
+    def why_not_ready(self) -> str | None:
+        if self._parts:
+            return _by_stage({part.stage: part.why_not_ready() for part in self._parts})
+        return self.why_unhealthy() or self.trouble
 
     @contextmanager
     def running(self) -> Iterator["Process"]:
         """Call from the main thread. SIGTERM and SIGINT set `stopping`; a TdtError is logged, and ends it."""
         log_as(self.stage, self.id)
         disable_created_metrics()  # type: ignore[no-untyped-call]
-        metrics.READY.labels(self.stage).set(0)
         for stop in (signal.SIGTERM, signal.SIGINT):  # in a thread: the handler may interrupt `stopping.wait`
             signal.signal(stop, lambda *_: threading.Thread(target=self.stopping.set).start())
         try:
@@ -63,11 +97,32 @@ class Process:
             sys.exit(1)
         log.info("stopped")
 
+    def run_together(self, stages: Mapping[str, Callable[["Process"], None]]) -> None:
+        """Run each stage in a thread. When one ends the others stop, and its exception is raised here."""
+
+        def run(part: Process) -> None:
+            STAGE.set(part.stage)
+            try:
+                stages[part.stage](part)
+            finally:
+                self.stopping.set()
+                part.begun.set()
+
+        with ThreadPoolExecutor(len(stages)) as pool:
+            running = []
+            for part in self.parts(list(stages)):
+                if not self.stopping.is_set():
+                    running.append(pool.submit(run, part))
+                    part.begun.wait()  # one at a time, since threads that import the same modules can deadlock
+        for stage in running:
+            stage.result()
+
     def _watch(self) -> None:
         """It counts its own ticks, so that time spent suspended is not taken for a hang."""
-        while self.silence < GIVE_UP_AFTER:
+        while all(part._silent_seconds < GIVE_UP_AFTER for part in self._parts):
             time.sleep(1)
-            self.silence += 1
+            for part in self._parts:
+                part._silent_seconds += 1
         log.critical(f"no progress for {GIVE_UP_AFTER} seconds")
         os._exit(HUNG)
 
@@ -78,8 +133,7 @@ class Process:
             timeout = 10
 
             def do_GET(self) -> None:
-                hung = "no progress" if process.silence >= UNHEALTHY_AFTER else None
-                probes = {"/healthz": hung, "/readyz": hung or process.trouble}
+                probes = {"/healthz": process.why_unhealthy(), "/readyz": process.why_not_ready()}
                 path = self.path.partition("?")[0]
                 if path == "/metrics":
                     super().do_GET()
@@ -105,3 +159,8 @@ class Process:
             ) from None
         threading.Thread(target=server.serve_forever, daemon=True).start()
         log.info("started", extra={"metrics_port": server.server_port})
+
+
+def _by_stage(reasons: Mapping[str, str | None]) -> str | None:
+    named = len(reasons) > 1
+    return "\n".join(f"{stage}: {why}" if named else why for stage, why in reasons.items() if why) or None

@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 
 from tdtstream.cluster import Cluster
 from tdtstream.cluster.records import Record, decision_message, vector_or_canary_in
+from tdtstream.cluster.shards import UNSHARDED, Progress, Shard, Sharding
+from tdtstream.cluster.topics import Offsets, Topics
 from tdtstream.core.cuts import EARLY
 from tdtstream.core.decision import Decision, decision_id
 from tdtstream.core.errors import BadInput
@@ -26,9 +28,11 @@ class ScoreStage(Stage):
     source = "vectors"
     targets = ("decisions",)
 
-    def __init__(self, cluster: Cluster, everything: bool) -> None:
+    def __init__(self, cluster: Cluster, everything: bool, shard: Shard = UNSHARDED) -> None:
         super().__init__(cluster)
-        self._everything = everything
+        self._everything, self._shard, self.group = everything, shard, shard.group
+        self._earlier = Progress({})
+        """What scorers with another number of shards have published."""
         self._rehearse()
         metrics.STORIES.labels(self.name)
         metrics.DECISION_DELAY.labels(self.name)
@@ -46,34 +50,69 @@ class ScoreStage(Stage):
         return True
 
     def prepare(self) -> None:
-        self._score = Score(self.cluster.store, self.cluster.profile)
+        self._score = Score(self.cluster.store, self.cluster.profile, holds=self._shard.holds)
         self._score.prepare()
+
+    def stands_aside(self, topics: Topics) -> str | None:
+        sharding = Sharding(self.cluster.documents, topics)
+        sharding.announce(self._shard.of)
+        rival = sharding.rival(self._shard.of)
+        return rival and f"waiting until the scorers with --shards {rival.of} have stopped"
+
+    def take_over(self, topics: Topics) -> Offsets:
+        self._earlier = Sharding(self.cluster.documents, topics).take_over(self._shard.of)
+        return self._earlier.complete()
 
     def fan_out(self) -> int:
         return len(self._score.models) if self._everything else 1
 
     def handle(self, batch: Batch) -> None:
-        settings, now = self.cluster.settings, datetime.now(UTC)
+        now = datetime.now(UTC)
         stories: list[Weighed] = []
-        records: dict[str, Record] = {}
-        for record, weighed in batch.read(_vector):
-            if weighed.kind == "canary":
-                batch.send(record, decision_message(settings, self._canary(weighed, now)))
-            else:
+        sources: dict[tuple[str, int], tuple[Record, Weighed]] = {}
+        for record, weighed in batch.read(self._vector):
+            if weighed.kind != "canary":
                 stories.append(weighed)
-                records[weighed.story.id] = record
+                sources[weighed.story.id, weighed.seq] = record, weighed
+            elif self._is_mine(weighed.story.id, record):
+                batch.send(record, decision_message(self.cluster.settings, self._canary(weighed, now)))
         if not stories:
             self._score.refresh()
         answers = Counter(
             decision["decision"]
             for decision in self._score.process(stories, self._everything, now)
-            if batch.send(records[decision["story_id"]], decision_message(settings, decision))
+            if self._publish(batch, decision, *sources[decision["story_id"], decision["seq"]])
         )
         for answer, count in answers.items():
             batch.count(metrics.DECISIONS, count, answer)
         batch.count(metrics.STORIES, len(stories))
         batch.after_commit.append(lambda: self._time(stories))
         metrics.EVENTS_LOADED.labels(self.name).set(len(self._score.models))
+
+    def _vector(self, record: Record) -> Weighed | None:
+        """Every shard meets a record that cannot be used, and only one makes it a dead letter."""
+        try:
+            weighed = vector_or_canary_in(record)
+            if weighed.kind == "canary" and not len(weighed.vector):
+                raise BadInput("a canary has no word")
+        except BadInput:
+            if self._is_mine("", record):
+                raise
+            return None
+        return weighed
+
+    def _is_mine(self, name: str, record: Record) -> bool:
+        """Whether it falls to this scorer to publish what the record gives for an event, or for a story."""
+        return self._shard.holds(name) and not self._earlier.decided(name, record.partition, record.offset)
+
+    def _publish(self, batch: Batch, decision: Decision, record: Record, weighed: Weighed) -> bool:
+        if not self._is_mine(decision["event_id"] or decision["story_id"], record):
+            return False
+        if weighed.origin:
+            decision["origin"] = weighed.origin
+        if weighed.carried:
+            decision["carried"] = weighed.carried
+        return batch.send(record, decision_message(self.cluster.settings, decision))
 
     def _canary(self, canary: Weighed, now: datetime) -> Decision:
         """Score it in full against an event made of itself. What is published is a NO, for no event."""
@@ -89,10 +128,3 @@ class ScoreStage(Stage):
         for story in stories:
             if story.arrived:
                 delay.observe(max(0, (now - story.arrived).total_seconds()))
-
-
-def _vector(record: Record) -> Weighed:
-    weighed = vector_or_canary_in(record)
-    if weighed.kind == "canary" and not len(weighed.vector):
-        raise BadInput("a canary has no word")
-    return weighed

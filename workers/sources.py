@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from kafka import TopicPartition
 from kafka.structs import OffsetAndMetadata
 
-from tdtstream.cluster.topics import CommitNote, Topics
+from tdtstream.cluster.topics import Topics, is_of_topic
 from tdtstream.core.errors import Unavailable
 from tdtstream.stores import losses
 
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 class Resumed(NamedTuple):
     committed: int
     next_offset: int
-    """Later than `committed` if records have expired."""
+    """Later than `committed` if records have expired, or another group has dealt with them."""
 
 
 class Sources:
@@ -41,7 +41,7 @@ class Sources:
         self.names = {stage.cluster.settings.topic(name): name for name in read}
         """The short name of each topic, by its real one."""
         self.identities = {topic: topics.identity(name) for topic, name in self.names.items()}
-        made_again = [name for name in read if self.check_identity(name)]
+        made_again = [name for name in read if name != "canaries" and self.check_identity(name)]
         if start != "earliest" and not made_again and not topics.committed(stage.group, stage.source):
             first = topics.ends(stage.source) if start == "latest" else topics.at(stage.source, start)
             topics.commit(stage.group, stage.source, first)
@@ -79,26 +79,26 @@ class Sources:
         self, commits: Mapping[TopicPartition, OffsetAndMetadata | None]
     ) -> dict[TopicPartition, Resumed]:
         """Where to go on in each partition. What expired before that is noted as lost."""
-        resumed = {}
+        resumed, done_by_others = {}, self.stage.take_over(self._topics)
         for topic in {place.topic for place in commits}:
             name = self.names[topic]
             starts, ends = self._topics.starts(name), self._topics.ends(name)
             for place in (place for place in commits if place.topic == topic):
                 commit, start = commits[place], starts[place.partition]
-                if commit and CommitNote.read(commit.metadata).topic_identity not in (
-                    "",
-                    self.identities[topic],
-                ):
-                    commit = None
-                offset = commit.offset if commit else 0
+                committed = commit.offset if commit and is_of_topic(commit, self.identities[topic]) else 0
+                offset = max(committed, done_by_others.get(place.partition, 0))
                 key = f"{self.identities[topic]}/{place.partition}/{offset}"
                 if offset > ends[place.partition]:
                     self._note(name, None, f"Kafka lost the end of {topic}, which is read again", key)
-                    offset = 0
-                elif offset < start and (commit or self.stage.reads_from_the_first()):
-                    count = start - offset if commit else None
+                    committed = offset = 0
+                elif (
+                    offset < start
+                    and name != "canaries"
+                    and (commit or offset or self.stage.reads_from_the_first())
+                ):
+                    count = start - offset if commit or offset else None
                     self._note(name, count, f"they expired from {topic} before they were read", key)
-                resumed[place] = Resumed(offset, max(offset, start))
+                resumed[place] = Resumed(committed, max(offset, start))
         return resumed
 
     def _note(self, name: str, count: int | None, why: str, key: str) -> None:

@@ -8,6 +8,7 @@ from prometheus_client import Counter
 
 from tdtstream.cluster import Cluster
 from tdtstream.cluster.records import FRAMING_BYTES, Message, Record, dead_letter_message
+from tdtstream.cluster.topics import Offsets, Topics
 from tdtstream.core.errors import BadInput
 
 from . import metrics
@@ -91,6 +92,14 @@ class Stage:
     def reads_from_the_first(self) -> bool:
         """Whether a record that expired before the stage first ran counts as lost."""
         return False
+
+    def stands_aside(self, topics: Topics) -> str | None:
+        """Why the worker must not join its group yet, if it must not."""
+        return None
+
+    def take_over(self, topics: Topics) -> Offsets:
+        """Called each time the worker gets partitions. Return how far on its source other groups did its work."""
+        return {}
 
     def fan_out(self) -> int:
         """How many messages a record may give, where that is known before it is handled."""

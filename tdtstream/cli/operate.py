@@ -30,9 +30,9 @@ def status(
         known = [f"{name} {figure:,}" for name, figure in figures.items() if figure is not None]
         print(f"{found.namespace}: {', '.join(known) or 'no server answers'}\n")
         if found.stages:
-            print(f"{'stage':8}{'workers':>8}{'lag':>12}{'behind':>12}")
+            print(f"{'stage':16}{'workers':>8}{'lag':>12}{'behind':>12}")
             for stage in found.stages:
-                print(f"{stage.stage:8}{len(stage.workers):8}{stage.lag:12,}{stage.behind_seconds:10,.0f} s")
+                print(f"{stage.stage:16}{len(stage.workers):8}{stage.lag:12,}{stage.behind_seconds:10,.0f} s")
             print()
         print("\n".join(f"problem: {problem}" for problem in found.problems) or "Nothing is wrong.")
     if found.problems:
@@ -44,7 +44,7 @@ def check(
     cluster: "Cluster",
     timeout: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="How long to wait.")] = 30,
 ) -> None:
-    """Send a canary through each partition to a decision. It is not counted, and alerts nobody."""
+    """Send a canary through each partition and shard to a decision. It is not counted, and alerts nobody."""
     from tdtstream.cluster import canary
 
     count, seconds = canary.check(cluster, timeout)
@@ -73,9 +73,9 @@ def restore(cluster: "Cluster", file: Annotated[Path, typer.Argument(dir_okay=Fa
 @with_cluster
 def reanalyse(cluster: "Cluster") -> None:
     """Change the system's analyser to that of --profile, keeping every event. Stop ingest first."""
-    from tdtstream.cluster import recovery as founding
+    from tdtstream.cluster import recovery
 
-    founding.reanalyse(cluster, say)
+    recovery.reanalyse(cluster, say)
     say(f"the analyser is now {cluster.profile.analyser.name}: start the workers with this profile")
 
 

@@ -1,12 +1,14 @@
-"""A story that passes through every stage and partition, is counted nowhere, and alerts nobody."""
+"""A canary is a story that passes through ingest and score, on every partition and shard. It is counted nowhere, and alerts nobody."""
 
 import time
 import uuid
+from itertools import count
 
 import msgspec
 
-from tdtstream.cluster.facade import Cluster
+from tdtstream.cluster.facade import Cluster, missing_workers, reached
 from tdtstream.cluster.records import Message, Record, story_message
+from tdtstream.cluster.shards import Shard, Sharding
 from tdtstream.core.errors import Unavailable
 from tdtstream.core.story import Story
 
@@ -19,40 +21,56 @@ class _Answer(msgspec.Struct):
 
 
 def check(cluster: Cluster, seconds: float) -> tuple[int, float]:
-    """Return how many canaries went through, and the seconds that they took. Raises Unavailable if one did not."""
+    """Return how many canaries went through, and the seconds that they took. Raises Unavailable if one did not.
+
+    Canaries have a topic of their own, as other programs may read the stories topic. So ingest is also required
+    to have read the stories that were there at the start.
+    """
     with cluster.topics() as topics:
-        stories, vectors = len(topics.require("stories")), len(topics.require("vectors"))
+        topics.provide("canaries")
+        sharding, stories = Sharding(cluster.documents, topics), topics.ends("stories")
+        ways_in, ways_on = len(topics.require("canaries")), len(topics.require("vectors"))
         token = uuid.uuid4().hex
-        waiting = {f"canary-{token}-{number}": number for number in range(max(stories, vectors))}
+        waiting = {
+            _id_in(shard, f"canary-{token}-{number}"): number
+            for number in range(max(ways_in, ways_on))
+            for shard in sharding.in_use()
+        }
         sent = len(waiting)
         with topics.reader("decisions", topics.ends("decisions")) as consumer:
             cluster.connect()
             began = time.monotonic()
             ends = cluster.send(
-                _canary(cluster, name, at % stories, at % vectors) for name, at in waiting.items()
+                _canary(cluster, name, at % ways_in, at % ways_on) for name, at in waiting.items()
             )
-            while waiting and time.monotonic() - began < seconds:
+            while True:
                 for records in consumer.poll(100, 2_000).values():
                     for record in records:
                         waiting.pop(_answered(record, token), None)
-            took = time.monotonic() - began
-        if not waiting:
-            return sent, took
-        done = topics.committed("ingest", "stories")
-        stage = (
-            "ingest" if any(done.get(partition, 0) < end for (_, partition), end in ends.items()) else "score"
-        )
-        cause = "is behind or stopped: see `tdtstream status`" if topics.workers(stage) else "has no worker"
-    raise Unavailable(
-        f"{len(waiting)} of {sent} canaries were not decided in {seconds:g} seconds. {stage} {cause}"
-    )
+                took = time.monotonic() - began
+                if not waiting and reached(topics.unread_from("ingest", "stories"), stories):
+                    return sent, took
+                if took >= seconds:
+                    break
+        weighed = reached(topics.committed("ingest", "canaries"), {at: end for (_, at), end in ends.items()})
+        late = "score" if waiting and weighed else "ingest"
+        cause = f"{late} is behind or stopped: see `tdtstream status`"
+        if missing := missing_workers(topics, sharding):
+            cause = f"{missing[0]} has no worker"
+    what = f"{len(waiting)} of {sent} canaries were not decided" if waiting else "the stories were not read"
+    raise Unavailable(f"{what} in {seconds:g} seconds. {cause}")
+
+
+def _id_in(shard: Shard, prefix: str) -> str:
+    """An id that makes this shard, and no other, answer the canary."""
+    return next(filter(shard.holds, (f"{prefix}-{attempt}" for attempt in count())))
 
 
 def _canary(cluster: Cluster, story_id: str, partition: int, vectors_partition: int) -> Message:
     story = Story(story_id, "tdtstream canary", "This is no news. It shows that stories reach a decision.")
     message = story_message(cluster.settings, story)
     headers = [*message.headers, (CANARY_HEADER, b"%d" % vectors_partition)]
-    return message._replace(headers=headers, partition=partition)
+    return message._replace(topic=cluster.settings.topic("canaries"), headers=headers, partition=partition)
 
 
 def _answered(record: Record, token: str) -> str:

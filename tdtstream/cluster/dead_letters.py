@@ -31,8 +31,8 @@ def replay(cluster: Cluster) -> tuple[int, int]:
             usable = letter.topic == stories and letter.value is not None and not letter.truncated
             counts[usable] += 1
             if usable:
-                headers = [(FORMAT_HEADER, b"%d" % FORMAT)] if letter.published else []
-                yield Message(stories, letter.key, letter.value, headers)
+                own = [(FORMAT_HEADER, b"%d" % FORMAT)] if letter.published else []
+                yield Message(stories, letter.key, letter.value, letter.headers or own)
 
     with cluster.topics() as topics:
         ends = topics.ends(_NAME)

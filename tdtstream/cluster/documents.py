@@ -41,6 +41,11 @@ class TopicDocuments:
         with self._lock:
             return dict(self._current().get(kind, {}))
 
+    def latest(self, kind: str) -> dict[str, bytes]:
+        """As `all`, but it raises Unavailable rather than answer from a copy that may be old."""
+        with self._lock:
+            return dict(self._caught_up().get(kind, {}))
+
     def kinds(self) -> list[str]:
         with self._lock:
             return sorted(kind for kind, named in self._current().items() if named)
@@ -61,6 +66,14 @@ class TopicDocuments:
         if self._copy is not None and time.monotonic() < self._retry_at:
             return self._copy
         try:
+            return self._caught_up()
+        except Unavailable:
+            if self._copy is None:
+                raise
+            return self._copy
+
+    def _caught_up(self) -> _Copy:
+        try:
             with self._kafka.clients.errors():
                 if self._consumer is None or self._copy is None or time.monotonic() > self._reread_at:
                     self._copy = self._read_anew()
@@ -69,8 +82,7 @@ class TopicDocuments:
         except Unavailable:
             self._disconnect()
             self._retry_at = time.monotonic() + _RETRY_SECONDS
-            if self._copy is None:
-                raise
+            raise
         return self._copy
 
     def _read_anew(self) -> _Copy:

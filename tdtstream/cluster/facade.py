@@ -3,24 +3,30 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from tdtstream.cluster.clients import Client, Clients, discard, send
 from tdtstream.cluster.documents import TopicDocuments
 from tdtstream.cluster.events_topic import DurableStore
 from tdtstream.cluster.records import Message, Record, decision_message, story_message
 from tdtstream.cluster.settings import ClusterSettings
+from tdtstream.cluster.shards import Sharding
 from tdtstream.cluster.topics import Offsets, Topics
 from tdtstream.core.decision import Decision
 from tdtstream.core.errors import Unavailable
+from tdtstream.core.event import Event
 from tdtstream.core.profile import Profile, load_profile
 from tdtstream.core.story import Story
+from tdtstream.reading import event_from
 
 if TYPE_CHECKING:
     from tdtstream.engine.registry import Registry
+
+_LOOK_FOR_WORKERS_AFTER = 10
+"""Seconds of waiting."""
 
 
 class Cluster:
@@ -73,6 +79,14 @@ class Cluster:
             self._disconnect()
             raise
 
+    def register(self, event: Event | Mapping[str, Any]) -> int:
+        """Make an event be as given, and return its version. It is in force, and safe, when this returns.
+
+        It is idempotent: a repeat changes nothing, so call it again after Unavailable. A mapping has the fields
+        of a line in a file of events. An event that exists keeps its verdicts. Raises BadInput or NotFound.
+        """
+        return self.registry.add(event if isinstance(event, Event) else event_from(event)).version
+
     def publish(self, stories: Iterable[Story]) -> Offsets:
         """Put stories on the stories topic. Return what `wait` takes."""
         ends = self.send(story_message(self.settings, story) for story in stories)
@@ -90,15 +104,28 @@ class Cluster:
     ) -> bool:
         """Wait until the stories before these offsets are scored. Return False if `patience` seconds pass first.
 
-        `on_idle` hears of a stage with no worker.
+        `on_idle` hears of a stage or shard with no worker, as the arguments that would start one.
         """
         deadline = time.monotonic() + (math.inf if patience is None else patience)
         with self.topics() as topics:
-            if not _wait(topics, "ingest", "stories", published, on_idle, deadline):
+            sharding = Sharding(self.documents, topics)
+
+            def passed(name: str, ends: Offsets, committed: Callable[[], Offsets]) -> bool:
+                starts, look_at = topics.starts(name), time.monotonic() + _LOOK_FOR_WORKERS_AFTER
+                while not reached(starts | committed(), ends):
+                    if time.monotonic() > deadline:
+                        return False
+                    if time.monotonic() > look_at:
+                        look_at += 3 * _LOOK_FOR_WORKERS_AFTER
+                        for command in missing_workers(topics, sharding):
+                            on_idle(command)
+                    time.sleep(0.05)
+                return True
+
+            if not passed("stories", published, lambda: topics.committed("ingest", "stories")):
                 return False
-            return not published or _wait(
-                topics, "score", "vectors", topics.ends("vectors"), on_idle, deadline
-            )
+            weighed = topics.ends("vectors") if published else {}
+            return passed("vectors", weighed, lambda: sharding.progress().complete())
 
     def follow(self, name: str, *, from_beginning: bool, until_idle: float | None) -> Iterator[list[Record]]:
         """A topic's committed records as they come, until it has been read and quiet for so many seconds."""
@@ -132,18 +159,11 @@ class Cluster:
         self.close()
 
 
-def _wait(
-    topics: Topics, stage: str, name: str, ends: Offsets, on_idle: Callable[[str], None], deadline: float
-) -> bool:
-    starts, look_at = topics.starts(name), time.monotonic() + 10
-    while True:
-        done = starts | topics.committed(stage, name)
-        if all(done[partition] >= end for partition, end in ends.items()):
-            return True
-        if time.monotonic() > deadline:
-            return False
-        if time.monotonic() > look_at:
-            look_at += 30
-            if not topics.workers(stage):
-                on_idle(stage)
-        time.sleep(0.05)
+def reached(committed: Offsets, ends: Offsets) -> bool:
+    return all(committed.get(partition, 0) >= end for partition, end in ends.items())
+
+
+def missing_workers(topics: Topics, sharding: Sharding) -> list[str]:
+    """The arguments of `tdtstream-worker` for each one that a story needs, and that is not running."""
+    needed = {"ingest": "ingest"} | {shard.group: shard.command for shard in sharding.in_use()}
+    return [command for group, command in needed.items() if not topics.workers(group)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import NamedTuple, Protocol, get_args
+from typing import Any, NamedTuple, Protocol, get_args
 
 import msgspec
 
@@ -13,19 +13,23 @@ from tdtstream.core.errors import BadInput, require_format
 from tdtstream.core.formats import unpack
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed
-from tdtstream.reading import Fields, story_from_bytes
+from tdtstream.reading import Fields, fields_from_bytes, story_from_bytes
 
 MAX_RECORD_BYTES = 8 * 2**20
 """On the topics that `init` makes."""
 
 FRAMING_BYTES = 1_024
-"""Enough for what Kafka and the headers add to a key and a value."""
+"""Enough for what Kafka adds to a message."""
+
+MAX_CARRIED_BYTES = 2**14
+"""Of the fields and headers that a story passes on to each of its decisions."""
 
 FORMAT = 1
 FORMAT_HEADER = "tdtstream-format"
 
 _KEPT_BYTES = 5 * 2**20
 _KEPT_KEY_BYTES = 2**13
+_KEPT_HEADERS = 32
 
 Headers = Sequence[tuple[str, bytes]]
 
@@ -53,7 +57,8 @@ class Message(NamedTuple):
 
     @property
     def size(self) -> int:
-        return len(self.key or b"") + len(self.value or b"")
+        headers = sum(len(name) + len(value) for name, value in self.headers)
+        return len(self.key or b"") + len(self.value or b"") + headers
 
 
 class DeadLetter(msgspec.Struct, frozen=True, kw_only=True):
@@ -71,6 +76,8 @@ class DeadLetter(msgspec.Struct, frozen=True, kw_only=True):
     truncated: bool
     published: bool = False
     """It came from `story_message`, so no mapping of fields applies to it."""
+    headers: list[tuple[str, bytes]] = []
+    """Kept so that a replayed story can still pass them on."""
 
 
 class _Kinded(msgspec.Struct):
@@ -102,6 +109,26 @@ def story_in(record: Record, fields: Fields | None) -> Story:
     return story_from_bytes(record.value, fields)
 
 
+def carried_in(record: Record, fields: Sequence[str], headers: Sequence[str]) -> dict[str, Any] | None:
+    """Those of the named fields and headers that a story's record has, as its decisions will hold them."""
+    carried: dict[str, Any] = {}
+    if fields and (found := fields_from_bytes(record.value or b"", fields)):
+        carried["fields"] = found
+    if headers and (given := [(name, value) for name, value in record.headers if name in headers]):
+        carried["headers"] = {name: (value or b"").decode(errors="backslashreplace") for name, value in given}
+    if not carried:
+        return None
+    try:
+        size = len(msgspec.msgpack.encode(carried))
+    except (OverflowError, UnicodeError, RecursionError) as error:
+        raise BadInput(f"a field cannot be carried: {error}") from None
+    if size > MAX_CARRIED_BYTES:
+        raise BadInput(
+            f"the fields and headers to carry are {size:,} bytes, past the limit of {MAX_CARRIED_BYTES:,}"
+        )
+    return carried
+
+
 def vector_message(settings: ClusterSettings, weighed: Weighed) -> Message:
     return Message(settings.topic("vectors"), weighed.story.id.encode(), msgspec.msgpack.encode(weighed))
 
@@ -129,6 +156,9 @@ def decision_message(settings: ClusterSettings, decided: Decision, topic: str = 
         ("ce_type", f"tdtstream.decision.{decided['kind']}".encode()),
         ("content-type", b"application/json"),
     ]
+    if carried := decided.get("carried", {}).get("headers"):
+        own = dict(headers)
+        headers += [(name, value.encode()) for name, value in carried.items() if name not in own]
     key = decided["event_id"] or decided["story_id"]
     return Message(settings.topic(topic), key.encode(), msgspec.json.encode(decided), headers)
 
@@ -155,6 +185,9 @@ def dead_letter_message(settings: ClusterSettings, stage: str, record: Record, r
         value=record.value and record.value[:_KEPT_BYTES],
         truncated=len(record.value or b"") > _KEPT_BYTES,
         published=number_in(record, FORMAT_HEADER) is not None,
+        headers=[
+            (name[:256], (value or b"")[:_KEPT_KEY_BYTES]) for name, value in record.headers[:_KEPT_HEADERS]
+        ],
     )
     headers = [("reason", letter.reason.encode()), ("content-type", b"application/json")]
     return Message(settings.topic("dead-letters"), None, msgspec.json.encode(letter), headers)

@@ -10,6 +10,7 @@ from tdtstream.cluster.events_topic import DurableStore, EventsTopic, initialise
 from tdtstream.cluster.facade import Cluster
 from tdtstream.cluster.records import vector_in
 from tdtstream.cluster.settings import LATER_TOPICS, TOPICS
+from tdtstream.cluster.shards import Sharding
 from tdtstream.cluster.topics import Topics
 from tdtstream.core.errors import BadInput, Conflict, Emptied, Incompatible
 from tdtstream.core.story import Story
@@ -40,7 +41,8 @@ def initialise(cluster: Cluster, partitions: int, replication: int | None, recov
             if name in LATER_TOPICS:
                 topics.provide(name)
             else:
-                topics.create(name, partitions, replication)
+                for warning in topics.create(name, partitions, replication):
+                    say(f"warning: {warning}")
             say(f"made the topic {cluster.settings.topic(name)}")
         try:
             store.state()
@@ -79,7 +81,8 @@ def reanalyse(cluster: Cluster, say: Say) -> None:
     with cluster.topics() as topics:
         if workers := topics.workers("ingest"):
             raise Conflict(f"stop the ingest workers first (stories will wait): {', '.join(workers)}")
-        done = topics.unread_from("score", "vectors")
+        scored = Sharding(cluster.documents, topics).progress().complete()
+        done = {at: max(start, scored.get(at, 0)) for at, start in topics.starts("vectors").items()}
         if any(True for _ in topics.read("vectors", done, topics.ends("vectors"))):
             raise Conflict(
                 "some stories are weighed but not yet scored: let a score worker finish them first"

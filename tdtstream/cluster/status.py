@@ -9,24 +9,28 @@ from tdtstream.cluster import dead_letters
 from tdtstream.cluster.events_topic import read_events_topic
 from tdtstream.cluster.facade import Cluster
 from tdtstream.cluster.records import arrival_time
-from tdtstream.cluster.topics import Topics
+from tdtstream.cluster.shards import Sharding
+from tdtstream.cluster.topics import Offsets, Topics
 from tdtstream.core.errors import TdtError
+from tdtstream.stores.losses import Loss, undismissed
 from tdtstream.stores.redis.risks import redis_risks
 
 SOURCES = {
     "ingest": "stories",
     "score": "vectors",
+    "develop": "decisions",
+    "discover": "vectors",
     "notify": "decisions",
     "learn": "decisions",
     "archive": "decisions",
 }
-_NEEDED = ("ingest", "score")
 _LATE_SECONDS = 60
 _MOST_DEAD_LETTERS = 10_000
 
 
 class StageStatus(msgspec.Struct):
     stage: str
+    """The name of its consumer group, which for one of several shards is such as score-0-of-4."""
     workers: list[str]
     lag: int
     """Offsets still to commit. Commit markers take up offsets too, so it may exceed the records."""
@@ -42,6 +46,8 @@ class Status(msgspec.Struct):
     events: int | None = None
     stories: int | None = None
     dead_letters: int | None = None
+    losses: list[Loss] = []
+    """Each is among the problems too."""
     problems: list[str] = []
     format: int = 1
 
@@ -71,10 +77,16 @@ def _look_at_redis(cluster: Cluster, status: Status) -> None:
 
 def _look_at_kafka(cluster: Cluster, status: Status) -> None:
     with cluster.topics() as topics:
-        groups = topics.stages()
+        groups, sharding = topics.stages(), Sharding(cluster.documents, topics)
         for stage, source in SOURCES.items():
-            if stage in _NEEDED or stage in groups:
-                _look_at_stage(topics, stage, source, status)
+            if stage == "score":
+                scored = sharding.progress().complete()
+                for shard in sharding.in_use():
+                    _look_at_stage(topics, shard.group, shard.command, source, status, scored)
+            elif stage == "ingest" or stage in groups:
+                _look_at_stage(topics, stage, stage, source, status, {})
+        status.losses = undismissed(cluster.documents)
+        status.problems += [f"{loss}. Once seen to, run `tdtstream losses dismiss`" for loss in status.losses]
         letters = dead_letters.waiting(topics, topics.ends("dead-letters"))
         status.dead_letters = count = sum(1 for _ in islice(letters, _MOST_DEAD_LETTERS))
         if count:
@@ -90,8 +102,12 @@ def _look_at_kafka(cluster: Cluster, status: Status) -> None:
             )
 
 
-def _look_at_stage(topics: Topics, stage: str, source: str, status: Status) -> None:
-    workers, starts, ends = topics.workers(stage), topics.unread_from(stage, source), topics.ends(source)
+def _look_at_stage(
+    topics: Topics, stage: str, command: str, source: str, status: Status, done_by_others: Offsets
+) -> None:
+    workers, ends, committed = topics.workers(stage), topics.ends(source), topics.committed(stage, source)
+    done = {at: max(committed.get(at, 0), done_by_others.get(at, 0)) for at in committed | done_by_others}
+    starts = {at: max(start, done.get(at, 0)) for at, start in topics.starts(source).items()}
     now, behind = datetime.now(UTC), 0.0
     for partition, end in ends.items():
         for first in islice(topics.read(source, starts, {partition: end}), 1):
@@ -99,12 +115,12 @@ def _look_at_stage(topics: Topics, stage: str, source: str, status: Status) -> N
     lag = sum(max(0, end - starts[partition]) for partition, end in ends.items())
     status.stages.append(StageStatus(stage, workers, lag, round(behind, 1)))
     if not workers:
-        status.problems.append(f"no {stage} worker is running: start `tdtstream-worker {stage}`")
+        status.problems.append(f"no {stage} worker is running: start `tdtstream-worker {command}`")
     elif behind > _LATE_SECONDS:
         status.problems.append(
             f"{stage} is {behind:.0f} seconds behind: read its workers' logs, or add workers"
         )
-    if any(offset < starts[partition] for partition, offset in topics.committed(stage, source).items()):
+    if any(offset < starts[partition] for partition, offset in done.items()):
         status.problems.append(f"some {source} expired before {stage} read them")
     elif behind > 0.5 * topics.limits(source).retention_seconds:
         status.problems.append(f"{source} that {stage} has not read are past half of the topic's retention")

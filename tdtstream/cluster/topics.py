@@ -1,5 +1,6 @@
 """Making topics, looking at their offsets, and reading them outside any group."""
 
+import logging
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
@@ -32,14 +33,17 @@ CONFIGS: dict[str, dict[str, object]] = {
     "decisions": {"retention.ms": 30 * _DAY_MS},
     "developments": {"retention.ms": 30 * _DAY_MS},
     "storylines": {"retention.ms": 7 * _DAY_MS},
+    "canaries": {"retention.ms": _DAY_MS},
     "dead-letters": {"retention.ms": 30 * _DAY_MS},
     "events": {"cleanup.policy": "compact", "min.compaction.lag.ms": 7 * _DAY_MS},
     "documents": _COMPACTED,
     "develop-state": _COMPACTED,
     "discover-state": _COMPACTED,
 }
-_SPREAD = ("stories", "vectors", "decisions", "developments", "develop-state")
+_SPREAD = ("stories", "canaries", "vectors", "decisions", "developments", "develop-state")
 """The others have one partition."""
+
+log = logging.getLogger(__name__)
 
 Offsets = dict[int, int]
 """By partition."""
@@ -64,6 +68,11 @@ class CommitNote(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.seq} {self.topic_identity}"
+
+
+def is_of_topic(commit: OffsetAndMetadata | None, identity: str) -> bool:
+    """False if there is no commit, or it was made on an earlier topic of the same name."""
+    return commit is not None and CommitNote.read(commit.metadata).topic_identity in ("", identity)
 
 
 class TopicLimits(NamedTuple):
@@ -108,7 +117,9 @@ class Topics:
         if name in LATER_TOPICS and not self.partitions(name):
             self.require("events")
             copies = len(self._describe("events")["partitions"][0]["replica_nodes"])
-            self.create(name, len(self.require("decisions")), copies)
+            partitions = len(self.require("stories" if name == "canaries" else "decisions"))
+            for warning in self.create(name, partitions, copies):
+                log.warning(warning)
         self.require(name)
 
     def offer(self, name: str) -> bool:
@@ -119,26 +130,44 @@ class Topics:
             return False
         return True
 
-    def create(self, name: str, partitions: int, replication: int | None) -> bool:
-        """Return whether it was made. One that exists is left as it is."""
-        if self.partitions(name):
-            return False
+    def create(self, name: str, partitions: int, replication: int | None) -> list[str]:
+        """Make a topic, unless it exists. Return a warning for each setting that Kafka would not take.
+
+        Hosted brokers often fix or cap some settings. Only compaction cannot be done without.
+        """
         topic = self._settings.topic(name)
         copies = replication or min(3, len(self._admin.describe_cluster()["brokers"]))
-        configs = CONFIGS[name] | {
+        wanted = CONFIGS[name] | {
             "max.message.bytes": MAX_RECORD_BYTES,
-            "min.insync.replicas": copies // 2 + 1,
+            "min.insync.replicas": (copies + 1) // 2,
         }
-        layout = {
-            "num_partitions": partitions if name in _SPREAD else 1,
-            "replication_factor": copies,
-            "configs": {setting: str(value) for setting, value in configs.items()},
-        }
-        (made,) = self._admin.create_topics({topic: layout}, raise_errors=False)["topics"]
-        if made["error_code"] not in (0, TopicAlreadyExistsError.errno):
-            raise TopicRefused(f"Kafka would not make the topic {topic}: {made['error_message']}")
+
+        def refusal(configs: Mapping[str, object], *, trial: bool) -> str | None:
+            layout = {
+                "num_partitions": partitions if name in _SPREAD else 1,
+                "replication_factor": copies,
+                "configs": {setting: str(value) for setting, value in configs.items()},
+            }
+            answer = self._admin.create_topics({topic: layout}, validate_only=trial, raise_errors=False)
+            (made,) = answer["topics"]
+            if made["error_code"] in (0, TopicAlreadyExistsError.errno):
+                return None
+            return str(made["error_message"] or for_code(made["error_code"]).__name__)
+
+        warnings = []
+        if cause := refusal(wanted, trial=False):
+            taken = {setting: value for setting, value in wanted.items() if setting == "cleanup.policy"}
+            if refusal(taken, trial=True):
+                raise TopicRefused(f"Kafka would not make the topic {topic}: {cause}")
+            for setting, value in wanted.items():
+                if cause := refusal(taken | {setting: value}, trial=True):
+                    warnings.append(f"{topic} has the broker's own {setting}, and not {value}: {cause}")
+                else:
+                    taken[setting] = value
+            if cause := refusal(taken, trial=False):
+                raise TopicRefused(f"Kafka would not make the topic {topic}: {cause}")
         self._admin.wait_for_topics([topic], PATIENCE * 1000)
-        return not made["error_code"]
+        return warnings
 
     def limits(self, name: str) -> TopicLimits:
         """Kafka's defaults stand in where this user may not see a topic's settings."""
@@ -174,6 +203,16 @@ class Topics:
         group = self._settings.group(stage)
         found = self._settled("list_group_offsets", {group: self.require(name)})[group]
         return {place.partition: about.offset for place, about in found.items() if about.offset >= 0}
+
+    def finally_committed(self, stage: str, name: str) -> Offsets:
+        """As `committed`, once every transaction that holds offsets of the stage has ended."""
+        identity = self.identity(name)
+        with closing(self._clients.consumer(group_id=self._settings.group(stage))) as consumer:
+            commits = {
+                place.partition: consumer.committed(place, metadata=True, timeout_ms=PATIENCE * 1000)
+                for place in self.require(name)
+            }
+        return {at: commit.offset for at, commit in commits.items() if is_of_topic(commit, identity)}
 
     def committed_seq(self) -> int:
         """A seq that the store had reached when ingest last committed. No vector has a later one."""
