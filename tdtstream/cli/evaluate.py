@@ -42,6 +42,12 @@ def evaluate(
     discover: Annotated[
         bool, typer.Option("--discover", help="Measure storylines and first-story detection instead.")
     ] = False,
+    developments: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="Measure developments instead. CSV with story_id and development_id."
+        ),
+    ] = None,
     field: FieldsOption = None,
 ) -> None:
     """Replay labelled stories, and measure how well each run and BORG track the events."""
@@ -66,6 +72,15 @@ def evaluate(
 
         measured = storylines.measure(corpus, loaded)
         _show(measured, measured.notes, [measured.table()], as_json)
+        skipped.finish()
+        return
+    if developments:
+        from tdtstream.evaluation.developments import measure
+        from tdtstream.reading import read_labels
+
+        turns = {each.story_id: each.event_id for each in read_labels(developments, "development_id")}
+        grouped = measure(corpus, loaded, conditions, turns)
+        _show(grouped, grouped.notes, grouped.tables(per_event), as_json)
         skipped.finish()
         return
     if report:

@@ -86,7 +86,15 @@ class ClusterSettings(msgspec.Struct, frozen=True, kw_only=True):
         return f"{self.namespace}.{stage}"
 
 
-LATER_TOPICS = ("documents", "canaries", "developments", "storylines", "develop-state", "discover-state")
+LATER_TOPICS = (
+    "documents",
+    "canaries",
+    "developments",
+    "storylines",
+    "develop-retractions",
+    "develop-state",
+    "discover-state",
+)
 """Those that the first release did not have. Whatever needs one makes it, so an upgrade needs no `init`."""
 TOPICS = ("stories", "vectors", "decisions", "dead-letters", "events", *LATER_TOPICS)
 

@@ -32,6 +32,7 @@ CONFIGS: dict[str, dict[str, object]] = {
     "vectors": {"retention.ms": 7 * _DAY_MS},
     "decisions": {"retention.ms": 30 * _DAY_MS},
     "developments": {"retention.ms": 30 * _DAY_MS},
+    "develop-retractions": {"retention.ms": 7 * _DAY_MS},
     "storylines": {"retention.ms": 7 * _DAY_MS},
     "canaries": {"retention.ms": _DAY_MS},
     "dead-letters": {"retention.ms": 30 * _DAY_MS},
@@ -40,7 +41,15 @@ CONFIGS: dict[str, dict[str, object]] = {
     "develop-state": _COMPACTED,
     "discover-state": _COMPACTED,
 }
-_SPREAD = ("stories", "canaries", "vectors", "decisions", "developments", "develop-state")
+_SPREAD = (
+    "stories",
+    "canaries",
+    "vectors",
+    "decisions",
+    "developments",
+    "develop-retractions",
+    "develop-state",
+)
 """The others have one partition."""
 
 log = logging.getLogger(__name__)

@@ -1,4 +1,4 @@
-"""Labels: which stories are about which events."""
+"""Labels: which stories are about which events, or report which developments."""
 
 from pathlib import Path
 from typing import Literal
@@ -17,6 +17,7 @@ Relevance = Literal["YES", "BRIEF", "NO"]
 _COLUMNS = {
     "story_id": ("storyid", "story", "docid", "docno", "articleid", "id"),
     "event_id": ("eventid", "event", "topicid", "topic"),
+    "development_id": ("developmentid", "development"),
     "level": ("level", "label", "judgment", "judgement", "relevance", "relevant"),
 }
 _LEVELS: dict[str, Relevance] = {
@@ -35,10 +36,13 @@ class Labelled(msgspec.Struct, frozen=True):
     line: int = 0
 
 
-def read_labels(path: str | Path) -> list[Labelled]:
+def read_labels(
+    path: str | Path, group: Literal["event_id", "development_id"] = "event_id"
+) -> list[Labelled]:
     """The labels in a CSV file, each pair of story and event once. Raises BadInput at the first fault.
 
-    A row with no event labels nothing, and a row with no level is a YES.
+    A row with no event labels nothing, and a row with no level is a YES. `group` is the column that is
+    read as the event.
     """
     labels: dict[tuple[str, str], Labelled] = {}
     place = ""
@@ -46,18 +50,19 @@ def read_labels(path: str | Path) -> list[Labelled]:
         with opened(path) as lines:
             header = tables.find_header(lines, lambda name: any(folded(name) in c for c in _COLUMNS.values()))
             columns = _columns(header.names) if header else {}
-            if not header or not {"story_id", "event_id"} <= columns.keys():
-                raise tables.no_header(lines, "story_id and event_id")
+            if not header or not {"story_id", group} <= columns.keys():
+                raise tables.no_header(lines, f"story_id and {group}")
             for line, row in tables.rows(lines, header):
                 place = f"line {line}"
                 if isinstance(row, Unreadable):
                     raise row
-                if columns["event_id"] in row:
-                    _add(labels, _label({ours: row.get(name, "") for ours, name in columns.items()}, line))
+                if columns[group] in row:
+                    cells = {ours: row.get(name, "") for ours, name in columns.items()}
+                    _add(labels, _label(cells | {"event_id": cells[group]}, line))
     except Unreadable as error:
         raise BadInput(located(name_of(path), place, error)) from None
     if not labels:
-        raise BadInput(f"{name_of(path)} holds no label: no row has both a story_id and an event_id")
+        raise BadInput(f"{name_of(path)} holds no label: no row has both its story_id and its {group}")
     return list(labels.values())
 
 
