@@ -1,4 +1,4 @@
-"""The archive worker: it files each YES and retraction by event, for the desk."""
+"""The archive worker: it files each YES, correction and retraction by event, for the desk."""
 
 from tdtstream.cluster.records import decision_in
 from tdtstream.stores.archive import RETRACTIONS
@@ -10,6 +10,7 @@ from .stage import Batch, Stage
 class ArchiveStage(Stage):
     name = "archive"
     source = "decisions"
+    also_reads = ("developments",)
 
     def prepare(self) -> None:
         self._archive = RedisArchive(self.cluster.store.scripts)

@@ -152,6 +152,24 @@ def score(
 
 
 @worker
+def develop(cluster: "Cluster", process: "Process") -> None:
+    """Put each match in a development of its event, and say whether it is new."""
+    from .develop import DevelopStage
+    from .loop import Loop
+
+    Loop(process, DevelopStage(cluster)).run()
+
+
+@worker
+def discover(cluster: "Cluster", process: "Process") -> None:
+    """Give each story a storyline. One worker is active, and any others stand by."""
+    from .discover import DiscoverStage
+    from .loop import Loop
+
+    Loop(process, DiscoverStage(cluster)).run()
+
+
+@worker
 def learn(cluster: "Cluster", process: "Process") -> None:
     """Let events that follow their story learn from their confident matches."""
     from .learn import LearnStage
@@ -162,7 +180,7 @@ def learn(cluster: "Cluster", process: "Process") -> None:
 
 @worker
 def archive(cluster: "Cluster", process: "Process") -> None:
-    """File each YES and retraction by event, for the desk."""
+    """File each YES, correction and retraction by event, for the desk."""
     from .archive import ArchiveStage
     from .loop import Loop
 
@@ -176,8 +194,8 @@ def notify(
     alerts: AlertsOption = None,
     test: Annotated[bool, typer.Option("--test", help="Send each endpoint a test alert, and exit.")] = False,
 ) -> None:
-    """Deliver decisions to webhooks and Slack."""
-    from tdtstream.alerts.endpoints import read_endpoints
+    """Deliver alerts to webhooks, chat and e-mail."""
+    from tdtstream.alerts.endpoints_file import WatchedEndpoints
 
     from .loop import Loop
     from .notify import NotifyStage
@@ -187,7 +205,7 @@ def notify(
     if test:
         send_test(alerts=alerts)
         return
-    stage = NotifyStage(cluster, read_endpoints(alerts))
+    stage = NotifyStage(cluster, WatchedEndpoints(alerts))
     with stage.delivering():
         Loop(process, stage).run()
 

@@ -10,6 +10,7 @@ from kafka.errors import KafkaError
 from tdtstream.cluster.records import Record, arrival_time
 from tdtstream.cluster.topics import Topics
 from tdtstream.core.errors import Emptied, Unavailable
+from tdtstream.stores.redis.scripts import WritesRefused
 from tdtstream.stores.redis.store import StoreState
 
 from . import metrics
@@ -166,7 +167,7 @@ class Loop:
         metrics.RETRIES.labels(self._name, "emptied" if emptied else cause).inc()
         if emptied:
             metrics.STORE_EMPTIED.labels(self._name).set(1)
-        self._process.report(f"not consuming: {error}")
+        self._process.report(f"not consuming: {error}", failing=isinstance(error, WritesRefused))
         self._process.beat()
         self._process.stopping.wait(_RETRY_SECONDS)
 

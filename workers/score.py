@@ -13,6 +13,7 @@ from tdtstream.core.errors import BadInput
 from tdtstream.core.event import Event
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed
+from tdtstream.engine.corrections import Corrections
 from tdtstream.engine.score import Score
 from tdtstream.engine.tracker import Tracker
 
@@ -52,6 +53,7 @@ class ScoreStage(Stage):
     def prepare(self) -> None:
         self._score = Score(self.cluster.store, self.cluster.profile, holds=self._shard.holds)
         self._score.prepare()
+        self._corrections = Corrections(self.cluster.store, self._shard.holds)
 
     def stands_aside(self, topics: Topics) -> str | None:
         sharding = Sharding(self.cluster.documents, topics)
@@ -78,9 +80,10 @@ class ScoreStage(Stage):
                 batch.send(record, decision_message(self.cluster.settings, self._canary(weighed, now)))
         if not stories:
             self._score.refresh()
+        decisions = self._score.process(stories, self._everything, now)
         answers = Counter(
             decision["decision"]
-            for decision in self._score.process(stories, self._everything, now)
+            for decision in self._corrections.process(stories, decisions, now)
             if self._publish(batch, decision, *sources[decision["story_id"], decision["seq"]])
         )
         for answer, count in answers.items():

@@ -62,8 +62,11 @@ class Session:
 
     @property
     def committed(self) -> Offsets:
-        """Where each of this worker's partitions stands, for a stage that reads one topic."""
-        return {place.partition: offset for place, offset in self._committed.items()}
+        """How far each of this worker's partitions is read. Those with one number, in several topics, add up."""
+        totals: Offsets = {}
+        for place, offset in self._committed.items():
+            totals[place.partition] = totals.get(place.partition, 0) + offset
+        return totals
 
     def poll(self, most: int) -> Polled | None:
         """None while the group is rebalancing, or the consumer is finding its place."""

@@ -1,11 +1,12 @@
-"""Delivery from an outbox: at least once, with back-off, and with a thread for each endpoint."""
+"""Delivery from an outbox: at least once, and with back-off."""
 
 import logging
+import math
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import Literal
 
 from msgspec.structs import replace
@@ -13,8 +14,10 @@ from msgspec.structs import replace
 from tdtstream.alerts import notes
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.health import Health, back_off
+from tdtstream.alerts.needless import NEVER, TITLE_KEPT, receipts
 from tdtstream.alerts.planning import Parcel, plan
-from tdtstream.alerts.sending import TIMEOUT_SECONDS, Failure, Sender
+from tdtstream.alerts.sending import Failure, Sender
+from tdtstream.core.decision import Decision
 from tdtstream.core.errors import TdtError
 from tdtstream.stores.outbox import Change, Note, Outbox
 
@@ -27,11 +30,13 @@ ROOM_SECONDS = 5
 
 DeliveryOutcome = Literal["delivered", "failed", "dead"]
 Observer = Callable[[str, DeliveryOutcome, int], None]
+Registered = Callable[[str], float]
+"""By an event's id, the last seq before it was registered: infinite if it has been removed."""
 
 log = logging.getLogger("tdtstream.alerts")
 
 
-def _unobserved(endpoint: str, outcome: DeliveryOutcome, decisions: int) -> None:
+def unobserved(endpoint: str, outcome: DeliveryOutcome, decisions: int) -> None:
     pass
 
 
@@ -42,11 +47,12 @@ class Courier:
         self,
         outbox: Outbox,
         endpoint: Endpoint,
-        observe: Observer = _unobserved,
+        observe: Observer = unobserved,
         clock: Callable[[], float] = time.time,
+        registered: Registered = lambda event_id: -1,
     ) -> None:
         self._outbox, self._endpoint, self._observe, self._clock = outbox, endpoint, observe, clock
-        self._name = endpoint.name
+        self._name, self._registered = endpoint.name, registered
         self._owner = uuid.uuid4().hex
         self._sender = Sender(endpoint)
 
@@ -85,7 +91,11 @@ class Courier:
         known = self._outbox.notes(
             self._name, list({key for each in due for key in notes.about(each.decision)})
         )
+        registered = cache(self._registered)
+        orphans = {each.key: each for each in due if _is_orphan(each.decision, registered)}
+        due = [each for each in due if each.key not in orphans]
         parcels, rest = plan(self._endpoint, due, known, began, _crowded(self._outbox, self._name))
+        rest.remove += orphans.values()
         if health.disables(self._endpoint):
             error = "the endpoint is disabled since it answered HTTP 410 Gone"
             rest.bury = [replace(each, error=error) for parcel in parcels for each in parcel.deliveries]
@@ -96,16 +106,25 @@ class Courier:
         for parcel in parcels:
             if not health.resume_at <= self._clock() <= deadline:
                 break
+            if parcel is not parcels[0] and self._has_changed(parcel, known):
+                break
             health = self._send(parcel, health, known)
+
+    def _has_changed(self, parcel: Parcel, known: dict[str, Note]) -> bool:
+        """Whether word of its stories has come since it was planned, so that it must be planned again."""
+        keys = [
+            key(each) for each in parcel.decisions for key in (notes.retracted, notes.latest, notes.embargo)
+        ]
+        return any(known.get(key) != note for key, note in self._outbox.notes(self._name, keys).items())
 
     def _send(self, parcel: Parcel, health: Health, known: dict[str, Note]) -> Health:
         """Stories are noted as offered first, so one that arrives unacknowledged can still be retracted."""
         offers = {
-            notes.offered(each): Note(each["seq"], each["title"][:200])
+            notes.offered(each): Note(each["seq"], each["title"][:TITLE_KEPT])
             for each in sorted(parcel.decisions, key=lambda each: each["seq"])
             if each["kind"] != "retraction"
         }
-        if unnoted := {key: offer for key, offer in offers.items() if known.get(key, Note(-1)) < offer}:
+        if unnoted := {key: offer for key, offer in offers.items() if known.get(key, NEVER) < offer}:
             self._settle(Change(notes=unnoted))
 
         failure = self._sender.send(parcel.decisions, parcel.reason, self._clock())
@@ -121,8 +140,8 @@ class Courier:
 
     def _delivered(self, parcel: Parcel) -> Change:
         in_order = sorted(parcel.decisions, key=lambda each: each["seq"])
-        receipts = {notes.delivered(each): Note(each["seq"], each["id"]) for each in in_order}
-        return Change(remove=parcel.deliveries, notes=receipts | parcel.notes)
+        noted = {key: note for each in in_order for key, note in receipts(each).items()}
+        return Change(remove=parcel.deliveries, notes=noted | parcel.notes)
 
     def _failed(self, parcel: Parcel, failure: Failure, now: float) -> Change:
         """Each delivery backs off by itself, so one that the receiver cannot take blocks no other."""
@@ -146,33 +165,15 @@ class Courier:
         return Health.read(self._outbox, self._name)
 
 
-@contextmanager
-def delivering(
-    outbox: Outbox, endpoints: Sequence[Endpoint], observe: Observer = _unobserved
-) -> Iterator[None]:
-    """Deliver in the background. Leaving waits for the requests in flight; the rest stays in the outbox."""
-    stop = threading.Event()
-
-    def serve(courier: Courier) -> None:
-        with closing(courier):
-            courier.run(stop)
-
-    threads = [
-        threading.Thread(target=serve, args=[Courier(outbox, each, observe)], name=each.name, daemon=True)
-        for each in endpoints
-    ]
-    for thread in threads:
-        thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        deadline = time.monotonic() + TURN_SECONDS + TIMEOUT_SECONDS
-        for thread in threads:
-            thread.join(max(0, deadline - time.monotonic()))
+def _is_orphan(decision: Decision, registered: Registered) -> bool:
+    """Whether its event has been removed since, even if another now has the id."""
+    if decision["event_id"] is None:
+        return False
+    since = registered(decision["event_id"])
+    return since == math.inf or (decision["kind"] != "successor" and since >= decision["seq"])
 
 
-def wait_for_room(outbox: Outbox, endpoints: Sequence[Endpoint]) -> None:
+def wait_for_room(outbox: Outbox, endpoints: Iterable[Endpoint]) -> None:
     """Let working endpoints catch up, for ROOM_SECONDS at most, so that reading a backlog does not bury it.
 
     Call it before `enqueue`, outside any transaction. It never waits for an endpoint that is failing.

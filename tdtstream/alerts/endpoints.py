@@ -1,25 +1,56 @@
-"""Where alerts go. Endpoints come from the operator's file alone, and no message quotes a URL or a secret."""
+"""Where alerts go, and which ones. No message quotes a URL or a secret."""
 
 import base64
-import os
+import logging
 import re
-import tomllib
-from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from datetime import time
+from typing import Annotated, Any, ClassVar, Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import httpx
 import msgspec
 
+from tdtstream.alerts.schedule import EVERY_DAY, Day, next_briefing
 from tdtstream.core.decision import Decision
-from tdtstream.core.errors import BadInput, require_format
+from tdtstream.core.storyline import MOST_SOURCES
 
-FORMAT = 1
-MAX_ENDPOINTS = 100
-MAX_FILE_BYTES = 1 << 20
 MIN_KEY_BYTES = 24
 
 Positive = Annotated[int, msgspec.Meta(ge=1)]
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=30 * 86400)]
+Send = Literal["all", "new", "none"]
+
+_OWN_HEADERS = re.compile(r"webhook-.*|content-(type|length)|host|transfer-encoding", re.IGNORECASE)
+
+
+class Briefing(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """When to send everything at once, in place of single alerts."""
+
+    at: str | tuple[str, ...]
+    time_zone: str
+    days: Annotated[tuple[Day, ...], msgspec.Meta(min_length=1)] = EVERY_DAY
+
+    def __post_init__(self) -> None:
+        try:
+            self.after(0)
+        except (ZoneInfoNotFoundError, OSError):
+            raise ValueError("`time_zone` must be a name such as Europe/London or UTC") from None
+        except ValueError:
+            raise ValueError('`at` must be a time such as "07:00", and `time_zone` a zone\'s name') from None
+
+    def after(self, moment: float) -> float:
+        given = [self.at] if isinstance(self.at, str) else self.at
+        times = [time.fromisoformat(each.strip().zfill(5)) for each in given]
+        return next_briefing(moment, times, self.days, ZoneInfo(self.time_zone))
+
+
+class StorylineWatch(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Hear once of a storyline that so many independent sources take up within so long."""
+
+    sources: Annotated[int, msgspec.Meta(ge=1, le=MOST_SOURCES)]
+    within_seconds: Seconds = 3600
+    words: tuple[Annotated[str, msgspec.Meta(pattern=r"\w")], ...] = ()
+    """If there are any, one of its stories must mention one of them."""
 
 
 class Endpoint(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="type"):
@@ -27,18 +58,28 @@ class Endpoint(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     name: str
     url: str
+    send: Send = "all"
     events: frozenset[str] = frozenset()
     tags: frozenset[str] = frozenset()
     copies: bool = False
-    burst: Positive = 60
-    burst_seconds: Seconds = 60
+    briefing: Briefing | None = None
+    storylines: StorylineWatch | None = None
+    desk_url: str = ""
+    burst: Positive = 5
+    burst_seconds: Seconds = 300
     backlog_seconds: Seconds = 900
     retry_seconds: Seconds = 86400
 
-    gap_seconds: ClassVar[float] = 0
-    digest_size: ClassVar[int] = 100
+    for_people: ClassVar[bool] = True
+    gap_seconds: ClassVar[float] = 1
+    digest_size: ClassVar[int] = 1000
 
     def __post_init__(self) -> None:
+        self._check_url()
+        if self.desk_url and not is_web_address(self.desk_url):
+            raise ValueError("`desk_url` must be an http:// or https:// address")
+
+    def _check_url(self) -> None:
         if not is_web_address(self.url):
             raise ValueError("`url` must be an http:// or https:// address")
 
@@ -48,9 +89,9 @@ class Endpoint(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     def __rich_repr__(self) -> list[tuple[str, Any]]:
         return [("name", self.name)]
 
-    def wants(self, decision: Decision) -> bool:
+    def follows(self, decision: Decision) -> bool:
         """With neither events nor tags an endpoint follows every event; otherwise one of either is enough."""
-        if decision["copy_of"] is not None and not self.copies:
+        if self.send == "none":
             return False
         if not self.events and not self.tags:
             return True
@@ -61,6 +102,13 @@ class Webhook(Endpoint, frozen=True, kw_only=True, tag="webhook"):
     """A program. Several secrets, apart by spaces, give several signatures, so that one can be replaced."""
 
     secret: str
+    headers: dict[str, str] = {}
+    burst: Positive = 60
+    burst_seconds: Seconds = 60
+
+    for_people: ClassVar[bool] = False
+    gap_seconds: ClassVar[float] = 0
+    digest_size: ClassVar[int] = 100
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -73,6 +121,11 @@ class Webhook(Endpoint, frozen=True, kw_only=True, tag="webhook"):
                 f"`secret` must be whsec_ and the base64 of {MIN_KEY_BYTES} bytes or more: "
                 'make one with echo "whsec_$(openssl rand -base64 32)"'
             )
+        for name, value in self.headers.items():
+            if not re.fullmatch(r"[A-Za-z0-9_-]+", name) or _OWN_HEADERS.fullmatch(name):
+                raise ValueError(f"`headers` cannot have one named {name[:64]!r}")
+            if not re.fullmatch(r"[ -~]*", value):
+                raise ValueError(f"the header {name} must be one line of ASCII")
 
     @property
     def keys(self) -> list[bytes]:
@@ -83,16 +136,21 @@ class Webhook(Endpoint, frozen=True, kw_only=True, tag="webhook"):
 class Slack(Endpoint, frozen=True, kw_only=True, tag="slack"):
     """People in a channel, through an incoming webhook, whose URL is its secret."""
 
-    burst: Positive = 5
-    burst_seconds: Seconds = 300
 
-    gap_seconds: ClassVar[float] = 1
-    digest_size: ClassVar[int] = 1000
+class Apprise(Endpoint, frozen=True, kw_only=True, tag="apprise"):
+    """People who are reached by e-mail, Teams, Discord, Telegram, or any other service that Apprise knows."""
 
+    send: Send = "new"
 
-class _File(msgspec.Struct, forbid_unknown_fields=True):
-    format: int = FORMAT
-    endpoints: Annotated[dict[str, dict[str, Any]], msgspec.Meta(max_length=MAX_ENDPOINTS)] = {}
+    def _check_url(self) -> None:
+        if self.service() is None:
+            raise ValueError("`url` must be one that Apprise takes, such as mailtos://... or discord://...")
+
+    def service(self) -> Any:
+        import apprise  # slow to load, and most processes do without
+
+        logging.getLogger("apprise").disabled = True  # it logs URLs, which hold passwords
+        return apprise.Apprise.instantiate(self.url, asset=apprise.AppriseAsset(app_id="tdtstream"))
 
 
 def is_web_address(text: str) -> bool:
@@ -103,54 +161,3 @@ def is_web_address(text: str) -> bool:
         return False
     plausible = re.fullmatch(rb"[\w.:-]+", host) and 0 <= (url.port or 0) < 65536
     return bool(plausible) and not re.search(r"\s", text) and url.scheme in ("http", "https")
-
-
-def read_endpoints(path: Path | None) -> list[Endpoint]:
-    """The endpoints of a TOML file, or none without one. BadInput names the file, endpoint and cause."""
-    if path is None:
-        return []
-    with path.open("rb") as file:
-        data = file.read(MAX_FILE_BYTES + 1)
-    if len(data) > MAX_FILE_BYTES:
-        raise BadInput(f"{path}: is larger than {MAX_FILE_BYTES:,} bytes")
-    try:
-        document = tomllib.loads(data.decode("utf-8-sig"))
-        require_format(str(path), msgspec.convert(document.get("format", FORMAT), int), FORMAT)
-        tables = msgspec.convert(document, _File).endpoints
-    except UnicodeDecodeError:
-        raise BadInput(f"{path}: is not UTF-8 text") from None
-    except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{path}: is not TOML: {error}") from None
-    except msgspec.ValidationError as error:
-        raise BadInput(f"{path}: {error}; each endpoint is a table such as [endpoints.newsroom]") from None
-    return [_endpoint(path, name, table) for name, table in tables.items()]
-
-
-def _endpoint(path: Path, name: str, table: dict[str, Any]) -> Endpoint:
-    try:
-        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
-            raise ValueError("a name is up to 64 letters, digits, - and _")
-        if table.get("type") not in ("webhook", "slack"):
-            raise ValueError('`type` must be "webhook" or "slack"')
-        secrets: dict[str, str] = {
-            field: _resolved(field, table[field]) for field in ("url", "secret") if field in table
-        }
-        kind = Slack if table["type"] == "slack" else Webhook
-        return msgspec.convert({**table, **secrets, "name": name}, kind)
-    except ValueError as error:
-        raise BadInput(f"{path}: endpoint {name[:64]!r}: {error}") from None
-
-
-def _resolved(field: str, value: object) -> str:
-    """A value as it stands, or that of the variable NAME for "env:NAME"."""
-    if not isinstance(value, str):
-        raise ValueError(f"`{field}` must be a string")
-    value = value.strip()
-    if not value.startswith("env:"):
-        return value
-    variable = value.removeprefix("env:").strip()
-    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", variable):
-        raise ValueError(f"`{field}` must name a variable in capitals after env:")
-    if not os.environ.get(variable):
-        raise ValueError(f"`{field}` names the variable {variable}, which is not set")
-    return os.environ[variable].strip()

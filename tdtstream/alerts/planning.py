@@ -1,4 +1,4 @@
-"""What to do with the deliveries that are due: send alone, gather into a digest, hold, or drop.
+"""What to do with the deliveries that are due: send alone, gather into a digest or a briefing, hold, or drop.
 
 Planning is pure. It reads notes and says which to write, but touches no outbox, clock or network.
 """
@@ -11,12 +11,15 @@ import msgspec
 from msgspec.structs import replace
 
 from tdtstream.alerts import notes
-from tdtstream.alerts.endpoints import Endpoint, Slack
+from tdtstream.alerts.endpoints import Endpoint
+from tdtstream.alerts.needless import is_needless, receipts
 from tdtstream.alerts.routing import seconds
 from tdtstream.core.decision import Decision
 from tdtstream.stores.outbox import Change, Delivery, Note
 
-DigestReason = Literal["burst", "backlog"]
+DigestReason = Literal["burst", "backlog", "briefing"]
+
+_RECONSIDER_SECONDS = 1
 
 
 class Parcel(msgspec.Struct):
@@ -41,21 +44,36 @@ def plan(
     rest = Change()
     parcels: list[Parcel] = []
     backlog: list[Delivery] = []
+    briefing: list[Delivery] = []
     by_event: dict[str, list[Delivery]] = defaultdict(list)
-    for delivery in due:
+    planned = dict(known)  # the notes as they will be once the deliveries so far have gone
+    for delivery in sorted(
+        due, key=lambda each: (each.due, each.decision["seq"], bool(each.decision["copy_of"]))
+    ):
         decision = delivery.decision
         free = _free_at(decision, known)
         age = now - max(free, seconds(decision["arrived_at"]) or delivery.since)
-        if _needless(endpoint, decision, known):
+        if is_needless(endpoint, decision, known):
             rest.remove.append(delivery)
         elif decision["kind"] == "retraction":
             parcels.append(Parcel([replace(delivery, decision=_as_offered(decision, known))]))
         elif free > now:
-            rest.postpone.append(replace(delivery, since=free, due=free))
-        elif crowded or age > endpoint.backlog_seconds:
-            backlog.append(delivery)
+            rest.postpone.append(replace(delivery, since=free, due=free, held=False))
+        elif endpoint.briefing and not delivery.held:
+            at = endpoint.briefing.after(now)
+            rest.postpone.append(replace(delivery, since=at, due=at, held=True))
+        elif is_needless(endpoint, decision, planned):
+            # It repeats one of those, but must stay in case that one is withdrawn before it is delivered.
+            rest.postpone.append(replace(delivery, due=now + _RECONSIDER_SECONDS))
         else:
-            by_event[notes.burst(decision)].append(delivery)
+            planned |= receipts(decision)
+            delivery = _with_outlets(delivery, known)
+            if endpoint.briefing:
+                briefing.append(delivery)
+            elif crowded or age > endpoint.backlog_seconds:
+                backlog.append(delivery)
+            else:
+                by_event[notes.burst(decision)].append(delivery)
 
     fresh = []
     for key, deliveries in by_event.items():
@@ -63,19 +81,15 @@ def plan(
         fresh += ready
         rest.postpone += held
     fresh.sort(key=lambda parcel: (parcel.deliveries[0].due, parcel.deliveries[0].key))
+    parcels += [Parcel(briefing, "briefing")] if briefing else []
     return [*parcels, *_digests(endpoint, backlog, "backlog"), *fresh], rest
 
 
-def _needless(endpoint: Endpoint, decision: Decision, known: Mapping[str, Note]) -> bool:
-    """Already delivered, overtaken by later word on the story, or a retraction that would puzzle people."""
-    seq = decision["seq"]
-    delivered = known.get(notes.delivered(decision), Note(-1))
-    if delivered.version > seq or delivered == (seq, decision["id"]):
-        return True
-    if decision["kind"] != "retraction":
-        return known.get(notes.retracted(decision), Note(-1)).version >= seq
-    offered = known.get(notes.offered(decision))
-    return offered.version > seq if offered else isinstance(endpoint, Slack)
+def _with_outlets(delivery: Delivery, known: Mapping[str, Note]) -> Delivery:
+    """More outlets may have taken up the development while its alert waited."""
+    if "development" not in delivery.decision or not (latest := known.get(notes.outlets(delivery.decision))):
+        return delivery
+    return replace(delivery, decision={**delivery.decision, "outlets": int(latest.text)})
 
 
 def _free_at(decision: Decision, known: Mapping[str, Note]) -> float:

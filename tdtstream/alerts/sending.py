@@ -1,4 +1,4 @@
-"""One HTTP request to one endpoint, and what came of it."""
+"""One message to one endpoint, and what came of it."""
 
 import logging
 import ssl
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import httpx
 
 from tdtstream.alerts import slack, webhook
-from tdtstream.alerts.endpoints import Endpoint, Webhook
+from tdtstream.alerts.endpoints import Apprise, Endpoint, Webhook
 from tdtstream.core.decision import Decision
 
 TIMEOUT_SECONDS = 10
@@ -38,10 +38,15 @@ class Sender:
 
     def send(self, decisions: list[Decision], reason: str | None, now: float) -> Failure | None:
         """Blocks until the receiver answers or falls silent for TIMEOUT_SECONDS. Only 2xx succeeds."""
+        if isinstance(self._endpoint, Apprise):
+            from tdtstream.alerts.services import notify
+
+            taken = notify(self._endpoint, decisions, reason)
+            return None if taken else Failure("the service could not be reached, or refused the message")
         if isinstance(self._endpoint, Webhook):
             body, headers = webhook.request(self._endpoint, decisions, reason, now)
         else:
-            body, headers = slack.request(decisions, reason)
+            body, headers = slack.request(decisions, reason, self._endpoint.desk_url)
         try:
             with self._client.stream("POST", self._endpoint.url, content=body, headers=headers) as reply:
                 return None if reply.is_success else _refusal(reply)

@@ -23,14 +23,15 @@ def request(
         kind, message_id = "digest", f"digest-{xxhash.xxh3_128_hexdigest(ids.encode())}"
         data = {"reason": reason, "decisions": decisions}
     else:
-        kind, message_id, data = "decision", decisions[0]["id"], decisions[0]
+        kind = "storyline" if decisions[0]["kind"] == "storyline" else "decision"
+        message_id, data = decisions[0]["id"], decisions[0]
     timestamp = decisions[-1]["decided_at"] or iso(datetime.fromtimestamp(now, UTC))
     body = msgspec.json.encode(
         {"format": FORMAT, "type": f"tdtstream.{kind}", "timestamp": timestamp, "data": data}
     )
     signed = f"{message_id}.{int(now)}.".encode() + body
     signatures = (base64.b64encode(hmac.digest(key, signed, "sha256")).decode() for key in endpoint.keys)
-    return body, {
+    return body, endpoint.headers | {
         "webhook-id": message_id,
         "webhook-timestamp": str(int(now)),
         "webhook-signature": " ".join(f"v1,{signature}" for signature in signatures),

@@ -10,6 +10,7 @@ from tdtstream.core.decision import Decision
 from tdtstream.core.errors import TdtError
 from tdtstream.core.story import Story
 from tdtstream.core.storyline import Report
+from tdtstream.engine.corrections import Corrections
 from tdtstream.engine.registry import Registry
 from tdtstream.stores.documents import Documents
 from tdtstream.stores.redis.archive import RedisArchive
@@ -62,6 +63,7 @@ class Clustered:
 
     def announce(self, decisions: Sequence[Decision]) -> None:
         """They are filed here as well as by the worker, so that a second backfill finds them at once."""
+        Corrections(self._cluster.store).note(decisions)
         self._cluster.publish_decisions(decisions)
         self.archive.add(decisions)
 

@@ -1,6 +1,7 @@
 """The back end in one process and one SQLite file."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,8 +9,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tdtstream.alerts.courier import wait_for_room
+from tdtstream.alerts.dispatch import delivering
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.routing import enqueue
+from tdtstream.alerts.storylines import enqueue_storylines
 from tdtstream.backends.checkpoint import Checkpoint
 from tdtstream.core.decision import Decision
 from tdtstream.core.profile import Profile
@@ -43,7 +46,7 @@ class Standalone:
         self,
         path: Path,
         profile: Profile,
-        endpoints: Sequence[Endpoint] = (),
+        endpoints: Iterable[Endpoint] = (),
         clock: Callable[[], datetime] = utc_now,
         keep: int | None = None,
     ) -> None:
@@ -73,7 +76,16 @@ class Standalone:
             self._pipeline.score.prepare()
 
     def trouble(self) -> str | None:
-        return None
+        return self.db.failure
+
+    def delivering(self) -> AbstractContextManager[None]:
+        """Send alerts in the background."""
+
+        def registered(event_id: str) -> float:
+            event = self.registry.store.event(event_id)
+            return event.registered or 0 if event else math.inf
+
+        return delivering(self.outbox, self.endpoints, registered=registered, documents=self.documents)
 
     def storylines(self) -> Mapping[str, Sequence[Report]]:
         with self.db.writing(), self._checkpoints["discover"].current():
@@ -97,11 +109,14 @@ class Standalone:
         ):
             outcome = self._pipeline.process(batch, developments=True, storylines=True)
             self.archive.add(outcome.developed)
-            enqueue(self.outbox.within(sql), self.endpoints, outcome.decisions, self._clock().timestamp())
+            outbox, now = self.outbox.within(sql), self._clock().timestamp()
+            enqueue(outbox, self.endpoints, outcome.developed, now)
+            enqueue_storylines(outbox, self.endpoints, outcome.placements, now)
         return len(batch) - len(outcome.stories)
 
     def announce(self, decisions: Sequence[Decision]) -> None:
         with self.db.writing(), self._checkpoints["develop"].current():
+            self._pipeline.corrections.note(decisions)
             self.archive.add(self._pipeline.develop.process(decisions))
 
     def together(self) -> AbstractContextManager[object]:

@@ -23,7 +23,7 @@ app = typer.Typer(
 
 AlertsOption = Annotated[
     Path | None,
-    typer.Option("--alerts", envvar="TDTSTREAM_ALERTS", help="A TOML file of webhooks and Slack channels."),
+    typer.Option("--alerts", envvar="TDTSTREAM_ALERTS", help="A TOML file of the endpoints to alert."),
 ]
 Names = Annotated[
     list[str] | None, typer.Argument(metavar="[ENDPOINT]...", help="Every endpoint, if none is named.")
@@ -91,7 +91,7 @@ def resend(
 
 
 def _chosen(path: Path | None, names: list[str] | None) -> list["Endpoint"]:
-    from tdtstream.alerts.endpoints import read_endpoints
+    from tdtstream.alerts.endpoints_file import read_endpoints
 
     if path is None:
         raise BadInput("name the file of endpoints with --alerts or TDTSTREAM_ALERTS")

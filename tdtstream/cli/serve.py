@@ -1,6 +1,6 @@
 """`tdtstream serve`: the whole product on one machine, or the front end of a cluster."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, nullcontext
 from functools import partial
 from itertools import islice
@@ -16,6 +16,7 @@ from tdtstream.cli.inputs import FeedIntervalOption, FeedsOption, FieldsOption, 
 from tdtstream.core.errors import BadInput
 
 if TYPE_CHECKING:
+    from tdtstream.alerts.endpoints import Endpoint
     from tdtstream.backends.base import Backend
     from tdtstream.core.event import Event
     from tdtstream.core.story import Story
@@ -76,6 +77,7 @@ def serve(
     ] = False,
 ) -> None:
     """Run the news desk. Alone it tracks and alerts too; with --kafka or --redis, the workers do."""
+    from tdtstream.alerts.endpoints_file import WatchedEndpoints
     from tdtstream.backends.clustered import Clustered
     from tdtstream.desk.desk import Desk
     from tdtstream.reading import parse_fields, read_events
@@ -98,9 +100,10 @@ def serve(
             where = "for the cluster"
         else:
             file, profile = state or STATE, flags["profile"] or "default"
+            endpoints = WatchedEndpoints(alerts, server.address_of(listener)) if alerts else ()
             archive = _stories(warm or [], fields)
             backend, jobs = _alone(
-                stack, file, profile, reanalyse, keep, archive, alerts, feed or [], feed_interval
+                stack, file, profile, reanalyse, keep, archive, endpoints, feed or [], feed_interval
             )
             where = f"with its state in {file}"
         desk = Desk(backend)
@@ -116,27 +119,24 @@ def _alone(
     reanalyse: bool,
     keep: int | None,
     archive: Iterator["Story"],
-    alerts: Path | None,
+    endpoints: Iterable["Endpoint"],
     feeds: list[str],
     interval: float,
 ) -> tuple["Backend", list[Callable[[], object]]]:
     """The embedded back end, with its couriers and its poller running, and the job of watching the poller."""
-    from tdtstream.alerts.courier import delivering
-    from tdtstream.alerts.endpoints import read_endpoints
     from tdtstream.backends import standalone
     from tdtstream.core.profile import load_profile
     from tdtstream.feeds.fetching import feed_urls
     from tdtstream.feeds.poller import Poller
 
     profile, urls = load_profile(profile_name), feed_urls(feeds)
-    endpoints = read_endpoints(alerts) if alerts else []
     if reanalyse:
         standalone.reanalyse(state, profile)
     backend = stack.enter_context(closing(standalone.Standalone(state, profile, endpoints, keep=keep)))
     while batch := list(islice(archive, standalone.BATCH)):
         backend.warm(batch)
     backend.prepare()
-    stack.enter_context(delivering(backend.outbox, endpoints))
+    stack.enter_context(backend.delivering())
     polling = stack.enter_context(Poller(urls, backend.publish, backend, interval=interval).running())
     return backend, [polling.result]
 

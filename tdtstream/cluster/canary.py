@@ -1,4 +1,4 @@
-"""A canary is a story that passes through ingest and score, on every partition and shard. It is counted nowhere, and alerts nobody."""
+"""A canary is a story that passes through ingest and score. It is counted nowhere, and alerts nobody."""
 
 import time
 import uuid

@@ -24,6 +24,8 @@ SOURCES = {
     "learn": "decisions",
     "archive": "decisions",
 }
+NEEDED_STAGES = "needed-stages"
+"""The kind of document that is named for each optional stage on which an endpoint depends."""
 _LATE_SECONDS = 60
 _MOST_DEAD_LETTERS = 10_000
 
@@ -77,7 +79,8 @@ def _look_at_redis(cluster: Cluster, status: Status) -> None:
 
 def _look_at_kafka(cluster: Cluster, status: Status) -> None:
     with cluster.topics() as topics:
-        groups, sharding = topics.stages(), Sharding(cluster.documents, topics)
+        groups = topics.stages() | cluster.documents.all(NEEDED_STAGES).keys()
+        sharding = Sharding(cluster.documents, topics)
         for stage, source in SOURCES.items():
             if stage == "score":
                 scored = sharding.progress().complete()

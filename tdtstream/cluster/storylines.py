@@ -7,10 +7,11 @@ from kafka import TopicPartition
 
 from tdtstream.cluster.clients import PATIENCE
 from tdtstream.cluster.events_topic import Kafka
-from tdtstream.cluster.records import Message
+from tdtstream.cluster.records import Message, Record
 from tdtstream.cluster.settings import ClusterSettings
 from tdtstream.cluster.topics import Topics
-from tdtstream.core.storyline import Placement, Report, by_storyline
+from tdtstream.core.formats import unpack
+from tdtstream.core.storyline import FORMAT, Placement, Report, by_storyline
 
 _STATE = "discover-state"
 
@@ -26,6 +27,10 @@ def placement_message(settings: ClusterSettings, placement: Placement) -> Messag
     ]
     key = placement["storyline"].encode()
     return Message(settings.topic("storylines"), key, msgspec.json.encode(placement), headers)
+
+
+def placement_in(record: Record) -> Placement:
+    return unpack(record.value or b"", Placement, "a story's storyline", FORMAT, json=True)
 
 
 class StorylineReader:

@@ -7,7 +7,7 @@ import xxhash
 
 FORMAT = 1
 
-Kind = Literal["live", "update", "correction", "retraction", "successor", "backfill", "canary"]
+Kind = Literal["live", "update", "correction", "retraction", "successor", "backfill", "canary", "storyline"]
 
 
 class Origin(TypedDict):
@@ -26,6 +26,8 @@ class Decision(TypedDict):
     Matches that report one turn of an event share a `development`; one is `new` if it opens the development or
     changes one of its facts. `sentence` is the story's own that best says so, and `outlets` counts the sources
     that have the development so far. `carried` holds the fields and headers that ingest was told to pass on.
+    A story of the `backlog` was old when its feed was first read, and alerts nobody. The kind `storyline` goes only
+    to the endpoints that ask for it: its story brought that `storyline` to the number of sources that they named.
 
     Subscribers ignore kinds and fields that they do not know. Times are ISO 8601 in UTC.
     `ruled_out` says why a story that reached its threshold got a NO.
@@ -58,6 +60,8 @@ class Decision(TypedDict):
     new: NotRequired[bool]
     sentence: NotRequired[str]
     outlets: NotRequired[int]
+    backlog: NotRequired[bool]
+    storyline: NotRequired[str]
     origin: NotRequired[Origin]
     carried: NotRequired[dict[str, Any]]
 

@@ -10,6 +10,7 @@ from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
 from tdtstream.core.storyline import Placement
 from tdtstream.core.vectors import Weighed
+from tdtstream.engine.corrections import Corrections
 from tdtstream.engine.develop import Develop
 from tdtstream.engine.discover import Discover
 from tdtstream.engine.ingest import Ingest
@@ -57,6 +58,7 @@ class Pipeline:
         self.registry = Registry(store, profile)
         self.ingest = ingest or Ingest(store, profile.analyser)
         self.score = score or Score(store, profile)
+        self.corrections = Corrections(store)
         self._clock = clock
         self._withdrawals = Withdrawals(self.registry)
         self._reach = BATCH
@@ -90,6 +92,7 @@ class Pipeline:
             for part, scores in self.scores(weighed, everything)
             for decision in decide(self.profile, part, scores, everything, now)
         ]
+        decisions = self.corrections.process(weighed, decisions, now)
         developed = self.develop.process(decisions, weighed) if developments else []
         return Outcome(weighed, decisions, developed, self.discover.process(weighed) if storylines else [])
 

@@ -104,7 +104,9 @@ class Tracker:
     def backfill(self, event_id: str, since: str | datetime | None = None) -> list[Decision]:
         """The event's matches among the recent stories that came before it was added."""
         event = self._pipeline.registry.get(event_id)
-        return earlier_matches(self._recent, self._rescorer, event, since_from(since))
+        matches = earlier_matches(self._recent, self._rescorer, event, since_from(since))
+        self._pipeline.corrections.note(matches)
+        return matches
 
     def explain(self, event_id: str, story_id: str) -> dict[str, Any]:
         """A recent story decided by the event as it is now, with `words_for`, `words_against` and `words_missing`."""

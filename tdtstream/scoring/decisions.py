@@ -100,7 +100,7 @@ def blank_decision(weighed: Weighed, now: datetime | None) -> Decision:
     """A NO with no event, which is also what a retraction is."""
     story = weighed.story
     kind = weighed.kind
-    return {
+    blank: Decision = {
         "format": FORMAT,
         "id": decision_id("", story.id, weighed.edition or story.content, kind),
         "kind": kind,
@@ -125,3 +125,6 @@ def blank_decision(weighed: Weighed, now: datetime | None) -> Decision:
         "arrived_at": iso(weighed.arrived),
         "decided_at": iso(now),
     }
+    if story.backlog:
+        blank["backlog"] = True
+    return blank

@@ -61,10 +61,16 @@ class Change(msgspec.Struct, kw_only=True):
     bury: list[Delivery] = []
     remove: list[Delivery] = []
     notes: dict[str, Note] = {}
+    now: float | None = None
+    """Given with `add`, it tells a full outbox which deliveries are held for later."""
 
 
 class OutboxLimits(NamedTuple):
-    """For each endpoint. Past them the delivery due first dies, and the oldest dead one or note goes."""
+    """For each endpoint. Past them the delivery due first dies, and the oldest dead one or note goes.
+
+    But while those that are not yet due fill over half of a full outbox, the one due last dies: alerts under a long
+    embargo must not crowd out the live ones.
+    """
 
     waiting: int = 10_000
     dead: int = 10_000

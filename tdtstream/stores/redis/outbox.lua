@@ -36,10 +36,14 @@ for _, row in ipairs(change.bury) do
   end
 end
 
-local overflow = past_limit(due, limits.waiting)
-for i = 1, #overflow, 2 do
-  redis.call('ZADD', dead, last_score(dead) + 1, overflow[i])
+local function bury(popped)
+  for i = 1, #popped, 2 do redis.call('ZADD', dead, last_score(dead) + 1, popped[i]) end
 end
+
+local held = redis.call('ZCOUNT', due, '(' .. change.now, '+inf')
+local surplus = math.min(redis.call('ZCARD', due) - limits.waiting, held - math.floor(limits.waiting / 2))
+bury(redis.call('ZPOPMAX', due, math.max(surplus, 0)))
+bury(past_limit(due, limits.waiting))
 
 local dropped = past_limit(dead, limits.dead)
 for i = 1, #dropped, 2 do

@@ -43,6 +43,7 @@ class RedisOutbox:
     def apply(self, endpoint: str, change: Change) -> None:
         packed = {
             "limits": self.limits._asdict(),
+            "now": "+inf" if change.now is None else repr(change.now),
             "add": _rows(change.add),
             "postpone": _rows(change.postpone),
             "bury": _rows(change.bury),

@@ -65,6 +65,7 @@ class SqliteOutbox:
             dying = [(each.key, each.encode()) for each in change.bury]
             self._bury(endpoint, dying)
             if change.add:
+                self._bury(endpoint, self._held_too_many(endpoint, change.now))
                 self._bury(endpoint, self._overflow(endpoint))
             if change.notes:
                 self._write_notes(endpoint, change.notes)
@@ -101,6 +102,15 @@ class SqliteOutbox:
     def _remove(self, endpoint: str, key: str) -> bool:
         statement = "DELETE FROM alerts_waiting WHERE endpoint = ? AND key = ?"
         return self._db.execute(statement, (endpoint, key)).rowcount == 1
+
+    def _held_too_many(self, endpoint: str, now: float | None) -> list[tuple[str, str]]:
+        query = "SELECT count(*), count(*) FILTER (WHERE due > ?) FROM alerts_waiting WHERE endpoint = ?"
+        waiting, held = self._db.execute(query, (now, endpoint)).fetchone()
+        surplus = min(waiting - self.limits.waiting, held - self.limits.waiting // 2)
+        query = (
+            "SELECT key, delivery FROM alerts_waiting WHERE endpoint = ? ORDER BY due DESC, key DESC LIMIT ?"
+        )
+        return self._db.execute(query, (endpoint, max(surplus, 0))).fetchall()
 
     def _overflow(self, endpoint: str) -> list[tuple[str, str]]:
         query = """SELECT key, delivery FROM alerts_waiting WHERE endpoint = ?

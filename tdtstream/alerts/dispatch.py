@@ -1,0 +1,92 @@
+"""Running a courier for each endpoint, as endpoints come, change and go."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from typing import NamedTuple
+
+from tdtstream.alerts import notes
+from tdtstream.alerts.courier import TURN_SECONDS, Courier, Observer, Registered, unobserved
+from tdtstream.alerts.endpoints import Endpoint
+from tdtstream.alerts.sending import TIMEOUT_SECONDS
+from tdtstream.core.errors import TdtError
+from tdtstream.stores import losses
+from tdtstream.stores.documents import Documents
+from tdtstream.stores.outbox import Change, Note, Outbox
+
+_LOOK_EVERY_SECONDS = 1
+
+log = logging.getLogger("tdtstream.alerts")
+
+
+class _Running(NamedTuple):
+    endpoint: Endpoint
+    thread: threading.Thread
+    stop: threading.Event
+
+
+@contextmanager
+def delivering(
+    outbox: Outbox,
+    endpoints: Iterable[Endpoint],
+    observe: Observer = unobserved,
+    registered: Registered = lambda event_id: -1,
+    documents: Documents | None = None,
+) -> Iterator[None]:
+    """Deliver in the background. Leaving waits for the requests in flight; the rest stays in the outbox.
+
+    `endpoints` is gone through again every second. Deliveries that die are noted among the losses in `documents`.
+    """
+    leaving, running = threading.Event(), dict[str, _Running]()
+
+    def serve(endpoint: Endpoint, stop: threading.Event) -> None:
+        with closing(Courier(outbox, endpoint, observe, registered=registered)) as courier:
+            courier.run(stop)
+
+    def staff() -> None:
+        wanted = {endpoint.name: endpoint for endpoint in endpoints}
+        for name in [name for name, each in running.items() if wanted.get(name) != each.endpoint]:
+            running.pop(name).stop.set()
+        for name in wanted.keys() - running.keys():
+            stop = threading.Event()
+            thread = threading.Thread(target=serve, args=[wanted[name], stop], name=name, daemon=True)
+            running[name] = _Running(wanted[name], thread, stop)
+            thread.start()
+
+    def supervise() -> None:
+        while not leaving.wait(_LOOK_EVERY_SECONDS):
+            staff()
+            try:
+                for name in running:
+                    if documents is not None:
+                        report_dead(outbox, name, documents)
+            except TdtError as error:
+                log.debug("cannot look for dead deliveries: %s", error)
+
+    staff()
+    supervisor = threading.Thread(target=supervise, daemon=True)
+    supervisor.start()
+    try:
+        yield
+    finally:
+        leaving.set()
+        deadline = time.monotonic() + TURN_SECONDS + TIMEOUT_SECONDS
+        supervisor.join(TURN_SECONDS)
+        for each in list(running.values()):
+            each.stop.set()
+        for each in list(running.values()):
+            each.thread.join(max(0, deadline - time.monotonic()))
+
+
+def report_dead(outbox: Outbox, endpoint: str, documents: Documents) -> None:
+    """Note the deliveries that have died since the last call as lost."""
+    sizes = outbox.sizes(endpoint)
+    dead, last = sizes.dead + sizes.dropped, outbox.notes(endpoint, [notes.REPORTED]).get(notes.REPORTED)
+    round_number, reported = (last.version, int(last.text)) if last else (0, 0)
+    if dead > reported:
+        why = "they could not be delivered: see `tdtstream alerts dead`"
+        losses.note(documents, "alerts", f"endpoint {endpoint}", dead - reported, why, key=str(round_number))
+    if dead != reported:
+        outbox.apply(endpoint, Change(notes={notes.REPORTED: Note(round_number + 1, str(dead))}))
