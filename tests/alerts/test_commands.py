@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from tdtstream.alerts.courier import Courier
-from tdtstream.alerts.endpoints import read_endpoints
+from tdtstream.alerts.endpoints_file import read_endpoints
 from tdtstream.alerts.routing import enqueue
 from tdtstream.cli.app import app
 from tdtstream.core.errors import TdtError

@@ -11,7 +11,8 @@ import pytest
 from msgspec.structs import replace
 from standardwebhooks import WebhookVerificationError
 
-from tdtstream.alerts.courier import CLAIM_SECONDS, Courier, delivering, resend, wait_for_room
+from tdtstream.alerts.courier import CLAIM_SECONDS, Courier, resend, wait_for_room
+from tdtstream.alerts.dispatch import delivering
 from tdtstream.alerts.endpoints import Webhook
 from tdtstream.alerts.routing import enqueue
 from tdtstream.core.decision import iso

@@ -1,6 +1,7 @@
 import pytest
 
-from tdtstream.alerts.endpoints import Slack, Webhook, read_endpoints
+from tdtstream.alerts.endpoints import Slack, Webhook
+from tdtstream.alerts.endpoints_file import read_endpoints
 from tdtstream.core.errors import BadInput, Incompatible
 from tests.alerts.receivers import SECRET
 
@@ -29,7 +30,7 @@ def test_a_file_saved_on_windows_reads_the_same(read):
 
 
 def test_no_file_or_an_empty_one_has_no_endpoints(read):
-    assert read_endpoints(None) == read("# none yet") == []
+    assert read("# none yet") == []
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tdtstream.alerts.endpoints import Webhook, read_endpoints
+from tdtstream.alerts.endpoints import Webhook
+from tdtstream.alerts.endpoints_file import read_endpoints
 from tdtstream.alerts.sample import send_test_alert
 from tdtstream.cluster import Cluster
 from tdtstream.cluster.records import Message
