@@ -23,7 +23,7 @@ Send = Literal["all", "new", "none"]
 _OWN_HEADERS = re.compile(r"webhook-.*|content-(type|length)|host|transfer-encoding", re.IGNORECASE)
 
 
-class Briefing(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class BriefingTimes(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """When to send everything at once, in place of single alerts."""
 
     at: str | tuple[str, ...]
@@ -62,7 +62,7 @@ class Endpoint(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     events: frozenset[str] = frozenset()
     tags: frozenset[str] = frozenset()
     copies: bool = False
-    briefing: Briefing | None = None
+    briefing: BriefingTimes | None = None
     storylines: StorylineWatch | None = None
     desk_url: str = ""
     burst: Positive = 5

@@ -130,7 +130,9 @@ def show(backend: "Backend", event_id: Id) -> None:
 @with_backend
 def remove(backend: "Backend", event_id: Id) -> None:
     """Stop tracking an event, and forget it."""
-    backend.registry.remove(event_id)
+    from tdtstream.desk.desk import Desk
+
+    Desk(backend).remove(event_id)
     say(f"removed {event_id!r}")
 
 

@@ -1,7 +1,11 @@
 """Who carried a story."""
 
+from contextlib import suppress
+from urllib.parse import urlsplit
 
-def outlet_of(source: str | None, url: str | None) -> str | None:
-    """The source's name, folded, or else the story's web site. A story with neither is an outlet of its own."""
-    site = url.split("/")[2].removeprefix("www.") if url and url.count("/") >= 2 else None
-    return (source or site or "").casefold() or None
+
+def outlet_of(source: str | None, url: str | None) -> str:
+    """The story's source, or else its web site. Empty if it has neither."""
+    with suppress(ValueError):
+        return source or (urlsplit(url or "").hostname or "").removeprefix("www.")
+    return ""

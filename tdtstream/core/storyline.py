@@ -78,14 +78,3 @@ def has_reached(placement: Placement, sources: int, seconds: float) -> bool:
     """Whether that many independent sources have taken the storyline up within some span of that length."""
     times = placement["uptake"]
     return any(last - first <= seconds for first, last in zip(times, times[sources - 1 :], strict=False))
-
-
-def outlet_of(story: Story) -> str:
-    """Who published a story: its source, else the host of its address, else its feed. Empty if none is known."""
-    if story.source:
-        return story.source
-    try:
-        host = urlsplit(story.url).hostname if story.url else None
-    except ValueError:
-        host = None
-    return host.removeprefix("www.") if host else story.feed or ""

@@ -79,6 +79,9 @@ class Catalogue:
             lines = [line for line in lines if word in line.words]
         return [_current(line, seq) for line in lines]
 
+    def tags(self) -> list[str]:
+        return sorted({tag for line in self._caught_up() for tag in line.settings.tags}, key=str.casefold)
+
     def cursor(self) -> int | None:
         """A number that changes whenever any event does."""
         self._caught_up()

@@ -13,7 +13,7 @@ from tdtstream.core.vectors import Weighed
 from tdtstream.desk.desk import Desk
 from tdtstream.engine.recent import when
 from tdtstream.scoring.decisions import blank_decision
-from tdtstream.stores.archive import RETRACTIONS, Archive
+from tdtstream.stores.archive import RETRACTIONS, Archive, Filed
 
 
 @dataclass
@@ -30,6 +30,10 @@ class Match:
     verdict: bool | None = None
     judged: str | None = None
     """The story that got the `verdict`: a verdict on one story holds for its copies too."""
+    told: int | None = None
+    """The seq of its latest version that was new to the event, if any was."""
+    filed: int = 0
+    """The archive's number for that version's decision, or else for its first."""
     copies: list["Match"] = field(default_factory=list)
     """Filled in by `folded`."""
 
@@ -69,7 +73,7 @@ def of_event(
     A caller with many events can read the `retractions` once, and pass them.
     """
     retracted = retractions(desk.archive) if retracted is None else retracted
-    found = _filed(each.decision for each in desk.archive.of(event.id, limit=limit))
+    found = _filed(desk.archive.of(event.id, limit=limit))
     for verdict in event.verdicts:
         if verdict.yes and verdict.example.story.id not in found:
             found[verdict.example.story.id] = _confirmed(desk, event, verdict.example)
@@ -109,12 +113,14 @@ def _precedence(match: Match) -> tuple[bool, int]:
     return False, -match.decision["seq"] if match.corrected else match.decision["seq"]
 
 
-def _filed(decisions: Iterable[Decision]) -> dict[str, Match]:
+def _filed(decisions: Iterable[Filed]) -> dict[str, Match]:
     """By story. Of two decisions on one version, a YES overrules a correction, and a live one a backfill."""
+
+    def precedence(each: Filed) -> tuple[int, bool, bool]:
+        return each.decision["seq"], each.decision["decision"] == "YES", each.decision["kind"] != "backfill"
+
     found: dict[str, Match] = {}
-    for decision in sorted(
-        decisions, key=lambda d: (d["seq"], d["decision"] == "YES", d["kind"] != "backfill")
-    ):
+    for number, decision in sorted(decisions, key=precedence):
         story_id, yes = decision["story_id"], decision["decision"] == "YES"
         if match := found.get(story_id):
             match.corrected |= decision["seq"] > match.decision["seq"]
@@ -122,7 +128,9 @@ def _filed(decisions: Iterable[Decision]) -> dict[str, Match]:
         elif yes:
             source = decision["copy_of"] or story_id
             original = found[source].original if source in found else source
-            found[story_id] = Match(decision, original, corrected=decision["kind"] == "update")
+            found[story_id] = Match(decision, original, decision["kind"] == "update", filed=number)
+        if decision.get("new"):
+            found[story_id].told, found[story_id].filed = decision["seq"], number
     return found
 
 

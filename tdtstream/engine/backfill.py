@@ -16,7 +16,7 @@ def since_from(given: object) -> datetime | None:
     try:
         return time_from(given)
     except ValueError as error:
-        raise BadInput(f"since {quoted(given)} cannot be read: {error}") from None
+        raise BadInput(f"the time {quoted(given)} cannot be read: {error}") from None
 
 
 def earlier_matches(

@@ -66,7 +66,6 @@ class HttpFailure(msgspec.Struct):
 def page(request: Request, template: str, status: int = 200, **context: Any) -> Response:
     shared = {"path": request.scope["path"], "asked": request.query_params, "notice": None, "problem": None}
     shared |= {"has_token": bool(request.app.state.token), "pulse": getattr(request.state, "pulse", {})}
-    shared |= {"links": request.app.state.links}
     return HTMLResponse(_TEMPLATES.get_template(template).render(shared | context), status)
 
 

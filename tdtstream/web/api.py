@@ -1,5 +1,7 @@
 """The HTTP API. Each route's docstring is its entry in the OpenAPI description."""
 
+from collections.abc import Sequence
+from tdtstream.core.vectors import Weighed
 import re
 from contextlib import suppress
 from typing import Annotated
@@ -20,7 +22,7 @@ from tdtstream.stores.archive import NEWEST
 from tdtstream.web import export, intake, records, stream
 from tdtstream.web.answers import EventId, TheDesk, record
 from tdtstream.web.filters import event_path
-from tdtstream.web.parameters import Body, Limit, Offset, Words, api_router, read
+from tdtstream.web.parameters import Body, Filtered, Limit, Offset, Words, api_router, read
 from tdtstream.web.records import described
 
 api = api_router()
@@ -184,22 +186,26 @@ def add_stories(request: Request, desk: TheDesk, body: Body, wait: bool = False)
 @api.get("/stories", **described(records.Stories))
 def search_stories(
     desk: TheDesk,
+    filters: Filtered,
     q: Words = "",
     like: Annotated[list[str] | None, Query(max_length=MAX_EXAMPLES, description="Stories' ids.")] = None,
     offset: Offset = 0,
     limit: Limit = 20,
 ) -> Response:
     """The recent stories: all, or those with an id or some words, newest first; or those `like` some, closest first."""
-    if q and like:
-        raise BadInput("give q or like, not both")
+    if like and (q or any(filters)):
+        raise BadInput("give `like` alone, with no words or filters")
+    found: Sequence[Weighed]
+    unknown: list[str] = []
     if like:
         alike = desk.recent.like([desk.recent.get(story_id).vector for story_id in like])
         found = [outline for outline in alike if outline.story.id not in like]
     else:
-        found = desk.recent.search(q)
+        found = searched = desk.recent.search(q, *filters)
+        unknown = searched.unknown
     stories = desk.recent.whole(found[offset : offset + limit])
     return record(
-        records.Stories(len(found), [records.Retained(s.story, s.seq, s.arrived, s.copy_of) for s in stories])
+        records.Stories(len(found), [records.Retained(s.story, s.seq, s.arrived, s.copy_of) for s in stories], unknown)
     )
 
 
@@ -223,7 +229,7 @@ def _event(desk: Desk, definition: Definition, status: int = 200) -> Response:
     headers = {"etag": f'"{definition.version}"'}
     if status == 201:
         headers["location"] = f"/api{event_path(definition.id)}"
-    return record(records.registered(definition, desk.store.seq()), status, headers)
+    return record(records.registered(definition, desk.store.seq(), desk.registry.warnings(definition)), status, headers)
 
 
 def _is_as_given(stored: Definition, event: Event) -> bool:

@@ -16,11 +16,12 @@ from starlette.requests import ClientDisconnect
 from tdtstream.core.errors import BadInput, Conflict, NotFound, TdtError, Unavailable
 from tdtstream.desk.desk import Desk
 from tdtstream.reading import Fields
-from tdtstream.web import following, records
+from tdtstream.web import api, atom, breaking, briefings, editing, following, home, mending, pulse, records, registering, signing_in, timelines, wire
 from tdtstream.web.answers import TheDesk, failure, page, record
 from tdtstream.web.guard import Guard
-from tdtstream.web.pulse import note_pulse
 from tdtstream.web.sessions import Sessions
+
+_PAGES = (home, wire, breaking, briefings, atom, registering, timelines, following, editing, mending, pulse, signing_in)
 
 
 def create_app(
@@ -32,16 +33,10 @@ def create_app(
     app.openapi = cache(partial(records.openapi, app))  # type: ignore[method-assign]
     app.state.sessions = Sessions(token, desk.backend.documents) if token else None
     app.add_middleware(Guard, sessions=app.state.sessions)
-    modules = [
-        import_module(f"{__package__}.{each.name}") for each in iter_modules([str(Path(__file__).parent)])
-    ]
-    app.state.links = [module.LINK for module in modules if hasattr(module, "LINK")]
-    app.state.home_parts = [module.home_part for module in modules if hasattr(module, "home_part")]
-    for module in sorted(modules, key=lambda module: module is following):
-        if isinstance(routes := getattr(module, "api", None), APIRouter):
-            app.include_router(routes)
-        if pages := getattr(module, "router", None):
-            app.include_router(pages, include_in_schema=False, dependencies=[Depends(note_pulse)])
+    for routes in api.api, timelines.api, briefings.api, atom.api, breaking.api, home.api:
+        app.include_router(routes)
+    for pages in _PAGES:
+        app.include_router(pages.router, include_in_schema=False, dependencies=[Depends(pulse.note_pulse)])
     app.add_api_route("/healthz", _health, include_in_schema=False)
     app.add_api_route("/api", _reference, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))

@@ -14,8 +14,6 @@ from tdtstream.web.filters import event_path
 from tdtstream.web.parameters import Body, api_router, read
 from tdtstream.web.records import described
 
-LINK = ("/breaking", "Breaking")
-
 router, api = APIRouter(), api_router()
 
 _SHOWN = 20
@@ -47,7 +45,7 @@ def follow(breaking: TheBreaking, story: Annotated[str, Form()]) -> Response:
     followed = breaking.follow(story)
     if not followed.new:
         return go(event_path(followed.event_id))
-    return go(event_path(followed.event_id), done="registered", found=followed.filed)
+    return go(event_path(followed.event_id), done="registered", found=followed.filed, ask=1)
 
 
 @api.get("/storylines", **described(Ranking))

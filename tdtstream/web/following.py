@@ -19,9 +19,10 @@ router = APIRouter(prefix="/events/{event_id}")
 
 _PAGE = 25
 _COPIES_SHOWN = 20
+CARDS = 3
+"""How many questions are asked at a time."""
 
 
-@router.get("")
 @router.get("/matches")
 def show_matches(request: Request, desk: TheDesk, event_id: EventId, p: int = 1) -> Response:
     event = desk.registry.get(event_id)
@@ -97,6 +98,7 @@ def event_page(
         "brief": summary(event, desk.store.seq()),
         "verdicts": {verdict.example.story.id: verdict.yes for verdict in event.verdicts},
         "own": {example.story.id for example in (*event.examples, *event.counter_examples)},
-        "warnings": warnings(event),
+        "warnings": desk.registry.warnings(event),
+        "questions": len(desk.questions(event, CARDS)) if "ask" in request.query_params else 0,
     }
     return page(request, template, status, **shared | context)

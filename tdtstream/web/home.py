@@ -1,5 +1,16 @@
 """The home page: the events, and whatever needs someone's attention."""
 
+from itertools import islice
+from typing import Annotated
+from fastapi import Form
+from tdtstream.core.definition import Definition
+from tdtstream.desk.selection import Selection
+from tdtstream.desk.timeline import Turn, news
+from tdtstream.stores import losses
+from tdtstream.web.answers import record
+from tdtstream.web.parameters import api_router
+from tdtstream.web.records import described
+from tdtstream.web.visits import Visit, remember, visit_of
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
@@ -14,11 +25,13 @@ from tdtstream.desk.matches import Match
 from tdtstream.web import charts
 from tdtstream.web.answers import Paged, TheDesk, go, is_refresh, page
 
-router = APIRouter()
+router, api = APIRouter(), api_router()
 
 _PAGE = 25
 _DECISIONS_READ = 200
 """Of each event, the latest."""
+_EVENTS_WITH_NEWS = 12
+_TURNS_SHOWN = 4
 
 
 class EventRow(NamedTuple):
@@ -35,6 +48,7 @@ def list_events(
     request: Request,
     desk: TheDesk,
     q: str = "",
+    tag: str = "",
     order: Literal["active", "new", "name"] = "active",
     p: int = 1,
 ) -> Response:
@@ -44,7 +58,6 @@ def list_events(
         is_arrival
         and stories
         and not desk.catalogue.search()
-        and "/breaking" in dict(request.app.state.links)
     ):
         return go("/breaking")
     latest = desk.archive.latest()
@@ -53,9 +66,11 @@ def list_events(
         "new": lambda event: -event.registered,
         "name": lambda event: event.name.casefold(),
     }
-    events = Paged(sorted(desk.catalogue.search(q), key=orders[order]), p, _PAGE)
+    chosen = [event for event in desk.catalogue.search(q) if not tag or tag in event.tags]
+    events = Paged(sorted(chosen, key=orders[order]), p, _PAGE)
+    visit = visit_of(request, tag, desk.archive.last())
     now, retracted = desk.recent.now(), matches.retractions(desk.archive)
-    return page(
+    response = page(
         request,
         "events.html",
         events=events,
@@ -63,9 +78,52 @@ def list_events(
         q=q,
         order=order,
         stories=stories,
-        sections=[part(request, desk) for part in request.app.state.home_parts],
         now=now,
+        tag=tag,
+        visit=visit,
+        news=[] if q or p > 1 else _news(desk, tag, visit.since, latest),
+        events_shown=_EVENTS_WITH_NEWS,
+        turns_shown=_TURNS_SHOWN,
+        trouble=desk.backend.trouble(),
+        losses=losses.undismissed(desk.backend.documents),
     )
+    return remember(request, response, tag, visit)
+
+
+@router.post("/seen")
+def mark_as_read(request: Request, shown: Annotated[int, Form()], tag: Annotated[str, Form()] = "") -> Response:
+    back = go("/events", tag=tag) if tag else go("/events")
+    return remember(request, back, tag, Visit(shown, shown, 0))
+
+
+@router.post("/losses/dismiss")
+def dismiss_on_page(desk: TheDesk) -> Response:
+    losses.dismiss(desk.backend.documents)
+    return go("/events")
+
+
+@api.get("/losses", **described(list[losses.Loss]))
+def list_losses(desk: TheDesk) -> Response:
+    """What was skipped, expired or dropped, and has not been dismissed."""
+    return record(losses.undismissed(desk.backend.documents))
+
+
+@api.delete("/losses", **described(status=204))
+def dismiss_losses(desk: TheDesk) -> Response:
+    """Stop showing the losses so far."""
+    losses.dismiss(desk.backend.documents)
+    return Response(status_code=204)
+
+
+def _news(desk: Desk, tag: str, since: int, latest: Mapping[str, int]) -> list[tuple[Definition, list[Turn]]]:
+    """The most active events' turns that were filed after a number. What a backfill found is no news."""
+
+    def is_unseen(turn: Turn) -> bool:
+        return turn.lead.filed > since and turn.lead.decision["kind"] != "backfill"
+
+    events = sorted(Selection(tag=tag).events(desk, since), key=lambda event: -latest.get(event.id, 0))
+    unseen = ((event, list(filter(is_unseen, turns))) for event, turns in news(desk, events))
+    return list(islice((each for each in unseen if each[1]), _EVENTS_WITH_NEWS + 1))
 
 
 def _row(desk: Desk, event: EventSummary, now: datetime, retracted: Mapping[str, int]) -> EventRow:

@@ -1,5 +1,10 @@
 """What the API's routes take, for any module that adds some."""
 
+import re
+from datetime import datetime
+from typing import NamedTuple
+from tdtstream.engine.backfill import since_from
+from tdtstream.desk.selection import Selection
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -10,6 +15,8 @@ from tdtstream.core.errors import BadInput
 from tdtstream.reading import jsons
 
 T = TypeVar("T")
+
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def api_router() -> APIRouter:
@@ -29,7 +36,37 @@ Words = Annotated[str, Query(max_length=2_048, description="Words to look for.")
 def read(body: bytes, kind: type[T]) -> T:
     """A JSON body as a record of the given type. Raises BadInput."""
     try:
-        value: Any = jsons.decode(body.removeprefix(b"\xef\xbb\xbf"))
+        value: Any = jsons.decode(body)
         return msgspec.convert(value, kind)
     except (BadInput, msgspec.ValidationError) as error:
         raise BadInput(f"the body: {error}") from None
+
+
+async def _selection(
+    event: Annotated[str, Query(description="An event's id.")] = "",
+    tag: Annotated[str, Query(description="The events with this tag; all if neither is given.")] = "",
+) -> Selection:
+    return Selection(event, tag)
+
+
+Selected = Annotated[Selection, Depends(_selection)]
+
+
+class SearchFilters(NamedTuple):
+    since: datetime | None
+    until: datetime | None
+    source: str
+    feed: str
+
+
+async def _filters(
+    since: Annotated[str, Query(description="The earliest day or time.")] = "",
+    until: Annotated[str, Query(description="The latest day, which is included, or time.")] = "",
+    source: str = "",
+    feed: Annotated[str, Query(description="A feed's id.")] = "",
+) -> SearchFilters:
+    end = since_from(f"{until}T23:59:59.999999" if _DAY.fullmatch(until) else until)
+    return SearchFilters(since_from(since), end, source.strip(), feed)
+
+
+Filtered = Annotated[SearchFilters, Depends(_filters)]

@@ -12,7 +12,6 @@ from tdtstream.core.definition import Definition
 from tdtstream.core.event import Event
 from tdtstream.core.story import Story
 from tdtstream.desk.catalogue import EventState, EventSummary, summary
-from tdtstream.engine.registry import warnings
 from tdtstream.web.answers import HttpFailure
 
 VERSION = "1"
@@ -79,11 +78,14 @@ class Retained(msgspec.Struct):
 
 
 class Stories(msgspec.Struct):
+    """`unknown` has the words that were asked for and that no story has."""
+
     total: int
     stories: list[Retained]
+    unknown: list[str]
 
 
-def registered(definition: Definition, seq: int) -> Registered:
+def registered(definition: Definition, seq: int, warnings: list[str]) -> Registered:
     event = Event(
         id=definition.id,
         examples=tuple(example.story for example in definition.examples),
@@ -92,7 +94,7 @@ def registered(definition: Definition, seq: int) -> Registered:
     )
     brief = summary(definition, seq)
     verdicts = [Feedback(verdict.example.story.id, verdict.yes) for verdict in definition.verdicts]
-    return Registered(event, brief.version, brief.state, brief.registered, verdicts, warnings(definition))
+    return Registered(event, brief.version, brief.state, brief.registered, verdicts, warnings)
 
 
 def described(gives: Any = None, takes: Any = None, status: int = 200, media: str = "") -> dict[str, Any]:

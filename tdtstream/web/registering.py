@@ -1,5 +1,6 @@
 """The page that registers an event. The form holds all of the draft, and each change asks for the page again."""
 
+from tdtstream.desk.naming import free_id, suggested_name
 import re
 from datetime import datetime, timedelta
 from itertools import count, islice
@@ -27,6 +28,8 @@ router = APIRouter()
 
 _RESULTS = 8
 _OFFERED = 4
+_FOLDED = 2_000
+"""Copies are left out of a list of up to so many stories. A longer one would take too long to read."""
 _LOOK_BACK = {"day": timedelta(days=1), "week": timedelta(days=7)}
 
 
@@ -63,8 +66,8 @@ def carry_on(request: Request, desk: TheDesk, draft: Annotated[Draft, Form()]) -
         return _page(request, desk, draft)
     try:
         event = _event(request, desk, draft)
-        name = draft.name.strip() or _suggested_name(desk.registry.draft(event))
-        registered = desk.register(replace(event, id=_free_id(desk, name), name=name))
+        name = draft.name.strip() or suggested_name(desk.registry.draft(event).examples[0].story)
+        registered = desk.register(replace(event, id=free_id(desk, name), name=name))
     except (BadInput, NotFound) as error:
         return _page(request, desk, draft, without_event(str(error)))
     if draft.look_back == "none":
@@ -93,9 +96,8 @@ def _page(request: Request, desk: Desk, draft: Draft, problem: str | None = None
             problem = f"{error}, so it is left out"
     draft = draft.model_copy(update={"example": list(chosen)})
     found = desk.recent.search(draft.q)
-    results = Paged(
-        [outline for outline in found if not outline.copy_of] or found, draft.turn or draft.p, _RESULTS
-    )
+    originals = [outline for outline in found if not outline.copy_of] if len(found) <= _FOLDED else []
+    results = Paged(originals or found, draft.turn or draft.p, _RESULTS)
     listed = {outline.story.id for outline in results.items}
     context: dict[str, Any] = {"offered": [], "preview": None, "suggested": ""}
     if chosen or draft.article.strip():
@@ -112,7 +114,8 @@ def _page(request: Request, desk: Desk, draft: Draft, problem: str | None = None
         problem=problem,
         stories=desk.recent.count(),
         results=results,
-        cards=cards.of_outlines(desk, results.items, draft.q),
+        unknown=found.unknown,
+        cards=cards.of_outlines(desk, results.items, " ".join(found.words)),
         listed=listed,
         chosen={story_id: cards.headline(story, 110) for story_id, story in chosen.items()},
         sensitivity=draft.sensitivity,
@@ -128,15 +131,5 @@ def _outlook(desk: Desk, event: Definition, since: datetime | None, shown: set[s
         "offered": cards.of_outlines(desk, list(islice(fresh, _OFFERED))),
         "preview": outlook,
         "preview_cards": cards.of_decisions(desk, outlook.strongest + outlook.weakest),
-        "suggested": _suggested_name(event),
+        "suggested": suggested_name(event.examples[0].story),
     }
-
-
-def _suggested_name(event: Definition) -> str:
-    return cards.headline(event.examples[0].story, 70)
-
-
-def _free_id(desk: Desk, name: str) -> str:
-    stem = "-".join(re.findall(r"[^\W_]+", fold(name)))[:60].strip("-") or "event"
-    candidates = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    return next(event_id for event_id in candidates if desk.store.event(event_id) is None)

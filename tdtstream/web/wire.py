@@ -1,5 +1,7 @@
 """The pages of the wire: the recent stories, one story, and adding a file of them."""
 
+from tdtstream.web.parameters import Filtered
+from tdtstream.stores.feeds import FeedList
 from fastapi import APIRouter, Request, UploadFile
 from fastapi.responses import Response
 
@@ -11,12 +13,24 @@ router = APIRouter()
 
 _STORIES = 25
 _EVENTS = 12
+_SOURCES = 500
 
 
 @router.get("/stories")
-def list_stories(request: Request, desk: TheDesk, q: str = "", p: int = 1) -> Response:
-    found = Paged(desk.recent.search(q), p, _STORIES)
-    return page(request, "stories.html", found=found, cards=cards.of_outlines(desk, found.items, q), q=q)
+def list_stories(request: Request, desk: TheDesk, filters: Filtered, q: str = "", p: int = 1) -> Response:
+    found = desk.recent.search(q, *filters)
+    paged = Paged(found, p, _STORIES)
+    return page(
+        request,
+        "stories.html",
+        found=paged,
+        unknown=found.unknown,
+        cards=cards.of_outlines(desk, paged.items, " ".join(found.words)),
+        q=q,
+        filtered=any(filters),
+        sources=desk.recent.sources()[:_SOURCES],
+        feeds=FeedList(desk.backend.documents).reports(),
+    )
 
 
 @router.post("/stories")

@@ -11,3 +11,5 @@ history.replaceState(history.state, "", here);
 // A page that the browser kept for Back may be out of date, or signed out. It is asked for again, unseen.
 addEventListener("pagehide", ({ persisted }) => (document.documentElement.hidden = persisted));
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+
+document.querySelector("[data-print]")?.addEventListener("click", () => print());
