@@ -115,7 +115,7 @@ def _merit(wire: Wire, constants: Array) -> float:
     return float(f1 - COST_WEIGHT * cost - max(wire.one_pass.b3_f1 + MARGIN - f1, 0))
 
 
-@numba.njit
+@numba.njit  # type: ignore[untyped-decorator]
 def _place(
     near: Array,
     cosines: Array,
@@ -165,7 +165,7 @@ def _place(
     return given, given == np.arange(count)
 
 
-@numba.njit
+@numba.njit  # type: ignore[untyped-decorator]
 def _merged_into(now_in: Array, name: int) -> int:
     while now_in[name] != name:
         name = now_in[name]

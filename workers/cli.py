@@ -11,7 +11,13 @@ import typer
 from tdtstream.cli.alerts import AlertsOption, send_test
 from tdtstream.cli.common import VersionOption, run
 from tdtstream.cli.connect import flag, flags_for, with_cluster
-from tdtstream.cli.inputs import FeedIntervalOption, FeedsOption, FieldsOption
+from tdtstream.cli.inputs import (
+    AllowedHostsOption,
+    FeedIntervalOption,
+    FeedsOption,
+    FieldsOption,
+    PagePaceOption,
+)
 from tdtstream.core.errors import BadInput
 
 if TYPE_CHECKING:
@@ -216,15 +222,20 @@ def feeds(
     process: "Process",
     feed: FeedsOption = None,
     feed_interval: FeedIntervalOption = 300,
+    page_pace: PagePaceOption = 1,
+    allow_host: AllowedHostsOption = None,
 ) -> None:
-    """Poll RSS, Atom and JSON feeds, and publish what is new."""
-    from tdtstream.feeds.fetching import feed_urls
+    """Poll the listed feeds and those that --feed names, and publish what is new. Workers share them."""
+    from tdtstream.feeds.addresses import AddressGuard
+    from tdtstream.feeds.lists import named_feeds
+    from tdtstream.feeds.polling import PollSettings
 
     from .feeds import poll_feeds
 
-    if not (urls := feed_urls(feed or ())):
-        raise BadInput("name at least one feed with --feed or TDTSTREAM_FEEDS")
-    poll_feeds(process, cluster, urls, feed_interval)
+    named, guard = named_feeds(feed or ()), AddressGuard(allow_host or ())
+    poll_feeds(
+        process, cluster, named, PollSettings(feed_interval, pace=page_pace, guard=guard, named=[*named])
+    )
 
 
 def _run_several(cluster: "Cluster", process: "Process", stages: list[str] | None, **flags: Any) -> None:
@@ -232,8 +243,7 @@ def _run_several(cluster: "Cluster", process: "Process", stages: list[str] | Non
     named = [name.strip().lower() for given in stages or () for name in given.split(",") if name.strip()]
     if unknown := [name for name in named if name not in _STAGES]:
         raise BadInput(f"there is no stage {unknown[0]!r}: the stages are {', '.join(_STAGES)}")
-    idle = {"notify": flags["alerts"] is None, "feeds": not flags["feed"]}
-    chosen = named or [name for name in _STAGES if not idle.get(name)]
+    chosen = named or [name for name in _STAGES if name != "notify" or flags["alerts"]]
 
     def run_stage(stage: Callable[..., None], part: "Process") -> None:
         stage(cluster, part, **{name: flags[name] for name in _flags_of(stage)})
@@ -251,7 +261,7 @@ def _add_run() -> None:
     stages = typer.Argument(
         metavar="[STAGE]...",
         envvar="TDTSTREAM_STAGES",
-        help="All of them if none is named, but notify only with --alerts, and feeds only with --feed.",
+        help="All of them if none is named, but notify only with --alerts.",
     )
     own = inspect.Parameter(
         "stages", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[list[str] | None, stages]

@@ -10,6 +10,7 @@ from tdtstream.core.story import Story
 from tdtstream.core.storyline import Report
 from tdtstream.engine.registry import Registry
 from tdtstream.stores.archive import Archive
+from tdtstream.stores.base import LastingStore
 from tdtstream.stores.documents import Documents
 
 
@@ -18,7 +19,10 @@ class Backend(Protocol):
 
     @property
     def registry(self) -> Registry:
-        """With the store and the profile."""
+        """With the profile."""
+
+    @property
+    def store(self) -> LastingStore: ...
 
     @property
     def archive(self) -> Archive: ...

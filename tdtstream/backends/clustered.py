@@ -24,7 +24,7 @@ class Clustered:
     index_path = None
 
     def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+        self._cluster, self.store = cluster, cluster.store
         self._storylines = StorylineReader(cluster)
         self.archive = RedisArchive(cluster.store.scripts)
         self.registry = Registry(cluster.store, cluster.profile, self.archive)

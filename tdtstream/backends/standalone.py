@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, closing
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,13 +16,17 @@ from tdtstream.alerts.routing import enqueue
 from tdtstream.alerts.storylines import enqueue_storylines
 from tdtstream.backends.checkpoint import Checkpoint
 from tdtstream.core.decision import Decision
+from tdtstream.core.feed import FeedSettings
 from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
 from tdtstream.core.storyline import Report
 from tdtstream.engine.ingest import Ingest
 from tdtstream.engine.pipeline import Pipeline
 from tdtstream.engine.registry import Registry
+from tdtstream.feeds.poller import Poller
+from tdtstream.feeds.polling import PollSettings
 from tdtstream.stores.base import Limits
+from tdtstream.stores.feeds import FeedList
 from tdtstream.stores.sqlite.archive import SqliteArchive
 from tdtstream.stores.sqlite.database import Database
 from tdtstream.stores.sqlite.documents import SqliteDocuments
@@ -56,8 +61,8 @@ class Standalone:
         self.documents = SqliteDocuments(self.db)
         if keep is not None:
             self.documents.put("settings", "keep", b"%d" % keep)
-        store = SqliteStore(self.db, profile.analyser.name, _limits(self.documents))
-        self.registry = Registry(store, profile, self.archive)
+        self.store = SqliteStore(self.db, profile.analyser.name, _limits(self.documents))
+        self.registry = Registry(self.store, profile, self.archive)
         self.outbox = SqliteOutbox(path)
         self.endpoints = endpoints
         self._clock = clock
@@ -86,6 +91,14 @@ class Standalone:
             return event.registered or 0 if event else math.inf
 
         return delivering(self.outbox, self.endpoints, registered=registered, documents=self.documents)
+
+    def polling(
+        self, named: Mapping[str, FeedSettings], settings: PollSettings
+    ) -> AbstractContextManager[Future[None]]:
+        """Poll the listed feeds in the background, with those that --feed has `named`. See `Poller.running`."""
+        feeds = FeedList(self.documents)
+        feeds.adopt(named, drop_others=True)
+        return Poller(feeds, self.publish, self, settings).running()
 
     def storylines(self) -> Mapping[str, Sequence[Report]]:
         with self.db.writing(), self._checkpoints["discover"].current():

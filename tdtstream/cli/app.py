@@ -6,11 +6,15 @@ import typer
 
 from tdtstream.cli import (
     alerts,
+    backup,
+    briefing,
     cluster,
     discover,
     evaluate,
     events,
     explain,
+    feeds,
+    losses,
     operate,
     schema,
     serve,
@@ -46,13 +50,16 @@ app.command()(cluster.warm)
 app.command()(cluster.publish)
 app.command()(cluster.tail)
 app.add_typer(events.app, name="events")
+app.add_typer(feeds.app, name="feeds")
+app.command()(briefing.briefing)
 app.command()(explain.explain)
 app.command()(discover.breaking)
 app.command()(operate.status)
 app.command()(operate.check)
 app.add_typer(operate.dead_letters, name="dead-letters")
-app.command()(operate.backup)
-app.command()(operate.restore)
+app.add_typer(losses.app, name="losses")
+app.command()(backup.backup)
+app.command()(backup.restore)
 app.command()(operate.reanalyse)
 app.add_typer(alerts.app, name="alerts")
 app.command()(schema.schema)

@@ -1,12 +1,14 @@
 """The commands that set a system up, feed it and listen to it."""
 
 import sys
+from enum import StrEnum
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated
 
+import msgspec
 import typer
 
-from tdtstream.cli.common import emit, say
+from tdtstream.cli.common import emit, printable, say
 from tdtstream.cli.connect import with_cluster
 from tdtstream.cli.inputs import FieldsOption, Skipped
 from tdtstream.core.errors import BadInput
@@ -21,6 +23,12 @@ if TYPE_CHECKING:
 StoriesArgument = Annotated[
     str, typer.Argument(help="A file or a folder of stories, or - for standard input.")
 ]
+
+
+class Tailed(StrEnum):
+    decisions = "decisions"
+    developments = "developments"
+    storylines = "storylines"
 
 
 @with_cluster
@@ -101,6 +109,7 @@ def tail(
     from_beginning: Annotated[
         bool, typer.Option("--from-beginning", help="Start at the oldest one kept.")
     ] = False,
+    topic: Annotated[Tailed, typer.Option(case_sensitive=False, help="What to print.")] = Tailed.decisions,
     until_idle: Annotated[
         float | None, typer.Option(min=0, metavar="SECONDS", help="Stop when none has come for so long.")
     ] = None,
@@ -108,7 +117,10 @@ def tail(
     """Print decisions as they are published: one JSON record a line, unless this is a terminal."""
     from tdtstream.cluster.records import decision_in
 
-    for records in cluster.follow("decisions", from_beginning=from_beginning, until_idle=until_idle):
+    for records in cluster.follow(topic.value, from_beginning=from_beginning, until_idle=until_idle):
+        if topic is Tailed.storylines:
+            emit(msgspec.Raw(record.value) for record in records if record.value)
+            continue
         decisions = []
         for record in records:
             try:
@@ -120,11 +132,6 @@ def tail(
                 print(printable(_line(decision)), flush=True)
         else:
             emit(filter(None, decisions))
-
-
-def printable(text: str) -> str:
-    """A headline must not move the cursor."""
-    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def _line(decision: "Decision") -> str:

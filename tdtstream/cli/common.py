@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 from collections.abc import Iterable
 from typing import Annotated
@@ -48,6 +49,11 @@ VersionOption = Annotated[
 def say(message: str) -> None:
     """Messages go to stderr, so that stdout holds data alone."""
     print(message, file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """A headline must not move the cursor."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]", " ", text)
 
 
 def emit(records: Iterable[object]) -> None:

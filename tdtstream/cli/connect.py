@@ -18,7 +18,12 @@ _FLAGS = {
 }
 
 
-def flags_for(name: str, parameters: list[inspect.Parameter], make: Callable[..., Any]) -> Callable[..., Any]:
+Command = Callable[..., None]
+
+
+def flags_for(
+    name: str, parameters: list[inspect.Parameter], make: Callable[..., Any]
+) -> Callable[[Command], Command]:
     """A decorator that swaps a command's parameter for flags. `make` turns them into a context manager for it."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
@@ -60,7 +65,5 @@ def cluster_from(**flags: str | None) -> Any:
 
 CLUSTER_FLAGS = [flag(name, str | None, None, *about) for name, about in _FLAGS.items()]
 
-with_cluster: Callable[[Callable[..., None]], Callable[..., None]] = flags_for(
-    "cluster", CLUSTER_FLAGS, cluster_from
-)
+with_cluster = flags_for("cluster", CLUSTER_FLAGS, cluster_from)
 """Give a command the flags above, and pass it a Cluster as `cluster`."""

@@ -1,7 +1,8 @@
 """The flags of a command that works on the file of `tdtstream serve` as well as on a cluster."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,10 +11,13 @@ from tdtstream.core.errors import NotFound
 
 if TYPE_CHECKING:
     from tdtstream.backends.base import Backend
+    from tdtstream.cluster import Cluster
+    from tdtstream.stores.documents import Documents
+    from tdtstream.stores.sqlite.database import Database
 
 
 @contextmanager
-def backend_from(state: Path | None, **flags: str | None) -> Iterator["Backend"]:
+def backend_from(state: Path | None, may_be_new: bool = False, **flags: str | None) -> Iterator["Backend"]:
     """The state file if one is named, and the cluster if not."""
     if state is None:
         from tdtstream.backends.clustered import Clustered
@@ -24,15 +28,43 @@ def backend_from(state: Path | None, **flags: str | None) -> Iterator["Backend"]
     from tdtstream.backends.standalone import Standalone
     from tdtstream.core.profile import load_profile
 
-    if not state.is_file():
-        raise NotFound(f"there is no file {state}")
+    if not may_be_new:
+        _require(state)
     with closing(Standalone(state, load_profile(flags["profile"] or "default"))) as backend:
         yield backend
 
 
+@contextmanager
+def _system_from(state: Path | None, **flags: str | None) -> Iterator["Cluster | Database"]:
+    from tdtstream.stores.sqlite.database import Database
+
+    with closing(Database(_require(state))) if state else cluster_from(**flags) as system:
+        yield system
+
+
+@contextmanager
+def _documents_from(state: Path | None, **flags: str | None) -> Iterator["Documents"]:
+    from tdtstream.stores.sqlite.database import Database
+    from tdtstream.stores.sqlite.documents import SqliteDocuments
+
+    with _system_from(state, **flags) as system:
+        yield SqliteDocuments(system) if isinstance(system, Database) else system.documents
+
+
+def _require(state: Path) -> Path:
+    if not state.is_file():
+        raise NotFound(f"there is no file {state}")
+    return state
+
+
 _STATE = flag("state", Path | None, None, "FILE", "The file of `tdtstream serve`, in place of a cluster.")
 
-with_backend: Callable[[Callable[..., None]], Callable[..., None]] = flags_for(
-    "backend", [_STATE, *CLUSTER_FLAGS], backend_from
-)
+_FLAGS = [_STATE, *CLUSTER_FLAGS]
+
+with_backend = flags_for("backend", _FLAGS, backend_from)
 """Give a command those flags, and pass it a Backend as `backend`."""
+with_new_backend = flags_for("backend", _FLAGS, partial(backend_from, may_be_new=True))
+"""The same, but a state file that is not there is made."""
+with_system = flags_for("system", _FLAGS, _system_from)
+with_documents = flags_for("documents", _FLAGS, _documents_from)
+"""These two need no profile, and load no scorer."""

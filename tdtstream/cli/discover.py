@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tdtstream.cli.cluster import printable
-from tdtstream.cli.common import ProfileOption, WarmOption, emit, say
+from tdtstream.cli.common import ProfileOption, WarmOption, emit, printable, say
 from tdtstream.cli.desk import with_backend
 from tdtstream.cli.inputs import FieldsOption, Skipped
 from tdtstream.core.storyline import MOST_LISTED

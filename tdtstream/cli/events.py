@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 import typer
 
-from tdtstream.cli.cluster import printable
-from tdtstream.cli.common import emit, say
+from tdtstream.cli.common import emit, printable, say
 from tdtstream.cli.desk import with_backend
 from tdtstream.cli.inputs import FieldsOption
 from tdtstream.core.errors import BadInput
@@ -277,10 +276,8 @@ def _examples(
 
 
 def _warn_and_report(backend: "Backend", events: list["Definition"]) -> None:
-    from tdtstream.engine.registry import warnings
-
     for event in events:
-        for warning in warnings(event):
+        for warning in backend.registry.warnings(event):
             say(f"warning: {warning}")
     _report(backend, events)
 

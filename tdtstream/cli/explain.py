@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tdtstream.cli.cluster import printable
-from tdtstream.cli.common import emit
+from tdtstream.cli.common import emit, printable
 from tdtstream.cli.desk import with_backend
 
 if TYPE_CHECKING:

@@ -21,7 +21,26 @@ FeedsOption = Annotated[
         "--feed",
         envvar="TDTSTREAM_FEEDS",
         metavar="URL|FILE",
-        help="A feed to poll, or a file with one address a line. Repeat it for more.",
+        help="A feed to poll, or a file of them: OPML, or one address a line. Repeat it for more.",
+    ),
+]
+AllowedHostsOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--allow-host",
+        envvar="TDTSTREAM_ALLOW_HOSTS",
+        metavar="HOST",
+        help="A private host, HOST:PORT or network that feeds and articles may be fetched from. Repeatable.",
+    ),
+]
+PagePaceOption = Annotated[
+    float,
+    typer.Option(
+        "--page-pace",
+        envvar="TDTSTREAM_PAGE_PACE",
+        metavar="SECONDS",
+        min=0,
+        help="Between two articles that are fetched from one host.",
     ),
 ]
 FeedIntervalOption = Annotated[
@@ -40,10 +59,10 @@ class Skipped:
     """Pass one as `on_problem` to print each problem, and call `finish` once the output is written."""
 
     def __init__(self) -> None:
-        self.count = 0
+        self.count, self.first = 0, ""
 
     def __call__(self, problem: str) -> None:
-        self.count += 1
+        self.count, self.first = self.count + 1, self.first or problem
         say(f"skipped {problem}")
 
     def finish(self) -> None:

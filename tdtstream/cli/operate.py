@@ -1,28 +1,29 @@
 """The commands for looking after a running system. See docs/operations.md."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tdtstream.cli.common import FAILED, emit, say
+from tdtstream.cli.common import FAILED, emit, printable, say
 from tdtstream.cli.connect import with_cluster
+from tdtstream.cli.desk import with_system
 
 if TYPE_CHECKING:
     from tdtstream.cluster import Cluster
+    from tdtstream.stores.sqlite.database import Database
 
 dead_letters = typer.Typer(help="Records that could not be used.", no_args_is_help=True)
 
 
-@with_cluster
+@with_system
 def status(
-    cluster: "Cluster",
+    system: "Cluster | Database",
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON record.")] = False,
 ) -> None:
     """Show each stage's workers and lag, and what is wrong. The exit status is 1 if anything is."""
-    from tdtstream.cluster.status import survey
+    from tdtstream.backends.surveying import survey
 
-    found = survey(cluster)
+    found = survey(system)
     if as_json:
         emit([found])
     else:
@@ -34,7 +35,9 @@ def status(
             for stage in found.stages:
                 print(f"{stage.stage:16}{len(stage.workers):8}{stage.lag:12,}{stage.behind_seconds:10,.0f} s")
             print()
-        print("\n".join(f"problem: {problem}" for problem in found.problems) or "Nothing is wrong.")
+        print(
+            "\n".join(f"problem: {printable(problem)}" for problem in found.problems) or "Nothing is wrong."
+        )
     if found.problems:
         raise typer.Exit(FAILED)
 
@@ -49,25 +52,6 @@ def check(
 
     count, seconds = canary.check(cluster, timeout)
     print(f"ok: {count} of {count} canaries were decided in {seconds:.2f} seconds")
-
-
-@with_cluster
-def backup(cluster: "Cluster", file: Annotated[Path, typer.Argument(dir_okay=False)]) -> None:
-    """Write the events to a file, with their backgrounds and the counts."""
-    from tdtstream.cluster.backup import back_up
-
-    say(f"events written to {file}: {back_up(cluster, file)}")
-
-
-@with_cluster
-def restore(cluster: "Cluster", file: Annotated[Path, typer.Argument(dir_okay=False)]) -> None:
-    """Bring back the events of a backup. A system that has taken no story gets its counts too."""
-    from tdtstream.cluster import backup
-
-    restored = backup.restore(cluster, file)
-    say(f"events restored: {restored.events}")
-    if not restored.exact:
-        say("warning: this system has other backgrounds or another analyser, so their scores will differ")
 
 
 @with_cluster

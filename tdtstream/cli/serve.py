@@ -12,22 +12,29 @@ import typer
 from tdtstream.cli.alerts import AlertsOption
 from tdtstream.cli.common import WarmOption, say
 from tdtstream.cli.connect import CLUSTER_FLAGS, cluster_from, flags_for
-from tdtstream.cli.inputs import FeedIntervalOption, FeedsOption, FieldsOption, Skipped
+from tdtstream.cli.inputs import (
+    AllowedHostsOption,
+    FeedIntervalOption,
+    FeedsOption,
+    FieldsOption,
+    PagePaceOption,
+    Skipped,
+)
 from tdtstream.core.errors import BadInput
 
 if TYPE_CHECKING:
     from tdtstream.alerts.endpoints import Endpoint
     from tdtstream.backends.base import Backend
+    from tdtstream.backends.standalone import Standalone
     from tdtstream.core.event import Event
     from tdtstream.core.story import Story
     from tdtstream.desk.desk import Desk
     from tdtstream.reading import Fields
+    from tdtstream.stores.documents import Documents
 
 STATE = Path("tdtstream.db")
 
-_with_flags: Callable[[Callable[..., None]], Callable[..., None]] = flags_for(
-    "flags", CLUSTER_FLAGS, lambda **flags: nullcontext(flags)
-)
+_with_flags = flags_for("flags", CLUSTER_FLAGS, lambda **flags: nullcontext(flags))
 
 
 @_with_flags
@@ -59,6 +66,8 @@ def serve(
     ] = None,
     feed: FeedsOption = None,
     feed_interval: FeedIntervalOption = 300,
+    page_pace: PagePaceOption = 1,
+    allow_host: AllowedHostsOption = None,
     alerts: AlertsOption = None,
     field: FieldsOption = None,
     warm: WarmOption = None,
@@ -80,11 +89,15 @@ def serve(
     from tdtstream.alerts.endpoints_file import WatchedEndpoints
     from tdtstream.backends.clustered import Clustered
     from tdtstream.desk.desk import Desk
+    from tdtstream.feeds.addresses import AddressGuard
+    from tdtstream.feeds.lists import named_feeds
+    from tdtstream.feeds.polling import PollSettings
     from tdtstream.reading import parse_fields, read_events
     from tdtstream.web import server
 
     server.stop_on_signals()
     fields, token = parse_fields(field), (token or "").strip()
+    guard = AddressGuard(allow_host or ())
     starting = read_events(events, fields) if events else []
     for path in (*(stories or ()), *(warm or ())):
         if path != "-" and not Path(path).exists():
@@ -102,11 +115,12 @@ def serve(
             file, profile = state or STATE, flags["profile"] or "default"
             endpoints = WatchedEndpoints(alerts, server.address_of(listener)) if alerts else ()
             archive = _stories(warm or [], fields)
-            backend, jobs = _alone(
-                stack, file, profile, reanalyse, keep, archive, endpoints, feed or [], feed_interval
-            )
+            named = named_feeds(feed or ())
+            backend = alone = _alone(stack, file, profile, reanalyse, keep, archive, endpoints)
+            polling = PollSettings(feed_interval, pace=page_pace, guard=guard, named=[*named])
+            jobs.append(stack.enter_context(alone.polling(named, polling)).result)
             where = f"with its state in {file}"
-        desk = Desk(backend)
+        desk = Desk(backend, guard)
         say(f"The desk is at {server.address_of(listener)}, {where}.")
         jobs.append(partial(_take_in, desk, stories or [], starting, fields))
         server.run(desk, listener, jobs, token, fields)
@@ -120,16 +134,12 @@ def _alone(
     keep: int | None,
     archive: Iterator["Story"],
     endpoints: Iterable["Endpoint"],
-    feeds: list[str],
-    interval: float,
-) -> tuple["Backend", list[Callable[[], object]]]:
-    """The embedded back end, with its couriers and its poller running, and the job of watching the poller."""
+) -> "Standalone":
+    """The embedded back end, warmed, and with its couriers running."""
     from tdtstream.backends import standalone
     from tdtstream.core.profile import load_profile
-    from tdtstream.feeds.fetching import feed_urls
-    from tdtstream.feeds.poller import Poller
 
-    profile, urls = load_profile(profile_name), feed_urls(feeds)
+    profile = load_profile(profile_name)
     if reanalyse:
         standalone.reanalyse(state, profile)
     backend = stack.enter_context(closing(standalone.Standalone(state, profile, endpoints, keep=keep)))
@@ -137,15 +147,22 @@ def _alone(
         backend.warm(batch)
     backend.prepare()
     stack.enter_context(backend.delivering())
-    polling = stack.enter_context(Poller(urls, backend.publish, backend, interval=interval).running())
-    return backend, [polling.result]
+    return backend
 
 
-def _stories(paths: list[str], fields: "Fields | None") -> Iterator["Story"]:
+def _stories(
+    paths: list[str], fields: "Fields | None", documents: "Documents | None" = None
+) -> Iterator["Story"]:
     from tdtstream.reading import read_stories
+    from tdtstream.stores import losses
 
     skipped = Skipped()
-    return (story for path in paths for story in read_stories(path, fields, skipped))
+    try:
+        for path in paths:
+            yield from read_stories(path, fields, skipped)
+    finally:
+        if documents and skipped.count:
+            losses.note(documents, "records", "serve's input", skipped.count, skipped.first)
 
 
 def _take_in(desk: "Desk", paths: list[str], events: list["Event"], fields: "Fields | None") -> None:
@@ -153,6 +170,6 @@ def _take_in(desk: "Desk", paths: list[str], events: list["Event"], fields: "Fie
     from tdtstream.desk.loading import load
 
     # A pipe may be a live wire, where a story must not wait for a batch to fill.
-    count = load(desk, _stories(paths, fields), events, 1 if "-" in paths else BATCH)
+    count = load(desk, _stories(paths, fields, desk.backend.documents), events, 1 if "-" in paths else BATCH)
     if paths:
         say(f"stories read: {count}")

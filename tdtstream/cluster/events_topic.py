@@ -20,6 +20,7 @@ from tdtstream.core import definition as definitions
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput, Unavailable
 from tdtstream.core.formats import unpack
+from tdtstream.stores.redis.scripts import Run
 from tdtstream.stores.redis.store import RedisStore, Revised
 
 MAX_EVENT_BYTES = MAX_RECORD_BYTES - 2**16
@@ -96,7 +97,7 @@ class DurableStore(RedisStore):
         self._kafka = kafka
         self._deferring = False
 
-    def restarted(self, run: str) -> None:
+    def restarted(self, run: Run) -> None:
         """Make good what Redis lost: the changes to events, and the seqs that were given out."""
         found, revisions = self.found_after_restart(run)
         with self._kafka.topics() as topics:

@@ -15,6 +15,7 @@ from tdtstream.cluster.topics import Topics
 from tdtstream.core.errors import BadInput, Conflict, Emptied, Incompatible
 from tdtstream.core.story import Story
 from tdtstream.engine.ingest import Ingest
+from tdtstream.stores import losses
 from tdtstream.stores.memory import MemoryStore
 
 Say = Callable[[str], None]
@@ -58,6 +59,9 @@ def initialise(cluster: Cluster, partitions: int, replication: int | None, recov
                     "give the system's --profile"
                 ) from None
             _rebuild(cluster, recorded, _sent_lately(cluster, topics), say)
+            if "notify" in topics.stages():
+                why = "Redis was emptied, with any that were still waiting to be delivered"
+                losses.note(cluster.documents, "alerts", "notify", None, why)
             return
     if lost := [event.id for event in recorded.ahead_of(store.revisions())]:
         if not recover:

@@ -12,8 +12,10 @@ from tdtstream.cluster.records import arrival_time
 from tdtstream.cluster.shards import Sharding
 from tdtstream.cluster.topics import Offsets, Topics
 from tdtstream.core.errors import TdtError
+from tdtstream.stores import feeds
+from tdtstream.stores.documents import Documents
 from tdtstream.stores.losses import Loss, undismissed
-from tdtstream.stores.redis.risks import redis_risks
+from tdtstream.stores.redis.risks import is_nearly_full, redis_risks
 
 SOURCES = {
     "ingest": "stories",
@@ -69,12 +71,17 @@ def _look_at_redis(cluster: Cluster, status: Status) -> None:
     state = cluster.store.state()
     status.events, status.stories = state.events, state.seq
     status.problems += redis_risks(cluster.store.scripts)
-    with cluster.store.scripts.errors():
-        memory = cluster.store.scripts.client.execute_command("INFO", "memory")  # type: ignore[no-untyped-call]
-    if 0 < 0.9 * memory.get("maxmemory", 0) < memory["used_memory"]:
+    if is_nearly_full(cluster.store.scripts):
         status.problems.append(
             "Redis is nearly out of memory, and ingest stops when it is: raise `maxmemory`"
         )
+
+
+def look_at_documents(documents: Documents, status: Status) -> None:
+    """Add the losses that nobody has dismissed, and the feeds that need attention."""
+    status.losses = undismissed(documents)
+    status.problems += [f"{loss}. Once seen to, run `tdtstream losses dismiss`" for loss in status.losses]
+    status.problems += feeds.problems(feeds.FeedList(documents).reports())
 
 
 def _look_at_kafka(cluster: Cluster, status: Status) -> None:
@@ -88,8 +95,7 @@ def _look_at_kafka(cluster: Cluster, status: Status) -> None:
                     _look_at_stage(topics, shard.group, shard.command, source, status, scored)
             elif stage == "ingest" or stage in groups:
                 _look_at_stage(topics, stage, stage, source, status, {})
-        status.losses = undismissed(cluster.documents)
-        status.problems += [f"{loss}. Once seen to, run `tdtstream losses dismiss`" for loss in status.losses]
+        look_at_documents(cluster.documents, status)
         letters = dead_letters.waiting(topics, topics.ends("dead-letters"))
         status.dead_letters = count = sum(1 for _ in islice(letters, _MOST_DEAD_LETTERS))
         if count:

@@ -2,11 +2,8 @@
 
 from collections.abc import Iterable
 from typing import Literal, TypedDict
-from urllib.parse import urlsplit
 
 import msgspec
-
-from tdtstream.core.story import Story
 
 FORMAT = 1
 

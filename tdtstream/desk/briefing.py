@@ -64,7 +64,11 @@ class Briefing(msgspec.Struct, frozen=True):
 
 
 def briefing(
-    desk: Desk, selection: Selection, first: str | None = None, last: str | None = None, time_zone: str = "UTC"
+    desk: Desk,
+    selection: Selection,
+    first: str | None = None,
+    last: str | None = None,
+    time_zone: str = "UTC",
 ) -> Briefing:
     """With no last day, it runs to the day that the wire has reached. With no first day, it covers a week."""
     title, zone = selection.title(desk), _zone(time_zone)

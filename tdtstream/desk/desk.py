@@ -13,6 +13,8 @@ from tdtstream.engine.backfill import earlier_matches
 from tdtstream.engine.questions import Question, Questions
 from tdtstream.engine.recent import Recent
 from tdtstream.engine.rescoring import Rescorer
+from tdtstream.feeds.addresses import AddressGuard
+from tdtstream.stores.feeds import FeedList
 
 NEAR = 0.5
 """A near miss scores at least this share of the threshold."""
@@ -21,8 +23,10 @@ NEAR = 0.5
 class Desk:
     """Safe for threads."""
 
-    def __init__(self, backend: Backend) -> None:
-        self.backend = backend
+    def __init__(self, backend: Backend, guard: AddressGuard | None = None) -> None:
+        """`guard` says which addresses its users may have it fetch. By default, the public ones."""
+        self.backend, self.guard = backend, guard or AddressGuard()
+        self.feeds = FeedList(backend.documents)
         self.registry, self.archive = backend.registry, backend.archive
         self.store, self.profile = self.registry.store, self.registry.profile
         self.recent = Recent(self.store, self.profile.analyser, backend.index_path)

@@ -10,7 +10,6 @@ from tdtstream.core.definition import Definition
 from tdtstream.core.vectors import Weighed
 from tdtstream.desk.desk import Desk
 from tdtstream.engine.recent import time_of
-from tdtstream.engine.registry import warnings
 from tdtstream.engine.rescoring import Hit
 from tdtstream.scoring.rules import Rules
 from tdtstream.text.analyser import Analyser
@@ -43,7 +42,7 @@ def preview(desk: Desk, draft: Definition, since: datetime | None = None) -> Pre
     """With `since`, the stories and matches are those from then on, which a backfill from then would file."""
     stories, thresholds = desk.recent.outlines(), desk.rescorer.thresholds(draft)
     model, settings = desk.rescorer.model(draft), draft.settings
-    hits = desk.rescorer.hits(draft, stories, min(thresholds.values()))
+    hits = desk.recent.hits(desk.rescorer, draft, min(thresholds.values()))
     worded = desk.recent.whole([hit.story for hit in hits]) if settings.require or settings.exclude else []
     whole = {story.seq: story for story in worded}
     hits = [
@@ -59,7 +58,6 @@ def preview(desk: Desk, draft: Definition, since: datetime | None = None) -> Pre
     alerts = [hit.score for hit in hits if not hit.story.copy_of and now - time_of(hit.story) <= span]
     if since:
         hits = [hit for hit in hits if time_of(hit.story) >= since]
-        stories = [story for story in stories if time_of(story) >= since]
     levels = [
         Forecast(
             sensitivity,
@@ -70,7 +68,14 @@ def preview(desk: Desk, draft: Definition, since: datetime | None = None) -> Pre
     ]
     matches = [hit for hit in hits if hit.score >= model.bar.threshold]
     ends = _decided(desk, draft, matches[:SHOWN] + matches[SHOWN:][-SHOWN:])
-    return Preview(len(stories), round(span / _DAY, 2), levels, ends[:SHOWN], ends[SHOWN:], warnings(draft))
+    return Preview(
+        len(desk.recent.search("", since)),
+        round(span / _DAY, 2),
+        levels,
+        ends[:SHOWN],
+        ends[SHOWN:],
+        desk.registry.warnings(draft),
+    )
 
 
 def _span(draft: Definition, stories: Sequence[Weighed], now: datetime) -> timedelta:

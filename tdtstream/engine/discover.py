@@ -9,8 +9,9 @@ from tdtstream.core import storyline, vectors
 from tdtstream.core.decision import iso
 from tdtstream.core.errors import Incompatible, require_format
 from tdtstream.core.formats import unpack
+from tdtstream.core.outlets import outlet_of
 from tdtstream.core.profile import Profile
-from tdtstream.core.storyline import WINDOW, Placement, Report, by_storyline, outlet_of
+from tdtstream.core.storyline import WINDOW, Placement, Report, by_storyline
 from tdtstream.core.vectors import Vector, Weighed
 from tdtstream.engine.storyline_window import Member, StorylineWindow, Tally
 from tdtstream.scoring.compiled.neighbours import heaviest
@@ -121,7 +122,16 @@ class Discover:
         self._wire.stories += 1
         embargoed = int(story.embargoed.timestamp()) if story.embargoed else 0
         copy, number = original is not None, self._wire.stories
-        member = Member(story.id, name, outlet_of(story), time, copy, embargoed, number, bridge)
+        member = Member(
+            story.id,
+            name,
+            outlet_of(story.source, story.url) or story.feed or "",
+            time,
+            copy,
+            embargoed,
+            number,
+            bridge,
+        )
         window.add(member, vector)
         merged = self._merge(bridge) if bridge and earlier is None else []
         return self._placement(weighed, member.storyline, first, earlier is not None, merged)

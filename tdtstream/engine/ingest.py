@@ -15,6 +15,7 @@ from tdtstream.engine.entries import vector_of
 from tdtstream.stores.base import Arrival, Entry, Store
 from tdtstream.text import copies
 from tdtstream.text.analyser import Analyser, plain
+from tdtstream.text.identifying import settled
 from tdtstream.text.weighting import ltc
 
 _LONGEST_CHAIN = 8
@@ -35,7 +36,7 @@ class Ingest:
     ) -> None:
         self.store = store
         self.analyser = Analyser.of(analyser)
-        self._name = analyser.name
+        self._name, self._language = analyser.name, analyser.language
         self._analysed, self._find_copies = analysed, find_copies
 
     def process(
@@ -89,6 +90,7 @@ class Ingest:
     def _analyse(self, story: Story, embedding: bytes, origin: str, arrived: datetime | None) -> Arrival:
         if story.withdrawn:
             return Arrival(story, b"", b"", b"", [], origin, arrived)
+        story = settled(story, self._language)
         text = self.analyser.words(story.text, story)
         terms, tf = self.analyser.tally(self.analyser.words(story.title, story), text)
         bands = copies.bands(self.analyser, story, plain(text))

@@ -136,7 +136,8 @@ class Questions:
     def _margins(self, event: Definition, scores: Sequence[float]) -> Floats:
         """Against the threshold that the event would have with no verdict."""
         ratios = np.array(scores, float) / threshold_of(self._profile, replace(event, verdicts=()))
-        return np.log(ratios.clip(math.exp(-_WIDEST_MARGIN), math.exp(_WIDEST_MARGIN)))
+        margins: Floats = np.log(ratios.clip(math.exp(-_WIDEST_MARGIN), math.exp(_WIDEST_MARGIN)))
+        return margins
 
     def _askable(self, event: Definition, hits: Iterator[Hit]) -> Iterator[Question]:
         """Not a story that is gone, overtaken or embargoed, nor one that the event's own rules decide."""

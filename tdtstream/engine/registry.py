@@ -1,5 +1,6 @@
 """Adding, changing and teaching events. Every change is a new version, set by compare-and-set."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from datetime import MAXYEAR, datetime
 from typing import Any
@@ -16,6 +17,7 @@ from tdtstream.engine.entries import vector_of
 from tdtstream.engine.ingest import Ingest
 from tdtstream.stores.archive import Archive
 from tdtstream.stores.base import Store
+from tdtstream.text.identifying import WIRE_SAMPLE, language_warning, settled_example, wire_languages
 from tdtstream.text.words import split
 
 THIN = 15
@@ -35,6 +37,7 @@ class Registry:
         self.store = store
         self.profile = profile
         self._archive = archive
+        self._wire_languages = 0, Counter[str]()
         self._ingest = Ingest(store, profile.analyser)
 
     def get(self, event_id: str) -> Definition:
@@ -173,6 +176,35 @@ class Registry:
 
         return self.change(event_id, forget, version)
 
+    def warnings(self, event: Definition) -> list[str]:
+        """What a person who has just registered or changed this event should know."""
+        examples = event.examples
+        pasted = any(example.seq == PASTED for example in examples)
+        stories, default = [example.story for example in examples], self.profile.analyser.language
+        if event.unfounded:
+            warning = "the wire has withdrawn its examples, so it matches nothing until it gets another"
+        elif pasted and (foreign := language_warning(stories, default, self._languages())):
+            warning = foreign
+        elif pasted and all(len(example.vector) < THIN for example in examples):
+            warning = (
+                f"no example has {THIN} distinct words. "
+                "That is enough for a wire of headlines; to find articles, give a whole article"
+            )
+        else:
+            return []
+        return [f"event {event.id!r}: {warning}"]
+
+    def _languages(self) -> Counter[str]:
+        """Those of the latest stories. They are counted again when the wire has moved on by a tenth of those."""
+        seq, (counted_at, languages) = self.store.seq(), self._wire_languages
+        if not counted_at <= seq <= counted_at + min(counted_at, WIRE_SAMPLE) // 10:
+            latest = self.store.entries(range(max(seq - WIRE_SAMPLE, 0) + 1, seq + 1))
+            languages = wire_languages(
+                (each.arrival.story for each in latest), self.profile.analyser.language
+            )
+            self._wire_languages = seq, languages
+        return languages
+
     def reweighed(self, definition: Definition) -> Definition:
         """The definition with its stories weighed by this analyser, as if pasted. Nothing is stored."""
 
@@ -219,6 +251,7 @@ class Registry:
         raise NotFound(f"event {event_id!r}: no recent story has the id {story_id!r}")
 
     def _pasted(self, story: Story) -> Example:
+        story = settled_example(story, self.profile.analyser.language, self._languages())
         return Example(story, self._ingest.weigh(story).vector)
 
     def change(
@@ -241,19 +274,6 @@ class Registry:
             except Conflict:
                 continue
         raise Conflict(f"event {event_id!r} keeps changing: try again")
-
-
-def warnings(definition: Definition) -> list[str]:
-    """What a person who has just registered or changed this event should know."""
-    name, examples = f"event {definition.id!r}", definition.examples
-    if definition.unfounded:
-        return [f"{name}: the wire has withdrawn its examples, so it matches nothing until it gets another"]
-    if all(len(one.vector) < THIN for one in examples) and any(one.seq == PASTED for one in examples):
-        return [
-            f"{name}: no example has {THIN} distinct words. "
-            "That is enough for a wire of headlines; to find articles, give a whole article"
-        ]
-    return []
 
 
 def _edited(old: Definition, new: Definition) -> tuple[str, ...]:

@@ -1,12 +1,13 @@
 """The whole engine in one process: the package's public class."""
 
 import logging
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 
@@ -20,15 +21,26 @@ from tdtstream.engine.evidence import evidence
 from tdtstream.engine.pipeline import BATCH, Pipeline
 from tdtstream.engine.questions import Questions
 from tdtstream.engine.recent import Recent
-from tdtstream.engine.registry import warnings
 from tdtstream.engine.rescoring import Rescorer
 from tdtstream.reading import event_from, parse_fields, story_from
+from tdtstream.stores.files import read_record, write_record
 from tdtstream.stores.memory import MemoryStore
 
 log = logging.getLogger("tdtstream")
 
 Stories = Iterable[Mapping[str, Any] | Story]
 """Or a pandas DataFrame, with a row for each story."""
+
+SAVED_FORMAT = 1
+
+
+class _Saved(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = SAVED_FORMAT
+    profile: Profile
+    fields: dict[str, str]
+    duplicates: int
+    store: bytes
+    stages: dict[str, dict[str, bytes]]
 
 
 class Tracker:
@@ -41,15 +53,41 @@ class Tracker:
     def __init__(
         self, profile: str | Path | Profile = "default", *, fields: Mapping[str, str] | None = None
     ) -> None:
-        self._fields = parse_fields(f"{ours}={theirs}" for ours, theirs in (fields or {}).items())
-        self._store = MemoryStore()
-        self._pipeline = Pipeline(self._store, load_profile(profile))
+        self._mapping = dict(fields or {})
+        self._fields = parse_fields(f"{ours}={theirs}" for ours, theirs in self._mapping.items())
+        self._use(MemoryStore(), load_profile(profile))
         self.duplicates = 0
         """How many stories were dropped as repeats."""
 
+    def _use(self, store: MemoryStore, profile: Profile) -> None:
+        self._store, self._pipeline = store, Pipeline(store, profile)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write all that it knows, with its profile. A file that is there stays until the new one is whole."""
+        saved = _Saved(
+            profile=self._pipeline.profile,
+            fields=self._mapping,
+            duplicates=self.duplicates,
+            store=self._store.dump(),
+            stages={name: stage.records() for name, stage in self._pipeline.stateful.items()},
+        )
+        write_record(Path(path), saved)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """A tracker that decides as the saved one would have, had it never stopped. The file holds no code."""
+        saved = read_record(Path(path), _Saved, SAVED_FORMAT, "`Tracker.save`")
+        tracker = cls(saved.profile, fields=saved.fields)
+        tracker._use(MemoryStore.load(saved.store), saved.profile)
+        tracker.duplicates = saved.duplicates
+        for name, stage in tracker._pipeline.stateful.items():
+            stage.restore(saved.stages.get(name, {}), noting=False)
+        return tracker
+
     def add_event(self, event: Mapping[str, Any] | Event) -> None:
         """Track an event from the next story on, or redefine the one with its id."""
-        for warning in warnings(self._pipeline.registry.add(event_from(event, self._fields))):
+        registry = self._pipeline.registry
+        for warning in registry.warnings(registry.add(event_from(event, self._fields))):
             log.warning(warning)
 
     def remove_event(self, event_id: str) -> None:

@@ -1,128 +1,159 @@
-"""One conditional request for a feed, bounded in time and in size."""
+"""One request and its redirects: guarded, and bounded in time and in size."""
 
 import asyncio
+import socket
+import time
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import aclosing, suppress
+from functools import cache
 from importlib.metadata import version
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import httpx
 
-from tdtstream.core.errors import BadInput, Unavailable
+from tdtstream.core.errors import Unavailable
+from tdtstream.feeds.addresses import AddressGuard
 from tdtstream.reading.limits import MAX_FEED_BYTES
-from tdtstream.reading.problems import Unreadable, located, quoted, too_big
-from tdtstream.reading.streams import opened
+from tdtstream.reading.problems import Served, Unreadable, too_big
 from tdtstream.reading.times import time_from
 
 MAX_REDIRECTS = 5
 LONGEST_RETRY_AFTER = 86_400.0
+AGENT = "tdtstream"
 
 _ACCEPT = "application/rss+xml, application/atom+xml, application/feed+json, */*;q=0.5"
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+_PERMANENT = (httpx.codes.MOVED_PERMANENTLY, httpx.codes.PERMANENT_REDIRECT)
 
 
 class Answer(NamedTuple):
+    """The body is empty if the request was conditional and nothing has changed."""
+
     body: bytes
+    served: Served
     etag: str
     modified: str
+    moved_to: str | None
+    """Where redirects led for as long as each was permanent."""
 
 
 class FetchFailed(Unavailable):
-    """The feed gave nothing to read. `retry_after` is how many seconds its server asked to be left alone."""
+    """There was nothing to read. `retry_after` is how many seconds the server asked to be left alone."""
 
-    def __init__(self, message: str, retry_after: float = 0) -> None:
+    def __init__(self, message: str, retry_after: float = 0, status: int | None = None) -> None:
         super().__init__(message)
-        self.retry_after = retry_after
-
-
-def feed_urls(given: Iterable[str]) -> list[str]:
-    """Each of `given` is an address, or a file with one a line and "#" before comments. Raises BadInput."""
-    urls = []
-    for entry in given:
-        if "://" in entry:
-            urls.append(checked_url(entry))
-            continue
-        if not Path(entry).exists():
-            raise BadInput(f"{quoted(entry)} is neither a file of feeds nor an http:// or https:// address")
-        with opened(entry) as lines:
-            for number, line in enumerate(lines.whole().decode(errors="replace").splitlines(), 1):
-                words = line.split()
-                try:
-                    urls += [checked_url(words[0])] if words and not words[0].startswith("#") else []
-                except BadInput as error:
-                    raise BadInput(located(entry, f"line {number}", error)) from None
-    return list(dict.fromkeys(urls))
-
-
-def checked_url(url: str) -> str:
-    with suppress(httpx.InvalidURL, UnicodeError):
-        parsed = httpx.URL(url)
-        if parsed.scheme in ("http", "https") and parsed.host:
-            return url
-    raise BadInput(f"a feed's address begins with http:// or https:// and a host, unlike {quoted(url)}")
-
-
-def shown(url: str) -> str:
-    """An address without the password or the query, where keys are kept."""
-    parsed = httpx.URL(url)
-    return f"{parsed.scheme}://{parsed.netloc.decode()}{parsed.path}"
-
-
-def client() -> httpx.AsyncClient:
-    headers = {
-        "User-Agent": f"tdtstream/{version('tdtstream')}",
-        "Accept": _ACCEPT,
-        "Accept-Encoding": "gzip",
-    }
-    limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
-    return httpx.AsyncClient(headers=headers, limits=limits, timeout=None)
+        self.retry_after, self.status = retry_after, status
 
 
 async def fetch(
-    http: httpx.AsyncClient, url: str, etag: str, modified: str, timeout: float, clock: Callable[[], float]
-) -> Answer | None:
-    """The feed, or None if it is as it was. `timeout` covers the whole exchange. Raises FetchFailed."""
-    conditions = {b"If-None-Match": etag, b"If-Modified-Since": modified}
-    request = http.build_request("GET", url, headers={k: v.encode() for k, v in conditions.items() if v})
+    url: str,
+    guard: AddressGuard,
+    timeout: float,
+    *,
+    limit: int = MAX_FEED_BYTES,
+    headers: Mapping[str, str] | None = None,
+    permit: Callable[[httpx.URL], Awaitable[None]] | None = None,
+    clock: Callable[[], float] = time.time,
+) -> Answer:
+    """Raises FetchFailed, or Forbidden if the guard refuses any step of the way.
+
+    `permit` is awaited before each step, and may raise. `timeout` covers all of the exchange but those waits.
+    """
+    left, moved_to, permanent = timeout, None, True
     try:
-        async with asyncio.timeout(timeout):
+        async with _client() as http:
+            given = {name.encode(): value.encode() for name, value in (headers or {}).items() if value}
+            request = http.build_request("GET", url, headers=given)
             # Followed here, because httpx would read the body of each redirect, whatever its size.
             for _ in range(MAX_REDIRECTS + 1):
-                async with aclosing(await http.send(request, stream=True)) as response:
+                if permit:
+                    await permit(request.url)
+                began = time.monotonic()
+                async with asyncio.timeout(left), aclosing(await _send(http, request, guard)) as response:
                     if response.next_request is None:
-                        return await _answer(response, clock)
-                    request = response.next_request
+                        return await _answer(response, limit, moved_to, clock)
+                left -= time.monotonic() - began
+                request, permanent = response.next_request, permanent and response.status_code in _PERMANENT
+                moved_to = str(request.url) if permanent else moved_to
     except TimeoutError:
         raise FetchFailed(f"no whole answer within {timeout:g} s") from None
-    except (httpx.HTTPError, httpx.InvalidURL, Unreadable, zlib.error) as error:
-        raise FetchFailed(str(error) or type(error).__name__) from None
+    except httpx.ConnectError as error:
+        raise FetchFailed(f"cannot connect: {error or 'the server hung up'}") from None
+    except (httpx.HTTPError, httpx.InvalidURL, Unreadable, UnicodeError, zlib.error) as error:
+        raise FetchFailed(str(error) or f"the connection broke ({type(error).__name__})") from None
     raise FetchFailed(f"more than {MAX_REDIRECTS} redirects")
 
 
-async def _answer(response: httpx.Response, clock: Callable[[], float]) -> Answer | None:
-    if response.status_code == httpx.codes.NOT_MODIFIED:
-        return None
-    if not response.is_success:
-        wait = _retry_after(response.headers.get("Retry-After", ""), clock())
-        raise FetchFailed(f"the server answered {response.status_code}", wait)
+def _client() -> httpx.AsyncClient:
+    """One for each exchange, so that cookies last no longer."""
+    try:
+        return httpx.AsyncClient(timeout=None, **_client_settings())
+    except ValueError:
+        raise FetchFailed("a proxy variable names a kind of proxy other than http, https or socks5") from None
+
+
+@cache
+def _client_settings() -> dict[str, Any]:
+    headers = {"User-Agent": f"{AGENT}/{version('tdtstream')}", "Accept": _ACCEPT, "Accept-Encoding": "gzip"}
+    return {"headers": headers, "verify": httpx.create_ssl_context()}
+
+
+async def _send(http: httpx.AsyncClient, request: httpx.Request, guard: AddressGuard) -> httpx.Response:
+    """The host is checked before connecting, and again before sending, since a name can resolve anew.
+
+    A name that does not resolve here is left to the connection, for a proxy may know it.
+    """
+    url = request.url
+    port = url.port or (443 if url.scheme == "https" else 80)
+    if url.scheme not in ("http", "https") or not (url.host and 0 < port < 1 << 16):
+        raise FetchFailed("the address is not that of an http or https server")
+    name, direct = url.raw_host.decode(), False
+    with suppress(socket.gaierror):
+        for *_, address in await asyncio.get_running_loop().getaddrinfo(name, port, type=socket.SOCK_STREAM):
+            guard.check(url.host, port, str(address[0]))
+
+    async def check_peer(event: str, details: dict[str, Any]) -> None:
+        nonlocal direct
+        if event == "connection.connect_tcp.started":
+            direct = (details["host"], details["port"]) == (name, port)
+        elif event == "connection.connect_tcp.complete" and direct:
+            stream = details["return_value"]
+            try:
+                guard.check(url.host, port, stream.get_extra_info("server_addr")[0])
+            except Exception:
+                await stream.aclose()
+                raise
+
+    request.extensions = {**request.extensions, "trace": check_peer}
+    return await http.send(request, stream=True)
+
+
+async def _answer(
+    response: httpx.Response, limit: int, moved_to: str | None, clock: Callable[[], float]
+) -> Answer:
+    status, headers = response.status_code, response.headers
+    if not (response.is_success or status == httpx.codes.NOT_MODIFIED):
+        wait = _retry_after(headers.get("Retry-After", ""), clock())
+        cause = f"the server answered {status} {httpx.codes.get_reason_phrase(status)}"
+        raise FetchFailed(cause.strip(), wait, status)
     body = bytearray()
     async for chunk in response.aiter_raw():
         body += chunk
-        _require_size(body)
+        _require_size(body, limit)
     data = bytes(body)
-    if data.startswith(b"\x1f\x8b") or response.headers.get("Content-Encoding") == "deflate":
-        data = zlib.decompressobj(_GZIP_OR_ZLIB).decompress(data, MAX_FEED_BYTES + 1)
-        _require_size(data)
-    if not data.strip():
-        raise FetchFailed("the answer is empty")
-    return Answer(data, response.headers.get("ETag", ""), response.headers.get("Last-Modified", ""))
+    if data.startswith(b"\x1f\x8b") or headers.get("Content-Encoding") == "deflate":
+        data = zlib.decompressobj(_GZIP_OR_ZLIB).decompress(data, limit + 1)
+        _require_size(data, limit)
+    if response.is_success and not data.strip():
+        raise FetchFailed("the answer is empty", status=status)
+    served = Served(str(response.url.copy_with(userinfo=b"")), response.charset_encoding or "")
+    return Answer(data, served, headers.get("ETag", ""), headers.get("Last-Modified", ""), moved_to)
 
 
-def _require_size(body: bytes | bytearray) -> None:
-    if len(body) > MAX_FEED_BYTES:
-        raise too_big("the answer", MAX_FEED_BYTES)
+def _require_size(body: bytes | bytearray, limit: int) -> None:
+    if len(body) > limit:
+        raise too_big("the answer", limit)
 
 
 def _retry_after(header: str, now: float) -> float:

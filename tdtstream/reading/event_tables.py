@@ -106,9 +106,6 @@ def split_cell(cell: str, *, of_ids: bool = False) -> list[Any]:
     return [part.strip() for part in re.split(separator, cell) if part.strip()]
 
 
-_list = split_cell
-
-
 def _merge(event: dict[str, Any], given: dict[str, Any]) -> None:
     for key, value in given.items():
         if key in LISTS:

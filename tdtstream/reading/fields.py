@@ -83,6 +83,12 @@ def parts_of(item: Mapping[str, Any], fields: Fields | None) -> dict[str, Any]:
     return parts
 
 
+def texts_of(item: Mapping[str, Any]) -> list[str]:
+    """Everything that could be the item's text, such as its content and its description."""
+    texts = (_single(item[theirs]) for theirs, ours in _plan(tuple(item)) if ours == "text")
+    return [text for text in texts if isinstance(text, str)]
+
+
 def _known(ours: str) -> str:
     if ours not in _USUAL:
         raise BadInput(f"a story has no field {quoted(ours)}: its fields are {', '.join(_USUAL)}")
@@ -129,11 +135,18 @@ def _single(value: Any) -> Any:
     if isinstance(value, list | tuple):
         if all(isinstance(part, str) for part in value):
             return "\n".join(value)
+        if any(isinstance(part, str) for part in value) or all(map(_is_styled, value)):
+            return "".join(str(_single(part) or "") for part in value if not isinstance(part, list | tuple))
         renditions = [part for part in value if isinstance(part, Mapping) and _unwrapped(part)]
         value = min(renditions, key=_preference, default=None)
     if isinstance(value, Mapping):
         return _unwrapped(value)
     return None if isinstance(value, bool) or (isinstance(value, float) and value != value) else value
+
+
+def _is_styled(part: object) -> bool:
+    """A run of a text that is given in pieces, as Telegram and Notion give it."""
+    return isinstance(part, Mapping) and "type" in part and "text" in part
 
 
 def _unwrapped(wrapper: Mapping[str, Any]) -> str | None:

@@ -10,14 +10,30 @@ from tdtstream.core.story import Story
 from tdtstream.reading import jsons
 from tdtstream.reading.documents import records_in, stories_in, story_header
 from tdtstream.reading.fields import Fields
-from tdtstream.reading.problems import OnProblem, RawRecord, Unreadable, located, not_utf8, quoted, refuse
+from tdtstream.reading.namesakes import Namesakes
+from tdtstream.reading.problems import (
+    OnProblem,
+    RawRecord,
+    Unreadable,
+    not_utf8,
+    other_format,
+    quoted,
+    refuse,
+)
 from tdtstream.reading.stories import story_from_text
 from tdtstream.reading.streams import Lines, name_of, opened
 
 log = logging.getLogger(__name__)
 
 _PROSE = {".txt"}
-_STRUCTURED = set(".atom .csv .htm .html .json .jsonl .ndjson .nitf .rdf .rss .tsv .xhtml .xml".split())  # noqa: SIM905
+_STRUCTURED = {
+    f".{suffix}"
+    for suffix in "atom csv htm html json jsonl ndjson nitf ods rdf rss tsv xhtml xls xlsx xml".split()  # noqa: SIM905
+}
+_ARCHIVE_MARK = re.compile(
+    r"^[ \t]*(?:\d+ of \d+ DOCUMENTS|Dokument \d+ von \d+|End of Document|Document \w{25})[ \t\r]*$",
+    re.MULTILINE,
+)
 _MARKUP = re.compile(rb"\s*<(?:[?!]|(?i:html|head|body|nitf|news|rss|feed|contentSet))")
 
 
@@ -29,11 +45,10 @@ def read_stories(
     Each record that is skipped goes to `on_problem` as one line with its file and place; by default that
     raises BadInput. A path that cannot be opened always does.
     """
-    if str(path) == "-" or not Path(path).is_dir():
-        yield from _read(path, fields, on_problem, may_be_prose=_suffix(path) in _PROSE)
-        return
-    for file in _files_in(Path(path)):
-        yield from _read(file, fields, on_problem, may_be_prose=_suffix(file) in _PROSE)
+    namesakes = Namesakes()
+    for file in _files_in(Path(path)) if str(path) != "-" and Path(path).is_dir() else [path]:
+        records = _records(file, fields, may_be_prose=_suffix(file) in _PROSE)
+        yield from stories_in(records, fields, name_of(file), on_problem, namesakes)
 
 
 def read_example(path: str | Path, fields: Fields | None = None) -> list[Story]:
@@ -41,26 +56,21 @@ def read_example(path: str | Path, fields: Fields | None = None) -> list[Story]:
     if Path(path).is_dir():
         stories = list(read_stories(path, fields))
     else:
-        stories = list(_read(path, fields, refuse, may_be_prose=_suffix(path) not in _STRUCTURED))
+        records = _records(path, fields, may_be_prose=_suffix(path) not in _STRUCTURED)
+        stories = list(stories_in(records, fields, name_of(path), refuse, Namesakes()))
     if not stories:
         raise BadInput(f"{name_of(path)} holds no story")
     return stories
 
 
-def _read(
-    path: str | Path, fields: Fields | None, on_problem: OnProblem, *, may_be_prose: bool
-) -> Iterator[Story]:
-    name = name_of(path)
-    try:
-        with opened(path) as lines:
-            if lines.empty:
-                log.warning("%s is empty", name)
-                return
-            prose = may_be_prose and _is_prose(lines, fields)
-            records = [RawRecord("", _article(lines))] if prose else records_in(lines, fields)
-            yield from stories_in(records, fields, on_problem, name)
-    except Unreadable as error:
-        on_problem(located(name, "", error))
+def _records(path: str | Path, fields: Fields | None, *, may_be_prose: bool) -> Iterator[RawRecord]:
+    with opened(path) as lines:
+        if lines.empty:
+            log.warning("%s is empty", name_of(path))
+        elif may_be_prose and _is_prose(lines, fields):
+            yield RawRecord("", _article(lines))
+        else:
+            yield from records_in(lines, fields)
 
 
 def _is_prose(lines: Lines, fields: Fields | None) -> bool:
@@ -72,12 +82,18 @@ def _is_prose(lines: Lines, fields: Fields | None) -> bool:
 
 
 def _article(lines: Lines) -> Story:
+    if unread := other_format(lines.first):
+        raise unread
     try:
         text = lines.whole().decode()
     except UnicodeDecodeError:
         raise not_utf8() from None
     if "\0" in text:
         raise not_utf8()
+    if len(_ARCHIVE_MARK.findall(text)) > 1:
+        raise Unreadable(
+            "it is a Nexis or Factiva export of many articles: download them as a spreadsheet, or one to a file"
+        )
     return story_from_text(text)
 
 

@@ -1,4 +1,4 @@
-"""The news agencies' XML: NewsML-G2 and NITF, with or without their namespaces."""
+"""The news agencies' XML: NewsML-G2, NewsML 1 and NITF, with or without their namespaces."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -17,6 +17,7 @@ _BREAK = "\u2029"
 def items_in(root: Element) -> list[tuple[object, dict[str, Any]]]:
     """The line and the fields of each news item, of which there is at least one. Raises Unreadable."""
     items = [(item.sourceline, _news_item(item)) for item in root.iter("{*}newsItem")]
+    items = items or [(item.sourceline, _news_item_1(item)) for item in root.iter("{*}NewsItem")]
     items = items or [(item.sourceline, _nitf(item)) for item in root.iter("{*}nitf")]
     if items:
         return [(line, {key: value for key, value in item.items() if value}) for line, item in items]
@@ -43,6 +44,28 @@ def _news_item(item: Element) -> dict[str, Any]:
         "status": _code(item, "itemMeta/pubStatus"),
         "embargoed": _text(item, "itemMeta/embargoed") or _find(item, "itemMeta/embargoed") is not None,
         "class": _code(item, "itemMeta/itemClass"),
+    }
+
+
+def _news_item_1(item: Element) -> dict[str, Any]:
+    def anywhere(name: str) -> Element:
+        return next(item.iter("{*}" + name), item.makeelement(name))
+
+    identifier, content = _words(anywhere("PublicIdentifier")), anywhere("DataContent")
+    guid, _, revision = identifier.rpartition(":")
+    inner, status = _nitf(anywhere("nitf")), anywhere("Status").get("FormalName", "")
+    return {
+        "id": guid or identifier,
+        "version": _words(anywhere("RevisionId")) or revision.rstrip("NUA"),
+        "title": _words(anywhere("HeadLine")) or inner["title"],
+        "text": inner["text"] or _words(content),
+        "published": _words(anywhere("ThisRevisionCreated")) or _words(anywhere("FirstCreated")),
+        "source": _words(anywhere("ProviderId")),
+        "lang": anywhere("Language").get("FormalName"),
+        "status": status,
+        "embargoed": _text(item, "NewsManagement/StatusWillChange/DateAndTime")
+        if status == "Embargoed"
+        else None,
     }
 
 

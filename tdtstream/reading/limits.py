@@ -11,10 +11,19 @@ MAX_DOCUMENT_BYTES = 64 * MIB
 MAX_FEED_BYTES = 16 * MIB
 """The answer to one poll of a feed, after decompression."""
 
+MAX_PAGE_BYTES = 4 * MIB
+"""A web page that is fetched for its article, after decompression."""
+
+MAX_PAGE_TAGS = 50_000
+"""Opening and closing tags in any web page."""
+
 MAX_ID_CHARACTERS = 2048
 
 MAX_JSON_VALUES = 4_000_000
 """Commas and opening brackets in one JSON document or line."""
+
+MAX_CELLS = 10_000_000
+"""In the rectangle that holds all of a workbook's sheet."""
 
 MAX_DEPTH = 100
 """Levels of nesting in JSON or XML."""

@@ -1,7 +1,6 @@
 """XML and HTML: which kind a document is, and a parse that reaches nothing outside it."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,25 +8,30 @@ from lxml import etree
 
 from tdtstream.reading import iptc
 from tdtstream.reading.limits import MAX_DEPTH
-from tdtstream.reading.problems import RawRecord, Unreadable, too_deep
+from tdtstream.reading.pages import article_in
+from tdtstream.reading.problems import Doubt, RawRecord, Served, Unreadable, too_deep
+from tdtstream.reading.streams import is_markup
 from tdtstream.reading.syndication import records_in_feed
 
 _FEEDS = ("rss", "feed", "rdf")
 _PAGES = ("html", "head", "body", "meta", "title", "main", "article", "section", "div", "h1", "p")
 _ROOT = re.compile(rb"<!--.*?(?:-->|\Z)|<(?:[\w.-]+:)?([A-Za-z][\w.-]*)", re.DOTALL)
 _RISKY_ENTITY = re.compile(rb"""<!ENTITY(?!\s+\w+\s+["'](?:[^"'&%<]|&#\w+;){0,32}["']\s*>)""")
-_STATED_DATES_ONLY = {"extensive_search": False, "original_date": True, "outputformat": "%Y-%m-%dT%H:%M:%S%z"}
 _TOO_DEEP = etree.XPath("boolean(" + "/*" * (MAX_DEPTH + 1) + ")")
 
 
-def records_in_markup(data: bytes) -> Iterator[RawRecord]:
+def records_in_markup(data: bytes, served: Served) -> Iterator[RawRecord]:
     """The items of a feed, a web page, or a NewsML-G2 or NITF document. Raises Unreadable."""
     kind = _kind(data)
     if kind in _PAGES:
-        yield RawRecord("", _article(data))
+        yield RawRecord("", article_in(data, served))
     elif kind in _FEEDS:
-        _refuse_entities(data)
-        yield from records_in_feed(data)
+        refuse_entities(data)
+        data, doubt = as_utf8(data, served.charset)
+        yield from [RawRecord("", doubt)] if doubt else []
+        yield from records_in_feed(data, served)
+    elif kind == "opml":
+        raise Unreadable("OPML lists feeds, not stories: give it to `tdtstream feeds import`, or to --feed")
     else:
         yield from (RawRecord(f"line {line}", item) for line, item in iptc.items_in(_parse(data)))
 
@@ -44,7 +48,26 @@ def single_item(data: bytes) -> dict[str, Any]:
 
 
 def is_web_page(data: bytes) -> bool:
-    return data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<") and _kind(data) in _PAGES
+    return is_markup(data) and _kind(data) in _PAGES
+
+
+def as_utf8(xml: bytes, charset: str = "") -> tuple[bytes, Doubt | None]:
+    """XML in UTF-8, and a doubt if it is not in the encoding that it declares, nor in its server's `charset`."""
+    from feedparser.encodings import convert_to_utf8
+
+    for headers in {}, {"content-type": f"application/xml; charset={charset}"}:
+        result: dict[str, Any] = {}
+        converted: bytes = convert_to_utf8(headers, xml.lstrip(), result)
+        if not result.get("bozo"):
+            return converted, None
+    mended = xml.lstrip().decode(errors="replace")
+    if len(xml) - len(mended.encode("ascii", "replace")) > mended.count("\ufffd"):  # more good UTF-8 than bad
+        return convert_to_utf8({}, mended.encode(), {}), Doubt(
+            "some bytes are not UTF-8, and are read as \ufffd"
+        )
+    return converted, Doubt(
+        f"it is not in the encoding that it declares, and is read as {result['encoding']}"
+    )
 
 
 def _kind(data: bytes) -> str:
@@ -52,13 +75,13 @@ def _kind(data: bytes) -> str:
     return next(names, b"").decode().lower()
 
 
-def _refuse_entities(data: bytes) -> None:
+def refuse_entities(data: bytes) -> None:
     if _RISKY_ENTITY.search(data.replace(b"\0", b"")):
         raise Unreadable("the XML declares an entity that is external, nested or long, which is not allowed")
 
 
 def _parse(data: bytes) -> etree._Element:
-    _refuse_entities(data)
+    refuse_entities(data)
     parser = etree.XMLParser(
         resolve_entities=False, load_dtd=False, no_network=True, remove_comments=True, remove_pis=True
     )
@@ -71,23 +94,3 @@ def _parse(data: bytes) -> etree._Element:
     if _TOO_DEEP(root):
         raise too_deep()
     return root
-
-
-def _article(page: bytes) -> dict[str, Any]:
-    """A web page without its menus, comments and advertisements."""
-    with warnings.catch_warnings(action="ignore"):  # about proxies, for downloads that are never made
-        import trafilatura
-
-    found: Any = trafilatura.bare_extraction(
-        page, with_metadata=True, include_comments=False, date_extraction_params=_STATED_DATES_ONLY
-    )
-    if found is None or not found.text:
-        raise Unreadable("no article was found in the web page", "no_text")
-    text = found.text.removeprefix(f"{found.title}\n")
-    return {
-        "title": found.title,
-        "text": text,
-        "url": found.url,
-        "date": found.date,
-        "source": found.sitename,
-    }

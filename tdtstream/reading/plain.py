@@ -18,6 +18,9 @@ _TAGS = f"{BLOCKS}|{UNSEEN}|a|abbr|b|cite|code|em|font|i|img|mark|q|s|small|span
 _EVIDENCE = re.compile(rf"<(?:(?i:/(?:{_TAGS})\s*>|(?:{_TAGS})\s+[\w:-]+=[^<>]*>|br\s*/>)|(?:br|p|li)>)")
 _NOT_A_TAG = re.compile(rf"<(?![/!?]|(?:(?i:{_TAGS})|[a-z][a-z0-9-]*(?::[a-z]+)?)(?:\s[^<>]*)?/?>)")
 _BLOCK = re.compile(rf"(?=</?(?:{BLOCKS})[\s/>])", re.IGNORECASE)
+# An editor has curled or lost the quotation mark that ends an attribute, which would then swallow the text.
+_BROKEN_TAG = re.compile(r"""<([a-zA-Z]+)\s(?:[^<>"]++|"[^<>"]*+")*+"[^<>"]*+>(?![^<"]*+"[\s/>])""")
+_FRAME = re.compile(r"<iframe[^<>]*>", re.IGNORECASE)
 _ENTITY = re.compile(r"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|([A-Za-z][A-Za-z0-9]{1,31}));")
 _CUT_SHORT = re.compile(r"\[\+[0-9]+ chars\]\Z")
 _BREAK = "\u2029"
@@ -56,6 +59,8 @@ def from_html(markup: str) -> str:
     """The words that a browser would show, one line for each paragraph."""
     from lxml import etree
 
+    markup = _BROKEN_TAG.sub(r"<\1>", markup)
+    markup = markup if "</iframe" in markup.lower() else _FRAME.sub("", markup)
     markup = _BLOCK.sub(_BREAK, _NOT_A_TAG.sub("&lt;", well_formed(markup).replace("\0", " ")))
     parser = etree.HTMLParser(encoding="utf-8", target=_Words(), huge_tree=True)  # type: ignore[arg-type]
     data = f"<body>{markup}".encode()

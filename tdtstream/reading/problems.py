@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, NoReturn, get_args
+from urllib.parse import urljoin
 
 from tdtstream.core.errors import BadInput
 from tdtstream.reading.limits import MAX_DEPTH, MIB
@@ -10,6 +11,19 @@ Reason = Literal["tombstone", "not_json", "malformed", "no_text", "too_big", "to
 REASONS: tuple[Reason, ...] = get_args(Reason)
 
 OnProblem = Callable[[str], None]
+
+_OTHER_FORMATS: list[tuple[bytes | tuple[bytes, ...], str]] = [
+    (
+        b"PAR1",
+        'Parquet: convert it with pandas.read_parquet(FILE).to_json(OUT, orient="records", lines=True)',
+    ),
+    ((b"ARROW1", b"Obj\x01", b"SQLite format"), "Arrow, Avro or SQLite: export it as CSV or JSON Lines"),
+    ((b"%PDF-", b"{\\rtf"), "PDF or RTF: save each article as plain text"),
+    (
+        (b"\x28\xb5\x2f\xfd", b"BZh9", b"\xfd7zXZ", b"7z\xbc\xaf"),
+        "packed with another tool than gzip: unpack it",
+    ),
+]
 
 
 class Unreadable(BadInput):
@@ -25,6 +39,23 @@ class RawRecord(NamedTuple):
 
     place: str
     item: Any
+
+
+class Doubt(str):
+    """In place of an item: what a reader had to guess. It is a warning, and nothing is skipped."""
+
+
+class Served(NamedTuple):
+    """What a web server said of a document."""
+
+    url: str = ""
+    charset: str = ""
+
+    def absolute(self, link: str) -> str | None:
+        try:
+            return urljoin(self.url, link.strip())
+        except ValueError:
+            return None
 
 
 def refuse(problem: str) -> NoReturn:
@@ -46,6 +77,13 @@ def too_deep(limit: int = MAX_DEPTH) -> Unreadable:
 
 def not_utf8(reason: Reason = "malformed") -> Unreadable:
     return Unreadable('not UTF-8 text: save it with that encoding ("CSV UTF-8" in a spreadsheet)', reason)
+
+
+def other_format(start: bytes) -> Unreadable | None:
+    """What a file is, if it is of a known kind that is not read, and the way out."""
+    return next(
+        (Unreadable(f"it is {what}") for magic, what in _OTHER_FORMATS if start.startswith(magic)), None
+    )
 
 
 def quoted(value: object) -> str:

@@ -4,13 +4,13 @@ import logging
 import re
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 import xxhash
 
-from tdtstream.core.story import UNTIL_RELEASED, Story
-from tdtstream.reading.fields import Fields, parts_of
+from tdtstream.core.story import UNTIL_RELEASED, Status, Story
+from tdtstream.reading.fields import Fields, parts_of, texts_of
 from tdtstream.reading.limits import MAX_ID_CHARACTERS, MAX_STORY_BYTES
 from tdtstream.reading.plain import plain, well_formed
 from tdtstream.reading.problems import Unreadable, quoted, too_big
@@ -18,7 +18,7 @@ from tdtstream.reading.times import time_from
 
 log = logging.getLogger(__name__)
 
-_WITHDRAWN: dict[str, Literal["withheld", "canceled"]] = {
+_WITHDRAWN: dict[str, Status] = {
     "withheld": "withheld",
     "canceled": "canceled",
     "cancelled": "canceled",
@@ -28,6 +28,9 @@ _MISSING = frozenset(["", "None", "null"])
 _PAGE = re.compile(r"https?://([^/\s]+)/\S+")
 _SURELY_FITS = MAX_STORY_BYTES // 8  # JSON spends at most six bytes on a character
 _LONGEST_TITLE = 200
+_LONGEST_NOTICE = 300
+_REMOVED = "[Removed]"
+"""What NewsAPI leaves of a story, with a date in 1970."""
 
 
 def story_from(item: Mapping[str, Any] | Story, fields: Fields | None = None) -> Story:
@@ -43,12 +46,16 @@ def story_from(item: Mapping[str, Any] | Story, fields: Fields | None = None) ->
             raise Unreadable(f"a story is an object with a title or a text, not {quoted(item)}")
     parts = parts_of(item, fields)
     title, text = _prose(parts.get("title")), _prose(parts.get("text"))
+    if len(text) < _LONGEST_NOTICE and not (fields and "text" in fields):
+        text = _fullest(text, [_prose(other) for other in texts_of(item) if other is not parts.get("text")])
+    if title == _REMOVED:
+        return Story(id_from(parts.get("id")) or _word(parts.get("url")) or title, status="withheld")
     if "\n" in title:
         title = plain(" ".join(title.split()))
     given, url, source = id_from(parts.get("id")), _word(parts.get("url")), _word(parts.get("source"))
     if source and not (given or url) and "date" in item and (page := _PAGE.fullmatch(source)):
         url, source = source, _word(page[1])  # trafilatura's layout
-    status = _WITHDRAWN.get(_code(parts["status"]), "usable") if "status" in parts else "usable"
+    status: Status = _WITHDRAWN.get(_code(parts["status"]), "usable") if "status" in parts else "usable"
     if not (title or text or (status != "usable" and (given or url))):
         raise Unreadable(f"no title or text among the fields {quoted(list(item))}", "no_text")
     if len(given) > MAX_ID_CHARACTERS:
@@ -99,6 +106,14 @@ def _prose(value: object) -> str:
     if len(value) > MAX_STORY_BYTES:
         raise too_big("the story", MAX_STORY_BYTES)
     return plain(value)
+
+
+def _fullest(text: str, others: list[str]) -> str:
+    """A short "content" may be only a caption, a "Read more" or an API's notice, beside a real description."""
+    other = max(others, key=len, default="")
+    return (
+        other if len(other) > 1.5 * len(text) or (text.isupper() and other and not other.isupper()) else text
+    )
 
 
 def _word(value: object) -> str | None:

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import sys
 import zlib
 from collections import deque
@@ -12,22 +13,28 @@ from pathlib import Path
 from typing import IO, Any
 
 from tdtstream.core.errors import BadInput
+from tdtstream.reading import workbooks
 from tdtstream.reading.limits import MAX_DOCUMENT_BYTES, MAX_EXPANSION, MAX_FEED_BYTES, MIB
 from tdtstream.reading.problems import Unreadable, too_big
 
 _LOOKAHEAD = 200
+_MARKUP = re.compile(rb"(?:\xef\xbb\xbf)?\s*<[?!a-zA-Z]|\xff\xfe<\0|\xfe\xff\0<")
 
 
 class Lines:
     """A stream's lines, which can be looked at before they are taken. It reads no further than it is asked.
 
     A line past MAX_DOCUMENT_BYTES is cut just past that length. Damaged gzip data raises Unreadable.
+    A workbook's lines are those of its first sheet, as CSV.
     """
 
     def __init__(self, stream: io.BufferedReader) -> None:
         gzipped = stream.peek(1).startswith(b"\x1f")
         self._stream: IO[bytes] = io.BufferedReader(_Gunzip(stream), MIB) if gzipped else stream
         self._ahead = deque([self._read().removeprefix(codecs.BOM_UTF8)])
+        if self._ahead[0].startswith(workbooks.MAGIC):
+            self._stream = io.BytesIO(workbooks.first_sheet(self.whole()))
+            self._ahead = deque([self._read()])
         self.empty = not self._ahead[0]
 
     def __iter__(self) -> Iterator[bytes]:
@@ -99,6 +106,11 @@ class _Counted(io.RawIOBase):
         size = self._stream.readinto1(buffer)
         self.size += size
         return size
+
+
+def is_markup(data: bytes) -> bool:
+    """Whether it begins as XML or HTML does, in UTF-8 or UTF-16."""
+    return bool(_MARKUP.match(data))
 
 
 def name_of(path: str | Path) -> str:

@@ -9,36 +9,50 @@ from typing import Any
 
 from tdtstream.reading.fields import parts_of
 from tdtstream.reading.plain import plain
-from tdtstream.reading.problems import RawRecord, Unreadable
+from tdtstream.reading.problems import RawRecord, Served, Unreadable
 from tdtstream.reading.times import time_from
 
 _TAG = re.compile("<[^<>]*>")
+# feedparser would take a picture's caption or title for the item's own.
+_MEDIA_TEXT = re.compile(rb"<(/?media:)(?=description|title)")
 _END_OF_FEED = re.compile(rb"</(?:\w+:)?(?:rss|feed|RDF|channel)\s*>", re.IGNORECASE)
 _END_OF_ITEM = re.compile(rb"</(?:\w+:)?(?:item|entry)\s*>", re.IGNORECASE)
 
 
-def records_in_feed(data: bytes) -> Iterator[RawRecord]:
+class FeedItem(dict[str, Any]):
+    """An item of a feed, whose id may be another article's too."""
+
+
+def records_in_feed(data: bytes, served: Served) -> Iterator[RawRecord]:
     """The items of an RSS or Atom feed, well-formed or not. Raises Unreadable if it is cut short."""
     import feedparser
 
     try:
         # A stream, because feedparser takes bytes for the name of a file.
-        feed = feedparser.parse(io.BytesIO(data.lstrip()), sanitize_html=False, resolve_relative_uris=False)
+        feed = feedparser.parse(
+            io.BytesIO(_MEDIA_TEXT.sub(rb"<\1unread-", data)),
+            sanitize_html=False,
+            resolve_relative_uris=False,
+        )
         items = [_item(entry) for entry in feed.entries]
     except Exception as error:  # on broken markup it raises many kinds, and gives entries of odd shapes
         raise Unreadable(f"the feed cannot be parsed ({type(error).__name__})") from None
-    cut_short = feed.bozo and not _END_OF_FEED.search(data.replace(b"\0", b""))
+    cut_short = feed.bozo and not _END_OF_FEED.search(data)
     items = items[: len(_END_OF_ITEM.findall(data))] if cut_short else items
     records = [RawRecord(f"item {number}", item) for number, item in enumerate(items, 1)]
-    yield from from_feed(records, feed.feed.get("title"), feed.feed.get("language"))
+    base = served if served.url else Served(feed.feed.get("link") or "")
+    yield from from_feed(records, feed.feed.get("title"), feed.feed.get("language"), base)
     if cut_short:
         raise Unreadable(f"the feed is cut short at item {len(items) + 1}")
 
 
-def from_feed(records: Iterable[RawRecord], title: object, language: object) -> list[RawRecord]:
+def from_feed(records: Iterable[RawRecord], title: object, language: object, base: Served) -> list[RawRecord]:
     """A feed's items with its title as their source, turned round if the newest stands first."""
     shared = {"publisher": plain(title) if isinstance(title, str) else None, "meta_lang": language}
-    records = [RawRecord(place, shared | item if isinstance(item, dict) else item) for place, item in records]
+    records = [
+        RawRecord(place, _placed(shared | item, base) if isinstance(item, dict) else item)
+        for place, item in records
+    ]
     times = []
     for _, item in records:
         with suppress(ValueError):
@@ -47,19 +61,31 @@ def from_feed(records: Iterable[RawRecord], title: object, language: object) -> 
     return records[::-1] if times and times[0] > times[-1] else records
 
 
+def _placed(item: dict[str, Any], base: Served) -> FeedItem:
+    """A relative link is made absolute. Where it stands for the id, it does so as it was written."""
+    if isinstance(link := item.get("url"), str) and "://" not in link:
+        url = base.absolute(link) if "/" in link or "." in link or "?" in link else None
+        item |= {
+            "id": item.get("id") or (link if "/" in link else None),
+            "url": url if "/" in (url or "") else None,
+        }
+    return FeedItem(item)
+
+
 def _item(entry: Any) -> dict[str, Any]:
     """feedparser's own times are not used: it reads some spellings wrongly, and says nothing."""
     given = dict(entry)
     contents = [content.get("value") or "" for content in given.get("content", ())]
-    link = given.get("link") or ""
     return {
         "id": given.get("id"),
         "title": given.get("title"),
-        "text": next((text for text in contents if _TAG.sub("", text).strip()), given.get("summary")),
+        "text": next((text for text in contents if _TAG.sub("", text).strip()), None),
+        "summary": given.get("summary"),
+        "snippet": given.get("media_unread-description"),
         "published": given.get("published") or given.get("updated") or given.get("created"),
         "updated": _version_time(given.get("updated")),
         "source": given.get("source", {}).get("title"),
-        "url": link if "/" in link else None,
+        "url": given.get("link"),
         "lang": given.get("title_detail", {}).get("language"),
     }
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tdtstream.reading.fields import folded
 from tdtstream.reading.limits import MAX_DOCUMENT_BYTES
-from tdtstream.reading.problems import Unreadable, not_utf8, quoted
+from tdtstream.reading.problems import Unreadable, not_utf8, other_format, quoted
 from tdtstream.reading.streams import Lines
 
 _DELIMITERS = ",;\t|"
@@ -46,8 +46,8 @@ def find_header(lines: Lines, is_known: Callable[[str], object]) -> Header | Non
 
 def no_header(lines: Lines, wanted: str) -> Unreadable:
     first = next(lines.preview(), b"")
-    if first.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return Unreadable("a workbook or a zip archive cannot be read: save it as CSV UTF-8, or unpack it")
+    if unread := other_format(first):
+        return unread
     if b"\0" in first:
         return not_utf8()
     begins = quoted(first[:200].decode(errors="replace").strip())
@@ -65,23 +65,43 @@ def rows(lines: Lines, header: Header) -> Iterator[Row]:
     while seen <= header.line:
         above += 1
         seen += not next(text).isspace()
-    reader = csv.reader(text, delimiter=header.delimiter, skipinitialspace=True, strict=True)
-    while True:
-        number = above + reader.line_num + 1
-        try:
-            cells = [_cell(cell) for cell in next(reader)]
-        except StopIteration:
-            return
-        except csv.Error as error:
-            last = above + reader.line_num
-            yield number, Unreadable(f"the quotation marks from here to line {last} do not pair up ({error})")
-            continue
-        if any(cells[len(names) :]):
+    for number, cells in _split(text, header, above):
+        if isinstance(cells, Unreadable):
+            yield number, cells
+        elif any(cells[len(names) :]):
             yield number, Unreadable(f"more cells than columns: quote any that hold {header.delimiter!r}")
         elif any(_NOT_UTF8.search(cell) for cell in cells if not cell.isascii()):
             yield number, not_utf8()
         elif any(cells) and cells != header.names:
             yield number, {name: cell for name, cell in zip(header.names, cells, strict=False) if cell}
+
+
+def _split(text: Iterator[str], header: Header, above: int) -> Iterator[tuple[int, list[str] | Unreadable]]:
+    """Tab-separated values are often written with no quoting, so there a quotation mark may be part of the text."""
+    taken: list[str] = []
+
+    def taking() -> Iterator[str]:
+        for line in text:
+            taken.append(line)
+            yield line
+
+    reader = csv.reader(taking(), delimiter=header.delimiter, skipinitialspace=True, strict=True)
+    while True:
+        number = above + reader.line_num + 1
+        taken.clear()
+        try:
+            yield number, [_cell(cell) for cell in next(reader)]
+        except StopIteration:
+            return
+        except csv.Error as error:
+            if header.delimiter == "\t" and all(line.count("\t") == len(header.names) - 1 for line in taken):
+                yield from ((at, [*map(_cell, line.split("\t"))]) for at, line in enumerate(taken, number))
+            else:
+                last = above + reader.line_num
+                yield (
+                    number,
+                    Unreadable(f"the quotation marks from here to line {last} do not pair up ({error})"),
+                )
 
 
 def _cell(text: str) -> str:

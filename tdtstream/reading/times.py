@@ -2,6 +2,9 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from functools import cache, lru_cache
+from importlib import import_module
+from typing import Any
 
 _MISSING = frozenset(["", "none", "null", "nan", "nat", "n/a"])
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -9,6 +12,11 @@ _SECONDS = re.compile(r"[0-9]{9,10}(\.[0-9]+)?|[0-9]{13}(\.0+)?")
 _DAY_AND_MONTH = re.compile(r"(?<![0-9/.:-])([0-9]{1,2})([/.-])([0-9]{1,2})\2[0-9]{2,4}")
 # A weekday in any language, a zone's long name, and the "GMT" of "GMT+2", whose sign dateutil would reverse.
 _NOISE = re.compile(r"^[^\W\d]+\.?,|\([^()]*\)$|(?:GMT|UTC)(?=[+-][0-9])")
+_OF = re.compile(r" de (?=\w)")
+_MONTH = re.compile(r"(?<=[0-9][ -]|\. )[^\W\d_]{3,}\.?(?=,?[ -][0-9]{4})")
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_LANGUAGES = "ar bg ca cs da de el es fi fr he hu id it nb nl pl pt ro ru sk sl sv tr uk"
+_LACKING = "a part is lacking"
 _LONGEST = 100
 _ZONES = {
     -8: "PST",
@@ -72,17 +80,41 @@ def _parse_freely(text: str) -> datetime:
             raise ValueError("either number could be the month; write it as YYYY-MM-DD")
     day_first = bool(numeric and numeric[2] == ".")
     text = _NOISE.sub(" ", re.sub("[年月]", "/", text).replace("日", " "))
+    text = _MONTH.sub(lambda found: _in_english(found[0]), _OF.sub(" ", text))
     try:
-        # dateutil fills in what a date lacks from a default, so two defaults show whether it lacks anything.
-        one, other = (
-            parser.parse(text, default=datetime(n, n, n), dayfirst=day_first, tzinfos=_offset)  # noqa: DTZ001
-            for n in (4, 8)
-        )
-    except (parser.ParserError, TypeError):
-        raise ValueError("it is not a date") from None
-    if one != other:
-        raise ValueError("it lacks a year, a month or a day")
-    return one
+        return parser.parse(text, default=_NoDefault(1, 1, 1), dayfirst=day_first, tzinfos=_offset)
+    except (parser.ParserError, TypeError) as error:
+        raise ValueError(
+            "it lacks a year, a month or a day" if _LACKING in str(error) else "it is not a date"
+        ) from None
+
+
+class _NoDefault(datetime):
+    """dateutil fills in what a date lacks from a default. This one refuses."""
+
+    def replace(self, *_: Any, **parts: Any) -> Any:
+        if not {"year", "month", "day"} <= parts.keys():
+            raise ValueError(_LACKING)
+        return datetime(**parts)  # noqa: DTZ001
+
+
+@lru_cache(maxsize=1_000)
+def _in_english(word: str) -> str:
+    """A month's name, or its first letters, if they mean one month in all the languages that have them."""
+    name = word.lower().rstrip(".")
+    if any(month.startswith(name) for month in _MONTHS):
+        return word
+    known = [(each, month) for each, month in _month_names() if each.startswith(name)]
+    meant = {month for each, month in known if each == name} or {month for _, month in known}
+    return meant.pop() if len(meant) == 1 else word
+
+
+@cache
+def _month_names() -> list[tuple[str, str]]:
+    tables = (
+        import_module(f"dateparser.data.date_translation_data.{code}").info for code in _LANGUAGES.split()
+    )
+    return [(name.lower(), month) for table in tables for month in _MONTHS for name in table[month]]
 
 
 def _offset(name: str | None, seconds: int | None) -> int | None:

@@ -24,6 +24,7 @@ WIRE_SAMPLE = 500
 
 _SURE = 0.9
 _OPENING = 300
+_TOGETHER = 20
 _PLAINLY_ENGLISH = re.compile(" (?:the|said|with|from) ")
 _FEWEST_STOP_WORDS = 3
 _LISTED = list(stop_words.LANGUAGE_MAPPING)
@@ -68,6 +69,13 @@ def settled_example(story: Story, default: str, wire: Mapping[str, int]) -> Stor
         likely = {primary(default): 0, **wire}
         code = max(likely, key=lambda code: (sum(word in stop_list(code) for word in words), likely[code]))
     return story if code in (None, primary(default)) else replace(story, lang=code)
+
+
+def settled_together(stories: Sequence[Story]) -> str | None:
+    """The language of a feed's items, which may each be too short to tell."""
+    text = " ".join(map(_opening, stories[-_TOGETHER:]))
+    is_english = len(_PLAINLY_ENGLISH.findall(text)) > len(text) / _OPENING and len(text) >= SHORTEST
+    return "en" if is_english else identified(text)
 
 
 def wire_languages(stories: Iterable[Story], default: str) -> Counter[str]:

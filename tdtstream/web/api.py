@@ -1,8 +1,7 @@
 """The HTTP API. Each route's docstring is its entry in the OpenAPI description."""
 
-from collections.abc import Sequence
-from tdtstream.core.vectors import Weighed
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated
 from urllib.parse import quote
@@ -14,6 +13,7 @@ from tdtstream.core.definition import Definition, Example
 from tdtstream.core.errors import BadInput, Conflict
 from tdtstream.core.event import MAX_EXAMPLES, Event, Settings
 from tdtstream.core.story import Story
+from tdtstream.core.vectors import Weighed
 from tdtstream.desk import explain, matches, preview, redeciding
 from tdtstream.desk.desk import Desk
 from tdtstream.engine.backfill import since_from
@@ -205,7 +205,9 @@ def search_stories(
         unknown = searched.unknown
     stories = desk.recent.whole(found[offset : offset + limit])
     return record(
-        records.Stories(len(found), [records.Retained(s.story, s.seq, s.arrived, s.copy_of) for s in stories], unknown)
+        records.Stories(
+            len(found), [records.Retained(s.story, s.seq, s.arrived, s.copy_of) for s in stories], unknown
+        )
     )
 
 
@@ -229,7 +231,9 @@ def _event(desk: Desk, definition: Definition, status: int = 200) -> Response:
     headers = {"etag": f'"{definition.version}"'}
     if status == 201:
         headers["location"] = f"/api{event_path(definition.id)}"
-    return record(records.registered(definition, desk.store.seq(), desk.registry.warnings(definition)), status, headers)
+    return record(
+        records.registered(definition, desk.store.seq(), desk.registry.warnings(definition)), status, headers
+    )
 
 
 def _is_as_given(stored: Definition, event: Event) -> bool:

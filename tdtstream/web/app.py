@@ -2,11 +2,8 @@
 
 from collections.abc import Callable
 from functools import cache, partial
-from importlib import import_module
-from pathlib import Path
-from pkgutil import iter_modules
 
-from fastapi import APIRouter, Depends, FastAPI, Request
+from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
 from fastapi.staticfiles import StaticFiles
@@ -16,12 +13,42 @@ from starlette.requests import ClientDisconnect
 from tdtstream.core.errors import BadInput, Conflict, NotFound, TdtError, Unavailable
 from tdtstream.desk.desk import Desk
 from tdtstream.reading import Fields
-from tdtstream.web import api, atom, breaking, briefings, editing, following, home, mending, pulse, records, registering, signing_in, timelines, wire
+from tdtstream.web import (
+    api,
+    atom,
+    breaking,
+    briefings,
+    editing,
+    feeds,
+    following,
+    home,
+    mending,
+    pulse,
+    records,
+    registering,
+    signing_in,
+    timelines,
+    wire,
+)
 from tdtstream.web.answers import TheDesk, failure, page, record
 from tdtstream.web.guard import Guard
 from tdtstream.web.sessions import Sessions
 
-_PAGES = (home, wire, breaking, briefings, atom, registering, timelines, following, editing, mending, pulse, signing_in)
+_PAGES = (
+    home,
+    feeds,
+    wire,
+    breaking,
+    briefings,
+    atom,
+    registering,
+    timelines,
+    following,
+    editing,
+    mending,
+    pulse,
+    signing_in,
+)
 
 
 def create_app(
@@ -33,7 +60,7 @@ def create_app(
     app.openapi = cache(partial(records.openapi, app))  # type: ignore[method-assign]
     app.state.sessions = Sessions(token, desk.backend.documents) if token else None
     app.add_middleware(Guard, sessions=app.state.sessions)
-    for routes in api.api, timelines.api, briefings.api, atom.api, breaking.api, home.api:
+    for routes in api.api, timelines.api, briefings.api, atom.api, breaking.api, feeds.api, home.api:
         app.include_router(routes)
     for pages in _PAGES:
         app.include_router(pages.router, include_in_schema=False, dependencies=[Depends(pulse.note_pulse)])

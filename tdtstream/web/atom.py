@@ -34,7 +34,9 @@ class AtomAddress(msgspec.Struct):
 def show_feed(request: Request, desk: TheDesk, secret: str) -> Response:
     selection = Selection(*subscriptions.read_by(desk.backend.documents, secret))
     title = selection.title(desk) if not selection.tag else selection.tag
-    turns = [(event, turn) for event, turns in news(desk, selection.events(desk)) for turn in turns[:_ENTRIES]]
+    turns = [
+        (event, turn) for event, turns in news(desk, selection.events(desk)) for turn in turns[:_ENTRIES]
+    ]
     turns.sort(key=lambda pair: pair[1].time, reverse=True)
     entries = [(_urn(event.id, turn.id), event, item_of(turn, UTC)) for event, turn in turns[:_ENTRIES]]
     feed = fragment(
@@ -78,7 +80,9 @@ def replace_atom_address(request: Request, desk: TheDesk, selection: Selected) -
 
 def _address(request: Request, desk: Desk, selection: Selection) -> AtomAddress:
     selection.title(desk)
-    return AtomAddress(f"{request.base_url}atom/{subscriptions.secret_of(desk.backend.documents, *selection)}")
+    return AtomAddress(
+        f"{request.base_url}atom/{subscriptions.secret_of(desk.backend.documents, *selection)}"
+    )
 
 
 def _urn(*parts: str) -> str:

@@ -18,7 +18,7 @@ from tdtstream.desk.explain import DECIDING
 from tdtstream.desk.preview import preview
 from tdtstream.engine.backfill import since_from
 from tdtstream.reading import event_from
-from tdtstream.reading.event_tables import _list
+from tdtstream.reading.event_tables import split_cell
 from tdtstream.web import cards
 from tdtstream.web.answers import EventId, TheDesk, go
 from tdtstream.web.filters import event_path
@@ -186,7 +186,7 @@ def _changes(event: Definition, typed: Typed) -> dict[str, Any]:
 def _entries(text: str, stored: tuple[str, ...]) -> list[str]:
     """A line is split as a cell of a CSV file is, unless the event already has it as one entry."""
     lines = [line.strip() for line in text.split("\n")]
-    return [entry for line in lines for entry in ([line] if line in stored else _list(line, of_ids=False))]
+    return [entry for line in lines for entry in ([line] if line in stored else split_cell(line))]
 
 
 def _digest(text: str) -> str:

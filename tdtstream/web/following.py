@@ -10,7 +10,6 @@ from tdtstream.desk import matches
 from tdtstream.desk.catalogue import summary
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.explain import explain, story_of
-from tdtstream.engine.registry import warnings
 from tdtstream.web import cards, charts
 from tdtstream.web.answers import EventId, Paged, TheDesk, page
 from tdtstream.web.filters import anchor

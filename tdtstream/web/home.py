@@ -1,29 +1,26 @@
 """The home page: the events, and whatever needs someone's attention."""
 
-from itertools import islice
-from typing import Annotated
-from fastapi import Form
-from tdtstream.core.definition import Definition
-from tdtstream.desk.selection import Selection
-from tdtstream.desk.timeline import Turn, news
-from tdtstream.stores import losses
-from tdtstream.web.answers import record
-from tdtstream.web.parameters import api_router
-from tdtstream.web.records import described
-from tdtstream.web.visits import Visit, remember, visit_of
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from itertools import islice
+from typing import Annotated, Any, Literal, NamedTuple
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Form, Request
 from fastapi.responses import Response
 
+from tdtstream.core.definition import Definition
 from tdtstream.desk import matches
 from tdtstream.desk.catalogue import EventSummary
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.matches import Match
+from tdtstream.desk.selection import Selection
+from tdtstream.desk.timeline import Turn, news
+from tdtstream.stores import losses
 from tdtstream.web import charts
-from tdtstream.web.answers import Paged, TheDesk, go, is_refresh, page
+from tdtstream.web.answers import Paged, TheDesk, go, is_refresh, page, record
+from tdtstream.web.parameters import api_router
+from tdtstream.web.records import described
+from tdtstream.web.visits import Visit, remember, visit_of
 
 router, api = APIRouter(), api_router()
 
@@ -54,11 +51,7 @@ def list_events(
 ) -> Response:
     stories = desk.recent.count()
     is_arrival = request.scope["path"] == "/" and not (request.query_params or is_refresh(request))
-    if (
-        is_arrival
-        and stories
-        and not desk.catalogue.search()
-    ):
+    if is_arrival and stories and not desk.catalogue.search():
         return go("/breaking")
     latest = desk.archive.latest()
     orders: dict[str, Callable[[EventSummary], Any]] = {
@@ -84,6 +77,7 @@ def list_events(
         news=[] if q or p > 1 else _news(desk, tag, visit.since, latest),
         events_shown=_EVENTS_WITH_NEWS,
         turns_shown=_TURNS_SHOWN,
+        ailing=[feed for feed in desk.feeds.reports() if feed.problem],
         trouble=desk.backend.trouble(),
         losses=losses.undismissed(desk.backend.documents),
     )
@@ -91,7 +85,9 @@ def list_events(
 
 
 @router.post("/seen")
-def mark_as_read(request: Request, shown: Annotated[int, Form()], tag: Annotated[str, Form()] = "") -> Response:
+def mark_as_read(
+    request: Request, shown: Annotated[int, Form()], tag: Annotated[str, Form()] = ""
+) -> Response:
     back = go("/events", tag=tag) if tag else go("/events")
     return remember(request, back, tag, Visit(shown, shown, 0))
 

@@ -1,16 +1,21 @@
 """Stories that come in a request."""
 
-from fastapi import Request
+from functools import lru_cache
 
 from tdtstream.core.errors import BadInput
 from tdtstream.core.story import Story
 from tdtstream.desk.desk import Desk
+from tdtstream.feeds.addresses import is_address
+from tdtstream.feeds.articles import pasted_article
 from tdtstream.reading import Fields, stories_from_bytes, story_from_text
 from tdtstream.reading.limits import MAX_DOCUMENT_BYTES, MIB
 from tdtstream.web.records import Taken
 
 MAX_STORIES = 50_000
 _PROBLEMS_TOLD = 100
+
+_fetched = lru_cache(maxsize=32)(pasted_article)
+"""A draft is previewed at each change, and its page is fetched once."""
 
 
 def take(desk: Desk, body: bytes, fields: Fields | None, name: str, wait: bool) -> Taken:
@@ -38,8 +43,10 @@ def take(desk: Desk, body: bytes, fields: Fields | None, name: str, wait: bool) 
     return Taken(len(stories), len(problems), problems[:_PROBLEMS_TOLD], repeats)
 
 
-def pasted(request: Request, desk: Desk, text: str) -> str | Story:
-    """The example that someone has pasted: a retained story's id, or an article. Raises BadInput."""
+def pasted(desk: Desk, text: str) -> str | Story:
+    """The example that someone has pasted: a retained story's id, an article, or its address. Raises BadInput."""
     if not (text := text.strip()):
         raise BadInput("paste an article first")
-    return text if desk.store.find(text) else story_from_text(text)
+    if desk.store.find(text):
+        return text
+    return _fetched(text, desk.guard) if is_address(text) else story_from_text(text)

@@ -35,7 +35,7 @@ def add_example(
 ) -> Response:
     event = desk.registry.get(event_id)
     try:
-        desk.registry.add_examples(event_id, [pasted(request, desk, article)], counter=counter)
+        desk.registry.add_examples(event_id, [pasted(desk, article)], counter=counter)
     except (BadInput, NotFound) as error:
         return _examples(request, desk, event, article, without_event(str(error)))
     return go(f"{event_path(event_id)}/examples", done="example-added", changed=1)

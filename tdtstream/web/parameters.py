@@ -2,16 +2,15 @@
 
 import re
 from datetime import datetime
-from typing import NamedTuple
-from tdtstream.engine.backfill import since_from
-from tdtstream.desk.selection import Selection
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import Response
 
 from tdtstream.core.errors import BadInput
+from tdtstream.desk.selection import Selection
+from tdtstream.engine.backfill import since_from
 from tdtstream.reading import jsons
 
 T = TypeVar("T")

@@ -1,9 +1,7 @@
 """The page that registers an event. The form holds all of the draft, and each change asks for the page again."""
 
-from tdtstream.desk.naming import free_id, suggested_name
-import re
 from datetime import datetime, timedelta
-from itertools import count, islice
+from itertools import islice
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, Query, Request
@@ -16,9 +14,9 @@ from tdtstream.core.errors import BadInput, NotFound
 from tdtstream.core.event import MAX_EXAMPLES, Event
 from tdtstream.core.story import Story
 from tdtstream.desk.desk import Desk
+from tdtstream.desk.naming import free_id, suggested_name
 from tdtstream.desk.preview import preview
 from tdtstream.reading import event_from
-from tdtstream.text.words import fold
 from tdtstream.web import cards
 from tdtstream.web.answers import Paged, TheDesk, go, page
 from tdtstream.web.filters import event_path, without_event
@@ -65,7 +63,7 @@ def carry_on(request: Request, desk: TheDesk, draft: Annotated[Draft, Form()]) -
     if not draft.save:
         return _page(request, desk, draft)
     try:
-        event = _event(request, desk, draft)
+        event = _event(desk, draft)
         name = draft.name.strip() or suggested_name(desk.registry.draft(event).examples[0].story)
         registered = desk.register(replace(event, id=free_id(desk, name), name=name))
     except (BadInput, NotFound) as error:
@@ -76,10 +74,10 @@ def carry_on(request: Request, desk: TheDesk, draft: Annotated[Draft, Form()]) -
     return go(event_path(registered.id), done="registered", found=len(found), ask=1)
 
 
-def _event(request: Request, desk: Desk, draft: Draft) -> Event:
+def _event(desk: Desk, draft: Draft) -> Event:
     examples: list[str | Story] = [*draft.chosen]
     if draft.article.strip():
-        examples.append(pasted(request, desk, draft.article))
+        examples.append(pasted(desk, draft.article))
     if not examples:
         raise BadInput("tick a story or paste an article first")
     return event_from(
@@ -102,7 +100,7 @@ def _page(request: Request, desk: Desk, draft: Draft, problem: str | None = None
     context: dict[str, Any] = {"offered": [], "preview": None, "suggested": ""}
     if chosen or draft.article.strip():
         try:
-            event = desk.registry.draft(_event(request, desk, draft))
+            event = desk.registry.draft(_event(desk, draft))
             context = _outlook(desk, event, draft.since(desk), listed | chosen.keys())
         except (BadInput, NotFound) as error:
             problem = without_event(str(error))

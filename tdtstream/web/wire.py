@@ -1,13 +1,12 @@
 """The pages of the wire: the recent stories, one story, and adding a file of them."""
 
-from tdtstream.web.parameters import Filtered
-from tdtstream.stores.feeds import FeedList
 from fastapi import APIRouter, Request, UploadFile
 from fastapi.responses import Response
 
 from tdtstream.core.errors import BadInput
 from tdtstream.web import cards, intake
 from tdtstream.web.answers import Paged, TheDesk, go, page
+from tdtstream.web.parameters import Filtered
 
 router = APIRouter()
 
@@ -29,7 +28,7 @@ def list_stories(request: Request, desk: TheDesk, filters: Filtered, q: str = ""
         q=q,
         filtered=any(filters),
         sources=desk.recent.sources()[:_SOURCES],
-        feeds=FeedList(desk.backend.documents).reports(),
+        feeds=desk.feeds.reports(),
     )
 
 

@@ -11,7 +11,6 @@ from tdtstream.core.event import Event
 from tdtstream.core.profile import load_profile
 from tdtstream.engine.learning import learn
 from tdtstream.engine.pipeline import Pipeline
-from tdtstream.engine.registry import warnings
 from tdtstream.engine.withdrawals import Withdrawals
 from tdtstream.reading import event_from, story_from
 from tdtstream.stores.base import Limits
@@ -57,7 +56,7 @@ def test_a_retracted_example_stops_teaching_with_the_next_story_and_teaches_agai
 def test_an_event_whose_only_example_is_retracted_says_so_and_waits_for_another():
     wire = Wire("fire")
     assert wire.matched({"id": "fire", "status": "canceled"}, FOLLOW_UP) == []
-    assert "withdrawn its examples" in warnings(wire.event)[0]
+    assert "withdrawn its examples" in wire.registry.warnings(wire.event)[0]
     wire.registry.add_examples("e", ["follow-up"])
     assert wire.matched({**FIRE, "id": "again"}) == ["again"]
 

@@ -12,6 +12,8 @@ def rss(*items):
 class Site(ThreadingHTTPServer):
     """`requests` holds the path and headers of each request so far."""
 
+    request_queue_size = 512
+
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.pages, self.requests, self.closing = {}, [], threading.Event()
@@ -37,7 +39,7 @@ class Site(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        status, headers, body = self.server.pages[self.path]
+        status, headers, body = self.server.pages.get(self.path, (404, {}, b""))
         self.server.requests.append((self.path, self.headers))
         if self.headers.get("If-None-Match", "none") == headers.get("ETag"):
             status, body = 304, b""

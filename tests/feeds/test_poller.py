@@ -7,10 +7,14 @@ import msgspec
 import pytest
 
 from tdtstream.core.errors import BadInput, Incompatible, Unavailable
-from tdtstream.feeds import poller as feeds
-from tdtstream.feeds.fetching import feed_urls
-from tdtstream.feeds.poller import Poll, Poller
+from tdtstream.core.feed import FeedSettings
+from tdtstream.feeds import items
+from tdtstream.feeds.lists import named_feeds
+from tdtstream.feeds.poller import Poller
+from tdtstream.feeds.polling import Poll, PollSettings
 from tdtstream.reading.limits import MAX_FEED_BYTES, MIB
+from tdtstream.stores.documents import MemoryDocuments
+from tdtstream.stores.feeds import FeedList
 from tests.feeds.news_site import Site, rss
 
 DAM, PORT = "<title>Dam bursts</title>", "<title>Port strike</title>"
@@ -26,9 +30,14 @@ class Wire:
 
     def __init__(self):
         self.stories, self.state, self.now = [], State(), NOW
+        self.feeds = FeedList(MemoryDocuments())
 
-    def poller(self, *urls, **settings):
-        return Poller(urls, self.stories.extend, self.state, clock=lambda: self.now, **settings)
+    def poller(self, *urls, publish=None, **settings):
+        self.feeds.adopt(dict.fromkeys(urls, FeedSettings()), drop_others=True)
+        settings = PollSettings(named=urls, pace=0, **settings)
+        return Poller(
+            self.feeds, publish or self.stories.extend, self.state, settings, clock=lambda: self.now
+        )
 
     @property
     def titles(self):
@@ -47,8 +56,8 @@ def wire():
 
 
 def test_only_what_is_new_or_corrected_is_published_across_restarts(site, wire):
-    for items in ([DAM], [DAM, PORT], [PORT], [DAM, PORT]):
-        wire.poller(site.serve("/feed", rss(*items))).poll_once()
+    for listed in ([DAM], [DAM, PORT], [PORT], [DAM, PORT]):
+        wire.poller(site.serve("/feed", rss(*listed))).poll_once()
     assert wire.titles == ["Dam bursts", "Port strike"]
 
 
@@ -61,8 +70,8 @@ def test_a_feed_with_no_guid_polled_twenty_times_gives_one_story(site, wire):
 
 
 def test_different_articles_under_one_guid_are_each_published_once(site, wire):
-    for items in ([DAM], [DAM, PORT], [PORT, DAM]):
-        wire.poller(site.serve("/feed", rss(*(f"<guid>g</guid>{item}" for item in items)))).poll_once()
+    for listed in ([DAM], [DAM, PORT], [PORT, DAM]):
+        wire.poller(site.serve("/feed", rss(*(f"<guid>g</guid>{item}" for item in listed)))).poll_once()
     assert wire.titles == ["Dam bursts", "Port strike"]
 
 
@@ -137,11 +146,11 @@ def test_the_time_out_covers_a_body_that_never_ends(site, wire, caplog):
 
 
 @pytest.mark.timeout(60)
-def test_slow_and_dead_feeds_delay_no_other_nor_the_stop(site):
+def test_slow_and_dead_feeds_delay_no_other_nor_the_stop(site, wire):
     slow = [site.serve(f"/slow{number}", site.drip()) for number in range(20)]
     urls = [*slow, site.serve("/dead", status=500), site.serve("/feed", rss(DAM))]
     batches = queue.Queue()
-    with Poller(urls, batches.put, State(), interval=0.05, timeout=3600).running():
+    with wire.poller(*urls, publish=batches.put, interval=0.05, timeout=3600).running():
         assert [story.title for story in batches.get(timeout=30)] == ["Dam bursts"]
         site.serve("/feed", rss(DAM, PORT))
         assert [story.title for story in batches.get(timeout=30)] == ["Port strike"]
@@ -152,14 +161,15 @@ def test_stories_that_could_not_be_published_are_not_forgotten(site, wire):
         raise Unavailable("the topic is away")
 
     url = site.serve("/feed", rss(DAM), ETag='"v1"')
-    poller = Poller([url], refuse, wire.state)
+    poller = wire.poller(url, publish=refuse)
     assert poller.poll_once() == poller.poll_once() == [Poll("failed", 0, 300)]
     wire.poller(url).poll_once()
     assert wire.titles == ["Dam bursts"]
 
 
 def test_memory_is_bounded_but_holds_all_that_the_feed_still_lists(site, wire, monkeypatch):
-    monkeypatch.setattr(feeds, "REMEMBERED", 2)
+    monkeypatch.setattr(items, "REMEMBERED", 2)
+    monkeypatch.setattr(items, "FOLLOWED", 2)
     poller, sizes = wire.poller(site.serve("/feed")), []
     for start in range(8):
         site.serve("/feed", rss(DAM, *(f"<title>Story {start + n}</title>" for n in range(4))))
@@ -172,15 +182,15 @@ def test_memory_is_bounded_but_holds_all_that_the_feed_still_lists(site, wire, m
 def test_a_newer_state_stops_the_poller(site, wire):
     poller = wire.poller(site.serve("/feed", rss(DAM)))
     poller.poll_once()
-    wire.state.update(dict.fromkeys(wire.state, msgspec.msgpack.encode({"format": feeds.FORMAT + 1})))
+    wire.state.update(dict.fromkeys(wire.state, msgspec.msgpack.encode({"format": items.FORMAT + 1})))
     with pytest.raises(Incompatible, match="upgrade"):
         poller.run(threading.Event())
 
 
 def test_a_list_of_feeds(saved):
     one, two = "https://courier.example/rss", "http://herald.example/atom"
-    assert feed_urls([one, str(saved(f"\ufeff# Local\r\n\r\n{two}  # weekly\r\n{one}"))]) == [one, two]
-    with pytest.raises(BadInput, match="line 2: a feed's address begins with http"):
-        feed_urls([str(saved(f"{one}\nftp://herald.example/atom"))])
+    assert [*named_feeds([one, str(saved(f"\ufeff# Local\r\n\r\n{two}  # weekly\r\n{one}"))])] == [one, two]
+    with pytest.raises(BadInput, match="line 2: an address begins with http"):
+        named_feeds([str(saved(f"{one}\nftp://herald.example/atom"))])
     with pytest.raises(BadInput, match="neither a file of feeds nor"):
-        feed_urls(["courier.example/rss"])
+        named_feeds(["courier.example/rss"])

@@ -50,8 +50,9 @@ class Segment:
             return needs._replace(given=np.inf)
         if share == 1:
             return needs
-        parts = ("floors", "brevity", "youth", "crowding")
-        return needs._replace(**{part: threshold.lowered(getattr(needs, part), share) for part in parts})
+        parts = needs.floors, needs.brevity, needs.youth, needs.crowding
+        floors, brevity, youth, crowding = (threshold.lowered(part, share) for part in parts)
+        return needs._replace(floors=floors, brevity=brevity, youth=youth, crowding=crowding)
 
     def sieve(self, stories: PackedStories, needs: Needs) -> Sieve:
         """What the batch's least demanding story needs, apart from its brevity."""

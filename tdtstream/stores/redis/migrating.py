@@ -151,7 +151,7 @@ def _commit(client: Redis, meta: str, number: int, commands: list[Command]) -> b
                 pipeline.execute_command(*command)
         return due
 
-    return bool(client.transaction(queue, meta, value_from_callable=True))
+    return bool(client.transaction(queue, meta, value_from_callable=True))  # type: ignore[arg-type]
 
 
 def _scanned(scan: Callable[..., Iterator[Any]], its_key: str) -> Iterator[list[Any]]:

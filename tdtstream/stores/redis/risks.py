@@ -18,3 +18,11 @@ def redis_risks(scripts: Scripts) -> list[str]:
     if config.get("maxmemory", "0") != "0" and config.get("maxmemory-policy", "").startswith("allkeys"):
         risks.append("Redis may evict the counts and the events: set `maxmemory-policy noeviction`")
     return risks
+
+
+def is_nearly_full(scripts: Scripts) -> bool:
+    """False too if this user may not ask."""
+    memory: dict[str, int] = {}
+    with scripts.errors(), suppress(ResponseError):
+        memory = scripts.client.execute_command("INFO", "memory")  # type: ignore[no-untyped-call]
+    return 0 < 0.9 * memory.get("maxmemory", 0) < memory.get("used_memory", 0)

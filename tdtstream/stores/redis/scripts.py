@@ -145,9 +145,10 @@ class Scripts:
         if not self._load(run):
             new = Run(uuid.uuid4().hex, replaces=run.name)
             with self.errors():
-                self.client.pipeline(transaction=False).script_load(new.marker).script_load(
-                    new.script
-                ).execute()
+                pipeline = self.client.pipeline(transaction=False)
+                pipeline.script_load(new.marker)
+                pipeline.script_load(new.script)
+                pipeline.execute()
             self._restarted(new)
             if not self._load(run := self._last_checked()):
                 raise Unavailable(f"Redis at {self.address} has just restarted")
@@ -162,7 +163,7 @@ class Scripts:
 
     def _load(self, run: Run) -> bool:
         """Load a run's script if its marker is there. One connection serves both steps, and so one run of Redis."""
-        with self.errors(), self.client.client() as connection:
+        with self.errors(), self.client.client() as connection:  # type: ignore[no-untyped-call]
             (marked,) = connection.script_exists(_sha(run.marker))
             if marked:
                 connection.script_load(run.script)

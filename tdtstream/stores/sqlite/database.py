@@ -51,6 +51,10 @@ class Database:
     def meta(self, name: str) -> Any:
         return self.value("SELECT value FROM meta WHERE name = ?", name)
 
+    def totals(self) -> tuple[int, int]:
+        """How many events there are, and how many stories have been taken in."""
+        return self.value("SELECT count(*) FROM events"), self.value("SELECT max(seq) FROM counted") or 0
+
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """One transaction, on the disk when the block ends. A block inside another joins it."""

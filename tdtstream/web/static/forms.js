@@ -66,7 +66,7 @@ document.addEventListener("submit", (event) => {
   if (event.defaultPrevented || form.method !== "post") return;
   if (form.matches("[data-in-place]")) {
     event.preventDefault();
-    const [url, body] = [event.submitter?.getAttribute("formaction") ?? form.action, fields(form, event.submitter)];
+    const [url, body] = [event.submitter?.getAttribute("formaction") ?? form.getAttribute("action"), fields(form, event.submitter)];
     verdicts = verdicts.then(() => post(url, body));
   } else if (form.classList.contains("sent")) event.preventDefault();
   else form.classList.add("sent");

@@ -1,0 +1,102 @@
+"""What people have made of a system, in one file that either back end takes: events, verdicts, feeds and matches.
+
+The counts and the backgrounds go with them, so that the events score the same elsewhere.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from tdtstream.backends.base import Backend
+from tdtstream.core import cuts
+from tdtstream.core.decision import Decision
+from tdtstream.core.definition import Definition
+from tdtstream.stores.archive import Archive
+from tdtstream.stores.base import Tally
+from tdtstream.stores.files import read_record, write_record
+
+FORMAT = 2
+
+KINDS = ("feeds", "feed-health", "atom-secrets", "started-events")
+"""The kinds of document that go with the events. The others tell of one system's own running."""
+_PAGE = 2_000
+
+
+class Backup(msgspec.Struct, frozen=True, kw_only=True):
+    """Format 1 has no `matches` and no `documents`."""
+
+    format: int = FORMAT
+    analyser: str
+    events: list[Definition]
+    backgrounds: dict[int, bytes]
+    tally: Tally
+    matches: list[Decision] = []
+    """The archive, in the order filed."""
+    documents: dict[str, dict[str, bytes]] = {}
+
+
+class Restored(NamedTuple):
+    events: int
+    matches: int
+    exact: bool
+    """Every event has the vectors and the background that it had."""
+
+
+def back_up(backend: Backend, path: Path) -> Backup:
+    store = backend.store
+    with backend.together():
+        events, tally = backend.registry.all(), store.tally(cuts.SIZE)
+        backup = Backup(
+            analyser=backend.registry.profile.analyser.name,
+            events=events,
+            backgrounds={
+                cut: packed for cut in store.cuts() if cut <= tally.seq and (packed := store.background(cut))
+            },
+            tally=tally,
+            matches=list(_filed(backend.archive)),
+            documents={kind: backend.documents.all(kind) for kind in KINDS},
+        )
+    write_record(path, backup)
+    return backup
+
+
+def read_backup(path: Path) -> Backup:
+    return read_record(path, Backup, FORMAT, "`tdtstream backup`")
+
+
+def restore(backend: Backend, backup: Backup) -> Restored:
+    """Put the backup's events and feeds in place of any with their ids, and leave the others. Nobody is alerted.
+
+    A system that has taken no story yet takes the counts and backgrounds too. One in use keeps its own.
+    """
+    store, registry = backend.store, backend.registry
+    comparable = backup.analyser == registry.profile.analyser.name
+    with backend.together():
+        if comparable and backup.tally.seq and not store.seq():
+            store.adopt(backup.tally, backup.backgrounds)
+        seq, used = store.seq(), set()
+        for event in backup.events:
+            used.add(cuts.cut_for(event.registered or 0, backup.tally.seq))
+            event = event if comparable else registry.reweighed(event)
+            event = replace(event, registered=min(event.registered or 0, seq))
+            if (now := store.event(event.id)) is None:
+                store.restore_event(event)
+            elif replace(now, version=event.version) != event:
+                store.restore_event(replace(event, version=max(event.version, now.version + 1), edited=None))
+        for start in range(0, len(backup.matches), _PAGE):
+            backend.archive.add(backup.matches[start : start + _PAGE])
+        for kind, documents in backup.documents.items():
+            for name, value in documents.items():
+                backend.documents.put(kind, name, value)
+    same = all(store.background(cut) == backup.backgrounds.get(cut) for cut in used)
+    return Restored(len(backup.events), len(backup.matches), comparable and same)
+
+
+def _filed(archive: Archive) -> Iterator[Decision]:
+    number = 0
+    while page := archive.after(number, _PAGE):
+        yield from (filed.decision for filed in page)
+        number = page[-1].number

@@ -1,0 +1,36 @@
+"""`tdtstream backup` and `restore`, for a cluster or for the file of `serve`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tdtstream.cli.common import say
+from tdtstream.cli.desk import with_backend, with_new_backend
+
+if TYPE_CHECKING:
+    from tdtstream.backends.base import Backend
+
+File = Annotated[Path, typer.Argument(dir_okay=False)]
+
+
+@with_backend
+def backup(backend: "Backend", file: File) -> None:
+    """Write the events, verdicts, feeds and matches to a file, with the backgrounds and the counts."""
+    from tdtstream.backends.backup import back_up
+
+    written = back_up(backend, file)
+    say(f"events written to {file}: {len(written.events)}")
+    say(f"matches written: {len(written.matches)}")
+
+
+@with_new_backend
+def restore(backend: "Backend", file: File) -> None:
+    """Bring back a backup of either kind of system. One that has taken no story gets its counts too."""
+    from tdtstream.backends import backup
+
+    restored = backup.restore(backend, backup.read_backup(file))
+    say(f"events restored: {restored.events}")
+    say(f"matches restored: {restored.matches}")
+    if not restored.exact:
+        say("warning: this system has other backgrounds or another analyser, so their scores will differ")

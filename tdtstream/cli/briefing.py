@@ -1,0 +1,42 @@
+"""`tdtstream briefing`."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tdtstream.cli.common import emit, printable
+from tdtstream.cli.desk import with_backend
+
+if TYPE_CHECKING:
+    from tdtstream.backends.base import Backend
+
+
+class BriefingFormat(StrEnum):
+    markdown = "markdown"
+    html = "html"
+    json = "json"
+
+
+@with_backend
+def briefing(
+    backend: "Backend",
+    event: Annotated[str, typer.Argument(metavar="[ID]", help="An event's id.  [default: all events]")] = "",
+    tag: Annotated[str, typer.Option(help="The events with this tag.")] = "",
+    first: Annotated[str, typer.Option("--from", metavar="DAY", help="[default: a week back]")] = "",
+    last: Annotated[str, typer.Option("--to", metavar="DAY", help="[default: the wire's today]")] = "",
+    time_zone: Annotated[str, typer.Option(metavar="NAME", help="In which the days are counted.")] = "UTC",
+    format: Annotated[BriefingFormat, typer.Option(case_sensitive=False)] = BriefingFormat.markdown,
+) -> None:
+    """Print what was new over some days. Embargoed stories are left out."""
+    from tdtstream.desk import briefing
+    from tdtstream.desk.desk import Desk
+    from tdtstream.desk.selection import Selection
+    from tdtstream.web.briefings import as_html
+
+    whole = briefing.briefing(Desk(backend), Selection(event, tag), first, last, time_zone)
+    if format is BriefingFormat.json:
+        emit([whole])
+    else:
+        text = as_html(whole) if format is BriefingFormat.html else briefing.as_markdown(whole)
+        print("\n".join(map(printable, text.splitlines())))

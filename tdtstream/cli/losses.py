@@ -1,0 +1,32 @@
+"""`tdtstream losses`: what was skipped, expired or dropped."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tdtstream.cli.common import emit, say
+from tdtstream.cli.desk import with_documents
+from tdtstream.stores import losses
+
+if TYPE_CHECKING:
+    from tdtstream.stores.documents import Documents
+
+app = typer.Typer(help="What was skipped, expired or dropped.", no_args_is_help=True)
+
+
+@app.command("list")
+@with_documents
+def list_losses(documents: "Documents") -> None:
+    """Print those that nobody has dismissed, one JSON record a line."""
+    emit(losses.undismissed(documents))
+
+
+@app.command()
+@with_documents
+def dismiss(
+    documents: "Documents",
+    kind: Annotated[str | None, typer.Option(help="Only those of this kind, such as alerts.")] = None,
+    where: Annotated[str | None, typer.Option(help="Only those at this place, such as ingest.")] = None,
+) -> None:
+    """Stop showing the losses so far."""
+    say(f"dismissed: {losses.dismiss(documents, kind, where)}")
