@@ -1,164 +1,268 @@
-"""Accounts for every story, count and decision of a run, from the topics, Redis and what the users noted."""
+"""Accounts for every story, count and decision of a run, from the topics, Redis and what the users noted.
+
+What should come of the stories is taken from `tests.model`, not from the product.
+"""
 
 import json
 from collections import Counter, defaultdict
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from tdtstream.cluster.events_topic import read_events_topic
 from tdtstream.cluster.records import dead_letter_in, vector_in
 from tdtstream.core import cuts
-from tdtstream.core.decision import decision_id
 from tdtstream.core.story import Story
 from tdtstream.engine.ingest import Ingest
 from tdtstream.engine.score import Score
 from tdtstream.stores.memory import MemoryStore
-from tests.chaos.wire import version
+from tdtstream.stores.redis.archive import RedisArchive
+from tdtstream.stores.redis.outbox import RedisOutbox
+from tests.chaos import alerts
+from tests.model import Lives, says
 
 POISON = b"poison"
 """The key of each record that must become a dead letter."""
 
+_TOPICS = ("stories", "vectors", "decisions", "developments", "storylines", "dead-letters")
 
-class Era(NamedTuple):
-    """What Redis held when it was emptied, or at the end."""
 
-    stories: dict[int, Story]
-    terms: np.ndarray
-    n: int
-    df: np.ndarray
+class Era:
+    """What Redis held until it was emptied, or until the end. It follows the era that reached the seq `after`."""
 
-    @classmethod
-    def of(cls, store):
-        entries = store.entries(range(1, store.seq() + 1))
-        terms = np.unique(np.frombuffer(b"".join(entry.arrival.terms for entry in entries), np.uint32))
-        return cls({entry.seq: entry.arrival.story for entry in entries}, terms, *store.frequencies(terms))
+    def __init__(self, after=0):
+        self.after, self.stories, self._terms = after, {}, []
+
+    def catch_up(self, store):
+        """Call it often enough that no story is evicted unseen."""
+        for entry in store.entries(range(max(self.stories, default=0) + 1, store.seq() + 1)):
+            self.stories[entry.seq] = entry.arrival.story
+            self._terms.append(entry.arrival.terms)
+
+    def close(self, store):
+        self.catch_up(store)
+        self.terms = np.unique(np.frombuffer(b"".join(self._terms), np.uint32))
+        self.n, self.df = store.frequencies(self.terms)
+        outbox = RedisOutbox(store.scripts.client, store.scripts.namespace)
+        self.waiting = {delivery.decision["id"] for delivery in outbox.due("hook", 2**40, 10**6)}
+
+
+def arrival(story):
+    return json.loads(msgspec.json.encode(story))
+
+
+def _version(story):
+    return story.id, says(arrival(story))
 
 
 class Audit:
     """`problems` is empty if every promise held. `totals` shows how much was checked."""
 
-    def __init__(self, cluster, offered, lives, eras):
+    def __init__(self, run):
         self.problems, self.totals = defaultdict(list), Counter()
-        self._profile, self._offered, self._lives = cluster.profile, offered, lives
+        cluster, self.eras, self.lives = run.cluster, run.eras, run.editor.lives
+        self._profile, self._limits, self._offered = cluster.profile, cluster.store.limits, run.wire.offered
         with cluster.topics() as topics:
-            stories, vectors, decisions, letters = (
-                list(topics.read(name, topics.starts(name), topics.ends(name)))
-                for name in ("stories", "vectors", "decisions", "dead-letters")
-            )
+            read = {name: list(topics.read(name, topics.starts(name), topics.ends(name))) for name in _TOPICS}
             recorded = read_events_topic(topics)
-        self._vectors = [(record, vector_in(record)) for record in vectors if record.key != POISON]
-        self._decisions = [json.loads(record.value) for record in decisions]
+        self.vectors = [(record, vector_in(record)) for record in read["vectors"] if record.key != POISON]
+        self.decisions = [json.loads(record.value) for record in read["decisions"]]
 
-        self._check_stories([record for record in stories if record.key != POISON], eras[-1])
-        self._check_dead_letters([*stories, *vectors], letters)
+        self._check_stories([record for record in read["stories"] if record.key != POISON])
+        self._check_dead_letters([*read["stories"], *read["vectors"]], read["dead-letters"], run.pace.workers)
         self._check_events(cluster.registry.all(), recorded.definitions)
+        self.totals["edits and verdicts"] = run.editor.edits
         self._check_decisions()
-        self._check_values(eras)
+        self._check_corrections()
+        self._check_values()
+        if "develop" in run.pace.workers:
+            self._check_developments([json.loads(record.value) for record in read["developments"]])
+        if "discover" in run.pace.workers:
+            self._check_storylines([json.loads(record.value) for record in read["storylines"]])
+        if "archive" in run.pace.workers:
+            self._check_archive(RedisArchive(cluster.store.scripts))
+        if "notify" in run.pace.workers:
+            alerts.check(self, run.webhook)
 
-    def _once(self, what, found, due, allowed=()):
+    @property
+    def lasting(self):
+        return {life.definition.id for life in self.lives if not life.passing}
+
+    def once(self, what, found, due, allowed=()):
         """Each of `due` is found once, each of `allowed` at most once, and nothing else."""
         found, due = Counter(found), set(due)
-        self._note(f"{what} lost", due - found.keys())
-        self._note(f"{what} repeated", [one for one, times in found.items() if times > 1])
-        self._note(f"{what} that should not be", found.keys() - due - set(allowed))
+        self.note(f"{what} lost", due - found.keys())
+        self.note(f"{what} repeated", [one for one, times in found.items() if times > 1])
+        self.note(f"{what} that should not be", found.keys() - due - set(allowed))
 
-    def _note(self, problem, cases):
+    def note(self, problem, cases):
         if cases:
             self.problems[problem] += cases
 
-    def _check_stories(self, records, last):
-        published = {version(msgspec.json.decode(record.value, type=Story)) for record in records}
-        self._once("published stories", published, map(version, self._offered))
-        self._once("vectors", (version(weighed.story) for _, weighed in self._vectors), published)
-        seqs = [weighed.seq for _, weighed in self._vectors]
-        self._once("seqs", seqs, seqs)
-        self._once("counted stories", map(version, last.stories.values()), published)
-        self.totals.update({"records": len(records), "stories": len(published)})
+    def _check_stories(self, records):
+        model, published = Lives(), [json.loads(record.value) for record in records]
+        for one in published:
+            model.arrive(one)
+        sent = {(one["id"], says(one)) for one in published}
+        self.once("published stories", sent, map(_version, self._offered))
 
-    def _check_dead_letters(self, records, letters):
-        poison = [(one.topic, one.partition, one.offset) for one in records if one.key == POISON]
-        found = [(one.topic, one.partition, one.offset) for one in map(dead_letter_in, letters) if one.reason]
-        self._once("dead letters", found, poison)
+        weighed = defaultdict(list)
+        for _, one in self.vectors:
+            weighed[one.story.id].append((one.kind, says(arrival(one.story))))
+        for name, due in model.accepted.items():
+            if (found := weighed[name]) != due:
+                fault = "lost" if len(found) < len(due) else "repeated" if len(found) > len(due) else "wrong"
+                self.note(f"versions {fault}", [name])
+        seqs = [one.seq for _, one in self.vectors]
+        self.once("seqs", seqs, seqs)
+        self.totals.update({"records": len(records), "stories": len(model.accepted), "versions": len(seqs)})
+
+    def _check_dead_letters(self, records, letters, stages):
+        readers = {"stories": ["ingest"], "vectors": {"score", "discover"} & set(stages)}
+        poison = [
+            (stage, one.topic, one.partition, one.offset)
+            for one in records
+            for stage in readers[one.topic.rpartition(".")[2]]
+            if one.key == POISON
+        ]
+        found = [(one.stage, one.topic, one.partition, one.offset) for one in map(dead_letter_in, letters)]
+        self.once("dead letters", found, poison)
         self.totals["dead letters"] = len(letters)
 
     def _check_events(self, in_redis, in_kafka):
-        active = [life.definition for life in self._lives if life.removed is None]
-        for where, found in (("Redis", in_redis), ("Kafka", in_kafka)):
-            self._note(f"events lost from {where}", [one.id for one in active if one not in found])
-            self._note(f"removed events in {where}", [one.id for one in found if one not in active])
-        self.totals["events"] = len(self._lives)
+        def as_people_left_it(event):
+            return event.id, event.settings, [(one.example.story, one.yes) for one in event.verdicts]
+
+        active = [as_people_left_it(life.definition) for life in self.lives if life.removed is None]
+        for where, stored in (("Redis", in_redis), ("Kafka", in_kafka)):
+            found = list(map(as_people_left_it, stored))
+            self.note(f"events lost from {where}", [one[0] for one in active if one not in found])
+            self.note(f"removed events in {where}", [one[0] for one in found if one not in active])
+        self.totals["events"] = len(self.lives)
 
     def _check_decisions(self):
-        moments = {version(story): at for at, story in reversed(list(enumerate(self._offered)))}
+        moments = defaultdict(list)
+        for moment, story in enumerate(self._offered):
+            moments[_version(story)].append(moment)
         due, allowed = [], []
-        for record, weighed in self._vectors:
-            story, moment = version(weighed.story), moments.get(version(weighed.story), -1)
+        for record, weighed in self.vectors:
             if weighed.kind == "retraction":
-                due.append(decision_id("", *story, weighed.kind))
+                due.append((None, weighed.seq))
                 continue
-            for life in self._lives:
-                begun = moment >= life.added or weighed.seq > life.definition.registered
-                ended = life.removed is not None and moment >= life.removed
-                if (begun or life.repeated) and not ended:
+            first, last = min(offered := moments[_version(weighed.story)]), max(offered)
+            for life in self.lives:
+                later = weighed.seq > life.definition.registered
+                if (later or last >= life.added or life.repeated) and (
+                    life.removed is None or first < life.removed
+                ):
                     scored = life.scored_before_removal
                     active = scored is None or record.offset < scored.get(record.partition, 0)
-                    (due if begun and active else allowed).append(
-                        decision_id(life.definition.id, *story, weighed.kind)
-                    )
-        self._once("decisions", (one["id"] for one in self._decisions), due, allowed)
-        self.totals.update(
-            {"decisions": len(self._decisions), "decisions that were certain to be due": len(due)}
-        )
-        self.totals["YES"] = sum(one["decision"] == "YES" for one in self._decisions)
-
-    def _check_values(self, eras):
-        """Count, weigh and score each era's stories again in memory. All that was published comes from one."""
-        vectors = {
-            weighed.seq: msgspec.structs.replace(weighed, arrived=None) for _, weighed in self._vectors
+                    certain = active and (later or first >= life.added)
+                    (due if certain else allowed).append((life.definition.id, weighed.seq))
+        judged = {
+            (life.definition.id, one.example.seq) for life in self.lives for one in life.definition.verdicts
         }
-        unexplained, scores = dict(vectors), self._fixed_scores(max(eras[-1].stories))
+        found = [(one["event_id"], one["seq"]) for one in self.decisions if one["kind"] != "correction"]
+        self.once("decisions", found, set(due) - judged, [*allowed, *judged])
+        ids = [one["id"] for one in self.decisions]
+        self.once("decisions' ids", ids, ids)
+        self.totals.update(
+            {"decisions": len(self.decisions), "decisions that were certain to be due": len(due)}
+        )
+        self.totals["YES"] = sum(one["decision"] == "YES" for one in self.decisions)
+
+    def _check_corrections(self):
+        """An emptied Redis has forgotten who got a match, so only a match of the same era makes one certain."""
+        matched, due, allowed = defaultdict(list), [], []
+        for one in sorted(self.decisions, key=lambda one: one["seq"]):
+            pair, seq = (one["event_id"], one["story_id"]), one["seq"]
+            if one["decision"] == "YES":
+                matched[pair].append(seq)
+            elif one["kind"] == "update" and matched[pair]:
+                forgotten = any(matched[pair][-1] <= era.after for era in self.eras)
+                (due if pair[0] in self.lasting and not forgotten else allowed).append((pair[0], seq))
+        found = [(one["event_id"], one["seq"]) for one in self.decisions if one["kind"] == "correction"]
+        self.once("corrections", found, due, allowed)
+        self.totals["corrections"] = len(found)
+
+    def _check_developments(self, developed):
+        due = [one["id"] for one in self.decisions if _is_told(one)]
+        self.once("developments", [one["id"] for one in developed if one["kind"] != "successor"], due)
+        self.note(
+            "matches undeveloped", [one["id"] for one in developed if _is_match(one) and "new" not in one]
+        )
+        self.totals["developed"] = len(developed)
+
+    def _check_storylines(self, placements):
+        due = [one.seq for _, one in self.vectors if one.kind == "live"]
+        self.once("placements", [one["seq"] for one in placements], due, [one.seq for _, one in self.vectors])
+        opened = [one["storyline"] for one in placements if one["first"]]
+        self.once("first stories", opened, {one["storyline"] for one in placements})
+        self.totals.update({"placements": len(placements), "storylines": len(opened)})
+
+    def _check_archive(self, archive):
+        """What was filed before Redis was last emptied is gone."""
+        for event_id in self.lasting:
+            told = [one for one in self.decisions if one["event_id"] == event_id and _is_told(one)]
+            due = [one["id"] for one in told if one["seq"] > self.eras[-1].after]
+            filed = [one.decision["id"] for one in archive.of(event_id)]
+            self.once("filed decisions", filed, due, [one["id"] for one in told])
+            self.totals["filed"] += len(filed)
+
+    def _check_values(self):
+        """Count, weigh and score each era's stories again in memory. All that was published comes from one."""
+        vectors = {one.seq: replace(one, arrived=None, origin=None) for _, one in self.vectors}
+        unexplained = {seq: one.vector for seq, one in vectors.items()}
+        scores = self._fixed_scores(max(self.eras[-1].stories))
         self.totals["scores derived again"] = sum(map(len, scores.values()))
-        for era in eras:
-            store, last = MemoryStore(), max(era.stories)
+        for era in self.eras:
+            store, last = MemoryStore(self._limits), max(era.stories)
             stories = [
                 era.stories.get(seq) or Story(str(seq), status="canceled") for seq in range(1, last + 1)
             ]
-            for weighed in Ingest(store, self._profile.analyser).process(stories):
-                if weighed and unexplained.get(weighed.seq) == weighed:
-                    del unexplained[weighed.seq]
+            ingest, score = Ingest(store, self._profile.analyser), Score(store, self._profile)
+            for start in range(0, last, 500):
+                for weighed in filter(None, ingest.process(stories[start : start + 500])):
+                    if unexplained.get(weighed.seq) == weighed.vector:
+                        del unexplained[weighed.seq]
             n, df = store.frequencies(era.terms)
             if n != era.n or not np.array_equal(df, era.df):
-                self._note(
-                    "counts wrong", [f"N is {era.n}, not {n}, and {(df != era.df).sum()} terms differ"]
-                )
-            for life in self._lives:
+                self.note("counts wrong", [f"N is {era.n}, not {n}, and {(df != era.df).sum()} terms differ"])
+            for life in self.lives:
                 found = scores[life.definition.id]
                 if found and life.definition.registered <= last:
                     store.put_event(life.definition)
-                    again = Score(store, self._profile).process([vectors[seq] for seq in sorted(found)], True)
-                    for decision in again:
+                    for decision in score.process([vectors[seq] for seq in sorted(found)], True):
                         if found[decision["seq"]] == _verdict(decision):
                             del found[decision["seq"]]
                     store.remove_event(life.definition.id)
-        self._note("vectors wrong", list(unexplained))
-        self._note("scores wrong", [(event, seq) for event, found in scores.items() for seq in found])
+        self.note("vectors wrong", list(unexplained))
+        self.note("scores wrong", [(event, seq) for event, found in scores.items() for seq in found])
 
     def _fixed_scores(self, last):
         """By event and seq. Timing may choose the background of an event that warms up or outlives its own."""
         fixed = {
             life.definition.id
-            for life in self._lives
+            for life in self.lives
             if (registered := life.definition.registered) >= cuts.SIZE
             and cuts.cut_for(registered, last) == cuts.last_cut(registered)
             and not life.repeated
+            and not life.passing
         }
         scores = defaultdict(dict)
-        for decision in self._decisions:
-            if decision["event_id"] in fixed:
+        for decision in self.decisions:
+            if decision["event_id"] in fixed and decision["kind"] != "correction":
                 scores[decision["event_id"]][decision["seq"]] = _verdict(decision)
         return scores
+
+
+def _is_match(decision):
+    return decision["decision"] == "YES"
+
+
+def _is_told(decision):
+    return _is_match(decision) or decision["kind"] in ("correction", "retraction")
 
 
 def _verdict(decision):

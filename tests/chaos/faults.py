@@ -1,8 +1,10 @@
 """The faults. Each takes a `Run`, and returns once it is over, without waiting for the system to recover."""
 
 import os
+import re
 import signal
 import time
+from contextlib import closing
 from functools import partial
 
 import msgspec
@@ -14,7 +16,6 @@ from tdtstream.core.errors import Emptied
 from tdtstream.reading.limits import MAX_STORY_BYTES
 from tdtstream.stores.redis.store import RedisStore
 from tests.chaos.checker import POISON, Era
-from tests.chaos.fleet import STAGES
 from tests.chaos.worker import FENCED_STEPS, STEPS
 
 _POISON = {
@@ -66,7 +67,7 @@ def hang(run, stage, step):
 def _outlast(run, member, step):
     time.sleep(run.pace.poll_timeout + run.rng.choice(run.pace.overstays))
     with run.cluster.topics() as topics:
-        run.fleet.until(lambda: member.name not in topics.workers(member.stage), "an eviction")
+        run.fleet.until(lambda: member.name not in topics.workers(member.group), "an eviction")
     run.zombies += step in FENCED_STEPS
 
 
@@ -76,18 +77,59 @@ def join(run, stage):
 
 
 def leave(run, stage):
-    """SIGTERM. It is replaced only if one worker would be left."""
+    """SIGTERM. It is replaced only if too few would be left."""
     member = run.rng.choice(run.fleet.of(stage))
     run.fleet.until(member.says, "a worker to start")
     assert run.fleet.end(member, signal.SIGTERM) == 0, member.log
-    if len(run.fleet.of(stage)) < 2:
+    while len(run.fleet.of(stage)) < run.pace.workers.count(stage):
         run.fleet.start(stage)
+    if stage == "score" and all(other.shard != member.shard for other in run.fleet.of(stage)):
+        run.fleet.start(stage)
+
+
+def reshard(run):
+    """A rolling change: the new scorers start while the old ones work, which are then stopped or killed."""
+    old = run.fleet.of("score")
+    run.fleet.shards = run.rng.choice([count for count in (1, 2, 3) if count != run.fleet.shards])
+    for _ in range(max(run.fleet.shards, run.pace.workers.count("score"))):
+        run.fleet.until(run.fleet.start("score").says, "a worker to start")
+    for member in old:
+        run.fleet.until(member.says, "a worker to start")
+        run.fleet.end(member, run.rng.choice([signal.SIGTERM, signal.SIGKILL]))
 
 
 def kill_server(run, server):
     run.servers.kill(server)
     time.sleep(run.rng.choice(run.pace.outages))
     run.servers.up()
+
+
+def kill_leader(run):
+    """One of several brokers, each of which leads some partitions. It stays down until ingest has gone on."""
+
+    def ingested():
+        with run.cluster.topics() as topics:
+            return topics.committed("ingest", "stories")
+
+    def published():
+        with run.cluster.topics() as topics:
+            return topics.ends("stories")
+
+    run.fleet.until(lambda: _all_in_sync(run), "every replica to catch up")
+    run.servers.kill(run.rng.choice(["kafka", "kafka-2", "kafka-3"]))
+    killed, (before, _) = time.monotonic(), run.wire.insist(published)
+    run.fleet.until(
+        lambda: all(offset > before[at] for at, offset in run.wire.insist(ingested)[0].items()),
+        "ingest to go on",
+    )
+    run.stalls.append(time.monotonic() - killed)
+    run.servers.up()
+
+
+def _all_in_sync(run):
+    with closing(run.cluster.clients.admin()) as admin:
+        partitions = [partition for topic in admin.describe_topics() for partition in topic["partitions"]]
+    return all(len(one["isr_nodes"]) == len(one["replica_nodes"]) for one in partitions)
 
 
 def restart_redis(run):
@@ -119,15 +161,19 @@ def empty_redis(run):
     settings = run.cluster.settings
     run.redis.swapdb(0, 1)
     aside = RedisStore(settings.redis.removesuffix("/0") + "/1", settings.namespace)
-    run.eras.append(Era.of(aside))
+    run.eras[-1].close(aside)
+    run.eras.append(Era(after=max(run.eras[-1].stories)))
     aside.scripts.client.flushdb()
-    run.fleet.until(lambda: all("init --recover" in one.says() for one in run.fleet.members), "all to stop")
+    run.fleet.until(lambda: all(map(_has_stopped, run.fleet.members)), "all to stop")
     with pytest.raises(Emptied):
         initialise(run.cluster, run.partitions, None, False, lambda message: None)
     run.wire.insist(lambda: initialise(run.cluster, run.partitions, None, True, lambda message: None))
-    run.fleet.until(
-        lambda: not any("init --recover" in one.says() for one in run.fleet.members), "all to go on"
-    )
+    run.fleet.until(lambda: not any(map(_has_stopped, run.fleet.members)), "all to go on")
+
+
+def _has_stopped(member):
+    states = re.findall(r'"message": "(ready"|not consuming: .*)', member.log.read_text())
+    return bool(states) and "init --recover" in states[-1]
 
 
 def poison(run):
@@ -153,18 +199,21 @@ def idle(run):
         assert ends() == before
 
 
+_PUBLISHING = ("ingest", "score", "develop", "discover")
+_STORING = ("learn", "archive", "notify")
+_MAIN_STEPS = ("handled", "sent", "committing")
+
 DECK = [
-    *(
-        partial(fault, stage=stage, step=step)
-        for fault in (kill, pause)
-        for stage in STAGES
-        for step in STEPS
-    ),
-    *(partial(hang, stage=stage, step=step) for stage in STAGES for step in ("fetched", "handled", "sent")),
-    *(partial(fault, stage=stage) for fault in (kill, pause, join, leave) for stage in STAGES),
-    *[partial(kill_server, server="kafka")] * 3,
-    *[partial(kill_server, server="redis"), slow_redis, poison] * 2,
-    *(restart_redis, fill_redis, empty_redis, idle),
+    *(partial(kill, stage=stage, step=step) for stage in _PUBLISHING[:2] for step in STEPS),
+    *(partial(kill, stage=stage, step=step) for stage in _PUBLISHING[2:] for step in _MAIN_STEPS),
+    *(partial(kill, stage=stage, step="handled") for stage in _STORING),
+    *(partial(pause, stage=stage, step=step) for stage in _PUBLISHING[:2] for step in STEPS),
+    *(partial(pause, stage=stage, step="handled") for stage in (*_PUBLISHING[2:], *_STORING)),
+    *(partial(hang, stage=stage, step=step) for stage in _PUBLISHING for step in ("fetched", "sent")),
+    *(partial(fault, stage=stage) for fault in (kill, leave) for stage in (*_PUBLISHING, *_STORING)),
+    *(partial(join, stage=stage) for stage in _PUBLISHING[:3]),
+    *[kill_leader, reshard, partial(kill_server, server="redis"), poison] * 2,
+    *(slow_redis, restart_redis, fill_redis, empty_redis, idle),
 ]
 
 

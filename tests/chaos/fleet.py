@@ -6,20 +6,32 @@ import os
 import signal
 from itertools import count
 
+from tdtstream.cluster.shards import shards
 from tests.chaos import worker
 from tests.servers import until
 
-STAGES = ("ingest", "score")
+SOURCES = {
+    "ingest": ["stories"],
+    "score": ["vectors"],
+    "discover": ["vectors"],
+    "develop": ["decisions", "develop-retractions"],
+    "learn": ["decisions"],
+    "archive": ["decisions", "developments"],
+    "notify": ["decisions", "developments"],
+}
+"""Each stage comes after those that it waits for."""
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload([worker.__name__])
 
 
 class Member:
-    def __init__(self, stage, name, environment, log, sabotage):
-        self.stage, self.name, self.log = stage, name, log
+    def __init__(self, stage, name, shard, environment, log, change):
+        self.stage, self.name, self.shard, self.log = stage, name, shard, log
+        self.group = shard.group if shard else stage
+        flags = ("--shards", shard.of, "--shard", shard.number) if shard else ()
         log.touch()
-        self.process = _FORKS.Process(target=worker.run, args=(stage, name, environment, log, sabotage))
+        self.process = _FORKS.Process(target=worker.run, args=(stage, name, flags, environment, log, change))
         self.process.start()
 
     def signal(self, how):
@@ -36,12 +48,12 @@ class Member:
         return lines[-1] if lines else ""
 
     def is_ready(self):
-        return '"message": "ready"' in self.says()
+        return '"message": "ready"' in self.log.read_text()
 
 
 class Fleet:
-    def __init__(self, environment, folder, sabotage=None):
-        self.environment, self.folder, self.sabotage = environment, folder, sabotage
+    def __init__(self, environment, folder, change=None):
+        self.environment, self.folder, self.change, self.shards = environment, folder, change, 1
         self.members, self.everyone, self._numbers = [], [], count(1)
 
     def of(self, stage):
@@ -50,10 +62,14 @@ class Fleet:
     def start(self, stage, name=None):
         number = next(self._numbers)
         log = self.folder / f"{stage}-{number}.log"
-        member = Member(stage, name or f"{stage}-{number}", self.environment, log, self.sabotage)
+        shard = self._neediest_shard() if stage == "score" else None
+        member = Member(stage, name or f"{stage}-{number}", shard, self.environment, log, self.change)
         self.members.append(member)
         self.everyone.append(member)
         return member
+
+    def _neediest_shard(self):
+        return min(shards(self.shards), key=[member.shard for member in self.of("score")].count)
 
     def end(self, member, how):
         """Return its exit status."""

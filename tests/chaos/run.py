@@ -4,20 +4,30 @@ import json
 import random
 import time
 from contextlib import ExitStack
+from functools import partial
 from typing import NamedTuple
 
 from tdtstream.cluster import Cluster, ClusterSettings
+from tdtstream.cluster.facade import reached
 from tdtstream.cluster.recovery import initialise
+from tdtstream.cluster.shards import Sharding
 from tdtstream.core import cuts
+from tdtstream.stores.redis.outbox import RedisOutbox
+from tests.alerts.receivers import Receiver, endpoints_file
 from tests.chaos.checker import Audit, Era
-from tests.chaos.fleet import STAGES, Fleet
+from tests.chaos.fleet import SOURCES, Fleet
 from tests.chaos.wire import Editor, Wire
 
 
 class Pace(NamedTuple):
     """Times are in seconds. Where there are several, each fault draws one."""
 
-    workers: int = 3
+    workers: tuple[str, ...] = (
+        *["ingest", "score"] * 3,
+        *["develop", "discover", "notify"] * 2,
+        "learn",
+        "archive",
+    )
     history: int = cuts.SIZE
     stories_per_second: float = 12
     between_events: float = 5
@@ -33,26 +43,32 @@ class Pace(NamedTuple):
 class Run:
     partitions = 4
 
-    def __init__(self, service, stories, seed, pace, sabotage=None):
+    def __init__(self, service, stories, seed, pace, change=None):
+        """Each worker calls `change` before it starts."""
+        self.webhook = Receiver()
+        hook = {"url": self.webhook.url, "copies": True, "burst": 10**6}
         options = json.dumps({"max_poll_interval_ms": int(pace.poll_timeout * 1000)})
         environment = service.environment(
-            decisions="all", session_timeout=pace.session_timeout, kafka_options=options
+            decisions="all",
+            session_timeout=pace.session_timeout,
+            kafka_options=options,
+            alerts=endpoints_file(service.folder, hook=hook),
         )
         settings = ClusterSettings.load(environment)
         self.servers, self.pace, self.rng = service.servers, pace, random.Random(seed)
         self.cluster = Cluster(settings)
         self.redis = self.cluster.store.scripts.client
-        self.fleet = Fleet(environment, service.folder, sabotage)
+        self.fleet = Fleet(environment, service.folder, change)
         self.wire = Wire(settings, seed, stories, pace.stories_per_second)
         self.editor = Editor(settings, seed, self.wire, pace.between_events)
-        self.eras, self.zombies = [], 0
+        self.eras, self.zombies, self.stalls = [Era()], 0, []
 
     def __enter__(self):
         """Two events last to the end: one from a young wire, and one from after the history."""
         with ExitStack() as cleanup:
             cleanup.push(self)
             initialise(self.cluster, self.partitions, None, False, lambda message: None)
-            for stage in STAGES * self.pace.workers:
+            for stage in self.pace.workers:
                 self.fleet.start(stage)
             self.wire.publish(30)
             self.editor.add()
@@ -69,17 +85,29 @@ class Run:
         self.editor.stopping.set()
         self.fleet.close()
         self.cluster.close()
+        self.webhook.close()
 
     def strike(self, fault):
+        self.wire.insist(lambda: self.eras[-1].catch_up(self.cluster.store))
         fault(self)
         assert (self.wire.failure, self.editor.failure) == (None, None)
         time.sleep(self.rng.uniform(0, 0.3))
 
     def drain(self):
+        def has_read(topics, stage, source):
+            if stage == "score":
+                done = Sharding(self.cluster.documents, topics).progress().complete()
+            else:
+                done = topics.committed(stage, source)
+            return reached(done, topics.ends(source))
+
         def caught_up():
             with self.cluster.topics() as topics:
-                for stage, source in zip(STAGES, ("stories", "vectors"), strict=True):
-                    self.fleet.until(lambda: topics.unread_from(stage, source) == topics.ends(source), stage)  # noqa: B023
+                for stage, sources in SOURCES.items():
+                    for source in sources if stage in self.pace.workers else ():
+                        self.fleet.until(
+                            partial(has_read, topics, stage, source), f"{stage} to read {source}"
+                        )
 
         self.wire.insist(caught_up)
 
@@ -87,11 +115,13 @@ class Run:
         self.editor.stop()
         self.wire.stop()
         self.drain()
+        if "notify" in self.pace.workers:
+            outbox = RedisOutbox(self.redis, self.cluster.settings.namespace)
+            self.fleet.until(lambda: not outbox.due("hook", time.time() + 3_600, 1), "the last alerts")
         problems = list(self.fleet.problems())
         self.fleet.close()
-        audit = Audit(
-            self.cluster, self.wire.offered, self.editor.lives, [*self.eras, Era.of(self.cluster.store)]
-        )
+        self.eras[-1].close(self.cluster.store)
+        audit = Audit(self)
         if problems:
             audit.problems["workers"] = problems
         audit.totals["zombies woken with a batch in hand"] = self.zombies

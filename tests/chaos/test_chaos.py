@@ -7,7 +7,7 @@ from tests.chaos.run import Pace, Run
 from tests.chaos.wire import corpus, generated
 
 QUICK = Pace(
-    workers=2,
+    workers=("ingest", "score", "ingest", "score", "develop", "discover", "learn", "archive", "notify"),
     stories_per_second=40,
     between_events=1,
     session_timeout=2,
@@ -34,7 +34,10 @@ def test_nothing_is_lost_or_repeated_through_one_fault_of_each_kind(service):
         faults.poison,
         partial(faults.pause, stage="ingest", step="sent"),
         partial(faults.hang, stage="score", step="handled"),
-        partial(faults.join, stage="score"),
+        partial(faults.kill, stage="develop", step="sent"),
+        partial(faults.kill, stage="discover", step="committing"),
+        partial(faults.kill, stage="notify", step="handled"),
+        faults.reshard,
         partial(faults.kill_server, server="redis"),
         partial(faults.leave, stage="score"),
         faults.slow_redis,
@@ -47,18 +50,20 @@ def test_nothing_is_lost_or_repeated_through_one_fault_of_each_kind(service):
     assert audit.problems == {}
     assert audit.totals["dead letters"] >= 12
     assert audit.totals["scores derived again"] > 100
+    assert min(audit.totals[what] for what in ("corrections", "developed", "filed", "alerts received")) > 0
 
 
 @pytest.mark.parametrize(
     ("sabotage", "stage", "found"),
     [
         (worker.without_transactions, "score", {"decisions repeated"}),
-        (worker.without_guard, "ingest", {"counted stories repeated"}),
-        (worker.without_origins, "ingest", {"vectors lost"}),
+        (worker.without_repeats_known, "ingest", {"versions repeated"}),
+        (worker.without_origins, "ingest", {"versions lost"}),
+        (worker.without_embargoes, "notify", {"alerts under embargo"}),
     ],
 )
 def test_the_checker_notices_when_a_safeguard_is_taken_away(service, sabotage, stage, found):
-    pace = QUICK._replace(workers=1, history=0, session_timeout=1.5)
+    pace = QUICK._replace(workers=("ingest", "score", "notify"), history=400, session_timeout=1.5)
     audit = audited(service, generated(500), pace, [partial(faults.kill, stage=stage, step="sent")], sabotage)
     assert found <= audit.problems.keys()
     assert "workers" not in audit.problems

@@ -8,19 +8,22 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from itertools import count
 
 from msgspec.structs import replace
 
 from tdtstream.cluster import Cluster
+from tdtstream.cluster.shards import Sharding
 from tdtstream.core.definition import Definition
-from tdtstream.core.errors import Emptied, NotFound, Unavailable
+from tdtstream.core.errors import BadInput, Emptied, NotFound, Unavailable
 from tdtstream.core.event import Event
 from tdtstream.core.story import Story
 from tdtstream.reading import read_stories
 from tests.shared import SHARED
 
 _PASSING_EVENTS = 3
+_NEVER = datetime(2099, 1, 1, tzinfo=UTC)
 
 
 def corpus():
@@ -39,10 +42,6 @@ def generated(stories):
         return Story(f"story-{number}", " ".join(subject), " ".join(words))
 
     return [story(number) for number in range(stories)]
-
-
-def version(story):
-    return story.id, story.content
 
 
 class User(threading.Thread):
@@ -83,12 +82,13 @@ class User(threading.Thread):
 
 
 class Wire(User):
-    """Bursts of stories, among them repeats, corrections and retractions."""
+    """Bursts of stories, among them embargoes, repeats, late versions, corrections and retractions."""
 
     def __init__(self, settings, seed, stories, per_second):
         super().__init__(settings, seed)
         self._fresh = (replace(story, id=f"{story.id}/{lap}") for lap in count() for story in stories)
         self._per_second = per_second
+        self.subjects = []
         self.offered = []
         """Each story, from just before it was first sent."""
 
@@ -106,14 +106,34 @@ class Wire(User):
 
     def _next(self):
         chance = self.rng.random()
-        if chance > 0.08 or not self.offered:
-            return next(self._fresh)
-        earlier = self.rng.choice(self.offered[-200:])
-        if chance > 0.03 or earlier.withdrawn:
-            return earlier
-        if chance > 0.01:
-            return replace(earlier, text=f"{earlier.text} Correction {len(self.offered)}.".strip())
-        return Story(earlier.id, status="canceled")
+        if chance < 0.15 and self.offered:
+            return self._revised(self.rng.choice(self.offered[-200:]))
+        story = replace(next(self._fresh), version=self.rng.choice([None, 1]))
+        if chance < 0.3 and self.subjects:
+            subject = self.rng.choice(self.subjects)
+            story = replace(story, title=f"{subject.title} ({story.id})", text=f"{subject.text} {story.text}")
+            return replace(story, embargoed=self._embargo()) if chance < 0.19 else story
+        return story
+
+    def _embargo(self):
+        return self.rng.choice([_NEVER, datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=8)])
+
+    def _revised(self, earlier):
+        """Any earlier version may be the one that is sent again or revised, as happens with several senders."""
+        later = replace(earlier, version=earlier.version and len(self.offered))
+        usable = replace(later, status="usable")
+        return self.rng.choice(
+            [
+                earlier,
+                usable,
+                replace(usable, text=f"{earlier.text} Correction {len(self.offered)}.".strip()),
+                replace(usable, title=f"Advisory {len(self.offered)}", text="Sent in error."),
+                replace(usable, embargoed=self._embargo()),
+                replace(usable, embargoed=None),
+                replace(later, status="withheld"),
+                replace(later, status="canceled"),
+            ]
+        )
 
 
 @dataclass
@@ -124,6 +144,8 @@ class Life:
     added: int
     repeated: bool
     """An earlier try may have been in force for a while, unacknowledged."""
+    passing: bool = False
+    """It may be edited, judged and removed, and it learns."""
     scored_before_removal: dict[int, int] | None = None
     removed: int | None = None
 
@@ -132,27 +154,49 @@ class Editor(User):
     def __init__(self, settings, seed, wire, seconds):
         super().__init__(settings, seed)
         self._wire, self._seconds, self._passing = wire, seconds, []
-        self.lives = []
+        self.lives, self.edits = [], 0
 
     def rest(self):
         return self.rng.uniform(0, 2 * self._seconds)
 
     def act(self):
-        self._passing.append(self.add())
+        self._passing.append(self.add(passing=True))
+        self._edit(self.rng.choice(self._passing))
         if len(self._passing) > _PASSING_EVENTS:
             self._remove(self._passing.pop(self.rng.randrange(len(self._passing))))
 
-    def add(self):
-        recent = [story for story in self._wire.offered[-100:] if len(story.title) > 20]
-        event = Event(id=f"event-{len(self.lives)}", examples=tuple(self.rng.sample(recent, 2)))
+    def add(self, passing=False):
+        """The wire goes on to bring stories about it. Its example has an id of its own, so none can retract that."""
+        name, recent = (
+            f"event-{len(self.lives)}",
+            [one for one in self._wire.offered[-100:] if len(one.text) > 150],
+        )
+        chosen = self.rng.choice(recent)
+        example = Story(f"{name}-example", chosen.title[:80], chosen.text[-1_000:])
+        event = Event(id=name, examples=(example,), follow=passing)
         definition, repeated = self.insist(lambda: self.cluster.registry.add(event))
-        self.lives.append(Life(definition, len(self._wire.offered), repeated))
+        self.lives.append(Life(definition, len(self._wire.offered), repeated, passing))
+        self._wire.subjects = [
+            life.definition.examples[0].story for life in self.lives if life.removed is None
+        ]
         return self.lives[-1]
+
+    def _edit(self, life):
+        registry, name = self.cluster.registry, life.definition.id
+        settings, yes = (
+            {"sensitivity": self.rng.randint(3, 7), "note": f"edit {self.edits}"},
+            self.rng.random() < 0.5,
+        )
+        life.definition, _ = self.insist(lambda: registry.update(name, settings))
+        judged = self.rng.choice(self._wire.offered[-100:])
+        with suppress(BadInput):  # it may be withdrawn
+            life.definition, _ = self.insist(lambda: registry.feedback(name, judged, yes))
+        self.edits += 1
 
     def _remove(self, life):
         def scored():
             with self.cluster.topics() as topics:
-                return topics.committed("score", "vectors")
+                return Sharding(self.cluster.documents, topics).progress().complete()
 
         def remove():
             with suppress(NotFound):

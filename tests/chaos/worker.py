@@ -8,23 +8,32 @@ import signal
 import sys
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 from kafka import KafkaConsumer, KafkaProducer
 
 from tdtstream.cluster import Cluster, ClusterSettings
 from tdtstream.cluster.clients import send
-from tdtstream.stores.redis import scripts as redis_scripts
+from tdtstream.core import cuts
+from tdtstream.engine.ingest import Ingest
+from tdtstream.stores.base import Limits
+from tdtstream.stores.life import Life
+from tdtstream.stores.redis import store as redis_store
 from tdtstream_workers import cli, session
+from tdtstream_workers.archive import ArchiveStage
+from tdtstream_workers.develop import DevelopStage
+from tdtstream_workers.discover import DiscoverStage
 from tdtstream_workers.ingest import IngestStage
+from tdtstream_workers.learn import LearnStage
+from tdtstream_workers.notify import NotifyStage
 from tdtstream_workers.score import ScoreStage
 
 STEPS = ("fetched", "polled", "handled", "begun", "sent", "offsets added", "committing", "committed")
 FENCED_STEPS = STEPS[1:5]
 """A worker that loses its partitions at one of these must not commit the batch in its hands."""
 
-_GUARD = "local first = known.first[version]"
-_ORIGIN = "origin == '' or origin ~= first_origin"
+_STAGES = (IngestStage, ScoreStage, DevelopStage, DiscoverStage, LearnStage, ArchiveStage, NotifyStage)
 
 
 class Trap:
@@ -53,10 +62,26 @@ class Trap:
             signal.raise_signal(signal.Signals[action])
 
     def after_poll(self, fetched):
-        self.has_records, self.struck = bool(fetched), False
-        self.reach("fetched")
+        if fetched:
+            self.has_records = True
+            self.reach("fetched")
 
-    def after_commit(self, _):
+    def before_batch(self, *_):
+        self.has_records = self.struck = False
+
+    def transact(self, real):
+        def stepping(producer, request, *arguments, **keywords):
+            if request == "begin_commit":
+                self.reach("committing")
+            real(producer, request, *arguments, **keywords)
+            if request == "begin_commit":
+                self.after_commit()
+            elif request == "send_offsets_to_transaction":
+                self.reach("offsets added")
+
+        return stepping
+
+    def after_commit(self):
         if self.struck:
             self.unfenced.touch()
         self.reach("committed")
@@ -66,12 +91,12 @@ class Trap:
             return lambda *_: self.reach(step)
 
         _wrap(KafkaConsumer, "poll", after=self.after_poll)
-        for stage in (IngestStage, ScoreStage):
+        _wrap(session.Session, "poll", self.before_batch)
+        for stage in _STAGES:
             _wrap(stage, "handle", at("polled"), at("handled"))
         _wrap(KafkaProducer, "begin_transaction", after=at("begun"))
         _wrap(session, "send", after=at("sent"))
-        _wrap(KafkaProducer, "send_offsets_to_transaction", after=at("offsets added"))
-        _wrap(KafkaProducer, "commit_transaction", at("committing"), self.after_commit)
+        session.transact = self.transact(session.transact)
 
 
 def _wrap(owner, name, before=lambda: None, after=lambda result: None):
@@ -92,32 +117,41 @@ def without_transactions():
     session.send = lambda producer, messages: send(plain, messages)
 
 
-def without_guard():
-    """Redis takes every record for a new story."""
-    _edit_script(_GUARD, "local first = nil")
+def without_repeats_known():
+    """Every record is taken for a new version."""
+    Life.is_repeated_by = lambda *_: False
 
 
 def without_origins():
-    """Redis takes a record that comes again for a duplicate."""
-    _edit_script(_ORIGIN, "true")
+    """A record that comes again is taken for a repeat of its story."""
+    real = Ingest.process
+    Ingest.process = lambda self, stories, origins=None, arrived=None: real(self, stories, None, arrived)
 
 
-def _edit_script(old, new):
-    source = redis_scripts._source
-    assert old in source("admit")
-    redis_scripts._source = lambda name: source(name).replace(old, new)
+def without_embargoes():
+    """Alerts leave as soon as they are decided."""
+    from tdtstream.alerts import planning, routing
+
+    routing.seconds = planning.seconds = lambda time: 0
 
 
-def run(stage, name, environment, log, sabotage):
+def with_small_windows():
+    """So that a run of some thousand stories sees counts forgotten, stories evicted and backgrounds thinned."""
+    redis_store.Limits = partial(Limits, generation=3_000, recent_stories=3_500)
+    cuts._RECENT = 1
+
+
+def run(stage, name, flags, environment, log, change):
     os.environ.clear()
     os.environ.update(environment)
     with Path(log).open("a") as output:
         os.dup2(output.fileno(), sys.stderr.fileno())
-    if sabotage:
-        sabotage()
+    if change:
+        change()
     Trap(Path(log).parent, stage).install()
-    sys.argv = ["tdtstream-worker", stage, "--worker-id", name]
+    sys.argv = ["tdtstream-worker", stage, "--worker-id", name, *map(str, flags)]
     cli.main()
 
 
 ScoreStage(Cluster(ClusterSettings()), everything=True)  # loads the compiled code, and connects to nothing
+DiscoverStage(Cluster(ClusterSettings()))
