@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import defaultdict
 from contextlib import closing
 
 from kafka import TopicPartition
@@ -40,7 +41,7 @@ class Loop:
         self._batch_size = 1
         self._working_on: dict[TopicPartition, float] = {}
         self._measured = 0.0
-        self._held: set[TopicPartition] = set()
+        self._held: set[int] = set()
         for counter in (metrics.RECORDS, metrics.DEAD_LETTERS):
             counter.labels(self._name)
         for cause in ("kafka", "store", "emptied"):
@@ -181,18 +182,24 @@ class Loop:
             return
         self._measured = time.monotonic()
         ends = session.ends()
+        measures = defaultdict[int, list[tuple[int, int, float]]](
+            list
+        )  # of one number, in each topic that is read
         for place, end in ends.items():
             position = session.consumer.position(place, 1_000)
             lag = 0 if position is None else max(0, end - position)
             if not lag:
                 self._working_on.pop(place, None)
             age = time.time() - self._working_on.get(place, float("inf"))
-            metrics.LAG.labels(self._name, *place).set(lag)
-            metrics.OFFSET.labels(self._name, *place).set(position or 0)
-            metrics.BACKLOG_AGE.labels(self._name, *place).set(max(0, age))
-        for place in self._held - ends.keys():
-            self._working_on.pop(place, None)
+            measures[place.partition].append((lag, position or 0, max(0, age)))
+        for partition, each in measures.items():
+            lags, offsets, ages = zip(*each, strict=True)
+            metrics.LAG.labels(self._name, partition).set(sum(lags))
+            metrics.OFFSET.labels(self._name, partition).set(sum(offsets))
+            metrics.BACKLOG_AGE.labels(self._name, partition).set(max(ages))
+        for partition in self._held - measures.keys():
             for gauge in (metrics.LAG, metrics.OFFSET, metrics.BACKLOG_AGE):
-                gauge.remove(self._name, *map(str, place))
-        self._held = set(ends)
-        metrics.PARTITIONS.labels(self._name).set(len(ends))
+                gauge.remove(self._name, str(partition))
+        self._held = set(measures)
+        self._working_on = {place: since for place, since in self._working_on.items() if place in ends}
+        metrics.PARTITIONS.labels(self._name).set(len(measures))

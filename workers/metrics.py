@@ -25,10 +25,10 @@ LEARNED = _counter("learned_total", "Matches that events have learned from")
 DEAD_LETTERS = _counter("dead_letters_total", "Records sent to the dead-letter topic")
 RETRIES = _counter("retries_total", "Times that work was put off because of a server", "cause")
 
-LAG = _gauge("lag_records", "Offsets that this worker has still to read", "topic", "partition")
-OFFSET = _gauge("offset", "The next offset that this worker will commit past", "topic", "partition")
+LAG = _gauge("lag_records", "Offsets that this worker has still to read", "partition")
+OFFSET = _gauge("offset", "The next offset that this worker will commit past", "partition")
 BACKLOG_AGE = _gauge(
-    "backlog_age_seconds", "Age of the record being worked on; 0 when caught up", "topic", "partition"
+    "backlog_age_seconds", "Age of the record being worked on; 0 when caught up", "partition"
 )
 PARTITIONS = _gauge("partitions", "Partitions that this worker holds; 0 for a standby")
 RETENTION = _gauge("retention_seconds", "How long the input topic keeps a record")

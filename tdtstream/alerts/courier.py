@@ -69,7 +69,8 @@ class Courier:
                 failures += 1
                 pause = back_off(failures, 10)
                 foreseen = isinstance(error, TdtError)
-                log.error("%s: cannot deliver: %s", self._name, error, exc_info=not foreseen)
+                level = logging.WARNING if foreseen else logging.ERROR
+                log.log(level, "%s: cannot deliver: %s", self._name, error, exc_info=not foreseen)
             stop.wait(pause)
 
     def turn(self) -> bool:

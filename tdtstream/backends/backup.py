@@ -74,9 +74,9 @@ def restore(backend: Backend, backup: Backup) -> Restored:
     """
     store, registry = backend.store, backend.registry
     comparable = backup.analyser == registry.profile.analyser.name
+    if comparable and backup.tally.seq and not store.seq():
+        store.adopt(backup.tally, backup.backgrounds)
     with backend.together():
-        if comparable and backup.tally.seq and not store.seq():
-            store.adopt(backup.tally, backup.backgrounds)
         seq, used = store.seq(), set()
         for event in backup.events:
             used.add(cuts.cut_for(event.registered or 0, backup.tally.seq))

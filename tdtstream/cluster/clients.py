@@ -12,6 +12,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.errors import KafkaConfigurationError, KafkaError, KafkaTimeoutError
 from kafka.structs import MemberState
 
+from tdtstream.cluster.login import Login
 from tdtstream.cluster.records import MAX_RECORD_BYTES, Message, Record
 from tdtstream.cluster.settings import ClusterSettings
 from tdtstream.core.errors import BadInput, Unavailable
@@ -35,6 +36,7 @@ class Clients:
     def __init__(self, settings: ClusterSettings) -> None:
         self.settings = settings
         self._options = _options(settings.kafka_options)
+        self._login = Login(settings)
 
     def admin(self) -> Client:
         return self._connect(KafkaAdminClient, {})
@@ -77,9 +79,7 @@ class Clients:
             "ssl_cafile": settings.kafka_ca,
             "ssl_certfile": settings.kafka_cert,
             "ssl_keyfile": settings.kafka_key,
-            "sasl_mechanism": settings.kafka_mechanism,
-            "sasl_plain_username": settings.kafka_username,
-            "sasl_plain_password": settings.kafka_password,
+            **self._login.options(),
         }
         passed = {name: value for name, value in self._options.items() if name in kind.DEFAULT_CONFIG}
         with _Refusal() as refusal:
@@ -89,8 +89,8 @@ class Clients:
                 raise BadInput(f"the Kafka settings cannot be used: {error}") from None
             except KafkaError as error:
                 cause = refusal.cause or str(error)
-                if settings.kafka_username and "disconnected" in cause:
-                    cause += ", as it does when authentication fails: check the user, password and mechanism"
+                if settings.kafka_security.startswith("SASL") and "disconnected" in cause:
+                    cause += ", as it does when authentication fails: check the mechanism and its credentials"
                 raise Unavailable(f"cannot connect to Kafka at {settings.kafka}: {cause}") from None
 
     @contextmanager

@@ -107,7 +107,7 @@ def _rebuild(cluster: Cluster, recorded: EventsTopic, past: list[Past], say: Say
     """Count past stories again, so that they end at or after the last seq, and then put back the events."""
     store, analyser = cluster.store, cluster.profile.analyser
     ingest = Ingest(store, analyser)
-    distinct = list({(one.story.id, one.story.content): one for one in past}.values())
+    distinct = _without_repeats(past)
     last = max([0, *(one.seq for one in past), *(event.registered or 0 for event in recorded.definitions)])
     Ingest(MemoryStore(), analyser).weigh(
         Story("trial", "An analyser that cannot work fails before any loss")
@@ -127,6 +127,18 @@ def _rebuild(cluster: Cluster, recorded: EventsTopic, past: list[Past], say: Say
     say(
         f"brought back {len(recorded.definitions)} events, and counted the last {len(distinct)} stories again"
     )
+
+
+def _without_repeats(past: list[Past]) -> list[Past]:
+    """A version that only repeats the one before it would get no seq. One that returns to an earlier text does."""
+    latest: dict[str, tuple[str, datetime | None]] = {}
+    distinct = []
+    for one in past:
+        state = one.story.content, one.story.embargoed
+        if latest.get(one.story.id) != state:
+            latest[one.story.id] = state
+            distinct.append(one)
+    return distinct
 
 
 def _put_back(store: DurableStore, recorded: EventsTopic, event_ids: list[str]) -> None:

@@ -26,9 +26,14 @@ class ClusterSettings(msgspec.Struct, frozen=True, kw_only=True):
     kafka_ca: str | None = None
     kafka_cert: str | None = None
     kafka_key: str | None = None
-    kafka_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    kafka_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM"] = (
+        "PLAIN"
+    )
     kafka_username: str | None = None
     kafka_password: str | None = None
+    kafka_token_url: str | None = None
+    kafka_token_scope: str | None = None
+    kafka_token_file: str | None = None
     kafka_options: str = "{}"
     session_timeout: Annotated[float, msgspec.Meta(ge=1, le=120)] = 10
     batch_size: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 500
@@ -58,17 +63,34 @@ class ClusterSettings(msgspec.Struct, frozen=True, kw_only=True):
         for broker in self.brokers:
             if not (address := _ADDRESS.fullmatch(broker)) or int(address["port"] or 0) > 65535:
                 raise BadInput("TDTSTREAM_KAFKA is not HOST:PORT, or several of them with commas between")
-        if self.kafka_security.startswith("SASL") != bool(self.kafka_username and self.kafka_password):
-            raise BadInput(
-                "TDTSTREAM_KAFKA_USERNAME and TDTSTREAM_KAFKA_PASSWORD go together with a "
-                "TDTSTREAM_KAFKA_SECURITY of SASL_SSL or SASL_PLAINTEXT"
-            )
+        self._check_login()
         for field in ("kafka_ca", "kafka_cert", "kafka_key"):
             if path := getattr(self, field):
                 if not self.kafka_security.endswith("SSL"):
                     raise BadInput(f"{_variable(field)} needs a TDTSTREAM_KAFKA_SECURITY of SSL or SASL_SSL")
                 if not os.access(path, os.R_OK):
                     raise BadInput(f"{_variable(field)}: cannot read {path}")
+
+    def _check_login(self) -> None:
+        mechanism, has_password = self.kafka_mechanism, bool(self.kafka_username and self.kafka_password)
+        if (self.kafka_token_url or self.kafka_token_file) and mechanism != "OAUTHBEARER":
+            raise BadInput("a token's URL or file needs a TDTSTREAM_KAFKA_MECHANISM of OAUTHBEARER")
+        if mechanism == "AWS_MSK_IAM":
+            if self.kafka_security != "SASL_SSL":
+                raise BadInput("AWS_MSK_IAM needs a TDTSTREAM_KAFKA_SECURITY of SASL_SSL")
+        elif mechanism == "OAUTHBEARER":
+            if not self.kafka_security.startswith("SASL"):
+                raise BadInput("OAUTHBEARER needs a TDTSTREAM_KAFKA_SECURITY of SASL_SSL or SASL_PLAINTEXT")
+            if not self.kafka_token_file and not (self.kafka_token_url and has_password):
+                raise BadInput(
+                    "OAUTHBEARER needs TDTSTREAM_KAFKA_TOKEN_FILE, or TDTSTREAM_KAFKA_TOKEN_URL with the client's "
+                    "id and secret in TDTSTREAM_KAFKA_USERNAME and TDTSTREAM_KAFKA_PASSWORD"
+                )
+        elif self.kafka_security.startswith("SASL") != has_password:
+            raise BadInput(
+                "TDTSTREAM_KAFKA_USERNAME and TDTSTREAM_KAFKA_PASSWORD go together with a "
+                "TDTSTREAM_KAFKA_SECURITY of SASL_SSL or SASL_PLAINTEXT"
+            )
 
     def __repr__(self) -> str:
         return f"Settings(namespace={self.namespace!r}, ...)"  # the rest may hold passwords

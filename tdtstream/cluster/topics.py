@@ -248,7 +248,7 @@ class Topics:
         places = {
             TopicPartition(topic, at): OffsetAndMetadata(offset, "", -1) for at, offset in offsets.items()
         }
-        for error in self._admin.alter_group_offsets(self._settings.group(stage), places).values():
+        for error in self._settled("alter_group_offsets", self._settings.group(stage), places).values():
             if error.errno and not self.workers(stage):
                 raise error(topic)
 
@@ -258,14 +258,14 @@ class Topics:
             member["client_id"] for member in self._settled("describe_groups", [group])[group]["members"]
         )
 
-    def _settled(self, request: str, argument: object) -> Client:
+    def _settled(self, request: str, *arguments: object) -> Client:
         """A new broker takes a moment to elect leaders and to load its groups."""
         deadline = time.monotonic() + PATIENCE / 3
         while time.monotonic() < deadline:
             with suppress(RetriableError):
-                return getattr(self._admin, request)(argument)
+                return getattr(self._admin, request)(*arguments)
             time.sleep(0.1)
-        return getattr(self._admin, request)(argument)
+        return getattr(self._admin, request)(*arguments)
 
     def read(self, name: str, starts: Offsets, ends: Offsets) -> Iterator[Record]:
         """The committed records between two sets of offsets."""

@@ -24,11 +24,17 @@ def is_cut(seq: int) -> bool:
 
 @lru_cache(maxsize=64)
 def kept(seq: int) -> tuple[int, ...]:
-    """The full backgrounds that exist at a seq, ascending: the last 12, and up to 24 ever sparser older ones."""
+    """The full backgrounds that exist at a seq, ascending: the last 12, and up to 24 ever sparser older ones.
+
+    They are numbered from 1. For each spacing of 4, 8, 16 and so on, the latest two of the numbers 1, 1 + spacing,
+    1 + 2 · spacing, … are kept. A number that has left this set never comes back into it.
+    """
     last = seq // SIZE
     numbers = {last - back for back in range(_RECENT)}
     for level in range(2, 2 + _LEVELS):
-        numbers |= {((last - 1 >> level) - back << level) + 1 for back in range(2)}
+        spacing = 2**level
+        latest = 1 + (last - 1) // spacing * spacing
+        numbers |= {latest, latest - spacing}
     return tuple(sorted(number * SIZE for number in numbers if 0 < number <= last))
 
 

@@ -76,7 +76,11 @@ class Profile(_Section, frozen=True, kw_only=True):
     def to_toml(self) -> str:
         import tomli_w
 
-        return tomli_w.dumps(_without_none(msgspec.to_builtins(self)))
+        table = msgspec.to_builtins(self)
+        for run in table["runs"]:
+            if run["votes"]:
+                del run["votes"]
+        return tomli_w.dumps(_without_none(table))
 
 
 def load_profile(source: str | Path | Profile = "default") -> Profile:

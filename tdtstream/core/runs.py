@@ -13,6 +13,12 @@ class _Run(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     mean: Real = 0.0
     deviation: Deviation = 1.0
     """BORG standardises the run with these constants, which come from the tuning corpora."""
+    votes: bool = True
+    """If not, the run is scored and reported but has no say in BORG, as a baseline in an evaluation."""
+
+    @property
+    def weight(self) -> float:
+        return 1 / self.deviation if self.votes else 0.0
 
     @property
     def name(self) -> str:

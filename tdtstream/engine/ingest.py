@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from tdtstream.core import cuts
 from tdtstream.core.analysis import AnalyserSettings
 from tdtstream.core.decision import Kind
+from tdtstream.core.definition import PASTED
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed
 from tdtstream.engine.backgrounds import cut_background
@@ -62,11 +63,11 @@ class Ingest:
         return [self.weighed(entry) if entry else None for entry in entries]
 
     def weigh(self, story: Story) -> Weighed:
-        """Weigh a story that did not come over the wire. It changes no counts, and its seq is 0."""
+        """Weigh a story that did not come over the wire. It changes no counts, and its seq is `PASTED`."""
         counts = self.analyser.count(story)
         n, df = self.store.frequencies(counts.terms)
         vector = ltc(counts, df, n, self._embed([story])[0], self.analyser.weighting)
-        return Weighed(story, vector, 0, self._name)
+        return Weighed(story, vector, PASTED, self._name)
 
     def weighed(self, entry: Entry) -> Weighed:
         """A retained story, exactly as it left this stage."""
@@ -81,21 +82,21 @@ class Ingest:
         known = self._analysed
         new = stories if known is None else [story for story in stories if story not in known]
         embeddings = self._embed(new) if new else []
-        arrivals = [self._analyse(*pair, "", None) for pair in zip(new, embeddings, strict=True)]
+        arrivals = [self._analyse(*pair) for pair in zip(new, embeddings, strict=True)]
         if known is None:
             return arrivals
         known.update(zip(new, arrivals, strict=True))
         return [known[story] for story in stories]
 
-    def _analyse(self, story: Story, embedding: bytes, origin: str, arrived: datetime | None) -> Arrival:
+    def _analyse(self, story: Story, embedding: bytes) -> Arrival:
         if story.withdrawn:
-            return Arrival(story, b"", b"", b"", [], origin, arrived)
+            return Arrival(story, b"", b"", b"", [], "", None)
         story = settled(story, self._language)
         text = self.analyser.words(story.text, story)
         terms, tf = self.analyser.tally(self.analyser.words(story.title, story), text)
         bands = copies.bands(self.analyser, story, plain(text))
         return Arrival(
-            story, terms.tobytes(), tf.tobytes(), embedding, bands, origin, arrived, self.analyser.weighting
+            story, terms.tobytes(), tf.tobytes(), embedding, bands, "", None, self.analyser.weighting
         )
 
     def _embed(self, stories: Sequence[Story]) -> list[bytes]:

@@ -13,7 +13,7 @@ from tdtstream.evaluation.corpus import Corpus, note
 from tdtstream.evaluation.measures import Counts, Numbers
 from tdtstream.evaluation.protocol import Conditions, Task
 from tdtstream.evaluation.replay import Progress, quiet, replay
-from tdtstream.evaluation.standardising import SILENT, combined, standardised, with_silent
+from tdtstream.evaluation.standardising import combined, standardised, with_silent
 from tdtstream.evaluation.summary import Point, RunSummary, Summary
 from tdtstream.evaluation.trials import BORG, Trials, actual, curve
 from tdtstream.scoring.threshold import levels
@@ -65,9 +65,9 @@ class Evaluation:
         """
         profile = self.profile
         if profile.level:
-            scale = sum(1 / each.deviation for each in profile.runs) / profile.deviation
+            scale = sum(each.weight for each in profile.runs) / profile.deviation
         else:
-            run = standardised(run, [self.trials]) if run.deviation == SILENT else run
+            run = run if run.votes else standardised(run, [self.trials])
             scale = 1 / run.deviation
 
         def score(event: Trials) -> Numbers:

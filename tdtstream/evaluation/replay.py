@@ -1,15 +1,12 @@
 """A corpus, in order, through the stages that production runs."""
 
 from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime
 
 import numpy as np
 from msgspec.structs import replace
 
-from tdtstream.core.analysis import AnalyserSettings
 from tdtstream.core.event import Event
 from tdtstream.core.profile import Profile
-from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed, offsets
 from tdtstream.engine.ingest import Ingest
 from tdtstream.engine.pipeline import Pipeline
@@ -21,7 +18,6 @@ from tdtstream.evaluation.trials import Trials
 from tdtstream.scoring.base import Scores
 from tdtstream.scoring.decisions import said_yes
 from tdtstream.scoring.threshold import FACTORS
-from tdtstream.stores.base import Arrival, Entry
 from tdtstream.stores.memory import MemoryStore
 
 BATCH = 256
@@ -62,29 +58,6 @@ def replay(
     return trials
 
 
-class _RememberingIngest(Ingest):
-    """Analyses each story once, however many systems it passes through. Only learning needs to know of copies."""
-
-    def __init__(
-        self, store: MemoryStore, analyser: AnalyserSettings, corpus: Corpus, *, copies: bool
-    ) -> None:
-        super().__init__(store, analyser)
-        self.analysed, self.copies = corpus.analysed.setdefault(analyser, {}), copies
-
-    def _copy_of(self, entry: Entry) -> str | None:
-        return super()._copy_of(entry) if self.copies else None
-
-    def _embed(self, stories: Sequence[Story]) -> list[bytes]:
-        if all(story in self.analysed for story in stories):
-            return [self.analysed[story].embedding for story in stories]
-        return super()._embed(stories)
-
-    def _analyse(self, story: Story, embedding: bytes, origin: str, arrived: datetime | None) -> Arrival:
-        if story not in self.analysed:
-            self.analysed[story] = super()._analyse(story, embedding, origin, arrived)
-        return self.analysed[story]
-
-
 class _System:
     """A fresh tracker that sees the corpus from position `first` on, and a record of all that it scores."""
 
@@ -99,8 +72,9 @@ class _System:
         self.corpus, self.tasks, self.profile, self.first = corpus, tasks, profile, first
         self.stream: list[Weighed] = []
         store = MemoryStore()
-        self.following = any(task.event.follow for task in tasks)
-        ingest = _RememberingIngest(store, profile.analyser, corpus, copies=self.following)
+        analysed = corpus.analysed.setdefault(profile.analyser, {})
+        learning = any(task.event.follow for task in tasks)  # nothing else needs to know of copies
+        ingest = Ingest(store, profile.analyser, analysed=analysed, find_copies=learning)
         score = Score(store, profile)
         if conditions.negatives:
             count = len(corpus.stories) if conditions.negatives == "all" else conditions.negatives

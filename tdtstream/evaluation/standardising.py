@@ -11,9 +11,6 @@ from tdtstream.evaluation.measures import Numbers
 from tdtstream.evaluation.trials import Trials
 from tdtstream.scoring import formulas
 
-SILENT = 1e9
-"""A run with this deviation is scored, but has no say in BORG."""
-
 
 def rounded(number: float) -> float:
     return float(f"{number:.5g}")
@@ -45,5 +42,5 @@ def combined(profile: Profile, runs: Iterable[Run], corpora: Sequence[Sequence[T
 def with_silent(profile: Profile, runs: Iterable[Run]) -> Profile:
     """A profile that decides as this one does, and also scores these runs."""
     own = {run.name for run in profile.runs}
-    others = (replace(run, mean=0.0, deviation=SILENT) for run in runs if run.name not in own)
+    others = (replace(run, votes=False) for run in runs if run.name not in own)
     return replace(profile, runs=(*profile.runs, *others))

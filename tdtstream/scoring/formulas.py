@@ -71,6 +71,6 @@ def knn_avg2(pos: Floats, neg: Floats, kp: int, kn: int) -> Floats:
 def borg(profile: Profile, runs: Floats | Sequence[float]) -> Floats:
     """Standardise each run (the last axis), add them, and standardise the sum."""
     means = np.array([run.mean for run in profile.runs])
-    deviations = np.array([run.deviation for run in profile.runs])
-    total: Floats = ((runs - means) / deviations).sum(axis=-1)
+    weights = np.array([run.weight for run in profile.runs])
+    total: Floats = ((runs - means) * weights).sum(axis=-1)
     return (total - profile.mean) / profile.deviation

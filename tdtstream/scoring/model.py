@@ -21,7 +21,7 @@ from tdtstream.text.analyser import Analyser
 from tdtstream.text.weighting import ltc
 
 _LOOK_ALIKES = 3
-"""So many stories may resemble an event's examples by chance."""
+"""Up to three close stories in a background are taken for chance. More mean that the event itself is in it."""
 _UNRELATED = 0.02
 
 

@@ -49,7 +49,8 @@ class Bar(NamedTuple):
 def bar(profile: Profile, definition: Definition, among: Floats, closeness: Floats, cut: int) -> Bar:
     """From the positives' cosines to each other (`among`), and their centroid's to each negative.
 
-    What an event has learned by itself sets neither its cohesion nor its day, or each match would ease the next.
+    Stories that an event has learned by itself are left out of its cohesion and its day. Otherwise each match
+    would lower the level for the next, and the event would drift.
     """
     own, vouched = len(definition.standing), len(definition.positives) - len(definition.learned)
     dates = [one.story.published for one in definition.positives[:vouched] if one.story.published]
@@ -57,7 +58,8 @@ def bar(profile: Profile, definition: Definition, among: Floats, closeness: Floa
         threshold=threshold_of(profile, definition),
         crowding=float(crowding(closeness[None])[0]),
         youth=1 / (1 + min(cut, cuts.SIZE) / cuts.EARLY[0]),
-        # Matches were found for being alike, so they can show that an event is looser than its examples, not tighter.
+        # Stories judged YES were shown to the user because they resemble the examples, so counting them would
+        # overstate how alike the event's stories are. They count only when they lower the cohesion.
         cohesion=min(_cohesion(among[:own, :own]), _cohesion(among[:vouched, :vouched])),
         day=_day(max(dates, key=_day, default=None)),
         registered=definition.registered or 0,

@@ -4,12 +4,20 @@ Numba's cache notices a change to a compiled function's own file only: after cha
 function that one uses from elsewhere, touch that file.
 """
 
+import os
+import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+if precompiled := os.environ.get("TDTSTREAM_PRECOMPILED"):
+    # An image's own cache is read-only, and Numba reads only a cache that it could write to.
+    with suppress(FileExistsError):
+        shutil.copytree(precompiled, numba.config.CACHE_DIR)
 
 
 def compiled(function: F) -> F:

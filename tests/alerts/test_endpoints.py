@@ -45,7 +45,7 @@ def test_no_file_or_an_empty_one_has_no_endpoints(read):
         (HOOK.replace(SECRET, "env:NOT_SET_ANYWHERE"), "NOT_SET_ANYWHERE, which is not set"),
         (HOOK.replace(SECRET, "env:whsec_private"), "must name a variable"),
         (HOOK.replace("secret =", "#"), "missing required field `secret`"),
-        (HOOK.replace("webhook", "http://private"), '"webhook" or "slack"'),
+        (HOOK.replace("webhook", "http://private"), '"webhook", "slack" or'),
         (HOOK + 'tag = ["uk"]', "unknown field `tag`"),
         (HOOK + 'tags = "uk"', "Expected `array`"),
         (HOOK + "burst = 0", "burst"),

@@ -27,7 +27,9 @@ def test_a_kill_loses_nothing_acknowledged_and_changes_no_score(tmp_path, story)
     tracker = Tracker()
     tracker.process(before)
     tracker.add_event({"id": "e", "examples": [story(0)["id"]]})
-    assert [one | {"arrived_at": None, "decided_at": None} for one in found] == tracker.process(after)
+    assert [one | {"arrived_at": None, "decided_at": None} for one in found] == tracker.process(
+        after, developments=True
+    )
     assert [path.name for path in tmp_path.glob("*.db*")] == ["tdtstream.db"]
 
 
@@ -95,5 +97,5 @@ def test_a_feed_reaches_a_webhook_once_across_a_kill(tmp_path, story):
         with Desk(tmp_path, None, *flags) as desk:
             until(lambda: len({headers["webhook-id"] for headers, *_ in receiver.accepted}) == 2)
             filed = desk.decisions("e", 2)
-    assert [one["story_id"] for one in filed] == [story(1)["id"], story(2)["id"]]
+    assert [one["story_id"] for one in filed] == [f"127.0.0.1/{story(n)['id']}" for n in (1, 2)]
     assert {headers["webhook-id"] for headers, *_ in receiver.accepted} == {one["id"] for one in filed}

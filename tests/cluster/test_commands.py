@@ -5,6 +5,7 @@ import msgspec
 import pytest
 
 from tdtstream.cluster import Cluster, ClusterSettings, clients
+from tdtstream.cluster.settings import TOPICS
 from tdtstream.core.errors import BadInput
 from tdtstream.reading import read_labels
 from tests.cluster.wire import FIRE, fire, other, records
@@ -16,7 +17,7 @@ def lines(stories):
 
 def test_events_are_added_changed_taught_exported_and_removed(cli, cluster, tmp_path):
     assert "tdtstream init" in cli("events", "list", status=1).err
-    assert cli("init").err.count("made the topic") == 5
+    assert cli("init").err.count("made the topic") == len(TOPICS)
     assert "made" not in cli("init", "--partitions", 9).err
     warmed = cli(
         "warm", "-", input=lines(map(other, range(60))) + "{broken\n" + lines([fire(1), fire(2)]), status=3

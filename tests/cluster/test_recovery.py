@@ -156,8 +156,8 @@ def test_restored_events_score_the_same_on_a_new_system(service, cluster, cli, t
         assert recorded(restored) == recorded(cluster)
         found, expected = decide(restored, later), decide(cluster, later)
     assert len(expected) == len(later)
-    assert expected[-1]["copy_of"] == "fire-0"  # a backup holds no recent stories to be a copy of
-    assert found == [{**decision, "copy_of": None} for decision in expected]
+    assert expected[-1]["copy_of"] == "fire-0"
+    assert found == expected
 
     cluster.registry.undo("wire")
     assert "warning" not in cli("restore", tmp_path / "backup").err
@@ -179,11 +179,11 @@ def test_a_restore_onto_other_backgrounds_says_so_and_tracks_at_once(service, cl
 
 def test_a_file_that_is_no_backup_or_a_newer_one_is_refused(cluster, cli, tmp_path):
     init(cluster)
-    newer = gzip.compress(msgspec.msgpack.encode({"format": 2}))
+    newer = gzip.compress(msgspec.msgpack.encode({"format": 99}))
     for content, cause in [
         (b"{}", "not a whole file"),
         (newer[:-9], "not a whole file"),
-        (newer, "format 2"),
+        (newer, "format 99"),
     ]:
         (tmp_path / "file").write_bytes(content)
         assert cause in cli("restore", tmp_path / "file", status=1).err

@@ -66,4 +66,7 @@ def empty_redis(cluster):
 
 
 def timeless(decided):
-    return [{name: value for name, value in one.items() if not name.endswith("_at")} for one in decided]
+    return [
+        {name: value for name, value in one.items() if not name.endswith("_at") and name != "origin"}
+        for one in decided
+    ]

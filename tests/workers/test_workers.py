@@ -11,12 +11,15 @@ import pytest
 from kafka.errors import KafkaError
 from msgspec.structs import replace
 
-from tdtstream.cluster.clients import Clients
+from tdtstream.cluster import Cluster
 from tdtstream.cluster.records import FORMAT_HEADER, Message, vector_in
 from tdtstream.core.story import Story
+from tdtstream.reading import parse_fields
 from tdtstream.reading.limits import MAX_STORY_BYTES
 from tdtstream_workers import metrics
+from tdtstream_workers.ingest import IngestStage
 from tdtstream_workers.session import Session
+from tdtstream_workers.sources import Sources
 from tests.cluster.wire import (
     connect,
     dead_letters,
@@ -177,11 +180,20 @@ def test_a_batch_that_reached_redis_but_not_kafka_is_sent_again_and_counted_once
     assert cluster.store.state().counted == 2
 
 
+@pytest.fixture
+def session(cluster):
+    def join(name, own=cluster):
+        return Session(Sources(IngestStage(own, parse_fields(None)), topics), name)
+
+    with cluster.topics() as topics:
+        yield join
+
+
 @pytest.mark.timeout(120, method="thread")
-def test_a_worker_that_lost_its_partitions_cannot_commit(cluster):
+def test_a_worker_that_lost_its_partitions_cannot_commit(cluster, session):
     init(cluster)
     cluster.publish([fire(1)])
-    zombie = Session(cluster.clients, "ingest", "stories", "zombie")
+    zombie = session("zombie")
     try:
         polled = until(lambda: (polled := zombie.poll(10)) and polled.records and polled)
         zombie.consumer.unsubscribe()
@@ -196,29 +208,32 @@ def test_a_worker_that_lost_its_partitions_cannot_commit(cluster):
 
 
 @pytest.mark.timeout(120, method="thread")
-def test_new_partitions_are_taken_up_though_the_rebalance_outlasts_a_poll(cluster):
+def test_new_partitions_are_taken_up_though_the_rebalance_outlasts_a_poll(cluster, session):
+    def of_stories(member):
+        return {place for place in member.consumer.assignment() if place.topic.endswith("stories")}
+
     def settle(each, *sessions):
         held = dict.fromkeys(sessions)
 
         def all_hold_their_share(session):
-            held[session] = session.poll(1) and len(session.consumer.assignment())
+            held[session] = session.poll(1) and len(of_stories(session))
             return set(held.values()) == {each}
 
         with ThreadPoolExecutor() as pool:
             list(pool.map(lambda session: until(lambda: all_hold_their_share(session), 30), sessions))
 
     init(cluster, partitions=2)
-    watchful = Clients(replace(cluster.settings, kafka_options='{"metadata_max_age_ms": 200}'))
-    with closing(Session(watchful, "ingest", "stories", "leader")) as leader:
+    watchful = Cluster(replace(cluster.settings, kafka_options='{"metadata_max_age_ms": 200}'))
+    with closing(session("leader", watchful)) as leader:
         settle(2, leader)
-        with closing(Session(cluster.clients, "ingest", "stories", "busy")) as busy:
+        with closing(session("busy")) as busy:
             settle(1, leader, busy)
             with closing(cluster.clients.admin()) as admin:
                 admin.create_partitions({cluster.settings.topic("stories"): 4})
             until(lambda: leader.poll(1) is None)
             settle(2, busy)  # which ends the rebalance while the leader is between polls
             settle(2, leader, busy)
-            assert len(leader.consumer.assignment() | busy.consumer.assignment()) == 4
+            assert len(of_stories(leader) | of_stories(busy)) == 4
 
 
 def test_the_manual_lists_every_metric():

@@ -21,7 +21,7 @@ _COMMON, _COMMON_AS_BYTES = 1 / 8, 1 / 24
 
 def pack_runs(profile: Profile) -> Runs:
     kinds, first, second, gammas = map(np.array, zip(*map(_parameters, profile.runs), strict=True))
-    weights = np.array([1 / (run.deviation * profile.deviation) for run in profile.runs])
+    weights = np.array([run.weight / profile.deviation for run in profile.runs])
     depth = first[np.isin(kinds, [arrays.KNN_SUM, arrays.KNN_AVG1])].max(initial=NEIGHBOURS)
     embedding_weight = float(weights[kinds == arrays.EMBEDDING].sum())
     return Runs(kinds, first, second, gammas.astype(float), weights, embedding_weight, int(depth))
