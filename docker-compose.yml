@@ -10,7 +10,11 @@ x-settings: &settings
   TDTSTREAM_PROFILE: ${TDTSTREAM_PROFILE:-default}
 
 x-tdtstream: &tdtstream
-  build: {context: ., dockerfile: deploy/Dockerfile}
+  build:
+    context: .
+    dockerfile: deploy/Dockerfile
+    args: {EXTRAS: "${EXTRAS:-}"}
+  volumes: ["models:/models"]
   environment: *settings
   init: true
   read_only: true
@@ -88,6 +92,14 @@ services:
     <<: *worker
     command: [tdtstream-worker, score]
 
+  develop:
+    <<: *worker
+    command: [tdtstream-worker, develop]
+
+  discover:
+    <<: *worker
+    command: [tdtstream-worker, discover]
+
   learn:
     <<: *worker
     command: [tdtstream-worker, learn]
@@ -109,7 +121,6 @@ services:
 
   feeds:
     <<: *worker
-    profiles: [feeds]
     command: [tdtstream-worker, feeds]
     environment:
       <<: *settings
@@ -131,7 +142,7 @@ services:
       <<: *settings
       TDTSTREAM_TOKEN: ${TDTSTREAM_TOKEN:-}
     ports: ["127.0.0.1:${DESK_PORT:-8000}:8000"]
-    volumes: ["desk:/data"]
+    volumes: ["desk:/data", "models:/models"]
     healthcheck:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz', timeout=4)"]
       interval: 15s
@@ -181,4 +192,5 @@ volumes:
   kafka:
   redis:
   desk:
+  models:
   prometheus:

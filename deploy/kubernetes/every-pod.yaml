@@ -28,6 +28,7 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            - {name: tmp, mountPath: /models, subPath: models}
       volumes:
         - name: tmp
           emptyDir: {sizeLimit: 1Gi}

@@ -9,7 +9,7 @@ resources: [namespace.yaml, init.yaml, workers.yaml, desk.yaml]
 # components: [autoscaling]
 
 images:
-  - {name: tdtstream, newName: registry.example/tdtstream, newTag: 0.1.0}
+  - {name: tdtstream, newName: registry.example/tdtstream, newTag: 0.2.0}
 
 configMapGenerator:
   - name: settings
@@ -17,6 +17,7 @@ configMapGenerator:
       - TDTSTREAM_KAFKA=kafka.kafka:9092
       - TDTSTREAM_NAMESPACE=tdtstream
       - TDTSTREAM_PROFILE=default
+      - TDTSTREAM_SHARDS=1
       - PARTITIONS=6
   - name: alerts
     files: [alerts.toml]

@@ -40,6 +40,57 @@ spec:
       containers:
         - name: tdtstream
           command: [tdtstream-worker, score]
+          env: # a pod's shard is its number, modulo TDTSTREAM_SHARDS
+            - name: TDTSTREAM_SHARD
+              valueFrom: {fieldRef: {fieldPath: "metadata.labels['apps.kubernetes.io/pod-index']"}}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: develop
+  labels: {app.kubernetes.io/name: tdtstream}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/component: develop}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/component: develop}
+    spec:
+      containers:
+        - name: tdtstream
+          command: [tdtstream-worker, develop]
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: discover
+  labels: {app.kubernetes.io/name: tdtstream}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/component: discover}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/component: discover}
+    spec:
+      containers:
+        - name: tdtstream
+          command: [tdtstream-worker, discover]
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: feeds
+  labels: {app.kubernetes.io/name: tdtstream}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/component: feeds}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/component: feeds}
+    spec:
+      containers:
+        - name: tdtstream
+          command: [tdtstream-worker, feeds]
 ---
 apiVersion: apps/v1
 kind: StatefulSet

@@ -176,3 +176,17 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, endpoint: a}
             exp_annotations: {summary: Alerts for a were given up}
+
+  - name: a feed that goes on failing, but not one that is paused or fails once
+    interval: 1m
+    input_series:
+      - {series: 'tdtstream_feeds{state="failing"}', values: 1x40}
+      - {series: 'tdtstream_feeds{state="silent"}', values: 1 1 0x38}
+      - {series: 'tdtstream_feeds{state="paused"}', values: 3x40}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: TdtstreamFeedsAiling}
+      - eval_time: 35m
+        alertname: TdtstreamFeedsAiling
+        exp_alerts:
+          - exp_labels: {severity: warning, state: failing}
+            exp_annotations: {summary: Some feeds are failing}

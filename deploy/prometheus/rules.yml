@@ -81,3 +81,9 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations: {summary: "Alerts for {{ $labels.endpoint }} were given up"}
+
+      - alert: TdtstreamFeedsAiling
+        expr: max by (state) (tdtstream_feeds{state=~"failing|gone|overdue|silent"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations: {summary: "Some feeds are {{ $labels.state }}"}

@@ -150,7 +150,9 @@ class Apprise(Endpoint, frozen=True, kw_only=True, tag="apprise"):
         import apprise  # slow to load, and most processes do without
 
         logging.getLogger("apprise").disabled = True  # it logs URLs, which hold passwords
-        return apprise.Apprise.instantiate(self.url, asset=apprise.AppriseAsset(app_id="tdtstream"))
+        return apprise.Apprise.instantiate(
+            self.url, asset=apprise.AppriseAsset(app_id="tdtstream", image_url_mask="", image_url_logo="")
+        )
 
 
 def is_web_address(text: str) -> bool:

@@ -81,6 +81,8 @@ class Telling:
                 is_fuller = first.number == fact.number and self._story.title.startswith(first.sentence)
                 if is_fuller and len(sentence) <= LONGEST_SENTENCE:
                     found[slot] = fact
+        for step in facts.steps(title := self._story.title[:LONGEST_SENTENCE]):
+            found.setdefault(step.kind, Fact(*step, title))
         return list(found.values())[:_MOST_FACTS]
 
     def rehearse(self) -> None:
@@ -92,7 +94,7 @@ class Telling:
 
         `known` holds those of its terms that the event has had before. With no fit sentence, it is the headline.
         """
-        if changed and len(changed.sentence) <= LONGEST_SENTENCE:
+        if changed and len(changed.sentence) <= LONGEST_SENTENCE and changed.sentence != self._story.title:
             return changed.sentence
         candidates = list(islice(self._candidates(known), _CANDIDATES if new else 1))
         if len(candidates) < 2:

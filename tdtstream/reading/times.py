@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from functools import cache, lru_cache
 from importlib import import_module
 from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 _MISSING = frozenset(["", "none", "null", "nan", "nat", "n/a"])
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -35,6 +36,14 @@ _ZONES = {
     12: "NZST",
     13: "NZDT",
 }
+_SEASONAL = {
+    "ET": "America/New_York",
+    "CT": "America/Chicago",
+    "MT": "America/Denver",
+    "PT": "America/Los_Angeles",
+}
+_ZONE_NAME = re.compile(r" ([A-Z][a-z]+(?:/[A-Z][A-Za-z_-]+){1,2}|[ECMP]T)$")
+_HOUR_24 = re.compile(r"(?<=[ T])24(?=:[0-5][0-9])")
 _HOURS_EAST = {name: hours for hours, names in _ZONES.items() for name in names.split()}
 
 
@@ -73,6 +82,10 @@ def _parse_freely(text: str) -> datetime:
 
     if len(text) > _LONGEST or (text.isdigit() and len(text) < len("YYYYMMDD")):
         raise ValueError("it is not a date")
+    if zone := _ZONE_NAME.search(text):
+        return _parse_freely(text[: zone.start()]).replace(tzinfo=_zone(zone[1]))
+    if _HOUR_24.search(text):  # as in ISO 8601, it runs on into the next day
+        return _parse_freely(_HOUR_24.sub("00", text)) + timedelta(days=1)
     numeric = _DAY_AND_MONTH.search(text)
     if numeric and numeric[2] != ".":
         first, second = int(numeric[1]), int(numeric[3])
@@ -115,6 +128,13 @@ def _month_names() -> list[tuple[str, str]]:
         import_module(f"dateparser.data.date_translation_data.{code}").info for code in _LANGUAGES.split()
     )
     return [(name.lower(), month) for table in tables for month in _MONTHS for name in table[month]]
+
+
+def _zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(_SEASONAL.get(name, name))
+    except (ZoneInfoNotFoundError, OSError):
+        raise ValueError(f"the time zone {name} is unknown") from None
 
 
 def _offset(name: str | None, seconds: int | None) -> int | None:

@@ -143,6 +143,22 @@ def _han_number(written: str) -> int:
     return (10 * _HAN_DIGITS.get(tens, 1) if ten else 0) + _HAN_DIGITS.get(units, 0)
 
 
+_STEPS = {
+    "arrested": r"\b(?:arrested|detained)\b|被捕|逮捕|刑拘",
+    "charged": r"\b(?:charged|indicted)\b|被起诉|提起公诉",
+    "convicted": r"\b(?:convicted|found guilty|pleads guilty)\b",
+    "acquitted": r"\bacquitted\b",
+    "sentenced": r"\bsentenced\b|获刑|被判",
+    "resigned": r"\b(?:resigns|steps down)\b|辞职",
+}
+_STEP = re.compile("|".join(f"(?P<{kind}>{words})" for kind, words in _STEPS.items()))
+
+
+def steps(headline: str) -> Iterator[Count]:
+    """The steps of a case that a headline reports with no number, as in "Engineer arrested". Each counts as one."""
+    return (Count(found.lastgroup or "", 1, False) for found in _STEP.finditer(headline.casefold()))
+
+
 _NAMING = ("identif", "name", "naming", "suspect", "arrest", "charge", "gunman", "detain")
 _WORD = r"[A-ZÀ-Þ][a-zß-ÿ'’]*[A-Z]?[a-zß-ÿ]+(?:-[A-Za-z][a-z]+)?"
 _PERSON = rf"({_WORD}(?: (?:[A-Z]\. )?{_WORD}){{1,2}})"

@@ -1,9 +1,13 @@
 """`tdtstream serve` with no Kafka and no Redis."""
 
 import json
+import os
 import signal
+import sqlite3
 import subprocess
 from contextlib import closing
+
+import pytest
 
 from tdtstream import Tracker
 from tdtstream.core.profile import load_profile
@@ -12,6 +16,8 @@ from tests.feeds.news_site import Site, rss
 from tests.kit import filler
 from tests.servers import BIN, until
 from tests.web.running import Desk
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_kill_loses_nothing_acknowledged_and_changes_no_score(tmp_path, story):
@@ -99,3 +105,30 @@ def test_a_feed_reaches_a_webhook_once_across_a_kill(tmp_path, story):
             filed = desk.decisions("e", 2)
     assert [one["story_id"] for one in filed] == [f"127.0.0.1/{story(n)['id']}" for n in (1, 2)]
     assert {headers["webhook-id"] for headers, *_ in receiver.accepted} == {one["id"] for one in filed}
+
+
+def test_an_event_that_was_removed_is_not_brought_back_by_its_file(tmp_path, story):
+    (tmp_path / "events.jsonl").write_text(
+        "\n".join(json.dumps({"id": name, "examples": [story(0)]}) for name in "ab")
+    )
+    with Desk(tmp_path, None, "--events", "events.jsonl") as desk:
+        until(lambda: desk.api("GET", "/events")["total"] == 2)
+        desk.api("DELETE", "/events/a", 204)
+    with Desk(tmp_path, None, "--events", "events.jsonl") as desk:
+        until(lambda: "stays so" in desk.log.read_text())
+        assert [event["id"] for event in desk.api("GET", "/events")["events"]] == ["b"]
+
+
+def test_a_desk_that_cannot_write_is_unhealthy_and_its_input_waits(tmp_path, story):
+    os.mkfifo(pipe := tmp_path / "wire")
+    writing = os.open(pipe, os.O_RDWR)
+    with pipe.open() as stdin, Desk(tmp_path, None, "-", stdin=stdin) as desk:
+        with closing(sqlite3.connect(tmp_path / "tdtstream.db", isolation_level=None)) as sql:
+            sql.execute(
+                "CREATE TRIGGER full BEFORE INSERT ON documents BEGIN SELECT RAISE(FAIL, 'disk full'); END"
+            )
+            os.write(writing, json.dumps(story(0)).encode() + b"\n")
+            until(lambda: desk.http.get("/healthz").status_code == 503)
+            sql.execute("DROP TRIGGER full")
+        until(lambda: desk.api("GET", "/stories")["total"] == 1 and desk.http.get("/healthz").is_success)
+    os.close(writing)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
+import msgspec
 from msgspec.structs import replace
 
 from tdtstream.cluster import Cluster
@@ -19,7 +20,7 @@ from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput, Emptied, NotFound, Unavailable
 from tdtstream.core.event import Event
 from tdtstream.core.story import Story
-from tdtstream.reading import read_stories
+from tdtstream.reading import read_stories, story_from_bytes
 from tests.shared import SHARED
 
 _PASSING_EVENTS = 3
@@ -42,6 +43,13 @@ def generated(stories):
         return Story(f"story-{number}", " ".join(subject), " ".join(words))
 
     return [story(number) for number in range(stories)]
+
+
+def _tidied(story):
+    """Without the markup and the spaces that ingest would take out, so that versions can be compared as they are."""
+    while (read := story_from_bytes(msgspec.json.encode(story))) != story:
+        story = read
+    return story
 
 
 class User(threading.Thread):
@@ -101,7 +109,7 @@ class Wire(User):
     def publish(self, number):
         start = len(self.offered)
         for _ in range(number):
-            self.offered.append(self._next())
+            self.offered.append(_tidied(self._next()))
         self.insist(lambda: self.cluster.publish(self.offered[start:]))
 
     def _next(self):

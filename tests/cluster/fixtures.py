@@ -16,12 +16,22 @@ def cluster(service):
 
 
 @pytest.fixture
-def cli(service, monkeypatch, capfd):
+def cli(service, run):
+    """`run`, on the service."""
+
+    def on_service(*arguments, status=0, input=None, **settings):
+        return run(*arguments, status=status, input=input, environment=service.environment(**settings))
+
+    return on_service
+
+
+@pytest.fixture
+def run(monkeypatch, capfd):
     """Run `tdtstream` in this process, which saves starting another for each command."""
 
-    def run(*arguments, status=0, input=None, **settings):
+    def run(*arguments, status=0, input=None, environment=None):
         with monkeypatch.context() as patch:
-            for name, value in service.environment(**settings).items():
+            for name, value in (environment or {}).items():
                 patch.setenv(name, value)
             patch.setattr(sys, "argv", ["tdtstream", *map(str, arguments)])
             if input is not None:

@@ -134,7 +134,7 @@ def test_a_cluster_goes_on_with_no_command_run(release, service, tmp_path):
         with Desk(tmp_path, service.environment()) as desk:
             assert_goes_on(desk, unpacked(release, "cluster.json"))
         assert_alerts_that_waited_arrive(receiver)
-    assert "All is well" in service.run("status").stdout
+    assert "Nothing is wrong" in service.run("status").stdout
 
 
 def test_a_migration_of_redis_that_stops_at_any_step_ends_as_one_that_did_not(release, cluster, monkeypatch):

@@ -15,7 +15,7 @@ from tdtstream_workers.cli import app as worker_app
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
-WORKERS = ["ingest", "score", "notify", "learn", "archive", "feeds"]
+WORKERS = ["ingest", "score", "develop", "discover", "notify", "learn", "archive", "feeds"]
 KUBERNETES = "1.34"
 
 
@@ -88,7 +88,7 @@ def test_the_manifests_fit_the_kubernetes_schemas_and_name_real_commands():
     for resource in resources:
         kubernetes_validate.validate(resource, KUBERNETES, strict=True)
     pods = [resource["spec"]["template"] for resource in resources if "template" in resource.get("spec", {})]
-    assert len(pods) == 7
+    assert len(pods) == 10
     for pod in pods:
         parse([word.replace("$(PARTITIONS)", "6") for word in pod["spec"]["containers"][0]["command"]])
     for patch in kustomization["patches"]:

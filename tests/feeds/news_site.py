@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import suppress
+from html import escape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -51,5 +52,27 @@ class _Handler(BaseHTTPRequestHandler):
             for piece in [body] if isinstance(body, bytes) else body:
                 self.wfile.write(piece)
 
+    def do_POST(self):
+        self.rfile.read(int(self.headers["content-length"]))
+        self.do_GET()
+
     def log_message(self, *parts):
         pass
+
+
+def article(story, lang="en"):
+    """A story as a site would show it, among its furniture."""
+    paragraphs = "".join(f"<p>{escape(paragraph)}</p>" for paragraph in story["text"].split("\n"))
+    title = escape(story["title"])
+    return (
+        f'<!doctype html><html lang="{lang}"><head><meta charset="utf-8"><title>{title}</title></head><body>'
+        '<nav><a href="/">Home</a> <a href="/sport">Sport</a></nav>'
+        f"<article><h1>{title}</h1>{paragraphs}</article><footer>All rights reserved</footer></body></html>"
+    ).encode()
+
+
+def item(story, link="", words=None):
+    """For `rss`. With `words`, it is a teaser."""
+    text = " ".join(story["text"].split()[:words])
+    parts = {"guid": story["id"], "title": story["title"], "link": link, "description": text}
+    return "".join(f"<{name}>{escape(value)}</{name}>" for name, value in parts.items() if value)

@@ -1,5 +1,9 @@
 """What every store must do. A store's test module subclasses `StoreContract` and gives a `make_store` fixture."""
 
+import json
+import random
+
+import msgspec
 import numpy as np
 import pytest
 from msgspec.structs import replace
@@ -13,6 +17,18 @@ from tdtstream.engine.registry import Registry
 from tdtstream.stores.base import Arrival, Limits
 from tdtstream.stores.memory import MemoryStore
 from tdtstream.text.analyser import Analyser
+from tests.model import Lives, says
+
+
+def random_arrival(rng):
+    name = rng.randrange(12)
+    return {
+        "id": str(name),
+        "title": rng.choice(["Six dead", "Nine dead"]),
+        "status": rng.choice(["usable", "usable", "usable", "withheld", "canceled"]),
+        "embargoed": rng.choice([None, None, "2098-01-01T00:00:00Z", "2099-01-01T00:00:00Z"]),
+        "version": rng.choice([None, rng.randrange(8)]) if name % 2 else None,
+    }
 
 
 def ingest(store, *stories, origins=None):
@@ -109,6 +125,22 @@ class StoreContract:
         store, plain = make_store(limits), MemoryStore(limits)
         for story in stories:
             assert ingest(store, story) == ingest(plain, story)
+
+    @pytest.mark.parametrize("seed", range(4))
+    def test_random_histories_come_out_as_the_model_has_them(self, store, seed):
+        """Each batch is delivered twice, as after a crash, and must give the same both times."""
+        rng, model, editions = random.Random(seed), Lives(), []
+        for batch in range(25):
+            arrivals = [random_arrival(rng) for _ in range(rng.randint(1, 20))]
+            stories = [msgspec.convert(arrival, Story) for arrival in arrivals]
+            origins = [f"{batch}:{at}" for at in range(len(stories))]
+            results = ingest(store, *stories, origins=origins)
+            assert [one and one.kind for one in results] == [model.arrive(arrival) for arrival in arrivals]
+            assert ingest(store, *stories, origins=origins) == results
+            editions += [(one.story.id, one.kind, one.edition or one.story.content) for one in results if one]
+        assert len(set(editions)) == len(editions) > 100
+        for name, versions in model.accepted.items():
+            assert says(json.loads(msgspec.json.encode(store.find(name).arrival.story))) == versions[-1][1]
 
     def test_backgrounds_are_written_once_and_thinned(self, store):
         store.put_background(50, b"a", [])

@@ -1,13 +1,27 @@
+import shutil
+
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from tests.kit import filler
-from tests.web.running import Subject, desk_on
+from tests.web.running import Subject, desk_on, page_of
 
 
-@pytest.fixture(scope="module", params=["alone", pytest.param("cluster", marks=pytest.mark.servers)])
-def desk(request, tmp_path_factory):
+@pytest.fixture(
+    scope="module",
+    params=[
+        pytest.param("alone", marks=pytest.mark.slow),
+        pytest.param("cluster", marks=pytest.mark.servers),
+    ],
+)
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def desk(backend, request, tmp_path_factory):
     """Shared by a module's tests, on a wire that has brought some stories."""
-    with desk_on(request.param, request, tmp_path_factory.mktemp("desk")) as started:
+    with desk_on(backend, request, tmp_path_factory.mktemp("desk")) as started:
         started.publish(*filler(120))
         yield started
 
@@ -23,3 +37,31 @@ def event(desk, story):
     desk.publish(story(0))
     desk.register(story.name, story(0)["id"])
     return story.name
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    """Launches a browser. Playwright turns the back/forward cache off, unless `cache` is asked for."""
+    with sync_playwright() as playwright:
+        path = shutil.which("chromium") or shutil.which("chromium-browser")
+        assert path, "Chromium is missing: run deploy/install-tools"
+        expect.set_options(timeout=20_000)
+
+        def launch(cache=False):
+            kept = ["--disable-back-forward-cache"] if cache else []
+            return playwright.chromium.launch(
+                executable_path=path, args=["--no-sandbox"], ignore_default_args=kept
+            )
+
+        yield launch
+
+
+@pytest.fixture(scope="module")
+def browser(chromium):
+    return chromium()
+
+
+@pytest.fixture
+def page(browser, desk):
+    with page_of(browser, desk) as opened:
+        yield opened

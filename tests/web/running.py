@@ -4,23 +4,25 @@ import re
 import signal
 import subprocess
 import uuid
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from itertools import count
 
 import httpx
 
+from tests.alerts.receivers import Receiver, endpoints_file
 from tests.servers import BIN, Service, until
 
 _numbers = count()
 
 
 class Desk:
-    def __init__(self, folder, environment, *arguments, command="serve"):
+    def __init__(self, folder, environment, *arguments, command="serve", stdin=None):
         self.environment, self.log = environment, folder / f"desk-{next(_numbers)}.log"
         with self.log.open("w") as output:
             self.process = subprocess.Popen(
                 [BIN / "tdtstream", command, "--port", "0", *map(str, arguments)],
                 env=environment,
+                stdin=stdin,
                 stdout=output,
                 stderr=output,
                 cwd=folder,
@@ -53,6 +55,13 @@ class Desk:
         assert response.status_code == status, response.text
         return response.json() if response.content else None
 
+    def run(self, *arguments, status=0):
+        """What a `tdtstream` command on the same system prints."""
+        command = [BIN / "tdtstream", *map(str, arguments), *self.flags]
+        done = subprocess.run(command, env=self.environment, capture_output=True, text=True, check=False)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout
+
     def publish(self, *stories):
         return self.api("POST", "/stories", 202, params={"wait": True}, json=stories)
 
@@ -70,24 +79,39 @@ class Desk:
 
 
 @contextmanager
-def desk_on(backend, request, folder):
-    """A new desk, alone or in front of new workers."""
-    if backend == "alone":
-        with Desk(folder, None, "--state", folder / "desk.db") as desk:
-            desk.flags = ["--state", str(folder / "desk.db")]
-            yield desk
-        return
-    service = Service(request.getfixturevalue("servers").up(), folder)
-    try:
-        service.run("init", "--partitions", 1)
-        workers = [service.worker(stage) for stage in ("ingest", "score", "archive")]
-        with Desk(folder, service.environment()) as desk:
-            for worker in workers:
-                worker.ready()
+def desk_on(backend, request, folder, *flags):
+    """A new desk, alone or in front of every kind of worker.
+
+    Its receiver `every` gets each match, and `news` what is new. It may fetch from 127.0.0.1.
+    """
+    with closing(Receiver()) as every, closing(Receiver()) as news, ExitStack() as stack:
+        hooks = {"every": {"url": every.url, "burst": 10**6}, "news": {"url": news.url, "send": "new"}}
+        working = ["--alerts", endpoints_file(folder, **hooks), "--page-pace", 0, "--allow-host", "127.0.0.1"]
+        if backend == "alone":
+            state = ["--state", str(folder / "desk.db")]
+            desk = stack.enter_context(Desk(folder, None, *state, *working, *flags))
+            desk.flags = state
+        else:
+            service = stack.enter_context(closing(Service(request.getfixturevalue("servers").up(), folder)))
+            service.run("init", "--partitions", 1)
+            workers = service.worker("run", *working)
+            desk = stack.enter_context(Desk(folder, service.environment(), *working[-2:], *flags))
+            workers.ready()
             desk.flags, desk.service = [], service
-            yield desk
-    finally:
-        service.close()
+        desk.every, desk.news = every, news
+        yield desk
+
+
+@contextmanager
+def page_of(browser, desk, **options):
+    """It fails the test if a script breaks, a dialog opens, or anything is asked of another host."""
+    with browser.new_context(base_url=desk.url, **options) as context:
+        opened, trouble = context.new_page(), []
+        opened.on("pageerror", trouble.append)
+        opened.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
+        opened.on("request", lambda request: request.url.startswith(desk.url) or trouble.append(request.url))
+        yield opened
+        assert trouble == []
 
 
 class Subject:

@@ -1,9 +1,6 @@
 """The pages in real Chromium, on both back ends."""
 
-import shutil
-
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tdtstream.cli.demo import wire as demo
 from tests.servers import until
@@ -20,27 +17,6 @@ SECOND_DRILL = {
     "text": "After families enjoyed the picnic, balloons, rides and face painting, the Port Selwick grain terminal "
     "run by Norrow will hold another open day at its harbour silo.",
 }
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        path = shutil.which("chromium") or shutil.which("chromium-browser")
-        assert path, "Chromium is missing: run deploy/install-tools"
-        expect.set_options(timeout=30_000)
-        yield playwright.chromium.launch(executable_path=path, args=["--no-sandbox"])
-
-
-@pytest.fixture
-def page(browser, desk):
-    """It fails the test if a script breaks, a dialog opens, or anything is asked of another host."""
-    with browser.new_context(base_url=desk.url) as context:
-        opened, trouble = context.new_page(), []
-        opened.on("pageerror", trouble.append)
-        opened.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-        opened.on("request", lambda request: request.url.startswith(desk.url) or trouble.append(request.url))
-        yield opened
-        assert trouble == []
 
 
 def test_register_from_a_search_see_a_match_and_reject_a_false_alarm(desk, page):
@@ -60,6 +36,7 @@ def test_register_from_a_search_see_a_match_and_reject_a_false_alarm(desk, page)
     page.get_by_label("Name").fill("Selwick fire")
     page.get_by_role("button", name="Start tracking").click()
 
+    page.get_by_role("link", name="Matches", exact=True).click()
     matches = page.locator("[data-item]")
     expect(matches).to_contain_text(["Backfill"])
     expect(page.locator(".live")).to_have_text("Live")
@@ -97,6 +74,10 @@ def test_markup_in_a_story_stays_text_and_pages_fit_a_phone(desk, page, story, e
         "/api",
         f"{home}/why?story={story(1)['id']}",
         f"{home}/settings",
+        f"{home}/matches",
+        f"/briefing?event={event}",
+        "/breaking",
+        "/feeds",
         home,
     ):
         assert page.goto(path).ok
