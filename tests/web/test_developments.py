@@ -33,6 +33,8 @@ def test_a_day_on_a_new_desk(desk, page):
     expect(page.locator("main")).to_contain_text("No stories yet")
     dated = [story | {"published": "2024-03-05T05:00:00Z"} for story in filler(120)]
     desk.publish(*dated, BURST, RETOLD, TOLL, TOLL_AGAIN)
+    expect(page.locator("main")).to_contain_text("See what is breaking in 124 stories")
+    page.goto("/")
     expect(page.locator("h1")).to_have_text("Breaking now")
     top = page.locator(".storyline").first
     for words in ("Orvale", "4 independent sources", "First report by Fictional Wire"):

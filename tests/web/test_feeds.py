@@ -32,7 +32,11 @@ TEASERS = {
 }
 """They say too little to match. Their pages go on to tell of the event."""
 
-PAYWALL = {"title": "Subscribe", "text": "Subscribe now to continue reading. Already a subscriber? Sign in."}
+PAYWALL = {
+    "title": "Subscribe",
+    "text": "Subscribe now to continue reading this article and everything else that our newsroom publishes.\n"
+    "Already a subscriber? Sign in with the address that you gave us when you opened your account.",
+}
 
 
 def feeds_on(site):

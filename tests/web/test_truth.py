@@ -1,10 +1,11 @@
 """An event can be mended, and pages say what is so. In real Chromium, on both back ends."""
 
 import json
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from tests.servers import until
 from tests.web.running import page_of
@@ -36,8 +37,13 @@ def save(page):
 
 def back(page):
     """Return once the page before is shown, and is not one that the cache kept."""
+
+    def is_shown():
+        with suppress(Error):  # the page may be on its way out
+            return page.evaluate("!window.left && !window.kept && document.readyState == 'complete'")
+
     page.evaluate("window.left = true; history.back()")
-    page.wait_for_function("!window.left && !window.kept && document.readyState == 'complete'")
+    until(is_shown)
 
 
 def test_a_rule_that_is_cleared_after_back_is_gone_and_commas_part_words(desk, either_page, event):
@@ -97,7 +103,7 @@ def test_what_another_does_to_the_event_shows_and_their_verdict_is_not_replaced(
     desk.publish(story(1), story(2))
     desk.decisions(event, 2)
     page.goto(f"/events/{event}/matches")
-    stale = {"story": story(1)["id"], "seen": "none", "answer": "yes"}
+    stale = {"story": story(1)["id"], "seen": "none", "answer": "yes", "back": "/"}
     desk.api("POST", f"/events/{event}/feedback", json={"story_id": story(1)["id"], "yes": False})
     expect(page.locator("[data-item]").last).to_contain_text("Rejected")
     assert desk.http.post(f"/events/{event}/verdict", data=stale).status_code == 409
@@ -168,7 +174,7 @@ def test_an_upload_says_what_became_of_it(desk, page, story, saved):
 def test_examples_are_added_and_removed_on_a_page_and_by_command(desk, page, story, event):
     page.goto(f"/events/{event}/examples")
     page.get_by_text("Add an example").click()
-    page.get_by_label("The example").fill(f"Pasted later\n{story(1)['text']}")
+    page.get_by_label("The example").fill(f"Pasted later\nThe {story(1)['text']}")
     page.get_by_role("button", name="Add as an example").click()
     page.locator("[data-item]", has_text=story(0)["title"]).get_by_role("button", name="Remove").click()
     expect(page.locator("[data-item] h3")).to_have_text(["Pasted later"])
