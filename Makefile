@@ -46,7 +46,7 @@ soak: .venv/installed-dev ## Stream two million stories, and show that memory le
 corpora = $(foreach name,$(1),$(DATA)/$(name)/stories.jsonl.gz $(DATA)/$(name)/labels.csv \
 	--events $(DATA)/$(name)/events.jsonl)
 ENGLISH := incidents headlines wikievents timelines
-ALL := $(ENGLISH) chinese
+ALL := $(ENGLISH) chinese groundfull ecbplus dtels crisistweets
 
 accuracy: .venv/installed-dev ## Measure the profiles beside their rivals, part by part, and in hard conditions
 	$(BIN)/python -m benchmarks.accuracy --data $(DATA)

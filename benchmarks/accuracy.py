@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
@@ -10,8 +11,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from benchmarks import svm
-from tdtstream.core.analysis import Weighting
-from tdtstream.core.profile import Negatives, Profile, load_profile
+from tdtstream import Tracker
+from tdtstream.core.profile import Profile, load_profile
+from tdtstream.engine.schedule import Schedule
 from tdtstream.evaluation import levelling
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.curves import Curve, candidates
@@ -23,7 +25,20 @@ from tdtstream.evaluation.tables import Table
 from tdtstream.evaluation.trials import BORG, Trials, actual, curve
 from tdtstream.reading import read_events, read_labels, read_stories
 
-CORPORA = ("incidents", "headlines", "wikievents", "timelines", "chinese")
+CORPORA = (
+    "incidents",
+    "headlines",
+    "wikievents",
+    "timelines",
+    "chinese",
+    "groundfull",
+    "ecbplus",
+    "dtels",
+    "crisistweets",
+)
+SAMPLE = 20
+"""A condition that replays the corpus for each event, or asks as it goes, takes so many events, evenly spread."""
+BIG = 50
 UNTUNED = Path(__file__).with_name("untuned.toml")
 
 Scored = Sequence[tuple[Flags, Numbers]]
@@ -34,14 +49,14 @@ def rivals(corpora: Sequence[Corpus]) -> Iterator[Table]:
     f1: dict[str, list[float]] = {}
     cost: dict[str, list[float]] = {}
     others = {"Linear SVM for each event": [list(svm.scored(corpus)) for corpus in corpora]}
-    alone = {"semantic": ("Embedding cosine", "embedding"), "paper": ("Centroid cosine", BASELINES[-1].name)}
-    for name in ("default", "semantic", "paper"):
+    for name in ("default", "paper"):
         trials = [evaluate(corpus, load_profile(name), None, BASELINES[-1:]).trials for corpus in corpora]
         f1[f"`{name}`"] = list(map(_f1, trials))
         cost[f"`{name}`"] = [_lowest_cost(curve(each)) for each in trials]
-        if name in alone:
-            rival, run = alone[name]
-            others[rival] = [[(event.on_event, event.runs[run]) for event in each] for each in trials]
+        if name == "paper":
+            others["Centroid cosine"] = [
+                [(one.on_event, one.runs[BASELINES[-1].name]) for one in each] for each in trials
+            ]
     for rival, scored in others.items():
         f1[rival] = _at_one_threshold(scored)
         cost[rival] = [
@@ -51,9 +66,18 @@ def rivals(corpora: Sequence[Corpus]) -> Iterator[Table]:
     yield _table("Lowest NIST cost", cost)
 
 
-def parts(corpora: Sequence[Corpus]) -> Iterator[Table]:
-    rows = {name: _left_out(corpora, profile) for name, profile in _variants(load_profile(UNTUNED))}
-    yield _table("Macro F1 of each corpus when it is left out of the tuning", rows)
+def unseen(corpora: Sequence[Corpus]) -> Iterator[Table]:
+    whole = load_profile(UNTUNED)
+    rows = {
+        "`default`": _left_out(corpora, whole),
+        "Without prominence": _left_out(corpora, replace(whole, prominence=None)),
+    }
+    yield _table("Macro F1 of each corpus when it is left out of the fit", rows)
+
+
+def semantic(corpora: Sequence[Corpus]) -> Iterator[Table]:
+    f1 = [_f1(evaluate(corpus, load_profile("semantic"), everything=False).trials) for corpus in corpora]
+    yield _table("Macro F1", {"`semantic`": f1})
 
 
 def conditions(corpora: Sequence[Corpus]) -> Iterator[Table]:
@@ -63,14 +87,45 @@ def conditions(corpora: Sequence[Corpus]) -> Iterator[Table]:
         "One title as the example": Conditions(examples=1, titles=True),
         "Late registration": Conditions(registration="late"),
         "An empty system": Conditions(registration="empty"),
-        "Ten verdicts": Conditions(verdicts=10),
+        "Ten questions": Conditions(questions=10),
     }.items():
         for corpus in corpora:
-            evaluation = evaluate(corpus, profile, hard, everything=False)
+            slow = hard.questions or hard.registration == "empty"
+            evaluation = evaluate(_sampled(corpus) if slow else corpus, profile, hard, everything=False)
             rows.setdefault(name, []).append(_f1(evaluation.trials))
             for lifted, trials in evaluation.comparisons.items():
                 rows.setdefault(f"… with {lifted}", []).append(_f1(trials))
     yield _table("Macro F1 of the default profile", rows)
+
+
+def backfill(corpora: Sequence[Corpus]) -> Iterator[Table]:
+    """Each big event is registered with its first examples, and again with the same after the last story."""
+    rows = []
+    for name, corpus in zip(CORPORA, corpora, strict=True):
+        big = [event for event in corpus.events or () if len(corpus.yes[event.id]) >= BIG]
+        tracker, live, ratios = Tracker(), defaultdict(set), []
+        for stories, due in Schedule(big).steps(corpus.stories if big else [], 512):
+            for decision in tracker.process(stories):
+                live[decision["event_id"]].add(corpus.positions[decision["story_id"]])
+            for event in due:
+                tracker.add_event(event)
+        for event in big:
+            tracker.add_event(replace(event, id="late"))
+            start, true = max(corpus.positions[str(one)] for one in event.examples), set(corpus.yes[event.id])
+            past = {
+                at for one in tracker.backfill("late") if (at := corpus.positions[one["story_id"]]) > start
+            }
+            tracker.remove_event("late")
+            if hits := live[event.id] & true:
+                precision = len(past & true) / max(len(past), 1) / (len(hits) / len(live[event.id]))
+                ratios.append((len(past & hits) / len(hits), precision))
+        if ratios:
+            short = sum(min(pair) < 0.9 for pair in ratios)
+            rows.append(
+                [name, str(len(ratios)), *(f"{least:.2f}" for least in np.min(ratios, axis=0)), str(short)]
+            )
+    headings = ["Corpus", "Events", "Least share found", "Least share of the precision", "Events under 0.9"]
+    yield Table(f"A backfill beside live tracking, for events of {BIG} stories or more", headings, rows)
 
 
 def following(corpora: Sequence[Corpus]) -> Iterator[Table]:
@@ -91,27 +146,15 @@ def paper(corpora: Sequence[Corpus]) -> Iterator[Table]:
     yield _table("Lowest NIST cost of the paper's runs, with the 2,000 earlier stories as negatives", rows)
 
 
-def _variants(whole: Profile) -> Iterator[tuple[str, Profile]]:
-    analyser, level = whole.analyser, whole.level
-    assert level
-    yield "The default profile", whole
-    for factor in ("crowding", "cohesion", "age"):
-        yield f"Without {factor}", replace(whole, level=replace(level, **{factor: 0.0}))
-    for name, other in {
-        "Without the weight on title and lead": replace(analyser, title=1, lead=0),
-        "Without the weight on names": replace(analyser, names=1.0),
-        "With the paper's ltc weights": replace(analyser, weighting=Weighting()),
-        "With word pairs": replace(analyser, pairs=True),
-    }.items():
-        yield name, replace(whole, analyser=other)
-    yield "With look-alikes kept as negatives", replace(whole, negatives=Negatives())
-    yield "With Rocchio alone", replace(whole, runs=whole.runs[:1])
-
-
 def _left_out(corpora: Sequence[Corpus], start: Profile) -> list[float]:
     trials = [evaluate(corpus, start).trials for corpus in corpora]
     tuned = (levelling.fitted(start, trials[:at] + trials[at + 1 :], F1) for at in range(len(corpora)))
     return [_f1(evaluate(c, p, everything=False).trials) for c, p in zip(corpora, tuned, strict=True)]
+
+
+def _sampled(corpus: Corpus) -> Corpus:
+    events = corpus.events or []
+    return dataclasses.replace(corpus, events=events[:: max(len(events) // SAMPLE, 1)][:SAMPLE])
 
 
 def _f1(trials: Sequence[Trials]) -> float:
@@ -139,7 +182,9 @@ def read(folder: Path) -> Corpus:
 
 
 def main() -> None:
-    known = {part.__name__: part for part in (rivals, parts, conditions, following, paper)}
+    known = {
+        part.__name__: part for part in (unseen, rivals, conditions, backfill, following, semantic, paper)
+    }
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(known)}; all by default")
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds the corpora")

@@ -1,10 +1,13 @@
-"""The learn worker: events that follow their story learn from their matches, and retracted examples stop teaching."""
+"""The learn worker: events learn from their matches, and retracted examples stop teaching.
+
+It counts recent matches in memory alone. After a restart or a rebalance, some hundred stories make up the count.
+"""
 
 from functools import cached_property
 
 from tdtstream.cluster.records import decision_in
 from tdtstream.core.errors import BadInput, Conflict, Unavailable
-from tdtstream.engine.learning import learn
+from tdtstream.engine.learning import Learn, follow
 from tdtstream.engine.withdrawals import Withdrawals
 
 from . import metrics
@@ -22,16 +25,21 @@ class LearnStage(Stage):
     def _withdrawals(self) -> Withdrawals:
         return Withdrawals(self.cluster.registry)
 
+    @cached_property
+    def _learn(self) -> Learn:
+        return Learn(self.cluster.registry)
+
     def handle(self, batch: Batch) -> None:
-        retracted = []
+        read, retracted = list(batch.read(decision_in)), []
         try:
-            for record, decision in batch.read(decision_in):
+            for record, decision in read:
                 if decision["kind"] == "retraction":
                     retracted.append(decision["story_id"])
                 try:
-                    batch.count(metrics.LEARNED, learn(self.cluster.registry, decision))
+                    batch.count(metrics.LEARNED, follow(self.cluster.registry, decision))
                 except BadInput as error:
                     batch.reject(record, str(error))
+            self._learn.weigh_prominence(decision for _, decision in read)
             self._withdrawals.sync(retracted)
         except Conflict as error:
             raise Unavailable(str(error)) from None

@@ -14,6 +14,7 @@ from tdtstream.backends.base import Backend
 from tdtstream.core import cuts
 from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
+from tdtstream.scoring.model import anchor_of
 from tdtstream.stores.archive import Archive
 from tdtstream.stores.base import Tally
 from tdtstream.stores.files import read_record, write_record
@@ -79,7 +80,7 @@ def restore(backend: Backend, backup: Backup) -> Restored:
     with backend.together():
         seq, used = store.seq(), set()
         for event in backup.events:
-            used.add(cuts.cut_for(event.registered or 0, backup.tally.seq))
+            used.add(cuts.cut_for(anchor_of(event, registry.profile), backup.tally.seq))
             event = event if comparable else registry.reweighed(event)
             event = replace(event, registered=min(event.registered or 0, seq))
             if (now := store.event(event.id)) is None:

@@ -117,6 +117,7 @@ class Standalone:
         wait_for_room(self.outbox, self.endpoints)
         with (
             self.db.writing() as sql,
+            self._checkpoints["learn"].current(),
             self._checkpoints["develop"].current(),
             self._checkpoints["discover"].current(),
         ):

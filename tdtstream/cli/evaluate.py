@@ -35,6 +35,9 @@ def evaluate(
         RegistrationChoice, typer.Option(help="At the event's start, in its middle, or on an empty system.")
     ] = RegistrationChoice.EARLY,
     verdicts: Annotated[int, typer.Option(min=0, max=200, help="Judge so many alerts of each event.")] = 0,
+    questions: Annotated[
+        int, typer.Option(min=0, max=200, help="Answer up to so many questions of each event.")
+    ] = 0,
     negatives: NegativesOption = None,
     hindsight: Annotated[
         bool, typer.Option("--hindsight", help="Standardise on the finished run, as the paper does.")
@@ -62,6 +65,7 @@ def evaluate(
         titles=titles,
         registration=registration.value,
         verdicts=verdicts,
+        questions=questions,
         negatives=negatives_from(negatives),
         hindsight=hindsight,
     )

@@ -56,6 +56,8 @@ class Definition(msgspec.Struct, frozen=True, kw_only=True):
     """The latest ones, oldest first."""
     edited: int | None = None
     """See `last_edit`. None if that is this very version."""
+    prominence: int = 0
+    """By how many steps its recent matches have lowered its threshold. See `scoring.prominence`."""
     format: int = FORMAT
 
     @property

@@ -30,6 +30,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     sources: Annotated[Labels, msgspec.Meta(description="If any are given, only these sources match")] = ()
     exclude_sources: Labels = ()
     follow: Annotated[bool, msgspec.Meta(description="Learn from confident live matches")] = False
+    adapt: Annotated[
+        bool, msgspec.Meta(description="Lower the threshold while the event fills much of the wire")
+    ] = True
     paused: bool = False
     expires: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
     note: Annotated[str, msgspec.Meta(max_length=5_000, description="For the people who follow it")] = ""

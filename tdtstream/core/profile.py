@@ -34,11 +34,14 @@ class Level(_Section, frozen=True):
     youth: Annotated[float, msgspec.Meta(ge=0, le=1e9)]
     cohesion: Annotated[float, msgspec.Meta(ge=0, le=4)]
     age: Annotated[float, msgspec.Meta(ge=0, le=4)]
+    thinness: Annotated[float, msgspec.Meta(ge=0, le=1e9)] = 0.0
 
 
 class Negatives(_Section, frozen=True):
     resemblance: Annotated[float, msgspec.Meta(gt=0, le=1)] | None = None
     """Background stories at least this close to the examples' centroid are no negatives."""
+    before_examples: bool = False
+    """An event takes its negatives from before its examples, if they came over the wire."""
     tail: Annotated[int, msgspec.Meta(ge=0, le=100)] = 0
     """Where many resemble the examples, the event has fainter stories too: so many more go for each."""
 
@@ -47,6 +50,18 @@ class Drift(_Section, frozen=True):
     margin: Annotated[float, msgspec.Meta(ge=0)] = 2.0
     """A match is confident if it clears its threshold by this much."""
     matches: Annotated[int, msgspec.Meta(ge=1, le=100)] = 8
+
+
+class Prominence(_Section, frozen=True):
+    """See `scoring.prominence`."""
+
+    half_life: Annotated[int, msgspec.Meta(ge=1, le=1_000_000)] = 200
+    """In stories of the wire."""
+    matches: Annotated[float, msgspec.Meta(ge=1, le=1e9)] = 8
+    """With more recent matches than this, an event takes its first step."""
+    step: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.24
+    """The share of its threshold that each step takes off."""
+    steps: Annotated[int, msgspec.Meta(ge=1, le=20)] = 4
 
 
 class Profile(_Section, frozen=True, kw_only=True):
@@ -61,6 +76,8 @@ class Profile(_Section, frozen=True, kw_only=True):
     drift: Drift = Drift()
     breadth: Breadth | None = None
     """How verdicts move an event's threshold. Without it they do not."""
+    prominence: Prominence | None = None
+    """How an event's own matches move its threshold. Without it they do not."""
     runs: Annotated[tuple[Run, ...], msgspec.Meta(min_length=1, max_length=200)]
 
     def __post_init__(self) -> None:
@@ -68,8 +85,8 @@ class Profile(_Section, frozen=True, kw_only=True):
             raise BadInput("a run is listed twice")
         if self.level and self.threshold.base <= 0:
             raise BadInput("with a level, threshold.base must be above 0")
-        if self.breadth and self.threshold.base <= 0:
-            raise BadInput("with breadth, threshold.base must be above 0")
+        if (self.breadth or self.prominence) and self.threshold.base <= 0:
+            raise BadInput("with breadth or prominence, threshold.base must be above 0")
         if any(isinstance(run, Embedding) for run in self.runs) and not self.analyser.embedding:
             raise BadInput("an embedding run needs a model in analyser.embedding")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from functools import partial
 
 import msgspec
 
@@ -42,12 +43,12 @@ def preview(desk: Desk, draft: Definition, since: datetime | None = None) -> Pre
     """With `since`, the stories and matches are those from then on, which a backfill from then would file."""
     stories, thresholds = desk.recent.outlines(), desk.rescorer.thresholds(draft)
     model, settings = desk.rescorer.model(draft), draft.settings
-    hits = desk.recent.hits(desk.rescorer, draft, min(thresholds.values()))
+    hits = desk.rescorer.candidates(draft, partial(desk.recent.hits, desk.rescorer), min(thresholds.values()))
     worded = desk.recent.whole([hit.story for hit in hits]) if settings.require or settings.exclude else []
     whole = {story.seq: story for story in worded}
     hits = [
         hit
-        for hit in sorted(hits, key=lambda hit: -hit.score)
+        for hit in hits
         if hit.story.seq not in model.own_seqs
         and not Rules(Analyser.of(desk.profile.analyser), whole.get(hit.story.seq, hit.story)).objection(
             model
@@ -55,18 +56,19 @@ def preview(desk: Desk, draft: Definition, since: datetime | None = None) -> Pre
     ]
     now = desk.recent.now()
     span = _span(draft, stories, now)
-    alerts = [hit.score for hit in hits if not hit.story.copy_of and now - time_of(hit.story) <= span]
-    if since:
-        hits = [hit for hit in hits if time_of(hit.story) >= since]
-    levels = [
-        Forecast(
-            sensitivity,
-            sum(hit.score >= threshold for hit in hits),
-            round(sum(score >= threshold for score in alerts) / (span / _DAY), 3),
-        )
-        for sensitivity, threshold in thresholds.items()
-    ]
-    matches = [hit for hit in hits if hit.score >= model.bar.threshold]
+
+    def matching(threshold: float) -> list[Hit]:
+        return [hit for hit, _ in desk.rescorer.matching(draft, hits, threshold)]
+
+    def in_range(found: list[Hit]) -> list[Hit]:
+        return [hit for hit in found if time_of(hit.story) >= since] if since else found
+
+    levels = []
+    for sensitivity, threshold in thresholds.items():
+        found = matching(threshold)
+        alerts = sum(not hit.story.copy_of and now - time_of(hit.story) <= span for hit in found)
+        levels.append(Forecast(sensitivity, len(in_range(found)), round(alerts / (span / _DAY), 3)))
+    matches = sorted(in_range(matching(desk.rescorer.threshold(draft))), key=lambda hit: -hit.score)
     ends = _decided(desk, draft, matches[:SHOWN] + matches[SHOWN:][-SHOWN:])
     return Preview(
         len(desk.recent.search("", since)),

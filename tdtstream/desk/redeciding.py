@@ -7,9 +7,11 @@ import msgspec
 from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import Conflict
+from tdtstream.core.vectors import Weighed
 from tdtstream.desk import matches
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.explain import came_too_late
+from tdtstream.engine.backfill import past_matches
 from tdtstream.engine.recent import time_of
 
 
@@ -35,18 +37,13 @@ def plan(desk: Desk, event: Definition, since: datetime | None = None) -> Redeci
     settled |= {story_id for story_id, match in known.items() if match.judged or match.original_withdrawn}
     retained = desk.recent.versions([*known])
 
-    floor = desk.rescorer.model(event).bar.threshold
-    hits = [
-        hit.story
-        for hit in ([] if event.unfounded else desk.rescorer.hits(event, desk.recent.outlines(), floor))
-        if hit.story.story.id not in settled and (since is None or time_of(hit.story) >= since)
-    ]
-    due = [story for story in desk.recent.whole(hits) if not came_too_late(event, story)]
-    yes = {
-        decision["story_id"]: decision
-        for decision in reversed(desk.rescorer.decide(event, due, datetime.now(UTC)))
-        if decision["decision"] == "YES"
-    }
+    def is_open(story: Weighed) -> bool:
+        in_range = since is None or time_of(story) >= since
+        return in_range and story.story.id not in settled and not came_too_late(event, story)
+
+    outlines = [] if event.unfounded else desk.recent.outlines()
+    found = past_matches(desk.recent, desk.rescorer, event, outlines, is_open, datetime.now(UTC))
+    yes = {decision["story_id"]: decision for decision in reversed(found)}
     standing = {story_id: match for story_id, match in known.items() if match.standing}
     going = [
         match.decision

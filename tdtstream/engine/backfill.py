@@ -1,10 +1,15 @@
 """Deciding the retained stories that came before an event was registered."""
 
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from datetime import datetime
+
+from msgspec.structs import replace
 
 from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput
+from tdtstream.core.vectors import Weighed
 from tdtstream.engine.recent import Recent, time_of
 from tdtstream.engine.rescoring import Rescorer
 from tdtstream.reading.problems import quoted
@@ -27,10 +32,31 @@ def earlier_matches(
     earlier = [
         story
         for story in recent.outlines()
-        if story.seq <= model.registered
-        and story.seq not in model.own_seqs
-        and (since is None or time_of(story) >= since)
+        if story.seq <= model.registered and story.seq not in model.own_seqs
     ]
-    hits = rescorer.hits(event, earlier, model.bar.threshold)
-    decisions = rescorer.decide(event, recent.whole([hit.story for hit in hits]), now)
+    return past_matches(
+        recent, rescorer, event, earlier, lambda story: since is None or time_of(story) >= since, now
+    )
+
+
+def past_matches(
+    recent: Recent,
+    rescorer: Rescorer,
+    event: Definition,
+    outlines: Sequence[Weighed],
+    wanted: Callable[[Weighed], bool],
+    now: datetime | None,
+) -> list[Decision]:
+    """The YES among the `wanted` stories, each at the threshold that the event would have had when it came."""
+    threshold, by_steps = rescorer.threshold(event), defaultdict[int, list[Weighed]](list)
+    hits = rescorer.candidates(event, lambda each, floor: rescorer.hits(each, outlines, floor), threshold)
+    for hit, steps in rescorer.matching(event, hits, threshold):
+        if wanted(hit.story):
+            by_steps[steps].append(hit.story)
+    decisions = [
+        decision
+        for steps, stories in by_steps.items()
+        for decision in rescorer.decide(replace(event, prominence=steps), recent.whole(stories), now)
+    ]
+    decisions.sort(key=lambda decision: decision["seq"])
     return [decision for decision in decisions if decision["decision"] == "YES"]

@@ -14,7 +14,7 @@ from tdtstream.engine.corrections import Corrections
 from tdtstream.engine.develop import Develop
 from tdtstream.engine.discover import Discover
 from tdtstream.engine.ingest import Ingest
-from tdtstream.engine.learning import learn_until_changed
+from tdtstream.engine.learning import Learn
 from tdtstream.engine.registry import Registry
 from tdtstream.engine.score import Score
 from tdtstream.engine.stateful import Stateful
@@ -59,6 +59,7 @@ class Pipeline:
         self.ingest = ingest or Ingest(store, profile.analyser)
         self.score = score or Score(store, profile)
         self.corrections = Corrections(store)
+        self.learn = Learn(self.registry)
         self._clock = clock
         self._withdrawals = Withdrawals(self.registry)
         self._reach = BATCH
@@ -74,7 +75,7 @@ class Pipeline:
     @property
     def stateful(self) -> dict[str, Stateful]:
         """By name, the stages that remember what the store does not."""
-        return {"develop": self.develop, "discover": self.discover}
+        return {"learn": self.learn, "develop": self.develop, "discover": self.discover}
 
     def process(
         self,
@@ -113,7 +114,7 @@ class Pipeline:
         while done < len(stories):
             window = self._withdrawals.until_first(stories[done : done + self._reach])
             part, scores = next(self.score.scores(window, everything))
-            valid = learn_until_changed(self.registry, part, scores)
+            valid = self.learn.until_changed(part, scores)
             if valid < len(part):
                 part, scores, self._reach = part[:valid], scores.where(scores.story < valid), 2 * valid
             else:

@@ -130,11 +130,16 @@ class Registry:
             raise NotFound(f"there is no event {event_id!r}")
 
     def update(self, event_id: str, settings: Mapping[str, Any], version: int | None = None) -> Definition:
-        """Change some of the `Settings`. An event that stops following forgets what it had learned."""
+        """Change some of the `Settings`. An event that stops following or adapting forgets what it had learned."""
 
         def apply(old: Definition) -> Definition:
             new = _checked(asdict(old.settings) | dict(settings))
-            return replace(old, settings=new, learned=old.learned if new.follow else ())
+            return replace(
+                old,
+                settings=new,
+                learned=old.learned if new.follow else (),
+                prominence=old.prominence if new.adapt else 0,
+            )
 
         return self.change(event_id, apply, version)
 

@@ -4,36 +4,38 @@ A live story comes after the event's examples and is not in its background. A re
 
 - It is left out of its own negatives, along with every eighth story of the background.
 - If it is older than the newest example, its age is its distance in time from the nearest example.
+- If it came while the event would have been warming up, it gets the background that the event would have had then.
 """
 
 import dataclasses
 import threading
-from bisect import bisect
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
+from tdtstream.core import cuts
 from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
 from tdtstream.core.profile import Profile
 from tdtstream.core.vectors import Weighed
 from tdtstream.engine.score import Score
+from tdtstream.scoring import prominence
 from tdtstream.scoring.base import Scores
 from tdtstream.scoring.compiled.scorer import CompiledScorer
 from tdtstream.scoring.decisions import decide
 from tdtstream.scoring.model import Model
-from tdtstream.scoring.threshold import LATEST_DAYS, threshold_of
+from tdtstream.scoring.threshold import past_traits, threshold_of
 from tdtstream.stores.base import Store
 from tdtstream.stores.memory import MemoryStore
 
 SENSITIVITIES = range(1, 10)
 _FOLDS = 8
 _MODELS_KEPT = 16
-_OLDEST = timedelta(days=LATEST_DAYS - 1)
 
 
 class Hit(NamedTuple):
@@ -55,14 +57,40 @@ class Rescorer:
         """Compile the scorer."""
         Score(MemoryStore(), self._profile).prepare()
 
-    def model(self, event: Definition) -> Model:
+    def model(self, event: Definition, cut: int | None = None) -> Model:
         with self._lock:
-            self._kept.append(self._score.model(event))
+            self._kept.append(self._score.model(event, cut))
             return self._kept[-1]
 
     def thresholds(self, event: Definition) -> dict[int, float]:
-        """The event's threshold at each sensitivity."""
-        return {step: threshold_of(self._profile, event, step) for step in SENSITIVITIES}
+        """The event's threshold at each sensitivity, before its prominence lowers it."""
+        return {
+            step: threshold_of(self._profile, replace(event, prominence=0), step) for step in SENSITIVITIES
+        }
+
+    def threshold(self, event: Definition) -> float:
+        """As `thresholds`, at its own sensitivity."""
+        return threshold_of(self._profile, replace(event, prominence=0))
+
+    def candidates(
+        self, event: Definition, find: Callable[[Definition, float], list[Hit]], threshold: float
+    ) -> list[Hit]:
+        """All that could be `matching` at a threshold or a higher one. `find` gives the hits above a floor."""
+        hits = find(replace(event, prominence=0), threshold)
+        steps = max((steps for _, steps in self.matching(event, hits, threshold)), default=0)
+        floor = threshold * prominence.easing(self._profile.prominence, steps)
+        return find(replace(event, prominence=steps), floor) if steps else hits
+
+    def matching(self, event: Definition, hits: Sequence[Hit], threshold: float) -> list[tuple[Hit, int]]:
+        """The hits, given in order, that would have matched live, each with the event's prominence then."""
+        profile = self._profile if event.settings.adapt else replace(self._profile, prominence=None)
+        newest = max(example.seq for example in event.examples)
+        stories = [(hit.story.seq, hit.score, bool(hit.story.copy_of)) for hit in hits]
+        # Tracking would have begun at the newest example, with no prominence from the stories before it.
+        spans = [one for one in stories if one[0] <= newest], [one for one in stories if one[0] > newest]
+        steps_then = chain.from_iterable(prominence.in_hindsight(profile, threshold, span) for span in spans)
+        found = zip(hits, steps_then, strict=True)
+        return [(hit, steps) for hit, steps in found if steps is not None]
 
     def hits(self, event: Definition, stories: Sequence[Weighed], floor: float) -> list[Hit]:
         """The stories that score at least `floor`, whatever the event's rules say. Outlines will do."""
@@ -89,37 +117,33 @@ class Rescorer:
         self, event: Definition, stories: Sequence[Weighed], floor: float | None
     ) -> Iterator[tuple[list[Weighed], Scores]]:
         model, scorer = self.model(event), CompiledScorer(self._profile)
-        dates = sorted(example.story.published for example in event.positives if example.story.published)
-        for own, part in _parts(model, stories):
+        for own, part in self._parts(event, model, stories):
             bar = own.bar if floor is None else own.bar._replace(threshold=floor)
             scorer.put(dataclasses.replace(own, bar=bar))
-            past = dates and own.registered < 0
-            scores = scorer.score([_aged(story, dates) for story in part] if past else part, floor is None)
+            scores = scorer.score(part, floor is None, all_traits=past_traits(part, event, bar, model.anchor))
             yield part, scores._replace(models=[model] * len(scores.models))
 
+    def _parts(
+        self, event: Definition, model: Model, stories: Sequence[Weighed]
+    ) -> Iterator[tuple[Model, list[Weighed]]]:
+        """The stories in parts, each with the model that is fair to it."""
+        by_cut = defaultdict[int | None, list[Weighed]](list)
+        for story in stories:
+            cut = cuts.last_cut(max(model.anchor, story.seq - 1))
+            is_earlier = (
+                cut < min(model.background.cut, cuts.SIZE) and self._profile.negatives.before_examples
+            )
+            by_cut[cut if is_earlier else None].append(story)
+        for early_cut, part in by_cut.items():
+            yield from _folds(model if early_cut is None else self.model(event, early_cut), part)
 
-def _parts(model: Model, stories: Sequence[Weighed]) -> Iterator[tuple[Model, list[Weighed]]]:
-    """The stories in parts, each with the model that is fair to it."""
+
+def _folds(model: Model, stories: Sequence[Weighed]) -> Iterator[tuple[Model, list[Weighed]]]:
     seqs = model.background.seqs
     first, last = (int(seqs[0]), int(seqs[-1])) if len(seqs) else (0, -1)
-    parts: defaultdict[tuple[int, bool], list[Weighed]] = defaultdict(list)
+    parts = defaultdict[int | None, list[Weighed]](list)
     for story in stories:
-        fold = story.seq % _FOLDS if first <= story.seq <= last else -1
-        parts[fold, story.seq > model.registered].append(story)
-    for (fold, live), part in parts.items():
+        parts[story.seq % _FOLDS if first <= story.seq <= last else None].append(story)
+    for fold, part in parts.items():
         ignored = np.union1d(model.ignored, np.flatnonzero(seqs % _FOLDS == fold)).astype(np.int32)
-        own = dataclasses.replace(model, ignored=ignored)
-        yield (
-            own if live else dataclasses.replace(own, bar=own.bar._replace(registered=-1)),
-            part,
-        )
-
-
-def _aged(weighed: Weighed, dates: Sequence[datetime]) -> Weighed:
-    """The story, dated as long after the newest example as it really is from the nearest."""
-    published = weighed.story.published
-    if published is None or (at := bisect(dates, published)) == len(dates):
-        return weighed
-    distance = min(dates[at] - published, abs(published - dates[at - 1]), _OLDEST)
-    moved = dates[-1] + min(distance, datetime.max.replace(tzinfo=published.tzinfo) - dates[-1])
-    return replace(weighed, story=replace(weighed.story, published=moved), arrived=None)
+        yield dataclasses.replace(model, ignored=ignored), part

@@ -19,7 +19,7 @@ from tdtstream.engine.ingest import Ingest
 from tdtstream.scoring.base import Scorer, Scores
 from tdtstream.scoring.compiled.scorer import CompiledScorer
 from tdtstream.scoring.decisions import decide
-from tdtstream.scoring.model import Model, SharedBackground, build_model
+from tdtstream.scoring.model import Model, SharedBackground, anchor_of, build_model
 from tdtstream.stores.base import Store
 from tdtstream.stores.memory import MemoryStore
 
@@ -98,12 +98,14 @@ class Score:
             part, start = stories[start:end], end
             yield part, self._scorer.score(self._scorable(part), everything, share)
 
-    def model(self, definition: Definition) -> Model:
-        """The model of an event as it is now. A draft is taken as registered at this moment."""
+    def model(self, definition: Definition, cut: int | None = None) -> Model:
+        """The model of an event as it is now, or on the background at a `cut`. A draft is taken as registered now."""
         seq = self.store.seq()
         if definition.registered is None:
             definition = replace(definition, registered=seq)
-        return self._build(definition, seq)
+        if cut is None:
+            return self._build(definition, seq)
+        return build_model(definition, self._background(cut, cut), self.profile)
 
     def trial(self, story: Weighed, now: datetime | None = None) -> Decision:
         """Decide a story in full against an event made of itself, to show that scoring works."""
@@ -147,7 +149,9 @@ class Score:
             if background.cut != cut:  # it stood in for one that was gone, and a better one may have come
                 del self._backgrounds[cut]
         for model in list(self.models.values()):
-            moves = self._background(model.registered, self._horizon) is not model.background
+            moves = (
+                self._background(model.anchor, max(self._horizon, model.registered)) is not model.background
+            )
             if moves and (definition := self.store.event(model.id)):
                 self._put(definition)
 
@@ -163,11 +167,13 @@ class Score:
         self._scorer.remove(event_id)
 
     def _build(self, definition: Definition, seq: int) -> Model:
-        background = self._background(definition.registered or 0, seq)
+        background = self._background(
+            anchor_of(definition, self.profile), max(seq, definition.registered or 0)
+        )
         return build_model(definition, background, self.profile, self.not_negatives.get(definition.id, ()))
 
-    def _background(self, registered: int, seq: int) -> SharedBackground:
-        cut = cuts.cut_for(registered, seq)
+    def _background(self, anchor: int, seq: int) -> SharedBackground:
+        cut = cuts.cut_for(anchor, seq)
         background = self._backgrounds.get(cut)
         if background is None:
             loaded = load_background(self.store, cut)

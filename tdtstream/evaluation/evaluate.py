@@ -123,6 +123,8 @@ def _lifted(conditions: Conditions) -> Iterator[tuple[str, Conditions]]:
         yield "whole stories", replace(conditions, titles=False)
     if conditions.verdicts:
         yield "no verdicts", replace(conditions, verdicts=0)
+    if conditions.questions:
+        yield "no questions", replace(conditions, questions=0)
 
 
 def _shared(event: Trials, other: Trials) -> Trials:

@@ -24,7 +24,7 @@ FEW_EVENTS = 20
 OFF_EVENT = 20_000
 """Of each corpus's off-event pairs the fit sees so many of the highest, and a sample as large of the rest."""
 _FITTED = ("crowding", "cohesion", "age")
-"""Brevity sets the scale. Youth matters on an empty system, of which a replay sees too little."""
+"""Brevity sets the scale. Youth and thinness matter on an empty system, of which a replay sees too little."""
 _HIGHEST = 4.0
 
 

@@ -31,6 +31,8 @@ class Conditions:
     """The labels keep an event's own earlier stories out of its negatives."""
     verdicts: int = 0
     """A user judges this many of each event's first alerts."""
+    questions: int = 0
+    """A user answers up to this many of each event's questions. A story counts as it was decided before that."""
     negatives: int | Literal["all"] | None = None
     """This many stories before each registration, or all of them, in place of the shared backgrounds."""
     hindsight: bool = False
@@ -42,6 +44,7 @@ class Conditions:
             self.titles and "titles alone as examples",
             {"early": "", "late": "late registration", "empty": "an empty system"}[self.registration],
             self.verdicts and f"{self.verdicts} alerts judged",
+            self.questions and f"up to {self.questions} questions answered",
             self.negatives and f"{self.negatives} earlier stories as negatives",
             "standardised in hindsight" if self.hindsight else "online",
         ]

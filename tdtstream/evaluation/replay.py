@@ -11,6 +11,7 @@ from tdtstream.core.vectors import Weighed, offsets
 from tdtstream.engine.ingest import Ingest
 from tdtstream.engine.pipeline import Pipeline
 from tdtstream.engine.score import Score
+from tdtstream.evaluation.asking import ASK_EVERY, Answerer
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.negatives import PrecedingNegatives
 from tdtstream.evaluation.protocol import Conditions, Task
@@ -73,7 +74,9 @@ class _System:
         self.stream: list[Weighed] = []
         store = MemoryStore()
         analysed = corpus.analysed.setdefault(profile.analyser, {})
-        learning = any(task.event.follow for task in tasks)  # nothing else needs to know of copies
+        learning = bool(profile.prominence) or any(
+            task.event.follow for task in tasks
+        )  # which ignores copies
         ingest = Ingest(store, profile.analyser, analysed=analysed, find_copies=learning)
         score = Score(store, profile)
         if conditions.negatives:
@@ -95,6 +98,9 @@ class _System:
             self.tested[columns], self.on_event[columns] = True, task.on_event
         self.verdicts = conditions.verdicts
         self.to_judge: dict[str, int] = {}
+        self.answerer = (
+            Answerer(self.pipeline, corpus, conditions.questions) if conditions.questions else None
+        )
 
     def run(self, everything: bool) -> Iterator[float]:
         """Yields the share done after each batch. While the user judges, a batch is one story."""
@@ -103,12 +109,14 @@ class _System:
         while position < len(stories):
             while waiting and waiting[-1].start == position:
                 self._register(waiting.pop().event)
-            size = 1 if self.to_judge else BATCH
+            size = 1 if self.to_judge else ASK_EVERY if self.answerer else BATCH
             end = min(position + size, waiting[-1].start if waiting else len(stories))
             batch = self.pipeline.admit(stories[position:end])
             self.stream += batch
             for part, scores in self.pipeline.scores(batch, everything):
                 self._record(part, scores)
+            if self.answerer:
+                self.answerer.answer()
             position = end
             yield (position - self.first) / (len(stories) - self.first)
 

@@ -80,7 +80,7 @@ def _given(row: dict[str, str], columns: dict[str, str | None]) -> dict[str, Any
             given.setdefault(column, []).extend(split_cell(cell, of_ids=column in STORIES))
         elif column == "file":
             given["examples"].append({"file": cell})
-        elif column in ("follow", "paused"):
+        elif column in ("follow", "adapt", "paused"):
             given[column] = _TRUTHS.get(cell.lower(), cell)
         elif column == "sensitivity":
             given[column] = cell.replace(",", ".")

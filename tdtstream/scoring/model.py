@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from tdtstream.core import cuts
 from tdtstream.core.background import Background
-from tdtstream.core.definition import Definition, Example
+from tdtstream.core.definition import PASTED, Definition, Example
 from tdtstream.core.errors import Incompatible
 from tdtstream.core.event import Settings
-from tdtstream.core.profile import Negatives, Profile
+from tdtstream.core.profile import Profile
 from tdtstream.core.runs import Rocchio
 from tdtstream.core.vectors import Vector, stack
-from tdtstream.scoring import formulas, matrix, threshold
+from tdtstream.scoring import formulas, matrix, prominence, threshold
 from tdtstream.scoring.formulas import Floats
 from tdtstream.scoring.matrix import Matrix
 from tdtstream.text.analyser import Analyser
@@ -65,11 +65,24 @@ class Model:
     norms: list[float]
     """For each run, the norm of its prototype; 1 unless it is Rocchio."""
     bar: threshold.Bar
+    anchor: int
+    """See `anchor_of`."""
+    prominence: int
 
     @property
     def registered(self) -> int:
         """Only stories with a later seq are decided."""
         return int(self.bar.registered)
+
+
+def anchor_of(definition: Definition, profile: Profile) -> int:
+    """The seq as of which the event takes its background.
+
+    People register an event after it has broken, when its stories fill the latest background. Going back to the
+    time of its newest example gives it the negatives that it would have had if it had been registered then.
+    """
+    registered, newest = definition.registered or 0, max(example.seq for example in definition.examples)
+    return min(newest, registered) if profile.negatives.before_examples and newest != PASTED else registered
 
 
 def build_model(
@@ -80,13 +93,11 @@ def build_model(
             f"event {definition.id!r} was made by analyser {definition.analyser}, "
             f"but the profile has {profile.analyser.name}"
         )
-    registered = definition.registered or 0
+    anchor = anchor_of(definition, profile)
 
     def vector(example: Example) -> Vector:
         return (
-            _warmed(example, background, profile)
-            if registered < background.cut <= cuts.SIZE
-            else example.vector
+            _warmed(example, background, profile) if anchor < background.cut <= cuts.SIZE else example.vector
         )
 
     examples = [vector(example) for example in definition.positives]
@@ -95,9 +106,9 @@ def build_model(
 
     cosines = closeness * formulas.inverse(among.mean() ** 0.5)
     ignored = background.holds([example.seq for example in definition.positives])
-    ignored |= _suspects(profile.negatives, cosines, ignored)
-    if profile.negatives.resemblance and cuts.EARLY[0] <= registered < background.cut <= cuts.SIZE:
-        ignored |= background.seqs > registered
+    ignored |= _suspects(profile, definition, np.where(ignored, 0.0, cosines))
+    if profile.negatives.resemblance and cuts.EARLY[0] <= anchor < background.cut <= cuts.SIZE:
+        ignored |= background.seqs > anchor
     ignored |= background.holds(not_negatives)
     negatives = np.flatnonzero(~ignored)
 
@@ -126,18 +137,27 @@ def build_model(
             formulas.prototype_norm(*products[run.n], run.gamma) if isinstance(run, Rocchio) else 1.0
             for run in profile.runs
         ],
-        bar=threshold.bar(profile, definition, among, cosines[negatives], background.cut),
+        bar=threshold.bar(profile, definition, among, cosines[negatives], len(background)),
+        anchor=anchor,
+        prominence=definition.prominence,
     )
 
 
-def _suspects(rule: Negatives, cosines: Floats, examples: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Which stories of the background are likely to be on the event, from their cosines to its centroid."""
-    suspects = np.zeros(len(cosines), bool)
-    if rule.resemblance is not None:
-        cosines = np.where(examples, 0.0, cosines)
-        if alike := int((cosines >= rule.resemblance).sum()):
-            closest = formulas.query_zone(cosines, alike + rule.tail * max(alike - _LOOK_ALIKES, 0))
-            suspects[closest] = cosines[closest] > _UNRELATED
+def _suspects(profile: Profile, event: Definition, cosines: Floats) -> NDArray[np.bool_]:
+    """Which stories of the background are likely to be on the event, from their cosines to its centroid.
+
+    An event that is prominent, in the background or since, has many faint stories, so less resemblance will do.
+    """
+    rule, suspects = profile.negatives, np.zeros(len(cosines), bool)
+    if (resemblance := rule.resemblance) is None:
+        return suspects
+    if profile.prominence:
+        near = int((cosines >= resemblance * prominence.easing(profile.prominence, 1)).sum())
+        steps = max(event.prominence, prominence.steps_for(profile.prominence, near / 2))
+        resemblance *= prominence.easing(profile.prominence, steps)
+    if alike := int((cosines >= resemblance).sum()):
+        closest = formulas.query_zone(cosines, alike + rule.tail * max(alike - _LOOK_ALIKES, 0))
+        suspects[closest] = cosines[closest] > _UNRELATED
     return suspects
 
 

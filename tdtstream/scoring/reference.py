@@ -75,20 +75,21 @@ class ReferenceScorer:
             background = model.background.cosines(vectors)
             runs = _runs(profile, model, vectors, background)
             crowded = threshold.crowding(np.delete(background, model.ignored, axis=1))
-            factors = threshold.factors(np.array([model.bar] * len(later)), traits[later], crowded)
+            terms = np.array([matched_terms(vector, model.centroid) for vector in vectors])
+            shared = np.count_nonzero(terms, axis=1)
+            factors = threshold.factors(np.array([model.bar] * len(later)), traits[later], crowded, shared)
             score = formulas.borg(profile, runs) / threshold.levels(profile.level, factors)
             needed = np.full(len(later), model.bar.threshold)
             keep = (score >= threshold.lowered(needed, share)) | everything
-            terms = [matched_terms(stories[row].vector, model.centroid) for row in later[keep].tolist()]
-            if terms:
+            if keep.any():
                 parts.append(
                     Scores(
                         later[keep],
-                        [model] * len(terms),
+                        [model] * int(keep.sum()),
                         runs[keep],
                         score[keep],
                         needed[keep],
-                        np.array(terms),
+                        terms[keep],
                         factors[keep],
                     )
                 )

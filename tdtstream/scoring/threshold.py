@@ -3,7 +3,9 @@
 A cosine of 0.2 is a sure match between long articles on a broad wire, and chance between headlines. So a profile
 with a `level` divides BORG by the level that this story needs for this event, and one threshold serves all:
 
-    level = (a · crowding + b · brevity + c · youth) · cohesion^d · age^e
+    level = (a · crowding + b · brevity + c · youth) · cohesion^d · age^e · (1 + f · thinness)
+
+The kernel rules out the pairs that cannot reach this without its last part, and `levels` decides on the rest.
 """
 
 import math
@@ -12,15 +14,16 @@ from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tdtstream.core import cuts
 from tdtstream.core.definition import Definition
 from tdtstream.core.profile import Level, Profile
 from tdtstream.core.vectors import Weighed
-from tdtstream.scoring import breadth, formulas
+from tdtstream.scoring import breadth, formulas, prominence
 from tdtstream.scoring.formulas import Floats
 
-FACTORS = ("crowding", "brevity", "youth", "cohesion", "age")
+FACTORS = ("crowding", "brevity", "youth", "cohesion", "age", "thinness")
 NEUTRAL_SENSITIVITY = 5
 NEIGHBOURS = 5
 
@@ -33,6 +36,8 @@ _COPY = 0.9
 _LONE_EXAMPLE = 0.2
 _LEAST_COHESION = 0.1
 _LONG_STORY = 50
+_ENOUGH_SHARE, _ENOUGH_TERMS = 1 / 3, 8
+"""A match is not thin if it rests on this share of the story's terms, or on this many."""
 
 
 class Bar(NamedTuple):
@@ -46,8 +51,8 @@ class Bar(NamedTuple):
     registered: float
 
 
-def bar(profile: Profile, definition: Definition, among: Floats, closeness: Floats, cut: int) -> Bar:
-    """From the positives' cosines to each other (`among`), and their centroid's to each negative.
+def bar(profile: Profile, definition: Definition, among: Floats, closeness: Floats, size: int) -> Bar:
+    """From the positives' cosines (`among`), their centroid's to each negative, and the background's `size`.
 
     Stories that an event has learned by itself are left out of its cohesion and its day. Otherwise each match
     would lower the level for the next, and the event would drift.
@@ -57,7 +62,7 @@ def bar(profile: Profile, definition: Definition, among: Floats, closeness: Floa
     return Bar(
         threshold=threshold_of(profile, definition),
         crowding=float(crowding(closeness[None])[0]),
-        youth=1 / (1 + min(cut, cuts.SIZE) / cuts.EARLY[0]),
+        youth=1 / (1 + min(size, cuts.SIZE) / cuts.EARLY[0]),
         # Stories judged YES were shown to the user because they resemble the examples, so counting them would
         # overstate how alike the event's stories are. They count only when they lower the cohesion.
         cohesion=min(_cohesion(among[:own, :own]), _cohesion(among[:vouched, :vouched])),
@@ -67,9 +72,10 @@ def bar(profile: Profile, definition: Definition, among: Floats, closeness: Floa
 
 
 def threshold_of(profile: Profile, event: Definition, sensitivity: float | None = None) -> float:
-    """The profile's threshold, moved by the event's verdicts and by its sensitivity, or by the one given."""
+    """The profile's threshold, moved by the event's verdicts, its prominence, and its sensitivity or the one given."""
     rule, steps = profile.threshold, NEUTRAL_SENSITIVITY - (sensitivity or event.settings.sensitivity)
     chosen = rule.base * (1 + rule.step) ** steps if profile.level else rule.base + rule.step * steps
+    chosen *= prominence.easing(profile.prominence, event.prominence if event.settings.adapt else 0)
     return chosen * math.exp(breadth.offset(profile.breadth, event.verdicts))
 
 
@@ -102,6 +108,23 @@ def traits(stories: Sequence[Weighed]) -> Floats:
     return np.column_stack([(terms + 1) ** -0.5, terms / (terms + _LONG_STORY), day, seqs])
 
 
+def past_traits(stories: Sequence[Weighed], event: Definition, bar: Bar, anchor: int) -> Floats:
+    """`traits` for stories that may have come before the event, whose age is their distance from it either way.
+
+    A story lies as many days after the newest example as it really is from the nearest, and as many stories after
+    the registration as it really is from the `anchor`.
+    """
+    rows = traits(stories)
+    days = np.array([_day(example.story.published) for example in event.positives if example.story.published])
+    if len(days):
+        earlier = rows[:, 2] < bar.day
+        distances = np.abs(rows[earlier, 2, None] - days).min(axis=1)
+        rows[earlier, 2] = bar.day + np.minimum(distances, LATEST_DAYS - 1)
+    before = rows[:, 3] <= bar.registered
+    rows[before, 3] = bar.registered + np.maximum(np.abs(rows[before, 3] - anchor), 1)
+    return rows
+
+
 def age(days: Floats, stories: Floats) -> Floats:
     """One plus the days since the newest example.
 
@@ -118,19 +141,24 @@ def least_age(earliest: Floats, latest: Floats, stories: Floats) -> Floats:
     return 1 + np.maximum(np.minimum(days, stories), 0)
 
 
-def factors(bars: Floats, traits: Floats, crowded: Floats) -> Floats:
-    """The `FACTORS` of pairs, from each one's bar, its story's traits and its story's `crowding`."""
+def factors(bars: Floats, traits: Floats, crowded: Floats, shared: NDArray[np.intp]) -> Floats:
+    """The `FACTORS` of pairs, from each one's bar, its story's traits and `crowding`, and how many terms they share.
+
+    A young wire cannot tell a rare word from a common one, so there a match on a name alone is thin.
+    """
     _, around_event, youth, cohesion, event_day, registered = bars.T
     brevity, length, day, seq = traits.T
     aged = age(day - event_day, seq - registered)
-    return np.column_stack([around_event + crowded, brevity, youth * length, cohesion, aged])
+    enough = np.minimum(_ENOUGH_SHARE * (brevity**-2 - 1), _ENOUGH_TERMS)
+    thinness = youth * np.maximum(enough / np.maximum(shared, 1) - 1, 0)
+    return np.column_stack([around_event + crowded, brevity, youth * length, cohesion, aged, thinness])
 
 
 def levels(level: Level | None, factors: Floats) -> Floats:
     """What BORG is divided by, for each row of factors."""
     if level is None:
         return np.ones(len(factors))
-    crowded, brevity, youth, cohesion, aged = factors.T
+    crowded, brevity, youth, cohesion, aged, thinness = factors.T
     chance = level.crowding * crowded + level.brevity * brevity + level.youth * youth
-    needed: Floats = chance * cohesion**level.cohesion * aged**level.age
+    needed: Floats = chance * cohesion**level.cohesion * aged**level.age * (1 + level.thinness * thinness)
     return needed

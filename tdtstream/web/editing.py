@@ -161,6 +161,7 @@ def _as_typed(settings: Settings) -> Typed:
         "note": settings.note.strip(),
         "sensitivity": f"{settings.sensitivity:g}",
         "follow": "true" if settings.follow else "",
+        "adapt": "true" if settings.adapt else "",
         "expires": _as_field(settings.expires),
         **{name: "\n".join(getattr(settings, name)) for name in _LISTS},
     }
@@ -179,6 +180,8 @@ def _changes(event: Definition, typed: Typed) -> dict[str, Any]:
         name: _entries(text, getattr(event.settings, name)) if name in _LISTS else text or None
         for name, text in typed.items()
     }
+    if "adapt" in typed:
+        given["adapt"] = typed["adapt"] or "false"  # a box that is not ticked sends nothing
     read = event_from({"id": event.id, "examples": ["any"], **given})
     return {name: getattr(read, name) for name in typed}
 

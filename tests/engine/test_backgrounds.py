@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -9,9 +10,11 @@ from tdtstream.engine.backgrounds import load_background
 from tdtstream.engine.ingest import Ingest
 from tdtstream.engine.registry import Registry
 from tdtstream.engine.score import Score
+from tdtstream.reading import story_from
 from tdtstream.stores.base import Limits
 from tdtstream.stores.memory import MemoryStore
 from tdtstream.text.analyser import Analyser
+from tests.kit import filler
 
 
 def test_a_warming_event_takes_each_early_cut_and_then_stays():
@@ -57,3 +60,13 @@ def test_an_event_on_a_stand_in_background_is_not_modelled_again_at_each_cut():
     assert first.background.cut == 3 * cuts.SIZE
     score.process(later[-1:])
     assert score.models["e"] is first
+
+
+@pytest.mark.parametrize("flood", ["copies", "updates"])
+def test_a_flood_of_one_story_leaves_a_background_of_distinct_ones(flood):
+    store = MemoryStore()
+    text = " ".join(f"flooding{word}" for word in range(70))
+    same = [Story(f"copy-{at}" if flood == "copies" else "one", text=f"{text} {at}") for at in range(2_000)]
+    Ingest(store, load_profile().analyser).process([*map(story_from, filler(2_000)), *same])
+    seqs = load_background(store, 4_000).seqs
+    assert (len(seqs), sum(seq > 2_000 for seq in seqs) <= 10) == (2_000, True)

@@ -5,7 +5,7 @@ from tdtstream.core.errors import BadInput, Conflict, Incompatible, NotFound
 from tdtstream.core.event import Event
 from tdtstream.core.profile import load_profile
 from tdtstream.engine.ingest import Ingest
-from tdtstream.engine.learning import learn
+from tdtstream.engine.learning import follow
 from tdtstream.engine.registry import Registry
 from tdtstream.engine.score import Score
 from tdtstream.reading import story_from
@@ -73,14 +73,14 @@ def test_drift_is_opt_in_bounded_and_learns_nothing_twice_or_from_copies(system)
     bound = system.profile.drift.matches
     stories = [{**FIRE, "id": f"m{i}", "title": f"{FIRE['title']} {i}"} for i in range(bound + 2)]
     matches = [{**decision, "copy_of": None} for decision in system.score.process(system.ingest(*stories))]
-    assert not learn(system.registry, matches[0])
+    assert not follow(system.registry, matches[0])
     system.registry.update("e", {"follow": True})
-    assert not learn(system.registry, {**matches[0], "copy_of": "fire"})
-    assert not learn(system.registry, {**matches[0], "score": matches[0]["threshold"]})
-    assert learn(system.registry, matches[0])
+    assert not follow(system.registry, {**matches[0], "copy_of": "fire"})
+    assert not follow(system.registry, {**matches[0], "score": matches[0]["threshold"]})
+    assert follow(system.registry, matches[0])
     for match in matches[1:]:
-        learn(system.registry, match)
-    assert not any(learn(system.registry, match) for match in matches)
+        follow(system.registry, match)
+    assert not any(follow(system.registry, match) for match in matches)
     event = system.registry.get("e")
     assert (len(event.learned), [example.story.id for example in event.examples]) == (bound, ["fire"])
 

@@ -190,3 +190,22 @@ def test_long_examples_may_together_have_more_terms_than_one_story_keeps():
     tracker = Tracker()
     tracker.add_event({"id": "e", "examples": [{"text": text} for text in texts]})
     assert said(tracker.process([{"id": "again", "text": texts[1]}])) == [("again", "live", "YES")]
+
+
+def test_on_a_young_wire_a_place_name_or_one_word_alone_is_no_match():
+    jazz = {
+        "id": "jazz",
+        "published": "2031-05-07T09:35:00Z",
+        "title": "Port Selwick to host summer jazz festival",
+        "text": "Forty bands will play at the first Port Selwick jazz festival in July, organisers said. "
+        "Concerts will be held in the town hall, two churches and the botanic garden.",
+    }
+    tracker, stories = Tracker(), demo.stories()
+    tracker.process(stories[:11])
+    tracker.add_event(demo.events()[0])
+    tracker.add_event(
+        {"id": "film", "examples": [{"title": "Kestrel Rising is a worthy sequel, critics agree"}]}
+    )
+    cause = {"id": "cause", "title": "Ambry runners raise thousands for worthy cause"}
+    alerted = [one["story_id"] for one in tracker.process([*stories[11:24], jazz, cause, stories[25]])]
+    assert alerted == ["demo-18", "demo-20", "demo-26"]

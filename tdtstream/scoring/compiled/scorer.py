@@ -78,12 +78,20 @@ class CompiledScorer:
             self._backgrounds[background] = pack_index(background, exact=True), room
         self._unpacked, self._segments, self._scratch = {}, kept, _scratch(kept)
 
-    def score(self, stories: Sequence[Weighed], everything: bool = False, share: float = 1.0) -> Scores:
+    def score(
+        self,
+        stories: Sequence[Weighed],
+        everything: bool = False,
+        share: float = 1.0,
+        all_traits: Floats | None = None,
+    ) -> Scores:
+        """Rescoring brings its own `threshold.traits` of the stories."""
         self.prepare()
         parts: list[Scores] = []
         for start in range(0, len(stories) if self._segments else 0, BATCH):
             batch = stories[start : start + BATCH]
-            rows, traits = stack([story.vector for story in batch]), threshold.traits(batch)
+            rows = stack([story.vector for story in batch])
+            traits = threshold.traits(batch) if all_traits is None else all_traits[start : start + BATCH]
             brevity, length, days, seqs = traits.T.copy()
             packed = PackedStories(
                 rows, seqs, brevity, length, days, *np.empty((2, len(rows.terms)), np.uint32)
@@ -136,7 +144,9 @@ class CompiledScorer:
 
     def _scores(self, found: FoundPairs, segment: Segment, traits: Floats, start: int) -> Scores:
         bars = segment.bars[found.events]
-        factors = threshold.factors(bars, traits[found.stories], found.crowding)
+        factors = threshold.factors(
+            bars, traits[found.stories], found.crowding, np.count_nonzero(found.terms, axis=1)
+        )
         score = formulas.borg(self._profile, found.runs) / threshold.levels(self._profile.level, factors)
         models = list(map(segment.models.__getitem__, found.events.tolist()))
         return Scores(found.stories + start, models, found.runs, score, bars[:, 0], found.terms, factors)

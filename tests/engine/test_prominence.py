@@ -1,0 +1,75 @@
+"""An event that fills much of the wire, live and in hindsight."""
+
+import random
+
+import pytest
+
+from tdtstream import Tracker
+from tests.kit import filler
+
+WORDS = [f"siege{number}" for number in range(16)]
+
+
+def on_event(number, shared):
+    """It has so many of the event's words among forty."""
+    rng = random.Random(number)
+    own = [f"own{number}x{word}" for word in range(40 - shared)]
+    return {"id": f"siege-{number}", "text": " ".join([*rng.sample(WORDS, shared), *own])}
+
+
+def tracking(**settings):
+    tracker = Tracker()
+    tracker.process([*filler(300), *(on_event(number, 16) for number in range(4))])
+    tracker.add_event({"id": "siege", "examples": [f"siege-{number}" for number in range(4)], **settings})
+    return tracker
+
+
+def wire(start, count):
+    """Every third story is on the event, clearly or faintly."""
+    others = iter(filler(2 * count, 1_000 + 2 * start))
+    return [
+        story
+        for number in range(start, start + count)
+        for story in (on_event(number, (16, 14, 6, 12, 4)[number % 5]), next(others), next(others))
+    ]
+
+
+def test_the_threshold_falls_while_the_event_fills_the_wire_and_comes_back_after():
+    tracker = tracking()
+    thresholds = [one["threshold"] for one in tracker.process(wire(4, 60))]
+    assert (thresholds[0], thresholds == sorted(thresholds, reverse=True)) == (1, True)
+    assert 0.3 < thresholds[-1] < 0.6
+    later = tracker.process([*filler(1_500, 5_000), on_event(500, 16), on_event(501, 16)])
+    assert later[-1]["threshold"] == 1
+
+
+def test_it_can_be_turned_off():
+    steady, adapting = (tracking(adapt=adapt).process(wire(4, 60)) for adapt in (False, True))
+    assert {one["threshold"] for one in steady} == {1}
+    assert {one["story_id"] for one in steady} < {one["story_id"] for one in adapting}
+
+
+def test_copies_do_not_make_an_event_prominent():
+    copies = [
+        on_event(9, 16) | {"id": f"copy-{number}", "title": "The same story again"} for number in range(40)
+    ]
+    assert [one["threshold"] for one in tracking().process(copies)] == [1] * 40
+
+
+@pytest.mark.parametrize("size", [1, 17])
+def test_neither_batches_nor_saving_and_loading_change_it(tmp_path, size):
+    stories, tracker, decided = wire(4, 30), tracking(), []
+    for start in range(0, len(stories), size):
+        decided += tracker.process(stories[start : start + size])
+        if start == 17:
+            tracker.save(tmp_path / "saved")
+            tracker = Tracker.load(tmp_path / "saved")
+    assert decided == tracking().process(stories)
+
+
+def test_a_backfill_finds_what_live_tracking_did_though_the_event_fills_the_latest_background():
+    tracker = tracking()
+    live = {one["story_id"] for one in tracker.process(wire(4, 600))}
+    tracker.add_event({"id": "late", "examples": [f"siege-{number}" for number in range(4)]})
+    assert {one["story_id"] for one in tracker.backfill("late")} == live
+    assert len(live) > 360
