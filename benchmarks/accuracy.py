@@ -147,7 +147,7 @@ def paper(corpora: Sequence[Corpus]) -> Iterator[Table]:
 
 
 def _left_out(corpora: Sequence[Corpus], start: Profile) -> list[float]:
-    trials = [evaluate(corpus, start).trials for corpus in corpora]
+    trials = [evaluate(corpus, start, Conditions(steady=True)).trials for corpus in corpora]
     tuned = (levelling.fitted(start, trials[:at] + trials[at + 1 :], F1) for at in range(len(corpora)))
     return [_f1(evaluate(c, p, everything=False).trials) for c, p in zip(corpora, tuned, strict=True)]
 

@@ -66,7 +66,7 @@ ARREST_AGAIN = _story(
     "arrest-again",
     59,
     "Coast Courier",
-    "Police hold Orvale dam engineer over forged report",
+    "Orvale dam engineer detained over forged report",
     "An engineer has been arrested for a forged inspection report that hid spillway cracks at the Orvale dam, "
     "prosecutors in the Tessin valley said.",
 )

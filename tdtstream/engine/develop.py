@@ -211,19 +211,25 @@ class Develop:
                 self._state.remove(event_id, development, report)
                 self._state.by_event[event_id].summary.withdraw(report)
                 self._state.note(event_id)
-                if report.told and (successor := self._successor(event_id, development, cause)):
+                if report.told and (successor := self._successor(event_id, development, report, cause)):
                     successors.append(successor)
         return successors
 
-    def _successor(self, event_id: str, development: Development, cause: Decision) -> Decision | None:
-        """The next match stands for a development that has lost the story that told of it. No copy of that does."""
+    def _successor(
+        self, event_id: str, development: Development, gone: Report, cause: Decision
+    ) -> Decision | None:
+        """The next match stands for a development, or a fact, that has lost the story that told it. No copy does."""
         withdrawn, now = self._state.by_event[event_id].summary.withdrawn, _seconds(cause["arrived_at"])
         heirs = [report for report in development.reports if report.original not in withdrawn]
         event = self._store.event(event_id)
         for heir in sorted(heirs, key=lambda report: max(report.embargo, now)):
-            if event is None or development.is_told(max(heir.embargo, now)):
-                break
-            if weighed := self._reported(heir):
+            tellers = list(development.tellers(max(heir.embargo, now)))
+            untold = set(gone.facts).difference(*(teller.facts for teller in tellers))
+            if (
+                event
+                and (not tellers or untold.intersection(heir.facts))
+                and (weighed := self._reported(heir))
+            ):
                 heir.told = True
                 decision = _match(weighed, event)
                 decision["id"] = decision_id(event_id, heir.story_id, cause["id"], "successor")

@@ -90,7 +90,7 @@ class Rescorer:
         spans = [one for one in stories if one[0] <= newest], [one for one in stories if one[0] > newest]
         steps_then = chain.from_iterable(prominence.in_hindsight(profile, threshold, span) for span in spans)
         found = zip(hits, steps_then, strict=True)
-        return [(hit, steps) for hit, steps in found if steps is not None]
+        return [(hit, steps) for hit, (steps, matched) in found if matched]
 
     def hits(self, event: Definition, stories: Sequence[Weighed], floor: float) -> list[Hit]:
         """The stories that score at least `floor`, whatever the event's rules say. Outlines will do."""

@@ -1,6 +1,7 @@
 """Fitting a profile's level, and the weights of its runs, to trials that have been scored already."""
 
 from collections.abc import Callable, Sequence
+from itertools import repeat
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from tdtstream.evaluation.measures import Counts, Numbers
 from tdtstream.evaluation.objectives import Objective
 from tdtstream.evaluation.standardising import borg, rounded, standardised
 from tdtstream.evaluation.trials import Trials
-from tdtstream.scoring import formulas, threshold
+from tdtstream.scoring import formulas, prominence, threshold
 
 SOFTNESS = 0.1
 """A score this share above its threshold counts as 73% of a YES, which makes the loss smooth."""
@@ -26,6 +27,7 @@ OFF_EVENT = 20_000
 _FITTED = ("crowding", "cohesion", "age")
 """Brevity sets the scale. Youth and thinness matter on an empty system, of which a replay sees too little."""
 _HIGHEST = 4.0
+_ROUNDS = 2
 
 
 class _Sample:
@@ -40,7 +42,8 @@ class _Sample:
         highest, rest = np.split(off_event[np.argsort(-margins[off_event], kind="stable")], [OFF_EVENT])
         stride = len(rest) // OFF_EVENT + 1
         kept = np.concatenate([np.flatnonzero(on_event), highest, rest[stride // 2 :: stride]])
-        self.weights = np.where(np.arange(len(kept)) < on_event.sum() + len(highest), 1, stride)
+        weights = np.where(np.arange(len(kept)) < on_event.sum() + len(highest), 1, stride)
+        kept, self.weights = np.sort(kept), weights[np.argsort(kept)]
 
         def column(parts: list[Numbers]) -> Numbers:
             return np.asarray(np.concatenate(parts)[kept])
@@ -49,15 +52,31 @@ class _Sample:
         self.runs = np.column_stack([column([e.runs[run.name] for e in trials]) for run in profile.runs])
         self.factors = column([event.factors for event in trials]).astype(float)
         self.thresholds = column([event.threshold for event in trials])
+        self.stories = column([event.stories for event in trials])
+        self.first_thresholds = [event.threshold[0] if len(event.threshold) else 0.0 for event in trials]
         self.off, self.on = np.array([np.bincount(event.on_event, minlength=2) for event in trials]).T
 
     def counts(self, yes: Numbers) -> Counts:
         false_alarms, hits = np.bincount(self.cells, yes * self.weights, 2 * len(self.on)).reshape(-1, 2).T
         return Counts(hits, false_alarms, self.on - hits, self.off - false_alarms)
 
+    def scores(self, profile: Profile) -> Numbers:
+        return formulas.borg(profile, self.runs) / threshold.levels(profile.level, self.factors)
+
+    def follow_prominence(self, profile: Profile) -> None:
+        """Move the thresholds as this profile's matches would have."""
+        if (rule := profile.prominence) is None:
+            return
+        scores, starts = self.scores(profile), (self.cells // 2).searchsorted(np.arange(len(self.on) + 1))
+        for first, start, end in zip(self.first_thresholds, starts, starts[1:], strict=False):
+            near = start + np.flatnonzero(scores[start:end] >= first * prominence.easing(rule, rule.steps))
+            stories = zip(self.stories[near].tolist(), scores[near].tolist(), repeat(False))
+            steps = np.array([0, *(steps for steps, _ in prominence.in_hindsight(profile, first, stories))])
+            latest = near.searchsorted(np.arange(start, end), side="right")
+            self.thresholds[start:end] = first * (1 - rule.step) ** steps[latest]
+
     def relative_loss(self, profile: Profile, objective: Objective) -> float:
-        scores = formulas.borg(profile, self.runs) / threshold.levels(profile.level, self.factors)
-        yes = expit(np.log(np.maximum(scores / self.thresholds, 1e-9)) / SOFTNESS)
+        yes = expit(np.log(np.maximum(self.scores(profile) / self.thresholds, 1e-9)) / SOFTNESS)
         return float(objective.loss(self.counts(yes)) / objective.loss(self.counts(np.zeros(len(yes)))))
 
 
@@ -73,7 +92,10 @@ def with_runs(profile: Profile, runs: Sequence[Run], corpora: Sequence[Sequence[
 
 
 def fitted(profile: Profile, corpora: Sequence[Sequence[Trials]], objective: Objective) -> Profile:
-    """The constants with the lowest loss. The fewer the events, the closer they stay to the profile's own."""
+    """The constants with the lowest loss. The fewer the events, the closer they stay to the profile's own.
+
+    The trials are to be `steady` ones: prominence is worked out here, for each profile that is tried.
+    """
     samples = [_Sample(profile, trials) for trials in corpora]
     says = np.array([len(trials) / (len(trials) + FEW_EVENTS) for trials in corpora])
     events = FEW_EVENTS * says.sum()
@@ -83,9 +105,18 @@ def fitted(profile: Profile, corpora: Sequence[Sequence[Trials]], objective: Obj
         mean = np.average([sample.relative_loss(changed, objective) for sample in samples], weights=says)
         return float(mean + CAUTION * (logs[1:] ** 2).sum() / events)
 
+    def whole_loss(logs: Numbers) -> float:
+        for sample in samples:
+            sample.follow_prominence(_scaled(profile, np.exp(logs).tolist()))
+        return loss(logs)
+
     unchanged = np.zeros(len(_FITTED) + len(profile.runs))
-    start = min((np.append(scale, unchanged) for scale in np.linspace(-3, 3, 31)), key=loss)
-    best = minimize(loss, start, bounds=[(-4, 4)] * len(start)).x
+    best = min((np.append(scale, unchanged) for scale in np.linspace(-3, 3, 31)), key=whole_loss)
+    # The gradient sees the thresholds as fixed, so its step is taken only as far as it still pays once they follow.
+    for _ in range(_ROUNDS if profile.prominence else 1):
+        whole_loss(best)
+        step = minimize(loss, best, bounds=[(-4, 4)] * len(best)).x - best
+        best = min((best + share * step for share in (0, 0.5, 1)), key=whole_loss)
     return _scaled(profile, np.exp(best).tolist(), rounded)
 
 

@@ -35,6 +35,8 @@ class Conditions:
     """A user answers up to this many of each event's questions. A story counts as it was decided before that."""
     negatives: int | Literal["all"] | None = None
     """This many stories before each registration, or all of them, in place of the shared backgrounds."""
+    steady: bool = False
+    """No event adapts to its prominence. A level is fitted to such trials, whose scores do not depend on it."""
     hindsight: bool = False
     """Means and deviations come from the finished run, not from the profile."""
 

@@ -96,7 +96,7 @@ class _System:
         for task in tasks:
             columns = self.origin[task.event.id] + task.tested
             self.tested[columns], self.on_event[columns] = True, task.on_event
-        self.verdicts = conditions.verdicts
+        self.verdicts, self.steady = conditions.verdicts, conditions.steady
         self.to_judge: dict[str, int] = {}
         self.answerer = (
             Answerer(self.pipeline, corpus, conditions.questions) if conditions.questions else None
@@ -147,7 +147,15 @@ class _System:
     def _register(self, event: Event) -> None:
         """Examples go in as stories: the registry knows those that came over the wire, and pastes the rest."""
         examples, counter_examples = map(self.corpus.resolve, (event.examples, event.counter_examples))
-        self.registry.add(replace(event, examples=examples, counter_examples=counter_examples, paused=False))
+        self.registry.add(
+            replace(
+                event,
+                examples=examples,
+                counter_examples=counter_examples,
+                paused=False,
+                adapt=event.adapt and not self.steady,
+            )
+        )
         if self.verdicts:
             self.to_judge[event.id] = self.verdicts
 

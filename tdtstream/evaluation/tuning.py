@@ -1,7 +1,7 @@
 """From labelled corpora to a profile: sweep, select, standardise, and set the threshold."""
 
+import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from msgspec.structs import replace
@@ -34,7 +34,7 @@ THRESHOLDS = 1000
 """A sweep tries at most this many thresholds for each run."""
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Tuned:
     """`before` and `after` have each corpus's counts, with the starting profile and with the tuned one."""
 
@@ -97,20 +97,21 @@ def tune(
     """The `start` profile with new runs, constants and threshold. An embedding run stays, as does all else."""
     conditions = conditions or Conditions()
 
-    def replays(profile: Profile, step: str) -> list[list[Trials]]:
+    def replays(profile: Profile, step: str, *, steady: bool = False) -> list[list[Trials]]:
+        own = dataclasses.replace(conditions, steady=steady)
         return [
-            replay(
-                corpus, protocol.tasks(corpus, conditions)[0], profile, conditions, progress, f"{step} {name}"
-            )
+            replay(corpus, protocol.tasks(corpus, own)[0], profile, own, progress, f"{step} {name}")
             for name, corpus in corpora.items()
         ]
 
-    swept = replays(with_silent(start, () if keep_runs else GRID), "Sweeping")
+    swept = replays(with_silent(start, () if keep_runs else GRID), "Sweeping", steady=True)
     runs = list(start.runs)
     if not keep_runs:
         runs = chosen(grid_merits(swept, objective, progress), BORG3)
         runs += [run for run in start.runs if isinstance(run, Embedding)]
-    before = dict(zip(corpora, map(actual, swept), strict=True))
+    before = dict(
+        zip(corpora, map(actual, replays(start, "Measuring") if start.prominence else swept), strict=True)
+    )
     if start.level:
         profile = levelling.fitted(
             start if keep_runs else levelling.with_runs(start, runs, swept), swept, objective

@@ -44,15 +44,15 @@ def easing(rule: Prominence | None, steps: int) -> float:
 
 def in_hindsight(
     profile: Profile, threshold: float, stories: Iterable[tuple[int, float, bool]]
-) -> Iterator[int | None]:
-    """For each story, the steps at which it would have matched live, or None if it would not have.
+) -> Iterator[tuple[int, bool]]:
+    """For each story, the steps that the event would have taken by then, and whether it would have matched.
 
     A story is its seq, its score and whether it is a copy. They come in order. `threshold` is the event's at no step.
     """
     rule, recent, steps = profile.prominence, RecentMatches(), 0
     for seq, score, is_copy in stories:
         matched = score >= threshold * easing(rule, steps)
-        yield steps if matched else None
+        yield steps, matched
         if rule and matched and not is_copy:
             recent = recent.after(rule, seq, score >= profile.threshold.base)
             steps = recent.steps(rule, steps)

@@ -9,7 +9,7 @@ from tdtstream import Tracker
 from tdtstream.core.errors import BadInput, Conflict, NotFound
 from tdtstream.core.event import Event
 from tdtstream.core.profile import load_profile
-from tdtstream.engine.learning import learn
+from tdtstream.engine.learning import follow
 from tdtstream.engine.pipeline import Pipeline
 from tdtstream.engine.withdrawals import Withdrawals
 from tdtstream.reading import event_from, story_from
@@ -91,7 +91,7 @@ def test_examples_are_added_and_removed():
 def test_only_a_persons_change_makes_a_version_stale():
     wire = Wire("fire", follow=True)
     (match,) = wire.score.process(wire.admit([story_from(FOLLOW_UP)]))
-    assert learn(wire.registry, {**match, "score": 100.0})
+    assert follow(wire.registry, {**match, "score": 100.0})
     assert wire.event.version == 2
     changed = wire.registry.update("e", {"note": "Ask the harbour master"}, version=1)
     assert [edit.what for edit in changed.edits] == [("note",)]

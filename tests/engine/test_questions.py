@@ -83,7 +83,7 @@ def test_undoing_a_verdict_undoes_its_effect():
     judged.undo_feedback("e")
     assert judged.questions() == [question]
     ours, theirs = (tracker.process(graded(500), all=True) for tracker in (judged, untouched))
-    assert [{**each, "event_version": 1} for each in ours] == theirs
+    assert [each | {"event_version": 0} for each in ours] == [each | {"event_version": 0} for each in theirs]
 
 
 def test_asking_often_finds_what_asking_once_does():
@@ -104,7 +104,7 @@ def test_asking_often_finds_what_asking_once_does():
     ],
 )
 def test_nothing_is_asked_that_an_answer_could_not_change_or_that_is_embargoed(settings, fields):
-    tracker = started(**settings)
+    tracker = started(adapt=False, **settings)
     tracker.process(graded(0, **fields))
     assert tracker.questions() == []
 

@@ -15,10 +15,10 @@ from tdtstream.evaluation.tuning import best_shift, tune
 from tests.evaluation.wire import corpus
 
 
-@pytest.mark.parametrize(("start", "slack"), [("paper", 1e-9), ("default", 0.03)])
+@pytest.mark.parametrize(("start", "slack"), [("paper", 1e-9), ("default", 0.06)])
 @pytest.mark.parametrize("objective", [F1, NIST])
 def test_the_tuned_profile_runs_at_its_best_threshold(start, slack, objective):
-    """A level is fitted to a smoothed loss, so it comes only near the best for these very stories."""
+    """A level is fitted to a smoothed loss, and the best shift in hindsight leaves prominence as it was."""
     tuned = tune({"wire": corpus()}, load_profile(start), objective)
     trials = evaluate(corpus(), tuned.profile).trials
     reached = objective.loss(actual(trials))

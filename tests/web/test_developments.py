@@ -70,7 +70,7 @@ def test_a_day_on_a_new_desk(desk, page):
     assert ("rises to 14" in exported, "x<y" in exported) == (True, False)
 
     desk.publish({"id": ARREST["id"], "status": "canceled"})
-    expect(page.locator("[data-item]").first).to_contain_text("Police hold")
+    expect(page.locator("[data-item]").first).to_contain_text("engineer detained")
     until(
         lambda: (
             ("successor", ARREST_AGAIN["id"])

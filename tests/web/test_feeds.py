@@ -50,7 +50,7 @@ def feeds_on(site):
         )
         feeds[site.serve(f"/{lang}/feed", listed)] = "ok"
     site.serve("/robots.txt", b"User-agent: *\nDisallow: /private")
-    for name, page in {"paywall": article(PAYWALL), "private": article(BURST)}.items():
+    for name, page in {"closed": article(PAYWALL), "private": article(BURST)}.items():
         teaser = {
             "id": f"urn:{name}",
             "title": f"Markets close higher ({name})",
@@ -108,7 +108,7 @@ def test_200_feeds_give_the_right_alerts_and_the_right_health(desk, page, saved)
         }
         until(lambda: desk.api("GET", "/stories")["total"] == 120 + 165)
         causes = [one["teaser_cause"] for url, one in sorted(reports().items()) if "/feed/" in url]
-        assert ("paywall" in causes[0], "robots.txt" in causes[1]) == (True, True)
+        assert ("paywall" in causes[0], "robots.txt" in causes[1]) == (True, True), causes
         asked = Counter(path for path, _ in site.requests)
         assert (asked["/private"], asked["/en/article"], asked["/gone/0"]) == (0, 1, 1)
 

@@ -178,7 +178,7 @@ def test_examples_are_added_and_removed_on_a_page_and_by_command(desk, page, sto
     page.get_by_role("button", name="Add as an example").click()
     page.locator("[data-item]", has_text=story(0)["title"]).get_by_role("button", name="Remove").click()
     expect(page.locator("[data-item] h3")).to_have_text(["Pasted later"])
-    desk.run("events", "add-example", event, story(0)["id"])
+    desk.run("events", "add-example", event, "--story", story(0)["id"])
     desk.run("events", "remove-example", event, settings_of(desk, event)["examples"][0]["id"])
     assert [one["id"] for one in settings_of(desk, event)["examples"]] == [story(0)["id"]]
 
