@@ -32,7 +32,7 @@ bench: .venv/installed-dev ## Measure speed and memory beside their baselines
 	deploy/install-tools
 	$(BIN)/python -m benchmarks --data $(DATA)
 
-chaos: .venv/installed-dev ## Stream news through 200 seeded faults, and account for all of it
+chaos: .venv/installed-dev ## Stream news through some 150 seeded faults, and account for all of it
 	deploy/install-tools
 	$(BIN)/python -m tests.chaos --seed $(SEED)
 
@@ -48,8 +48,10 @@ corpora = $(foreach name,$(1),$(DATA)/$(name)/stories.jsonl.gz $(DATA)/$(name)/l
 ENGLISH := incidents headlines wikievents timelines
 ALL := $(ENGLISH) chinese groundfull ecbplus dtels crisistweets
 
-accuracy: .venv/installed-dev ## Measure the profiles beside their rivals, part by part, and in hard conditions
+accuracy: .venv/installed-dev ## Measure tracking on unseen corpora and in hard conditions, teasers, and storylines
 	$(BIN)/python -m benchmarks.accuracy --data $(DATA)
+	$(BIN)/python -m benchmarks.teasers --data $(DATA)
+	$(BIN)/python -m benchmarks.fit_storylines --data $(DATA)
 
 findings: .venv/installed ## Run the paper's cross-corpus experiment on the English corpora
 	$(BIN)/tdtstream cross $(call corpora,$(ENGLISH)) --negatives 2000

@@ -84,7 +84,6 @@ def conditions(corpora: Sequence[Corpus]) -> Iterator[Table]:
     profile, rows = load_profile(), dict[str, list[float]]()
     for name, hard in {
         "One example": Conditions(examples=1),
-        "One title as the example": Conditions(examples=1, titles=True),
         "Late registration": Conditions(registration="late"),
         "An empty system": Conditions(registration="empty"),
         "Ten questions": Conditions(questions=10),

@@ -18,6 +18,7 @@ from benchmarks.cluster_rig import Cost, Rig, servers
 from benchmarks.figures import Figure
 from benchmarks.workload import Workload
 from tdtstream.cluster.records import Message, story_message
+from tdtstream.cluster.shards import Shard
 from tdtstream.core.event import Event
 from tdtstream.core.story import Story
 from tdtstream.stores.redis.outbox import RedisOutbox
@@ -25,6 +26,8 @@ from tdtstream.stores.redis.outbox import RedisOutbox
 RATE = "stories/s"
 PACE = 200
 """Stories a second, while the delay is measured."""
+SCALES = (1, 2, 4)
+_SUBSCRIBERS = ("develop", "learn", "archive", "notify")
 _NAMES = {"redis": "Redis", "kafka": "Kafka"}
 
 
@@ -57,7 +60,8 @@ def measure(workload: Workload, small: bool) -> Iterator[Figure]:
 def measure_on(state: Path, workload: Workload, small: bool) -> Iterator[Figure]:
     wire = Wire.of(workload, small)
     yield from _against_relays(state, wire)
-    yield from _two_workers(state, wire)
+    yield from _workers(state, wire)
+    yield from _shards(state, workload)
     yield from _all_events(state, workload)
 
 
@@ -92,6 +96,12 @@ def _against_relays(state: Path, wire: Wire) -> Iterator[Figure]:
             "µs a story",
             relayed,
         )
+    yield Figure(
+        "CPU of Redis against Kafka's",
+        1e6 * ours.cpu["redis"] / count,
+        "µs a story",
+        1e6 * ours.cpu["kafka"] / count,
+    )
     for name, rank in (("median", 50), ("p99", 99)):
         ms, relayed = (1e3 * float(np.percentile(delays[one].seconds, rank)) for one in (False, True))
         yield Figure(f"Arrival to visible decision at {PACE} stories/s, {name}", ms, "ms", relayed)
@@ -145,25 +155,42 @@ def _delays(rig: Rig, stories: Sequence[Story]) -> Delays:
     return Delays([at - sent[story_id] for story_id, at in seen.items()], cost)
 
 
-def _two_workers(state: Path, wire: Wire) -> Iterator[Figure]:
-    """Each stage runs alone, so that its workers share the cores with the servers only."""
-    rates: dict[str, list[float]] = {"ingest": [], "score": []}
-    for workers in (1, 2):
-        with closing(Rig(state)) as rig:
-            for _ in range(workers):
-                rig.start("ingest")
+def _workers(state: Path, wire: Wire) -> Iterator[Figure]:
+    """Two cores cannot show scaling by the clock, so this is the CPU time of each process for the same backlog."""
+    alone: dict[str, float] = {}
+    for workers in SCALES:
+        with closing(Rig(state, max(SCALES))) as rig:
+            for stage in ("ingest", "score") * workers:
+                rig.start(stage)
             rig.prepare(wire.history, wire.events)
             rig.settle()
-            rates["ingest"].append(
-                len(wire.backlog) / _through(rig, _stories(rig, wire.backlog), "ingest").seconds
-            )
-            vectors = _set_aside(rig, "vectors", "score")
-            for _ in range(workers):
-                rig.start("score")
+            cpu = _through(rig, _stories(rig, wire.backlog), "ingest", "score").cpu
+        for name, processes in {"ingest": workers, "score": workers, "redis": 1, "kafka": 1}.items():
+            each = 1e6 * cpu[name] / processes / len(wire.backlog)
+            what = f"{workers} of each worker: CPU of {_NAMES.get(name, f'one {name}')}"
+            yield Figure(what, each, "µs a story of the wire", alone.setdefault(name, each))
+
+
+def _shards(state: Path, workload: Workload) -> Iterator[Figure]:
+    """One shard's scorer on the same vectors, for each number of shards."""
+    with closing(Rig(state)) as rig:
+        rig.prepare(workload.history, workload.events)
+        rig.start("ingest")
+        rig.settle()
+        _through(rig, _stories(rig, workload.timed), "ingest")
+        groups = [Shard(0, count).group for count in SCALES]
+        vectors, alone = _set_aside(rig, "vectors", *groups), None
+        for count, group in zip(SCALES, groups, strict=True):
+            rig.topics.commit(group, "vectors", rig.topics.ends("vectors"))
+            rig.start(group, "--shards", str(count), "--shard", "0")
             rig.settle()
-            rates["score"].append(len(vectors) / _through(rig, vectors, "score").seconds)
-    for stage, (one, two) in rates.items():
-        yield Figure(f"Two {stage} workers, against one", two, RATE, one)
+            cpu = 1e6 * _through(rig, vectors, group).cpu[group] / len(vectors)
+            megabytes = rig.peak_megabytes(group)
+            alone = alone or (cpu, megabytes)
+            what = f"{len(workload.events):,} events in {count} shards: one scorer's"
+            yield Figure(f"{what} CPU", cpu, "µs a story", alone[0])
+            yield Figure(f"{what} peak memory", megabytes, "MB", alone[1])
+            rig.stop()
 
 
 def _all_events(state: Path, workload: Workload) -> Iterator[Figure]:
@@ -174,7 +201,7 @@ def _all_events(state: Path, workload: Workload) -> Iterator[Figure]:
         rig.settle()
         cost, count = _through(rig, _stories(rig, workload.timed), "ingest", "score"), len(workload.timed)
         decisions, events = (
-            _set_aside(rig, "decisions", "learn", "archive", "notify"),
+            _set_aside(rig, "decisions", *_SUBSCRIBERS),
             f"{len(workload.events):,} events",
         )
         yield Figure(f"Stories topic to decisions topic, {events}", count / cost.seconds, RATE)
@@ -189,17 +216,18 @@ def _subscribers(rig: Rig, decisions: Sequence[Message]) -> Iterator[Figure]:
 
     def work() -> None:
         rig.release(decisions)
-        rig.drain("learn", "archive", "notify")
+        rig.drain(*_SUBSCRIBERS)
         rig.until(lambda: not outbox.sizes("hook").waiting)
 
     with _webhook() as endpoints:
+        rig.start("develop")
         rig.start("learn")
         rig.start("archive")
         rig.start("notify", "--alerts", endpoints)
         rig.settle()
         cpu = rig.cost(work).cpu
         rig.stop()
-    for stage in ("learn", "archive", "notify"):
+    for stage in _SUBSCRIBERS:
         yield Figure(f"CPU of {stage}", 1e6 * cpu[stage] / len(decisions), "µs a decision")
 
 

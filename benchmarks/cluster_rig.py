@@ -13,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, NamedTuple
 
+from benchmarks.figures import peak_megabytes
 from benchmarks.workload import batches
 from tdtstream.cluster import Cluster, ClusterSettings
 from tdtstream.cluster.clients import send
@@ -56,7 +57,7 @@ class Cost(NamedTuple):
 class Rig:
     """One namespace on the servers, and its workers. Closing it ends them and frees its memory in Redis."""
 
-    def __init__(self, state: Path) -> None:
+    def __init__(self, state: Path, partitions: int = PARTITIONS) -> None:
         exported = (shlex.split(line)[1].partition("=") for line in _local("up", state).splitlines())
         self._env = {name: value for name, value in os.environ.items() if not name.startswith("TDTSTREAM_")}
         self._env |= {name: value for name, _, value in exported}
@@ -65,7 +66,7 @@ class Rig:
         self._running: list[tuple[str, subprocess.Popen[bytes], IO[bytes]]] = []
         self._cleanup = ExitStack()
         self.cluster = self._cleanup.enter_context(Cluster(ClusterSettings.load(self._env)))
-        initialise(self.cluster, PARTITIONS, None, recover=False, say=lambda message: None)
+        initialise(self.cluster, partitions, None, recover=False, say=lambda message: None)
         self._admin = self._cleanup.enter_context(closing(self.cluster.clients.admin()))
         self.topics = Topics(self.cluster.clients, self._admin)
         self.topics.workers("ingest")  # waits until a new broker can answer for groups
@@ -79,7 +80,10 @@ class Rig:
                 self.cluster.registry.add(event)
 
     def start(self, stage: str, *flags: str | Path) -> None:
-        self._start(stage, Path(sys.executable).with_name("tdtstream-worker"), stage, *flags)
+        """A stage goes by its group's name, which for a shard is such as score-0-of-4."""
+        self._start(
+            stage, Path(sys.executable).with_name("tdtstream-worker"), stage.partition("-")[0], *flags
+        )
 
     def start_relay(self, stage: str, target: str) -> None:
         self._start(stage, sys.executable, "-m", "benchmarks.cluster_relay", stage, SOURCES[stage], target)
@@ -117,7 +121,7 @@ class Rig:
     def drain(self, *stages: str) -> None:
         """Wait for each stage in turn to commit all that is on its topic."""
         for stage in stages:
-            self._drain(stage, SOURCES[stage])
+            self._drain(stage, SOURCES[stage.partition("-")[0]])
 
     def _drain(self, stage: str, source: str) -> None:
         ends = self.topics.ends(source)
@@ -133,6 +137,9 @@ class Rig:
         work()
         seconds = time.perf_counter() - began
         return Cost(seconds, {name: used - before[name] for name, used in self._cpu().items()})
+
+    def peak_megabytes(self, stage: str) -> float:
+        return max(peak_megabytes(process.pid) for name, process, _ in self._running if name == stage)
 
     def _cpu(self) -> dict[str, float]:
         used: dict[str, float] = {}

@@ -35,7 +35,7 @@ def cpu_seconds(work: Callable[[], object], repeats: int = 1) -> float:
     return min(times)
 
 
-def peak_megabytes() -> float:
-    """This process's peak resident memory. Linux only; `getrusage` would count the parent's too."""
-    status = Path("/proc/self/status").read_text()
+def peak_megabytes(process: int | str = "self") -> float:
+    """A process's peak resident memory. Linux only; `getrusage` would count the parent's too."""
+    status = Path(f"/proc/{process}/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) / 1024

@@ -13,6 +13,7 @@ from msgspec.structs import replace as with_fields
 
 from benchmarks.figures import Figure, cpu_seconds, peak_megabytes
 from benchmarks.workload import KeepsBackgrounds, Workload, batches
+from tdtstream.cluster.shards import Shard
 from tdtstream.core.definition import Definition
 from tdtstream.core.profile import Profile
 from tdtstream.core.vectors import Weighed
@@ -43,6 +44,10 @@ def measure(workload: Workload, small: bool) -> Iterator[Figure]:
     ]
     for what, larger in (
         ("as many events", replace(workload, events=events)),
+        (
+            "as many events, one shard of four",
+            replace(workload, events=[one for one in events if Shard(0, 4).holds(one.id)]),
+        ),
         ("as long a stream", replace(workload, timed=stream)),
         ("as long stories", replace(workload, timed=long)),
     ):

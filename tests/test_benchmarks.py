@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks import accuracy, cluster, copies, desk, growth, soak, speed
+from benchmarks import accuracy, cluster, copies, desk, growth, search, soak, speed, stages, teasers
 from benchmarks.workload import Workload
 from tdtstream.core.story import Story
 from tdtstream.evaluation.corpus import Corpus
@@ -17,7 +17,14 @@ def workload():
 
 @pytest.mark.parametrize(
     ("part", "row"),
-    [(speed, "Lucene"), (growth, "peak memory"), (copies, "Copies missed"), (desk, "near misses")],
+    [
+        (speed, "Lucene"),
+        (growth, "peak memory"),
+        (copies, "Copies missed"),
+        (desk, "near misses"),
+        (stages, "discover"),
+        (search, "preview"),
+    ],
 )
 def test_a_part_gives_its_figures(workload, part, row):
     assert row in "".join(figure.row() for figure in part.measure(workload, small=True))
@@ -37,7 +44,7 @@ def test_the_soak_samples_memory_and_would_notice_growth(service):
 
 
 @pytest.mark.parametrize(
-    "part", [accuracy.rivals, accuracy.parts, accuracy.conditions, accuracy.following, accuracy.paper]
+    "part", [accuracy.rivals, accuracy.unseen, accuracy.conditions, accuracy.following, accuracy.paper]
 )
 def test_an_accuracy_table_has_a_figure_in_each_cell(part):
     stories = list(read_stories(shared("data", "headlines", "stories.jsonl.gz")))[:200]
@@ -46,3 +53,9 @@ def test_an_accuracy_table_has_a_figure_in_each_cell(part):
     for table in part([corpus, corpus]):
         assert all(0 <= float(cell) <= 1 for row in table.rows for cell in row[1:])
         assert len(table.rows) > 1
+
+
+def test_teasers_with_their_pages_fetched_are_tracked_as_whole_articles_are():
+    corpus = accuracy.read(shared("data", "incidents"))
+    whole, fetched, cut = teasers.measure(corpus, stories=1_500).values()
+    assert cut < fetched == pytest.approx(whole, abs=0.03)

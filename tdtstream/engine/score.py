@@ -62,7 +62,7 @@ class Score:
 
     def refresh(self) -> None:
         """Pick up the events that were added, changed or removed."""
-        changes = self.store.changes(self._cursor)
+        changes = self.store.changes(self._cursor, self._holds)
         gone = self.models.keys() - {d.id for d in changes.changed} if changes.complete else changes.removed
         for event_id in gone:
             self._drop(event_id)
@@ -156,7 +156,7 @@ class Score:
                 self._put(definition)
 
     def _put(self, definition: Definition) -> None:
-        if definition.idle or not self._holds(definition.id):
+        if definition.idle:
             self._drop(definition.id)
         else:
             model = self.models[definition.id] = self._build(definition, self._horizon)

@@ -1,6 +1,6 @@
 """What a store must do. Stores are thin: policy sits in the stages above them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
@@ -141,10 +141,10 @@ class Store(Protocol):
 
     def event(self, event_id: str) -> Definition | None: ...
 
-    def changes(self, cursor: int | None) -> Changes:
+    def changes(self, cursor: int | None, holds: Callable[[str], bool] = bool) -> Changes:
         """The events changed or removed since a cursor; all events for None, or for a cursor that is too old.
 
-        Cheap when nothing has changed: scorers call it for every batch.
+        Cheap when nothing has changed: scorers call it for every batch. A shard reads only the events that it `holds`.
         """
 
 

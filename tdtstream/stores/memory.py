@@ -1,7 +1,7 @@
 """A store in this process's memory."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import msgspec
 import numpy as np
@@ -168,11 +168,13 @@ class MemoryStore:
     def event(self, event_id: str) -> Definition | None:
         return self._events.get(event_id)
 
-    def changes(self, cursor: int | None) -> Changes:
+    def changes(self, cursor: int | None, holds: Callable[[str], bool] = bool) -> Changes:
         if cursor is None or not 0 <= self._cursor - cursor <= len(self._log):
-            return Changes(self._cursor, list(self._events.values()), [], complete=True)
+            return Changes(
+                self._cursor, [one for one in self._events.values() if holds(one.id)], [], complete=True
+            )
         ids = dict.fromkeys(self._log[len(self._log) - (self._cursor - cursor) :])
-        changed = [self._events[event_id] for event_id in ids if event_id in self._events]
+        changed = [self._events[event_id] for event_id in ids if event_id in self._events and holds(event_id)]
         removed = [event_id for event_id in ids if event_id not in self._events]
         return Changes(self._cursor, changed, removed, complete=False)
 

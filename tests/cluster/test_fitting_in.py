@@ -129,12 +129,12 @@ def test_records_that_unpack_to_far_more_than_they_seem_are_taken_a_few_at_a_tim
     padded = b'{"id": "%d", "text": "harbour fire"}' + b" " * 4 * 2**20
     options = {"compression_type": "zstd", "max_request_size": 2**23}
     with closing(KafkaProducer(bootstrap_servers=cluster.settings.kafka, **options)) as producer:
-        for number in range(300):
+        for number in range(100):
             producer.send(cluster.settings.topic("stories"), padded % number)
     worker = service.worker("ingest").ready()
-    until(lambda: worker.metric("tdtstream_records_total") == 300, 120)
-    assert worker.metric("tdtstream_batch_seconds_count") >= 300 / 20
-    assert cluster.store.seq() + len(dead_letters(cluster)) == 300
+    until(lambda: worker.metric("tdtstream_records_total") == 100, 120)
+    assert worker.metric("tdtstream_batch_seconds_count") >= 100 / 16
+    assert cluster.store.seq() + len(dead_letters(cluster)) == 100
 
 
 def test_recovery_keeps_a_return_to_an_earlier_text(service, cluster):

@@ -21,7 +21,7 @@ from tdtstream.stores.sqlite.database import Database
 from tdtstream.stores.sqlite.migrating import FORMAT
 from tests.alerts.receivers import Receiver
 from tests.cluster.wire import connect
-from tests.compatibility.record import HERE, NAMESPACE, go_on, lines, state_of, wire, write_endpoints
+from tests.compatibility.record import HERE, NAMESPACE, TOPICS, go_on, lines, state_of, wire, write_endpoints
 from tests.servers import BIN, until
 from tests.web.running import Desk
 
@@ -109,9 +109,9 @@ def put_in_redis(release, client, namespace):
 def test_a_cluster_goes_on_with_no_command_run(release, service, tmp_path):
     with connect(service) as cluster, cluster.topics() as topics:
         put_in_redis(release, cluster.store.scripts.client, cluster.settings.namespace)
-        topics.create("dead-letters", 1, 1)
-        for name, records in unpacked(release, "topics.json").items():
+        for name in ("dead-letters", *TOPICS):
             topics.create(name, 1, 1)
+        for name, records in unpacked(release, "topics.json").items():
             cluster.send(
                 Message(
                     cluster.settings.topic(name),

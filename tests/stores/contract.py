@@ -165,6 +165,8 @@ class StoreContract:
         start = store.changes(None)
         assert (start.changed, start.complete) == ([first], True)
         second = store.put_event(draft(store, "b"))
+        assert store.changes(None, "b".__eq__).changed == [second]
+        assert store.changes(start.cursor, "a".__eq__).changed == []
         store.remove_event("a")
         later = store.changes(start.cursor)
         assert later[1:] == ([second], ["a"], False)

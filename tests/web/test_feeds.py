@@ -114,7 +114,7 @@ def test_200_feeds_give_the_right_alerts_and_the_right_health(desk, page, saved)
 
         page.goto("/events")
         expect(page.locator(".caution")).to_contain_text("feeds need attention")
-        assert "HTTP 500" in desk.run("status", status=1)
+        assert "answered 500" in desk.run("status", status=1)
         exported = desk.run("feeds", "export")
         assert ("/new/0" in exported, "Clients" in exported) == (True, True)
 

@@ -1,7 +1,7 @@
 """A store in Redis, shared by any number of processes. Each change is one script, and so atomic."""
 
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -184,9 +184,9 @@ class RedisStore:
     def event(self, event_id: str) -> Definition | None:
         return next(self.revised([event_id])).definition
 
-    def changes(self, cursor: int | None) -> Changes:
+    def changes(self, cursor: int | None, holds: Callable[[str], bool] = bool) -> Changes:
         cursor, complete, changed, removed = self._call("changes", "" if cursor is None else cursor)
-        found = self.revised([event_id.decode() for event_id in changed])
+        found = self.revised(list(filter(holds, map(bytes.decode, changed))))
         definitions = [event.definition for event in found if event.definition]
         return Changes(cursor, definitions, [event_id.decode() for event_id in removed], bool(complete))
 

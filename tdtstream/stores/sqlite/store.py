@@ -3,7 +3,7 @@
 import sqlite3
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 import msgspec
@@ -235,14 +235,14 @@ class SqliteStore:
         packed = self.db.value("SELECT packed FROM events WHERE id = ?", event_id)
         return _definition(event_id, packed) if packed else None
 
-    def changes(self, cursor: int | None) -> Changes:
+    def changes(self, cursor: int | None, holds: Callable[[str], bool] = bool) -> Changes:
         last = self.db.value("SELECT max(cursor) FROM changes") or 0
         if cursor is None or not 0 <= last - cursor <= CHANGES_KEPT // 2:
             rows = self.db.rows("SELECT id, packed FROM events")
-            return Changes(last, [_definition(*row) for row in rows], [], complete=True)
+            return Changes(last, [_definition(*row) for row in rows if holds(row[0])], [], complete=True)
         query = "SELECT id, packed FROM (SELECT DISTINCT id FROM changes WHERE cursor > ?) LEFT JOIN events USING (id)"
         rows = self.db.rows(query, cursor) if last > cursor else []
-        changed = [_definition(event_id, packed) for event_id, packed in rows if packed]
+        changed = [_definition(event_id, packed) for event_id, packed in rows if packed and holds(event_id)]
         return Changes(last, changed, [event_id for event_id, packed in rows if not packed], complete=False)
 
 
