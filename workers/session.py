@@ -37,13 +37,16 @@ class Session:
         stage, self._sources = sources.stage, sources
         clients, settings = stage.cluster.clients, stage.cluster.settings
         group, session_ms = settings.group(stage.group), int(settings.session_timeout * 1000)
+        transaction_ms = max(session_ms, 10_000)
+        self._patience = transaction_ms / 2_000
+        """Seconds for each step of a commit. The client goes on waiting for a dead broker: a new session does not."""
         self._group: Any = None
         self._committed: dict[TopicPartition, int] = {}
         with ExitStack() as cleanup:
             self.producer = clients.producer(
                 client_id=worker_id,
                 transactional_id=f"{group}.{worker_id}",
-                transaction_timeout_ms=max(session_ms, 10_000),
+                transaction_timeout_ms=transaction_ms,
                 retry_backoff_ms=10,
             )
             cleanup.callback(discard, self.producer)
@@ -132,11 +135,11 @@ class Session:
         # 1. Begin. From here a crash leaves a transaction that the broker aborts.
         self.producer.begin_transaction()
         # 2. Write the messages, unseen by read_committed readers, and hear that each is stored.
-        send(self.producer, messages)
+        send(self.producer, messages, self._patience)
         # 3. Add the offsets. The broker refuses them if the records' partitions have moved to another worker.
-        transact(self.producer, "send_offsets_to_transaction", offsets, polled.group)
+        transact(self.producer, "send_offsets_to_transaction", offsets, polled.group, seconds=self._patience)
         # 4. Commit. If no answer comes, the next session starts from whichever outcome it was.
-        transact(self.producer, "begin_commit")
+        transact(self.producer, "begin_commit", seconds=self._patience)
         self._committed |= polled.offsets
 
     def ends(self) -> dict[TopicPartition, int]:

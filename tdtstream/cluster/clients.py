@@ -102,7 +102,9 @@ class Clients:
             raise Unavailable(f"Kafka at {self.settings.kafka}: {cause}") from error
 
 
-def send(producer: Client, messages: Iterable[Message]) -> dict[tuple[str, int], int]:
+def send(
+    producer: Client, messages: Iterable[Message], seconds: float = PATIENCE
+) -> dict[tuple[str, int], int]:
     """Return once the brokers have them all, with the offset after the last one in each partition.
 
     Each result is checked: a send can fail without its transaction hearing of it.
@@ -115,7 +117,7 @@ def send(producer: Client, messages: Iterable[Message]) -> dict[tuple[str, int],
         nonlocal size
         while size > down_to:
             future, its_size = unsent.popleft()
-            written = future.get(PATIENCE)
+            written = future.get(seconds)
             ends[written.topic, written.partition] = written.offset + 1
             size -= its_size
 
@@ -126,7 +128,7 @@ def send(producer: Client, messages: Iterable[Message]) -> dict[tuple[str, int],
         unsent.append((future, 1_000 + len(message.value or b"")))
         size += unsent[-1][1]
         settle(_UNSENT_BYTES)
-    producer.flush(PATIENCE)
+    producer.flush(seconds)
     settle(0)
     return ends
 

@@ -114,7 +114,7 @@ def _wrap(owner, name, before=lambda: None, after=lambda result: None):
 def without_transactions():
     """Messages go out at once, and only the offsets wait for the commit."""
     plain = Cluster().clients.producer()
-    session.send = lambda producer, messages: send(plain, messages)
+    session.send = lambda producer, *given: send(plain, *given)
 
 
 def without_repeats_known():

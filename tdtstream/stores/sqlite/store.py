@@ -52,7 +52,7 @@ class _Mirror:
 
 
 class SqliteStore:
-    """See `LastingStore` for the contract. Safe for threads and processes. Calls inside `db.writing()` commit together."""
+    """See `LastingStore`. Safe for threads and processes. Calls inside `db.writing()` commit together."""
 
     def __init__(self, db: Database, analyser: str = "", limits: Limits | None = None) -> None:
         self.db, self.limits = db, limits or Limits()
