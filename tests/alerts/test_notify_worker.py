@@ -125,4 +125,8 @@ def test_the_manuals_endpoints_can_be_read(tmp_path, monkeypatch):
     monkeypatch.setenv("WEBHOOK_SECRET", SECRET)
     monkeypatch.setenv("SLACK_URL", "https://chat.example/hook")
     (tmp_path / "alerts.toml").write_text(re.search(r"```toml\n(.*?)```", MANUAL, re.DOTALL)[1])
-    assert [each.name for each in read_endpoints(tmp_path / "alerts.toml")] == ["newsroom", "world-desk"]
+    assert [each.name for each in read_endpoints(tmp_path / "alerts.toml")] == [
+        "newsroom",
+        "world-desk",
+        "morning",
+    ]

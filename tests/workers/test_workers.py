@@ -16,7 +16,7 @@ from tdtstream.cluster.records import FORMAT_HEADER, Message, vector_in
 from tdtstream.core.story import Story
 from tdtstream.reading import parse_fields
 from tdtstream.reading.limits import MAX_STORY_BYTES
-from tdtstream_workers import metrics
+from tdtstream_workers import develop, discover, metrics
 from tdtstream_workers.ingest import IngestStage
 from tdtstream_workers.session import Session
 from tdtstream_workers.sources import Sources
@@ -238,7 +238,12 @@ def test_new_partitions_are_taken_up_though_the_rebalance_outlasts_a_poll(cluste
 
 def test_the_manual_lists_every_metric():
     manual = (Path(__file__).parents[2] / "docs" / "service.md").read_text()
-    declared = [metric.describe()[0] for metric in vars(metrics).values() if hasattr(metric, "_labelnames")]
+    declared = [
+        metric.describe()[0]
+        for module in (metrics, develop, discover)
+        for metric in vars(module).values()
+        if hasattr(metric, "_labelnames")
+    ]
     assert len(declared) > 10
     for metric in declared:
         assert f"`{metric.name}{'_total' * (metric.type == 'counter')}`" in manual
