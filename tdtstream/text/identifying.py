@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from tdtstream.core.language import declared, name_of, primary
 from tdtstream.core.story import Story
-from tdtstream.text.languages import stop_list
+from tdtstream.text.stop_lists import stop_list
 from tdtstream.text.words import split
 
 log = logging.getLogger(__name__)

@@ -5,12 +5,12 @@ from functools import lru_cache
 
 import numpy as np
 import Stemmer
-import stop_words
 import xxhash
 from numpy.typing import NDArray
 
 from tdtstream.core.language import declared, primary
 from tdtstream.text.scanner import Terms, scan
+from tdtstream.text.stop_lists import stop_list
 from tdtstream.text.words import fold, split
 
 STOP = 0
@@ -19,21 +19,6 @@ STOP = 0
 CAPITAL = 1
 
 _LONGEST_WORD = 64
-
-# Function words only. The stop-words package's English list also drops "fire", "state" and "million".
-_ENGLISH = """
-a about above across after again against ago all almost along already also although always am among an and
-another any anyone anything are aren around as at be became because become been before behind being below
-beside besides between beyond both but by can cannot could couldn did didn do does doesn doing don done down
-during each either else enough even ever every few for from further get gets got had hadn has hasn have haven
-having he her here hers herself him himself his how however if in into is isn it its itself just least less
-ll many may me might more most much must my myself neither never next no nor not nothing now of off often on
-once one only onto or other others our ours out over own per perhaps rather re said same say says several she
-should shouldn since so some someone something still such than that the their theirs them themselves then
-there these they this those though through throughout thus to together too toward towards under until up upon
-us ve very via was wasn we well were weren what whatever when where whether which while who whom whose why
-will with within without would wouldn yet you your yours yourself
-"""
 
 
 class Language:
@@ -70,13 +55,6 @@ class Language:
     def stems(self, text: str) -> list[str]:
         """Every word's stem, stop words too, for matching a phrase as it was typed."""
         return [self._stem(word) for word in split(text)]
-
-
-@lru_cache(maxsize=128)
-def stop_list(code: str) -> frozenset[str]:
-    """A language's stop words, case-folded. It is empty for a language that has no list."""
-    listed = _ENGLISH if code == "en" else " ".join(stop_words.safe_get_stop_words(code))
-    return frozenset(words[0] for words in map(split, listed.split()) if len(words) == 1)
 
 
 def _stemmer(code: str) -> Callable[[str], str]:
