@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from urllib.parse import quote
 
 from tdtstream.alerts.endpoints import is_web_address
-from tdtstream.core.decision import Decision
+from tdtstream.core.decision import Decision, headline_and_sentence
 
 DIGEST_EVENTS = 10
 DIGEST_STORIES = 10
@@ -40,7 +40,6 @@ class Wording:
         return [heading, *self._details(decision), *self._on_the_desk(decision)]
 
     def _details(self, decision: Decision) -> list[str]:
-        sentence = decision.get("sentence", "")
         outlets, terms = decision.get("outlets"), ", ".join(decision["terms"][:6])
         facts = [
             self._text(decision["source"] or "", 60),
@@ -50,7 +49,7 @@ class Wording:
             else terms and f"matched {self._text(terms, 120)}",
         ]
         lines = [
-            self._text(sentence, 400) if sentence != decision["title"] else "",
+            self._text(headline_and_sentence(decision)[1], 400),
             " · ".join(filter(None, facts)),
             _link(decision),
         ]
@@ -96,7 +95,8 @@ class Wording:
         return self._text(decision["event_name"] or decision["event_id"] or "Breaking", 100)
 
     def _headline(self, decision: Decision) -> str:
-        return self._text(decision["title"], 300) or f"story {self._text(decision['story_id'], 100)}"
+        headline, _ = headline_and_sentence(decision)
+        return self._text(headline, 300) or f"story {self._text(decision['story_id'], 100)}"
 
     def _text(self, text: str, limit: int) -> str:
         text = _BREAKS_AND_CONTROLS.sub(" ", text).strip()

@@ -71,5 +71,13 @@ def decision_id(event_id: str, story_id: str, edition: str, kind: Kind) -> str:
     return xxhash.xxh3_128_hexdigest(f"{len(event_id)}:{event_id}{story_id}\0{edition}\0{kind}".encode())
 
 
+def headline_and_sentence(decision: Decision) -> tuple[str, str]:
+    """The sentence is empty if it would repeat the headline, and takes the place of one that is cut off."""
+    title, sentence = decision["title"], decision.get("sentence", "")
+    if title.endswith("…") and sentence:
+        return sentence, ""
+    return title, "" if title.startswith(sentence.removesuffix("…")) else sentence
+
+
 def iso(time: datetime | None) -> str | None:
     return time.astimezone(UTC).isoformat().replace("+00:00", "Z") if time else None

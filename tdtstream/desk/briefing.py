@@ -92,7 +92,7 @@ def item_of(turn: Turn, zone: tzinfo) -> BriefingItem:
         development=lead.get("development"),
         changes_a_fact=turn.changes_a_fact,
         time=turn.time.astimezone(zone) if turn.time.year > 1 else turn.time,
-        headline=lead["title"],
+        headline=turn.headline,
         sentence=turn.sentence,
         story_id=lead["story_id"],
         source=lead["source"],

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from tdtstream.core.decision import headline_and_sentence
 from tdtstream.core.definition import Definition
 from tdtstream.core.outlets import outlet_of
 from tdtstream.desk import matches
@@ -28,10 +29,12 @@ class Turn:
         return self.lead.time
 
     @property
+    def headline(self) -> str:
+        return headline_and_sentence(self.lead.decision)[0]
+
+    @property
     def sentence(self) -> str:
-        """Empty if it would only repeat the headline."""
-        sentence = self.lead.decision.get("sentence", "")
-        return "" if self.lead.decision["title"].startswith(sentence.removesuffix("…")) else sentence
+        return headline_and_sentence(self.lead.decision)[1]
 
     @property
     def outlets(self) -> list[str]:

@@ -12,6 +12,7 @@ from aiosmtpd.controller import Controller
 from tdtstream import Tracker
 from tdtstream.alerts.endpoints import Apprise, BriefingTimes, StorylineWatch
 from tdtstream.alerts.endpoints_file import WatchedEndpoints
+from tdtstream.alerts.messages import Wording
 from tdtstream.alerts.storylines import enqueue_storylines
 from tdtstream.stores.sqlite.outbox import SqliteOutbox
 from tests.alerts.conftest import Route
@@ -210,3 +211,10 @@ def test_a_changed_file_takes_effect_and_a_broken_one_does_not(tmp_path):
     assert names(watched) == ["second"]
     path.write_text("[endpoints.")
     assert names(watched) == ["second"]
+
+
+def test_a_story_with_no_title_goes_by_its_telling_sentence_and_not_by_a_cut_off_opening():
+    heading, byline, _ = Wording().lines(
+        [news(title="HOUSTON, Thursday 1:03 pm (Wire) - Residents who…")], None
+    )
+    assert (heading, byline.startswith("Coast Courier")) == ("Flood: The levee broke at dawn.", True)

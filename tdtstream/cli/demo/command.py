@@ -1,5 +1,6 @@
 """`tdtstream demo`: watch the tracker work on a fictional newswire."""
 
+from datetime import datetime
 from typing import Annotated
 
 import typer
@@ -11,7 +12,7 @@ def demo(
     web: Annotated[bool, typer.Option("--web", help="Open the news desk on this wire instead.")] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port for --web.")] = 8000,
 ) -> None:
-    """Replay a small fictional newswire and show the alerts. Needs no server and no network."""
+    """Replay a small fictional newswire and show its alerts and timelines. Needs no server and no network."""
     if web:
         from tdtstream.cli.demo.web import serve_demo
 
@@ -31,13 +32,14 @@ def _replay() -> None:
     show = Console(markup=False, highlight=False, soft_wrap=True).print
     show("A fictional newswire: every place, company and event in it is made up.\n", style="italic")
     stories, events = wire.stories(), wire.events()
-    tracker, alerts = Tracker(), 0
+    tracker, matches = Tracker(), []
     for batch, due in Schedule(events).steps(stories, batch_size=1):
         for story in batch:
-            decisions = tracker.process([story])
+            (placement,) = tracker.discover([story], developments=True)
+            decisions = placement["decisions"]
             show(f"{story.id}  {story.title}", style="bold" if decisions else "dim")
             for decision in decisions:
-                alerts += 1
+                matches.append(decision)
                 copy = f", a copy of {decision['copy_of']}" if decision["copy_of"] else ""
                 scores = f"score {decision['score']:.2f}, threshold {decision['threshold']:.2f}"
                 show(f"         ALERT {decision['event_name']} ({scores}{copy})", style="bold green")
@@ -48,5 +50,16 @@ def _replay() -> None:
                 f"         NOW TRACKING {event.name}, from {' and '.join(map(str, event.examples))}",
                 style="cyan",
             )
-    show(f"\n{len(stories)} stories, {len(events)} events, {alerts} alerts.")
+    for event in events:
+        show(f"\nTimeline: {event.name}", style="bold cyan")
+        for match in matches:
+            if match["event_id"] == event.id and match["new"]:
+                show(
+                    f"  {datetime.fromisoformat(match['published']):%a %H:%M}  {match['title']}", style="bold"
+                )
+                show(f"             {match['sentence']}")
+    new = sum(match["new"] for match in matches)
+    show(
+        f"\n{len(stories)} stories, {len(events)} events, {len(matches)} matches, of which {new} told something new."
+    )
     show("Next: tdtstream demo --web, or tdtstream track STORIES --events EVENTS")

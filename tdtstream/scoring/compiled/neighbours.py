@@ -56,7 +56,9 @@ class Neighbours:
     def nearest(self, number: int, vector: Vector) -> tuple[list[int], list[float]]:
         """For the story that will have this number, its neighbours' slots and cosines, the closest first."""
         terms, weights = vector.terms[:TERMS], vector.weights[:TERMS]
-        touched = _multiply(self._postings, self._newest, number, terms, weights, self._products, self._touched)
+        touched = _multiply(
+            self._postings, self._newest, number, terms, weights, self._products, self._touched
+        )
         found = _take_best(self._products, self._touched[:touched], self._slots, self._cosines)
         return self._slots[:found].tolist(), self._cosines[:found].tolist()
 
