@@ -13,10 +13,12 @@ from tdtstream.scoring.compiled.gists import cosines, heaviest_of_sum
 FORMAT = 1
 DAY = 86_400.0
 
-JOIN = 0.21
+JOIN = 0.18
 """Above this nearness a match joins a development. See `History.compare`."""
 PULL = 0.1
 """How much more a development draws a match for having many already."""
+SOON = 0.25
+"""Days. Until about then, a headline in other words is more likely a retelling than a new turn."""
 BUSY = 8
 """With this many developments opened within a day, half of `JOIN` is enough."""
 
@@ -165,8 +167,9 @@ class History:
         """Find the nearest development, where
 
             nearness = (cosine to it - what the match shares with the others) * its matches ** PULL
-                       / (1 + days since it opened)
+                       * (1 - unheard * days / (days + SOON)) / (1 + days)
 
+        `days` is the time since it opened, and `unheard` the share of the headline's words that the event has not had.
         What it shares with the others is the sum of those cosines over the number of developments: words that run
         through the whole event say nothing about which turn this is. A match's `own` development is that of its
         earlier version or its original. It does not fade, and is preferred.
@@ -177,12 +180,15 @@ class History:
         found, known = cosines(gist, [development.centroid for development in developments])
         ages = [development.days_from(time) for development in developments]
         today = sum(days < 1 for days in ages) if time else 0
+        words = [term - 1 for term in gist.terms.tolist() if term % 2]  # the headline's: see `gists.gist`
+        unheard = sum(word not in known and word + 1 not in known for word in words) / max(len(words), 1)
         total, closest, highest = sum(found), None, JOIN / (1 + (today / BUSY) ** 4)
         for development, cosine, days in zip(developments, found, ages, strict=True):
             margin = cosine - (total - cosine) / len(found)
             if development is own and margin >= JOIN:
                 return Comparison(own, known)
-            nearness = margin * development.matches**PULL / (1 + days)
+            fresh = 1 - unheard * days / (days + SOON)
+            nearness = fresh * margin * development.matches**PULL / (1 + days)
             if nearness > highest:
                 closest, highest = development, nearness
         return Comparison(closest, known)

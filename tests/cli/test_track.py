@@ -65,7 +65,8 @@ def test_the_demo_alerts_on_follow_ups_and_not_on_look_alikes():
     alerted = {part[:2] for part in output.split("\ndemo-")[1:] if "ALERT" in part}
     assert alerted == {"18", "20", "22", "24", "26", "29", "31", "33"}
     assert "fictional" in output
-    assert output.partition("Timeline:")[2].count("Second silo collapses") == 1
+    for turn in ("Second silo collapses", "Ferries to sail again", "rise to eleven", "Dairy apologises"):
+        assert output.partition("Timeline:")[2].count(turn) == 1
 
 
 @pytest.mark.parametrize(

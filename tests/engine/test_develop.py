@@ -26,6 +26,7 @@ def test_each_turn_is_new_once_and_so_is_a_toll_that_rises(tracker):
     assert list(found) == [story["id"] for story in WIRE]
     assert [name for name, one in found.items() if one["new"]] == [TOLL["id"], TOLL_RISES["id"], ARREST["id"]]
     assert found[ARREST["id"]]["development"] == found[ARREST_AGAIN["id"]]["development"]
+    assert found[ARREST["id"]]["development"] != found[RETOLD["id"]]["development"]
     assert "14" in found[TOLL_RISES["id"]]["sentence"]
     assert [found[story["id"]]["outlets"] for story in (RETOLD, TOLL)] == [2, 3]
     for story in WIRE:

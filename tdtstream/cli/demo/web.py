@@ -24,7 +24,7 @@ _SECONDS_APART = 6
 
 
 def serve_demo(port: int) -> None:
-    """Three quarters of the wire are there at once, dated up to now. The rest arrives while the user watches."""
+    """The wire is dated up to now. Three quarters are there at once, and the rest arrives while the user watches."""
     server.stop_on_signals()
     with (
         server.listen("127.0.0.1", port, None) as listener,
@@ -32,9 +32,9 @@ def serve_demo(port: int) -> None:
         closing(Standalone(Path(folder, "demo.db"), load_profile())) as backend,
     ):
         say("The first run compiles the scorer, which takes some seconds.")
-        desk, stories, address = Desk(backend), wire.stories(), server.address_of(listener)
+        desk, stories, address = Desk(backend), _up_to_now(wire.stories()), server.address_of(listener)
         past = len(stories) * 3 // 4
-        load(desk, _up_to_now(stories[:past]), wire.events(), BATCH)
+        load(desk, stories[:past], wire.events(), BATCH)
         say(f"The desk is at {address}, on a fictional wire. Ctrl-C stops it, and nothing is kept.")
         jobs: list[Callable[[], object]] = [lambda: _trickle(desk, stories[past:])]
         if sys.stderr.isatty():
@@ -50,4 +50,4 @@ def _up_to_now(stories: Sequence[Story]) -> list[Story]:
 def _trickle(desk: Desk, stories: Sequence[Story]) -> None:
     for story in stories:
         time.sleep(_SECONDS_APART)
-        desk.backend.publish(_up_to_now([story]))
+        desk.backend.publish([story])
