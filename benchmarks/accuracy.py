@@ -152,7 +152,8 @@ def _left_out(corpora: Sequence[Corpus], start: Profile) -> list[float]:
 
 
 def _sampled(corpus: Corpus) -> Corpus:
-    events = corpus.events or []
+    if (events := corpus.events) is None:
+        return corpus
     return dataclasses.replace(corpus, events=events[:: max(len(events) // SAMPLE, 1)][:SAMPLE])
 
 

@@ -1,6 +1,7 @@
 """Shards, and other people's topics and servers."""
 
 import json
+import random
 import uuid
 from collections import Counter
 from contextlib import closing, suppress
@@ -192,3 +193,16 @@ def test_two_brokers_survive_a_rolling_restart(tmp_path):
             decide(number)
             servers.up()
         assert sorted(one["story_id"] for one in decisions(cluster)) == ["fire-0", "fire-1"]
+
+
+def test_the_learn_worker_lowers_the_threshold_of_an_event_that_fills_the_wire(service, cluster):
+    init(cluster)
+    cluster.register(fire_event())
+    service.worker("run", "ingest,score,learn")
+    words = FIRE.split()
+    run_through(
+        cluster, [Story(str(at), text=" ".join(random.Random(at).sample(words, 20))) for at in range(40)]
+    )
+    until(lambda: cluster.registry.get("fire").prominence)
+    run_through(cluster, [fire(1)])
+    assert [one["threshold"] < 1 for one in (decisions(cluster)[0], decisions(cluster)[-1])] == [False, True]

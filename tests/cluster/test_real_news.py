@@ -1,7 +1,9 @@
 import signal
 from collections import Counter
 
+import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from tdtstream.cluster.records import vector_in
 from tdtstream.core.event import Event
@@ -14,8 +16,9 @@ from tests.servers import until
 from tests.shared import shared
 
 
-def test_one_partition_gives_the_decisions_of_track(service, cluster, cli):
-    stories, events = (shared("data", "incidents", name) for name in ("stories.jsonl.gz", "events.jsonl"))
+def test_one_partition_gives_the_decisions_of_track_where_no_event_learns(service, cluster, cli, saved):
+    stories, given = (shared("data", "incidents", name) for name in ("stories.jsonl.gz", "events.jsonl"))
+    events = saved(b"\n".join(msgspec.json.encode(replace(one, adapt=False)) for one in read_events(given)))
     init(cluster)
     service.worker("ingest", batch_size=97)
     service.worker("score", batch_size=41)

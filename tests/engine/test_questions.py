@@ -18,7 +18,7 @@ def story(number, overlap, **more):
 
 
 def overlap_of(question):
-    return int(question["story_id"].partition("-")[0])
+    return int(question["story_id"].replace("filler", "0").partition("-")[0])
 
 
 def graded(first, count=120, **more):

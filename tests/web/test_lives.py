@@ -43,7 +43,7 @@ def test_a_longer_embargo_on_the_same_text_holds_the_alert(desk, story, event, h
     until(lambda: datetime.now(UTC) > soon)
     assert heard() == []
     marked(desk, event, story(1)["id"], embargoed=FAR)
-    assert story(1)["id"] not in desk.http.get("/api/briefing", params={"event": event}).text
+    assert f'"{story(1)["id"]}"' not in desk.http.get("/api/briefing", params={"event": event}).text
 
 
 def test_an_embargo_that_is_lifted_lets_the_alert_go(desk, story, heard):
