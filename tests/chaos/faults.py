@@ -6,6 +6,7 @@ import signal
 import time
 from contextlib import closing
 from functools import partial
+from unittest.mock import patch
 
 import msgspec
 import pytest
@@ -167,7 +168,10 @@ def empty_redis(run):
     run.fleet.until(lambda: all(map(_has_stopped, run.fleet.members)), "all to stop")
     with pytest.raises(Emptied):
         initialise(run.cluster, run.partitions, None, False, lambda message: None)
-    run.wire.insist(lambda: initialise(run.cluster, run.partitions, None, True, lambda message: None))
+    store, reopen = run.cluster.store, run.cluster.store.open
+    # A full store evicts with its first new story, so the checker reads it before the workers may go on.
+    with patch.object(store, "open", lambda: (run.eras[-1].catch_up(store), reopen())):
+        run.wire.insist(lambda: initialise(run.cluster, run.partitions, None, True, lambda message: None))
     run.fleet.until(lambda: not any(map(_has_stopped, run.fleet.members)), "all to go on")
 
 
