@@ -24,6 +24,7 @@ from tdtstream.scoring.decisions import decide
 from tdtstream.stores.base import Store
 
 BATCH = 512
+_PARTS_A_WINDOW = 16
 
 
 class Outcome(NamedTuple):
@@ -108,17 +109,20 @@ class Pipeline:
         """The score and learn stages: the stories in parts, each with its scores.
 
         What an event learns from one story, or loses by its retraction, counts for the very next. So a part ends
-        where an event changes, and the stories after that are scored again. Parts stay short while events change often.
+        where an event changes, and that event scores the stories after it again. While events change often, fewer
+        stories are scored ahead.
         """
         done = 0
         while done < len(stories):
             window = self._withdrawals.until_first(stories[done : done + self._reach])
-            part, scores = next(self.score.scores(window, everything))
-            valid = self.learn.until_changed(part, scores)
-            if valid < len(part):
-                part, scores, self._reach = part[:valid], scores.where(scores.story < valid), 2 * valid
-            else:
-                self._reach = min(self._reach + valid // 2 + 1, BATCH)
-            self._withdrawals.note(part[-1])
-            done += valid
-            yield part, scores
+            (rest, scores), parts = next(self.score.scores(window, everything)), 0
+            while rest:
+                valid = self.learn.until_changed(rest, scores)
+                part, rest = rest[:valid], rest[valid:]
+                self._withdrawals.note(part[-1])
+                done, parts = done + valid, parts + 1
+                yield part, scores.where(scores.story < valid) if rest else scores
+                if rest:
+                    later = scores.where(scores.story >= valid)
+                    scores = self.score.again(rest, later._replace(story=later.story - valid), everything)
+            self._reach = min(max(self._reach * _PARTS_A_WINDOW // parts, 1), 2 * self._reach, BATCH)

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from functools import cached_property
 from weakref import WeakValueDictionary
 
+import numpy as np
 from msgspec.structs import replace
 
 from tdtstream.core import cuts, vectors
@@ -16,7 +18,7 @@ from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed
 from tdtstream.engine.backgrounds import load_background
 from tdtstream.engine.ingest import Ingest
-from tdtstream.scoring.base import Scorer, Scores
+from tdtstream.scoring.base import Scorer, Scores, concatenate
 from tdtstream.scoring.compiled.scorer import CompiledScorer
 from tdtstream.scoring.decisions import decide
 from tdtstream.scoring.model import Model, SharedBackground, anchor_of, build_model
@@ -60,8 +62,8 @@ class Score:
         story = Ingest(store, self.profile.analyser).weigh(Story("trial", "2000"))
         Score(store, self.profile, self._new_scorer).trial(story)
 
-    def refresh(self) -> None:
-        """Pick up the events that were added, changed or removed."""
+    def refresh(self) -> set[str]:
+        """Pick up the events that were added, changed or removed, and return their ids."""
         changes = self.store.changes(self._cursor, self._holds)
         gone = self.models.keys() - {d.id for d in changes.changed} if changes.complete else changes.removed
         for event_id in gone:
@@ -69,6 +71,7 @@ class Score:
         for definition in changes.changed:
             self._put(definition)
         self._cursor = changes.cursor
+        return {*gone, *(definition.id for definition in changes.changed)}
 
     def process(
         self, stories: Sequence[Weighed], everything: bool = False, now: datetime | None = None
@@ -97,6 +100,21 @@ class Score:
                 end += 1
             part, start = stories[start:end], end
             yield part, self._scorer.score(self._scorable(part), everything, share)
+
+    def again(self, part: Sequence[Weighed], scores: Scores, everything: bool) -> Scores:
+        """The scores of a part, with those of the events that have changed since worked out anew."""
+        changed = self.refresh()
+        for event_id in changed & self.models.keys():
+            self._few.put(self.models[event_id])
+        anew = self._few.score(self._scorable(part), everything)
+        for event_id in changed:
+            self._few.remove(event_id)
+        kept = scores.where(np.array([model.id not in changed for model in scores.models], bool))
+        return concatenate([kept, anew], len(self.profile.runs))
+
+    @cached_property
+    def _few(self) -> Scorer:
+        return self._new_scorer(self.profile)
 
     def model(self, definition: Definition, cut: int | None = None) -> Model:
         """The model of an event as it is now, or on the background at a `cut`. A draft is taken as registered now."""

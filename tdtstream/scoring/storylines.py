@@ -38,13 +38,13 @@ class Choice(NamedTuple):
 class StorylineRule(msgspec.Struct, frozen=True):
     """The fitted constants, with the formulas that use them."""
 
-    base: float = 0.27
-    rivalry: float = 1.2
-    youth: float = 1.1
-    length: float = 0.22
-    fading: float = 0.48
-    bulk: float = 0.22
-    bridging: float = 0.55
+    base: float = 0.33
+    rivalry: float = 1.08
+    youth: float = 1.26
+    length: float = 0.28
+    fading: float = 0.42
+    bulk: float = 0.23
+    bridging: float = 0.64
 
     def vote(self, cosine: float, seconds_apart: float) -> float:
         if seconds_apart <= _SAME_MOMENT_SECONDS:
