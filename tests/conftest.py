@@ -39,6 +39,8 @@ BROWSER_FIXTURES = {"browser", "chromium"}
 def pytest_itemcollected(item):
     if item.path.name in NETWORK:
         item.add_marker("network")
+    if item.path.name == "test_corpora.py" or "real" in item.name.split("_") or "timelines" in item.name:
+        item.add_marker("slow")  # it goes through a whole corpus
     if BROWSER_FIXTURES & {*getattr(item, "fixturenames", ())}:
         item.add_marker("browser")
 
