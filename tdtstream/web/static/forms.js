@@ -55,6 +55,8 @@ function previewAsFilled(form) {
     form.elements.article.closest("details").open = true;
     soon(0);
   }
+  // Someone may have typed or ticked before this script arrived.
+  if (all("input, textarea", form).some((field) => (field.type === "checkbox" ? field.checked !== field.defaultChecked : field.value !== field.defaultValue))) soon(0);
   keep();
 }
 all("form[data-refresh]").forEach(previewAsFilled);
