@@ -60,12 +60,17 @@ def _stored(store: Store, cut: int) -> Background | None:
 
 
 def load_background(store: Store, cut: int) -> Background:
-    """The background at a cut or, if it is gone for good, a near one."""
+    """The background at a cut or, if it is gone for good, a near one.
+
+    One that was thinned out is cut again only while all its stories are retained. The last few would be no background.
+    """
     if cut == 0:
         return Background(0)
-    if (background := _stored(store, cut) or cut_background(store, cut)).seqs:
+    if background := _stored(store, cut):
         return background
     stored = store.cuts()
-    return _stored(
-        store, cuts.nearest([at for at in stored if at >= cuts.SIZE] or stored, cut)
-    ) or Background(0)
+    whole = cut >= max(stored, default=0) or store.entries([max(cut - cuts.SIZE, 0) + 1])
+    if whole and (background := cut_background(store, cut)).seqs:
+        return background
+    near = cuts.nearest([at for at in stored if at >= cuts.SIZE] or stored, cut)
+    return _stored(store, near) or Background(0)

@@ -221,24 +221,34 @@ class Audit:
             stories = [
                 era.stories.get(seq) or Story(str(seq), status="canceled") for seq in range(1, last + 1)
             ]
-            ingest, score = Ingest(store, self._profile.analyser), Score(store, self._profile)
+            ingest, backgrounds = Ingest(store, self._profile.analyser), {}
             for start in range(0, last, 500):
                 for weighed in filter(None, ingest.process(stories[start : start + 500])):
                     if unexplained.get(weighed.seq) == weighed.vector:
                         del unexplained[weighed.seq]
+                backgrounds |= {cut: store.background(cut) for cut in store.cuts() if cut >= cuts.SIZE}
             n, df = store.frequencies(era.terms)
             if n != era.n or not np.array_equal(df, era.df):
                 self.note("counts wrong", [f"N is {era.n}, not {n}, and {(df != era.df).sum()} terms differ"])
             for life in self.lives:
                 found = scores[life.definition.id]
                 if found and life.definition.registered <= last:
-                    store.put_event(life.definition)
-                    for decision in score.process([vectors[seq] for seq in sorted(found)], True):
-                        if found[decision["seq"]] == _verdict(decision):
-                            del found[decision["seq"]]
-                    store.remove_event(life.definition.id)
+                    self._strike_off(found, life.definition, backgrounds, vectors)
         self.note("vectors wrong", list(unexplained))
         self.note("scores wrong", [(event, seq) for event, found in scores.items() for seq in found])
+
+    def _strike_off(self, found, event, backgrounds, vectors):
+        """Remove the scores that an era explains. If it has lost the event's background, any of its own may stand in."""
+        own = cuts.last_cut(event.registered)
+        for cut in [own] if own in backgrounds else backgrounds:
+            store = MemoryStore()
+            store.put_background(cut, backgrounds[cut], keep=())
+            store.put_event(event)
+            for decision in Score(store, self._profile).process(
+                [vectors[seq] for seq in sorted(found)], True
+            ):
+                if found[decision["seq"]] == _verdict(decision):
+                    del found[decision["seq"]]
 
     def _fixed_scores(self, last):
         """By event and seq. Timing may choose the background of an event that warms up or outlives its own."""

@@ -181,7 +181,7 @@ class Editor(User):
         )
         chosen = self.rng.choice(recent)
         example = Story(f"{name}-example", chosen.title[:80], chosen.text[-1_000:])
-        event = Event(id=name, examples=(example,), follow=passing)
+        event = Event(id=name, examples=(example,), follow=passing, adapt=passing)
         definition, repeated = self.insist(lambda: self.cluster.registry.add(event))
         self.lives.append(Life(definition, len(self._wire.offered), repeated, passing))
         self._wire.subjects = [

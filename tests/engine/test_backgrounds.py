@@ -70,3 +70,13 @@ def test_a_flood_of_one_story_leaves_a_background_of_distinct_ones(flood):
     Ingest(store, load_profile().analyser).process([*map(story_from, filler(2_000)), *same])
     seqs = load_background(store, 4_000).seqs
     assert (len(seqs), sum(seq > 2_000 for seq in seqs) <= 10) == (2_000, True)
+
+
+@pytest.mark.parametrize(("retained", "cut"), [(2 * cuts.SIZE, cuts.SIZE), (cuts.SIZE + 3, 2 * cuts.SIZE)])
+def test_a_thinned_background_is_cut_again_only_if_all_its_stories_are_retained(retained, cut):
+    stories = [Story(str(i), f"w{i}") for i in range(2 * cuts.SIZE)]
+    store = MemoryStore(Limits(recent_stories=retained))
+    Ingest(store, Analyser()).process(stories)
+    store.put_background(2 * cuts.SIZE, store.background(2 * cuts.SIZE), keep=())
+    background = load_background(store, cuts.SIZE)
+    assert (background.cut, len(background.seqs)) == (cut, cuts.SIZE)
