@@ -45,8 +45,12 @@ def warming(registered: int, seq: int) -> bool:
 
 def cut_for(registered: int, seq: int) -> int:
     """The background of an event once the stream has reached a seq."""
-    seq = max(registered, seq)
-    return last_cut(seq) if warming(registered, seq) else nearest(kept(last_cut(seq)), registered)
+    return _between_cuts(last_cut(registered), last_cut(max(registered, seq)))
+
+
+@lru_cache(maxsize=1_024)
+def _between_cuts(own: int, latest: int) -> int:
+    return latest if warming(own, latest) else nearest(kept(latest), own)
 
 
 def nearest(cuts: Sequence[int], seq: int) -> int:

@@ -57,7 +57,7 @@ class Definition(msgspec.Struct, frozen=True, kw_only=True):
     edited: int | None = None
     """See `last_edit`. None if that is this very version."""
     prominence: int = 0
-    """By how many steps its recent matches have lowered its threshold. See `scoring.prominence`."""
+    """By how many steps its recent matches have lowered its threshold; -1 raises it. See `scoring.prominence`."""
     format: int = FORMAT
 
     @property

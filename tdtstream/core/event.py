@@ -31,7 +31,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     exclude_sources: Labels = ()
     follow: Annotated[bool, msgspec.Meta(description="Learn from confident live matches")] = False
     adapt: Annotated[
-        bool, msgspec.Meta(description="Lower the threshold while the event fills much of the wire")
+        bool, msgspec.Meta(description="Let its own matches move the threshold: down if many, up if narrow")
     ] = True
     paused: bool = False
     expires: Annotated[datetime, msgspec.Meta(tz=True)] | None = None

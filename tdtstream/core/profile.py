@@ -38,12 +38,20 @@ class Level(_Section, frozen=True):
 
 
 class Negatives(_Section, frozen=True):
+    """See `scoring.suspects`."""
+
+    likeness: Annotated[float, msgspec.Meta(gt=0, le=10)] | None = None
+    """A background story is no negative if its mean cosine to the examples is this share of their cohesion."""
+    few: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 8
+    """Where more stories than this come near that, less will do."""
     resemblance: Annotated[float, msgspec.Meta(gt=0, le=1)] | None = None
     """Background stories at least this close to the examples' centroid are no negatives."""
     before_examples: bool = False
     """An event takes its negatives from before its examples, if they came over the wire."""
     tail: Annotated[int, msgspec.Meta(ge=0, le=100)] = 0
     """Where many resemble the examples, the event has fainter stories too: so many more go for each."""
+    reweigh: bool = True
+    """While an event warms up, its examples are weighed again by the counts of its background."""
 
 
 class Drift(_Section, frozen=True):
@@ -55,13 +63,18 @@ class Drift(_Section, frozen=True):
 class Prominence(_Section, frozen=True):
     """See `scoring.prominence`."""
 
-    half_life: Annotated[int, msgspec.Meta(ge=1, le=1_000_000)] = 200
+    half_life: Annotated[int, msgspec.Meta(ge=1, le=1_000_000)] = 100
     """In stories of the wire."""
-    matches: Annotated[float, msgspec.Meta(ge=1, le=1e9)] = 8
-    """With more recent matches than this, an event takes its first step."""
-    step: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.24
+    matches: Annotated[float, msgspec.Meta(ge=1, le=1e9)] = 2
+    """Each doubling of the recent matches past this many is a step."""
+    narrowing: Annotated[float, msgspec.Meta(ge=0, le=100)] = 3.5
+    usual: Annotated[float, msgspec.Meta(ge=0, le=100)] = 0.6
+    """The mean logarithm of a match's score, for an event of usual breadth."""
+    wait: Annotated[int, msgspec.Meta(ge=1, le=1_000_000)] = 12
+    """An event takes no step before it has had so many matches."""
+    step: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.3
     """The share of its threshold that each step takes off."""
-    steps: Annotated[int, msgspec.Meta(ge=1, le=20)] = 4
+    steps: Annotated[int, msgspec.Meta(ge=1, le=20)] = 5
 
 
 class Profile(_Section, frozen=True, kw_only=True):

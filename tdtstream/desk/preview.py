@@ -43,7 +43,8 @@ def preview(desk: Desk, draft: Definition, since: datetime | None = None) -> Pre
     """With `since`, the stories and matches are those from then on, which a backfill from then would file."""
     stories, thresholds = desk.recent.outlines(), desk.rescorer.thresholds(draft)
     model, settings = desk.rescorer.model(draft), draft.settings
-    hits = desk.rescorer.candidates(draft, partial(desk.recent.hits, desk.rescorer), min(thresholds.values()))
+    find = partial(desk.recent.hits, desk.rescorer, draft)
+    hits = desk.rescorer.candidates(draft, find, min(thresholds.values()))
     worded = desk.recent.whole([hit.story for hit in hits]) if settings.require or settings.exclude else []
     whole = {story.seq: story for story in worded}
     hits = [

@@ -49,7 +49,7 @@ def past_matches(
 ) -> list[Decision]:
     """The YES among the `wanted` stories, each at the threshold that the event would have had when it came."""
     threshold, by_steps = rescorer.threshold(event), defaultdict[int, list[Weighed]](list)
-    hits = rescorer.candidates(event, lambda each, floor: rescorer.hits(each, outlines, floor), threshold)
+    hits = rescorer.candidates(event, lambda floor: rescorer.hits(event, outlines, floor), threshold)
     for hit, steps in rescorer.matching(event, hits, threshold):
         if wanted(hit.story):
             by_steps[steps].append(hit.story)

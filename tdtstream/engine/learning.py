@@ -1,12 +1,12 @@
 """The learn stage: what an event takes from its own matches.
 
-Its prominence follows how many it has had lately. If it is set to `follow`, it takes confident ones as examples.
+Its prominence follows their number and their scores. If it is set to `follow`, it takes confident ones as examples.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import groupby
+from operator import itemgetter
 
 import msgspec
 import numpy as np
@@ -16,11 +16,11 @@ from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition, Example
 from tdtstream.core.errors import Conflict, NotFound
 from tdtstream.core.formats import unpack
+from tdtstream.core.profile import Profile, Prominence
 from tdtstream.core.vectors import Weighed
 from tdtstream.engine.entries import vector_of
 from tdtstream.engine.registry import Registry
 from tdtstream.scoring.base import Scores
-from tdtstream.scoring.decisions import decide
 from tdtstream.scoring.model import Model
 from tdtstream.scoring.prominence import FORGOTTEN, RecentMatches
 from tdtstream.scoring.rules import Rules
@@ -46,65 +46,58 @@ class Learn:
         self._changed: set[str] | None = None
         self._swept = 0
 
-    def until_changed(self, stories: Sequence[Weighed], scores: Scores) -> int:
-        """Learn from each story in turn, and stop after one that changes an event. Return how many were taken."""
-        following = np.array([model.settings.follow for model in scores.models], bool)
-        to_follow = defaultdict[int, list[Decision]](list)
-        for decision in (
-            decide(self._profile, stories, scores.where(following), False, None) if following.any() else ()
-        ):
-            to_follow[decision["seq"]].append(decision)
+    def until_changed(self, stories: Sequence[Weighed], scores: Scores) -> dict[str, int]:
+        """Let each event learn from its matches in turn, until one changes it. Return that story's row, by event."""
+        self._forget_idle(stories[0].seq)
         reached = np.flatnonzero(scores.score >= scores.threshold)
         reached = reached[np.argsort(scores.story[reached], kind="stable")]
-        pairs = zip(
-            scores.story[reached].tolist(), reached.tolist(), scores.score[reached].tolist(), strict=True
-        )
-        for row, own in groupby(pairs, key=lambda pair: pair[0]):
-            changed = self._count(stories[row], ((scores.models[pair], score) for _, pair, score in own))
-            for decision in to_follow[stories[row].seq]:
-                with suppress(Conflict):
-                    changed |= follow(self._registry, decision)
-            if changed:
-                return int(row) + 1
-        return len(stories)
+        models = map(scores.models.__getitem__, reached.tolist())
+        pairs = zip(scores.story[reached].tolist(), models, scores.score[reached].tolist(), strict=True)
+        changed: dict[str, int] = {}
+        for row, own in groupby(pairs, key=itemgetter(0)):
+            story = stories[row]
+            if story.kind != "live" or story.copy_of:
+                continue
+            rules = Rules(self._analyser, story)
+            for _, model, score in own:
+                is_match = model.id not in changed and rules.is_due(model) and not rules.objection(model)
+                if is_match and self._learn(model, story, score):
+                    changed[model.id] = row
+        return changed
+
+    def _learn(self, model: Model, story: Weighed, score: float) -> bool:
+        """Return whether the event changed."""
+        changed, rule, settings = False, self._rule, model.settings
+        if rule and settings.adapt:
+            steps = self._note(rule, model.id, story.seq, score).steps(rule, model.prominence)
+            changed = steps != model.prominence and self._settle(model.id)
+        if settings.follow and _is_confident(self._profile, score, model.bar.threshold):
+            with suppress(Conflict):
+                changed |= _take_as_example(self._registry, model.id, story.story.id, story.seq)
+        return changed
 
     def weigh_prominence(self, decisions: Iterable[Decision]) -> None:
         """For a worker, which has decisions and no scores, and changes each event once for a batch."""
-        matched = set()
-        for each in decisions if self._rule else ():
-            if (
-                each["event_id"]
-                and each["decision"] == "YES"
-                and each["kind"] == "live"
-                and not each["copy_of"]
-            ):
-                self._note(each["event_id"], each["seq"], each["score"] or 0.0)
-                matched.add(each["event_id"])
-        for event_id in sorted(matched):
+        matches = [one for one in decisions if _teaches(one)]
+        if not self._rule or not matches:
+            return
+        self._forget_idle(min(match["seq"] for match in matches))
+        event_ids = [str(match["event_id"]) for match in matches]
+        for event_id, match in zip(event_ids, matches, strict=True):
+            self._note(self._rule, event_id, match["seq"], match["score"] or 0.0)
+        for event_id in sorted(set(event_ids)):
             self._settle(event_id)
 
-    def _count(self, story: Weighed, reached: Iterable[tuple[Model, float]]) -> bool:
-        """Return whether an event changed."""
-        if self._rule is None or story.kind != "live" or story.copy_of:
-            return False
-        changed, rules = False, Rules(self._analyser, story)
-        for model, score in reached:
-            if model.settings.adapt and rules.is_due(model) and not rules.objection(model):
-                recent = self._note(model.id, story.seq, score)
-                if recent.steps(self._rule, model.prominence) != model.prominence:
-                    with suppress(Conflict):
-                        changed |= self._settle(model.id)
-        return changed
-
-    def _note(self, event_id: str, seq: int, score: float) -> RecentMatches:
-        assert self._rule
-        if seq > self._swept + (span := FORGOTTEN * self._rule.half_life):
+    def _forget_idle(self, seq: int) -> None:
+        if self._rule and seq > self._swept + (span := FORGOTTEN * self._rule.half_life):
             self._swept = seq
             for idle in [name for name, recent in self._recent.items() if recent.seq < seq - span]:
                 del self._recent[idle]
                 self._mark(idle)
-        counts = score >= self._profile.threshold.base
-        recent = self._recent[event_id] = self._recent.get(event_id, _NONE).after(self._rule, seq, counts)
+
+    def _note(self, rule: Prominence, event_id: str, seq: int, score: float) -> RecentMatches:
+        multiple = score / self._profile.threshold.base
+        recent = self._recent[event_id] = self._recent.get(event_id, _NONE).after(rule, seq, multiple)
         self._mark(event_id)
         return recent
 
@@ -113,7 +106,7 @@ class Learn:
             self._changed.add(event_id)
 
     def _settle(self, event_id: str) -> bool:
-        """Return whether the event is still there."""
+        """Store the event's prominence. Return False if it is gone, or keeps changing; its next match tries again."""
         rule, recent = self._rule, self._recent.get(event_id, _NONE)
 
         def adapt(old: Definition) -> Definition:
@@ -122,7 +115,7 @@ class Learn:
 
         try:
             self._registry.change(event_id, adapt)
-        except NotFound:
+        except (NotFound, Conflict):
             return False
         return True
 
@@ -143,23 +136,33 @@ class Learn:
 
 
 def follow(registry: Registry, decision: Decision) -> bool:
-    """Let an event take a decision's story as an example. Return whether it changed.
-
-    The event keeps its latest matches by seq, so a decision that comes twice teaches nothing twice.
-    """
+    """Let an event take a decision's story as an example. Return whether it changed."""
     event_id, score, threshold = decision["event_id"], decision["score"], decision["threshold"]
-    if event_id is None or score is None or threshold is None or decision["decision"] != "YES":
+    if event_id is None or score is None or threshold is None or not _teaches(decision):
         return False
-    drift = registry.profile.drift
-    if decision["kind"] != "live" or decision["copy_of"] or score < threshold + drift.margin:
-        return False
+    return _is_confident(registry.profile, score, threshold) and _take_as_example(
+        registry, event_id, decision["story_id"], decision["seq"]
+    )
+
+
+def _teaches(decision: Decision) -> bool:
+    is_match = decision["decision"] == "YES" and decision["event_id"] is not None
+    return is_match and decision["kind"] == "live" and not decision["copy_of"]
+
+
+def _is_confident(profile: Profile, score: float, threshold: float) -> bool:
+    return score >= threshold + profile.drift.margin
+
+
+def _take_as_example(registry: Registry, event_id: str, story_id: str, seq: int) -> bool:
+    """The event keeps its latest matches by seq, so a decision that comes twice teaches nothing twice."""
     before = registry.store.event(event_id)
     if before is None or not before.settings.follow:
         return False
-    entry = next(iter(registry.store.entries([decision["seq"]])), None)
-    if entry is None or entry.arrival.story.id != decision["story_id"]:
+    entry = next(iter(registry.store.entries([seq])), None)
+    if entry is None or entry.arrival.story.id != story_id:
         return False
-    match = Example(entry.arrival.story, vector_of(entry), entry.seq)
+    match, drift = Example(entry.arrival.story, vector_of(entry), entry.seq), registry.profile.drift
 
     def teach(old: Definition) -> Definition:
         if any(example.story.id == match.story.id for example in (*old.positives, *old.negatives)):

@@ -19,12 +19,12 @@ from tdtstream.engine.registry import Registry
 from tdtstream.engine.score import Score
 from tdtstream.engine.stateful import Stateful
 from tdtstream.engine.withdrawals import Withdrawals
-from tdtstream.scoring.base import Scores
+from tdtstream.scoring.base import Scores, concatenate
 from tdtstream.scoring.decisions import decide
 from tdtstream.stores.base import Store
 
 BATCH = 512
-_PARTS_A_WINDOW = 16
+_ROUNDS_A_PART = 16
 
 
 class Outcome(NamedTuple):
@@ -108,21 +108,25 @@ class Pipeline:
     ) -> Iterator[tuple[Sequence[Weighed], Scores]]:
         """The score and learn stages: the stories in parts, each with its scores.
 
-        What an event learns from one story, or loses by its retraction, counts for the very next. So a part ends
-        where an event changes, and that event scores the stories after it again. While events change often, fewer
-        stories are scored ahead.
+        While events change often, fewer stories are scored ahead.
         """
         done = 0
         while done < len(stories):
             window = self._withdrawals.until_first(stories[done : done + self._reach])
-            (rest, scores), parts = next(self.score.scores(window, everything)), 0
-            while rest:
-                valid = self.learn.until_changed(rest, scores)
-                part, rest = rest[:valid], rest[valid:]
-                self._withdrawals.note(part[-1])
-                done, parts = done + valid, parts + 1
-                yield part, scores.where(scores.story < valid) if rest else scores
-                if rest:
-                    later = scores.where(scores.story >= valid)
-                    scores = self.score.again(rest, later._replace(story=later.story - valid), everything)
-            self._reach = min(max(self._reach * _PARTS_A_WINDOW // parts, 1), 2 * self._reach, BATCH)
+            part, scores = next(self.score.scores(window, everything))
+            rounds = list(self._learn_from(part, scores, everything))
+            self._withdrawals.note(part[-1])
+            yield part, concatenate(rounds, len(self.profile.runs)) if rounds[1:] else scores
+            done += len(part)
+            self._reach = min(max(self._reach * _ROUNDS_A_PART // len(rounds), 1), 2 * self._reach, BATCH)
+
+    def _learn_from(self, part: Sequence[Weighed], scores: Scores, everything: bool) -> Iterator[Scores]:
+        """The scores that stand, round by round.
+
+        What an event learns from one story counts for the very next. So a round takes each event as far as its
+        first change, and the events that changed score the stories after it again, for the next round.
+        """
+        while changed := self.learn.until_changed(part, scores):
+            yield scores.where(scores.story <= scores.for_each_pair(changed, len(part)))
+            scores = self.score.again(part, changed, everything)
+        yield scores

@@ -36,6 +36,7 @@ LOOK_BACK = 20_000
 
 _NEAR = 0.5
 """A story that scores less than this share of the threshold is never asked about."""
+_STILL_NEAR = 0.6
 _CANDIDATES = 200
 _WIDEST_MARGIN = 3.0
 
@@ -59,6 +60,8 @@ class _Candidates:
     seq: int = 0
     version: int = 0
     hits: list[Hit] = field(default_factory=list)
+    threshold: float = 0.0
+    """The highest at which any were gathered. Far below it, the nearest stories are not among them."""
 
 
 class Questions:
@@ -79,6 +82,8 @@ class Questions:
             return []
         with self._lock:
             hits = self._caught_up(event, threshold)
+        since = _worth_asking_since(event)
+        hits = [hit for hit in hits if hit.story.seq > since]
         bits = breadth.information(
             self._rule, event.verdicts, self._margins(event, [hit.score for hit in hits])
         )
@@ -118,6 +123,8 @@ class Questions:
         kept = self._candidates.get(event.id, _Candidates())
         if kept.version > event.version or kept.seq < (event.registered or 0):
             kept = _Candidates()  # it may be another event under the same id
+        if threshold < _STILL_NEAR * kept.threshold:
+            kept = _Candidates()
         stories, hits = self._after(kept.seq), kept.hits
         seq = stories[-1].seq if stories else kept.seq
         if kept.version != event.version:
@@ -127,7 +134,9 @@ class Questions:
         held = {example.story.id for example in event.stories}
         hits = [hit for hit in hits if hit.story.story.id not in held and not hit.story.copy_of]
         hits.sort(key=lambda hit: abs(math.log(hit.score / threshold)))
-        self._candidates[event.id] = _Candidates(seq, event.version, hits[:_CANDIDATES])
+        self._candidates[event.id] = _Candidates(
+            seq, event.version, hits[:_CANDIDATES], max(threshold, kept.threshold)
+        )
         return hits[:_CANDIDATES]
 
     def _after(self, seq: int) -> Sequence[Weighed]:
@@ -147,6 +156,16 @@ class Questions:
                 current = story.seq == hit.story.seq and not _is_embargoed(story)
                 if current and not any(Rules(self._analyser, story).by_settings(event.settings)):
                     yield _question(event, story.story, hit.score, threshold_of(self._profile, event))
+
+
+def _worth_asking_since(event: Definition) -> int:
+    """A seq. Once most answers on the stories before the first example are No, the event had not begun by then.
+
+    More of them would only raise the threshold, and say nothing of how broad the event is now that it has.
+    """
+    first = min(example.seq for example in event.examples)
+    earlier = [verdict.yes for verdict in event.verdicts if verdict.example.seq < first]
+    return first if 2 * sum(earlier) < len(earlier) else 0
 
 
 def _question(event: Definition, story: Story, score: float, threshold: float) -> Question:

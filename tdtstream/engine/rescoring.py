@@ -63,7 +63,7 @@ class Rescorer:
             return self._kept[-1]
 
     def thresholds(self, event: Definition) -> dict[int, float]:
-        """The event's threshold at each sensitivity, before its prominence lowers it."""
+        """The event's threshold at each sensitivity, before its prominence moves it."""
         return {
             step: threshold_of(self._profile, replace(event, prominence=0), step) for step in SENSITIVITIES
         }
@@ -73,13 +73,13 @@ class Rescorer:
         return threshold_of(self._profile, replace(event, prominence=0))
 
     def candidates(
-        self, event: Definition, find: Callable[[Definition, float], list[Hit]], threshold: float
+        self, event: Definition, find: Callable[[float], list[Hit]], threshold: float
     ) -> list[Hit]:
         """All that could be `matching` at a threshold or a higher one. `find` gives the hits above a floor."""
-        hits = find(replace(event, prominence=0), threshold)
+        hits = find(threshold)
         steps = max((steps for _, steps in self.matching(event, hits, threshold)), default=0)
         floor = threshold * prominence.easing(self._profile.prominence, steps)
-        return find(replace(event, prominence=steps), floor) if steps else hits
+        return find(floor) if steps > 0 else hits
 
     def matching(self, event: Definition, hits: Sequence[Hit], threshold: float) -> list[tuple[Hit, int]]:
         """The hits, given in order, that would have matched live, each with the event's prominence then."""

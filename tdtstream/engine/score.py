@@ -1,11 +1,10 @@
 """The score stage: decide each vector against every live event."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from weakref import WeakValueDictionary
 
-import numpy as np
 from msgspec.structs import replace
 
 from tdtstream.core import cuts, vectors
@@ -18,10 +17,10 @@ from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed
 from tdtstream.engine.backgrounds import load_background
 from tdtstream.engine.ingest import Ingest
-from tdtstream.scoring.base import Scorer, Scores, concatenate
+from tdtstream.scoring.base import Scorer, Scores
 from tdtstream.scoring.compiled.scorer import CompiledScorer
 from tdtstream.scoring.decisions import decide
-from tdtstream.scoring.model import Model, SharedBackground, anchor_of, build_model
+from tdtstream.scoring.model import Model, SharedBackground, anchor_of, build_model, with_prominence
 from tdtstream.stores.base import Store
 from tdtstream.stores.memory import MemoryStore
 
@@ -62,16 +61,16 @@ class Score:
         story = Ingest(store, self.profile.analyser).weigh(Story("trial", "2000"))
         Score(store, self.profile, self._new_scorer).trial(story)
 
-    def refresh(self) -> set[str]:
-        """Pick up the events that were added, changed or removed, and return their ids."""
+    def refresh(self) -> None:
+        """Pick up the events that were added, changed or removed."""
         changes = self.store.changes(self._cursor, self._holds)
         gone = self.models.keys() - {d.id for d in changes.changed} if changes.complete else changes.removed
         for event_id in gone:
             self._drop(event_id)
         for definition in changes.changed:
-            self._put(definition)
+            known = self.models.get(definition.id)
+            self._put(definition, known and with_prominence(known, definition, self.profile))
         self._cursor = changes.cursor
-        return {*gone, *(definition.id for definition in changes.changed)}
 
     def process(
         self, stories: Sequence[Weighed], everything: bool = False, now: datetime | None = None
@@ -101,16 +100,17 @@ class Score:
             part, start = stories[start:end], end
             yield part, self._scorer.score(self._scorable(part), everything, share)
 
-    def again(self, part: Sequence[Weighed], scores: Scores, everything: bool) -> Scores:
-        """The scores of a part, with those of the events that have changed since worked out anew."""
-        changed = self.refresh()
-        for event_id in changed & self.models.keys():
+    def again(self, part: Sequence[Weighed], changed: Mapping[str, int], everything: bool) -> Scores:
+        """The scores of the events that have changed, each for the stories of a part after the row given for it."""
+        self.refresh()
+        for event_id in changed.keys() & self.models.keys():
             self._few.put(self.models[event_id])
-        anew = self._few.score(self._scorable(part), everything)
+        start = min(changed.values()) + 1
+        scores = self._few.score(self._scorable(part[start:]), everything)
         for event_id in changed:
             self._few.remove(event_id)
-        kept = scores.where(np.array([model.id not in changed for model in scores.models], bool))
-        return concatenate([kept, anew], len(self.profile.runs))
+        scores = scores._replace(story=scores.story + start)
+        return scores.where(scores.story > scores.for_each_pair(changed, len(part)))
 
     @cached_property
     def _few(self) -> Scorer:
@@ -173,11 +173,11 @@ class Score:
             if moves and (definition := self.store.event(model.id)):
                 self._put(definition)
 
-    def _put(self, definition: Definition) -> None:
+    def _put(self, definition: Definition, model: Model | None = None) -> None:
         if definition.idle:
             self._drop(definition.id)
         else:
-            model = self.models[definition.id] = self._build(definition, self._horizon)
+            model = self.models[definition.id] = model or self._build(definition, self._horizon)
             self._scorer.put(model)
 
     def _drop(self, event_id: str) -> None:

@@ -23,16 +23,26 @@ class Withdrawals:
         self._withdrawn: set[str] = set()
 
     def until_first(self, stories: Sequence[Weighed]) -> Sequence[Weighed]:
-        """The stories up to and including the first that withdraws an example or brings one back."""
-        later_versions = [(at, each) for at, each in enumerate(stories) if each.kind != "live"]
-        if later_versions:
+        """The stories up to and including the first that may withdraw an example or bring one back.
+
+        Any earlier one of them may have been learned by the time that it is retracted.
+        """
+        if any(each.kind != "live" for each in stories):
             self._catch_up()
-        return next((stories[: at + 1] for at, each in later_versions if self._matters(each)), stories)
+        earlier: set[str] = set()
+        for at, each in enumerate(stories):
+            if each.kind == "live":
+                earlier.add(each.story.id)
+            elif self._matters(each) or (each.story.withdrawn and each.story.id in earlier):
+                return stories[: at + 1]
+        return stories
 
     def note(self, weighed: Weighed) -> None:
         """Take in a story that `until_first` has seen."""
-        if weighed.kind != "live" and self._matters(weighed):
-            self._mark(weighed.story.id, weighed.story.withdrawn)
+        if weighed.kind != "live":
+            self._catch_up()
+            if self._matters(weighed):
+                self._mark(weighed.story.id, weighed.story.withdrawn)
 
     def sync(self, retracted: Iterable[str]) -> None:
         """For a worker that sees retractions in no certain order, and no reinstatement: the store has the last word."""

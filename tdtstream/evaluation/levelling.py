@@ -71,9 +71,10 @@ class _Sample:
         for first, start, end in zip(self.first_thresholds, starts, starts[1:], strict=False):
             near = start + np.flatnonzero(scores[start:end] >= first * prominence.easing(rule, rule.steps))
             stories = zip(self.stories[near].tolist(), scores[near].tolist(), repeat(False))
-            steps = np.array([0, *(steps for steps, _ in prominence.in_hindsight(profile, first, stories))])
+            taken = prominence.in_hindsight(profile, first, stories)
+            easings = [1.0, *(prominence.easing(rule, steps) for steps, _ in taken)]
             latest = near.searchsorted(np.arange(start, end), side="right")
-            self.thresholds[start:end] = first * (1 - rule.step) ** steps[latest]
+            self.thresholds[start:end] = first * np.array(easings)[latest]
 
     def relative_loss(self, profile: Profile, objective: Objective) -> float:
         yes = expit(np.log(np.maximum(self.scores(profile) / self.thresholds, 1e-9)) / SOFTNESS)

@@ -1,6 +1,6 @@
 """What a scorer must do."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -26,6 +26,9 @@ class Scores(NamedTuple):
     """The terms that add most to the cosine with the examples' centroid, best first, padded with 0."""
     factors: Floats
     """What the pair's level is made of: `threshold.FACTORS`."""
+
+    def for_each_pair(self, by_event: Mapping[str, int], default: int) -> Indices:
+        return np.array([by_event.get(model.id, default) for model in self.models], np.intp)
 
     def where(self, keep: NDArray[np.bool_]) -> "Scores":
         rows = np.flatnonzero(keep)

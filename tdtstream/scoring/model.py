@@ -1,9 +1,13 @@
 """An event's model: the few kilobytes that scoring needs of it."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
+import xxhash
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from tdtstream.core import cuts
@@ -14,15 +18,11 @@ from tdtstream.core.event import Settings
 from tdtstream.core.profile import Profile
 from tdtstream.core.runs import Rocchio
 from tdtstream.core.vectors import Vector, stack
-from tdtstream.scoring import formulas, matrix, prominence, threshold
+from tdtstream.scoring import formulas, matrix, suspects, threshold
 from tdtstream.scoring.formulas import Floats
 from tdtstream.scoring.matrix import Matrix
 from tdtstream.text.analyser import Analyser
 from tdtstream.text.weighting import ltc
-
-_LOOK_ALIKES = 3
-"""Up to three close stories in a background are taken for chance. More mean that the event itself is in it."""
-_UNRELATED = 0.02
 
 
 class SharedBackground(Matrix):
@@ -68,6 +68,8 @@ class Model:
     anchor: int
     """See `anchor_of`."""
     prominence: int
+    basis: int
+    """A digest of all in its definition that a change of prominence leaves alone."""
 
     @property
     def registered(self) -> int:
@@ -94,11 +96,10 @@ def build_model(
             f"but the profile has {profile.analyser.name}"
         )
     anchor = anchor_of(definition, profile)
+    reweigh = profile.negatives.reweigh and anchor < background.cut <= cuts.SIZE
 
     def vector(example: Example) -> Vector:
-        return (
-            _warmed(example, background, profile) if anchor < background.cut <= cuts.SIZE else example.vector
-        )
+        return _warmed(example, background, profile) if reweigh else example.vector
 
     examples = [vector(example) for example in definition.positives]
     among, across = matrix.cosines(examples, examples), background.cosines(examples)
@@ -106,9 +107,7 @@ def build_model(
 
     cosines = closeness * formulas.inverse(among.mean() ** 0.5)
     ignored = background.holds([example.seq for example in definition.positives])
-    ignored |= _suspects(profile, definition, np.where(ignored, 0.0, cosines))
-    if profile.negatives.resemblance and cuts.EARLY[0] <= anchor < background.cut <= cuts.SIZE:
-        ignored |= background.seqs > anchor
+    ignored |= _suspects(profile, definition, background, among, np.where(ignored, 0.0, closeness))
     ignored |= background.holds(not_negatives)
     negatives = np.flatnonzero(~ignored)
 
@@ -140,25 +139,35 @@ def build_model(
         bar=threshold.bar(profile, definition, among, cosines[negatives], len(background)),
         anchor=anchor,
         prominence=definition.prominence,
+        basis=_basis(definition),
     )
 
 
-def _suspects(profile: Profile, event: Definition, cosines: Floats) -> NDArray[np.bool_]:
-    """Which stories of the background are likely to be on the event, from their cosines to its centroid.
+def with_prominence(model: Model, definition: Definition, profile: Profile) -> Model | None:
+    """The model of a later version, at little cost, if that differs only in its prominence."""
+    if model.basis != _basis(definition):
+        return None
+    bar = model.bar._replace(threshold=threshold.threshold_of(profile, definition))
+    return dataclasses.replace(model, version=definition.version, prominence=definition.prominence, bar=bar)
 
-    An event that is prominent, in the background or since, has many faint stories, so less resemblance will do.
-    """
-    rule, suspects = profile.negatives, np.zeros(len(cosines), bool)
-    if (resemblance := rule.resemblance) is None:
-        return suspects
-    if profile.prominence:
-        near = int((cosines >= resemblance * prominence.easing(profile.prominence, 1)).sum())
-        steps = max(event.prominence, prominence.steps_for(profile.prominence, near / 2))
-        resemblance *= prominence.easing(profile.prominence, steps)
-    if alike := int((cosines >= resemblance).sum()):
-        closest = formulas.query_zone(cosines, alike + rule.tail * max(alike - _LOOK_ALIKES, 0))
-        suspects[closest] = cosines[closest] > _UNRELATED
-    return suspects
+
+def _basis(definition: Definition) -> int:
+    lasting = replace(definition, version=0, edited=None, prominence=0)
+    return xxhash.xxh3_64_intdigest(msgspec.msgpack.encode(lasting))
+
+
+def _suspects(
+    profile: Profile, definition: Definition, background: SharedBackground, among: Floats, closeness: Floats
+) -> NDArray[np.bool_]:
+    """An event that began on an empty system has only later stories for a background, and may fill a small one."""
+    rule, anchor = profile.negatives, anchor_of(definition, profile)
+    began_empty = anchor < cuts.EARLY[0]
+    filled = min(len(background) / cuts.SIZE, 1) if began_empty else 1
+    found = suspects.by_likeness(rule, closeness, threshold.cohesion(definition, among), filled)
+    found |= suspects.by_resemblance(rule, closeness * formulas.inverse(among.mean() ** 0.5))
+    if (rule.likeness or rule.resemblance) and not began_empty and anchor < background.cut <= cuts.SIZE:
+        found |= background.seqs > anchor
+    return found
 
 
 def _warmed(example: Example, background: SharedBackground, profile: Profile) -> Vector:

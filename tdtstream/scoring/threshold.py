@@ -57,15 +57,13 @@ def bar(profile: Profile, definition: Definition, among: Floats, closeness: Floa
     Stories that an event has learned by itself are left out of its cohesion and its day. Otherwise each match
     would lower the level for the next, and the event would drift.
     """
-    own, vouched = len(definition.standing), len(definition.positives) - len(definition.learned)
+    vouched = len(definition.positives) - len(definition.learned)
     dates = [one.story.published for one in definition.positives[:vouched] if one.story.published]
     return Bar(
         threshold=threshold_of(profile, definition),
         crowding=float(crowding(closeness[None])[0]),
         youth=1 / (1 + min(size, cuts.SIZE) / cuts.EARLY[0]),
-        # Stories judged YES were shown to the user because they resemble the examples, so counting them would
-        # overstate how alike the event's stories are. They count only when they lower the cohesion.
-        cohesion=min(_cohesion(among[:own, :own]), _cohesion(among[:vouched, :vouched])),
+        cohesion=cohesion(definition, among),
         day=_day(max(dates, key=_day, default=None)),
         registered=definition.registered or 0,
     )
@@ -90,8 +88,18 @@ def crowding(neg: Floats) -> Floats:
     return total / NEIGHBOURS
 
 
+def cohesion(definition: Definition, among: Floats) -> float:
+    """How alike the event's stories are, from the cosines among its positives.
+
+    Stories judged YES were shown to the user because they resemble the examples, so counting them would overstate
+    it. They count only when they lower it.
+    """
+    own, vouched = len(definition.standing), len(definition.positives) - len(definition.learned)
+    return min(_cohesion(among[:size, :size]) for size in {own, vouched})
+
+
 def _cohesion(among: Floats) -> float:
-    """How alike the event's stories are. Copies say nothing of that, and nor does a lone example."""
+    """Copies say nothing of it, and nor does a lone example."""
     distinct = among[(among < _COPY) & ~np.eye(len(among), dtype=bool)]
     return _LEAST_COHESION + (float(distinct.mean()) if len(distinct) else _LONE_EXAMPLE)
 

@@ -238,7 +238,7 @@ class Audit:
         self.note("scores wrong", [(event, seq) for event, found in scores.items() for seq in found])
 
     def _strike_off(self, found, event, backgrounds, vectors):
-        """Remove the scores that an era explains. If it has lost the event's background, any of its own may stand in."""
+        """Remove the scores that an era explains. If it has lost the event's background, any other may stand in."""
         own = cuts.last_cut(event.registered)
         for cut in [own] if own in backgrounds else backgrounds:
             store = MemoryStore()

@@ -50,7 +50,11 @@ def timelines():
 
 
 def essence(decisions):
-    return sorted((each["event_id"], each["story_id"], round(each["score"], 4)) for each in decisions)
+    return sorted(
+        (each["event_id"], each["story_id"], round(each["score"], 4))
+        for each in decisions
+        if each["event_id"]
+    )
 
 
 def tracked(stories, events, batch_size):
@@ -101,3 +105,13 @@ def test_tracker_track_evaluate_and_serve_decide_alike(wire, batch_sizes, tmp_pa
     assert evaluated(stories, labels, events) == [(event_id, story_id) for event_id, story_id, _ in expected]
     for size in batch_sizes:
         assert served(stories, events, size, tmp_path / f"{size}.db") == expected
+
+
+def test_a_learned_story_that_is_retracted_in_the_same_batch_stops_teaching_at_once():
+    stories, _, events = drifting()
+    stories = [
+        each
+        for at, story in enumerate(stories)
+        for each in ([story, Story(story.id, status="canceled")] if at > 100 and at % 12 == 0 else [story])
+    ]
+    assert tracked(stories, events, 512) == tracked(stories, events, 1)

@@ -116,3 +116,15 @@ def test_a_retracted_story_is_asked_about_no_more():
     tracker.process([{"id": question["story_id"], "status": "canceled"}])
     (following,) = tracker.questions()
     assert following["story_id"] != question["story_id"]
+
+
+@pytest.mark.parametrize("yes", [True, False])
+def test_the_time_before_the_examples_is_asked_about_only_until_most_answers_on_it_are_no(yes):
+    tracker = Tracker()
+    tracker.warm([*filler(1_200), *graded(0), story(9_001, 14), story(9_002, 14)])
+    tracker.add_event({"id": "e", "examples": ["14-9001", "14-9002"]})
+    (question,) = tracker.questions()
+    tracker.feedback("e", question["story_id"], yes)
+    assert len(tracker.questions()) == yes
+    tracker.process(graded(500, 24))
+    assert len(tracker.questions()) == 1

@@ -18,13 +18,24 @@ from tests.evaluation.wire import corpus
 @pytest.mark.parametrize(("start", "slack"), [("paper", 1e-9), ("default", 0.06)])
 @pytest.mark.parametrize("objective", [F1, NIST])
 def test_the_tuned_profile_runs_at_its_best_threshold(start, slack, objective):
-    """A level is fitted to a smoothed loss, and the best shift in hindsight leaves prominence as it was."""
-    tuned = tune({"wire": corpus()}, load_profile(start), objective)
+    """A level is fitted to a smoothed loss."""
+    tuned = tune({"wire": corpus()}, replace(load_profile(start), prominence=None), objective)
     trials = evaluate(corpus(), tuned.profile).trials
     reached = objective.loss(actual(trials))
     assert reached == pytest.approx(objective.loss(curve(trials).best(objective)[1]), abs=slack)
     assert reached == pytest.approx(objective.loss(tuned.after["wire"]))
     assert reached <= objective.loss(tuned.before["wire"])
+
+
+@pytest.mark.parametrize("objective", [F1, NIST])
+def test_with_prominence_the_tuned_profile_beats_a_looser_and_a_stricter_one(objective):
+    tuned = tune({"wire": corpus()}, load_profile(), objective)
+    looser, reached, stricter = (
+        objective.loss(actual(evaluate(corpus(), replace(tuned.profile, deviation=deviation)).trials))
+        for deviation in tuned.profile.deviation * np.array([0.8, 1, 1.25])
+    )
+    assert looser > reached < stricter
+    assert reached == pytest.approx(objective.loss(tuned.after["wire"]))
 
 
 def test_borg_has_each_of_the_three_classifiers():

@@ -30,6 +30,8 @@ BATCH = 512
 
 _MERGE = 4
 """New events take in a small segment that is at most this many times as large as they are."""
+_INDEXES: WeakKeyDictionary[SharedBackground, Index] = WeakKeyDictionary()
+"""They never change, so all scorers share them."""
 
 
 class CompiledScorer:
@@ -49,8 +51,10 @@ class CompiledScorer:
         self._listed = np.empty(BATCH * SEGMENT + 8, np.uint32)  # untouched pages cost nothing
 
     def put(self, model: Model) -> None:
-        self.remove(model.id)
-        self._unpacked[model.id] = model
+        place = self._places.get(model.id)
+        if not place or not place[0].exchange(place[1], model):
+            self.remove(model.id)
+            self._unpacked[model.id] = model
 
     def remove(self, event_id: str) -> None:
         self._unpacked.pop(event_id, None)
@@ -75,7 +79,9 @@ class CompiledScorer:
         for background in {model.background for model in models}.difference(self._backgrounds):
             size = len(background)
             room = Compared(np.empty(size), np.empty(size, np.uint32), np.empty(size))
-            self._backgrounds[background] = pack_index(background, exact=True), room
+            if background not in _INDEXES:
+                _INDEXES[background] = pack_index(background, exact=True)
+            self._backgrounds[background] = _INDEXES[background], room
         self._unpacked, self._segments, self._scratch = {}, kept, _scratch(kept)
 
     def score(

@@ -23,7 +23,7 @@ class Segment:
 
     def __init__(self, models: list[Model], profile: Profile, runs: Runs) -> None:
         """Models that share a background must stand together."""
-        self.models = dict(enumerate(models))
+        self.models, self._profile = dict(enumerate(models)), profile
         self.events = pack_events(models)
         self.bars: Floats = np.array([model.bar for model in models], np.float64)
         self.most_examples = max(len(model.examples) for model in models)
@@ -43,6 +43,17 @@ class Segment:
     def drop(self, row: int) -> None:
         del self.models[row]
         self._needs.registered[row] = np.inf
+
+    def exchange(self, row: int, model: Model) -> bool:
+        """Put a model in the place of one that it was copied from with another bar. Return whether it was."""
+        old = self.models[row]
+        if old.centroid is not model.centroid or old.ignored is not model.ignored:
+            return False
+        self.models[row], self.bars[row] = model, model.bar
+        for all_rows, own in zip(self._needs, _needs(self._profile, self.bars[[row]]), strict=True):
+            if isinstance(all_rows, np.ndarray):
+                all_rows[[row]] = own
+        return True
 
     def needs(self, everything: bool, share: float) -> Needs:
         needs = self._needs

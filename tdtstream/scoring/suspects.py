@@ -1,0 +1,43 @@
+"""Which stories of a background are likely to be on the event itself, and so are no negatives.
+
+People register an event after it has broken, when its stories already fill the background. But a look-alike is the
+most useful negative there is, so the rule must not take more than it has to.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tdtstream.core.profile import Negatives
+from tdtstream.scoring import formulas
+from tdtstream.scoring.formulas import Floats
+
+_UNRELATED = 0.02
+_EASING = 0.76
+_LOOK_ALIKES = 3
+"""Up to three close stories in a background are taken for chance. More mean that the event itself is in it."""
+
+
+def by_likeness(rule: Negatives, closeness: Floats, cohesion: float, filled: float) -> NDArray[np.bool_]:
+    """From each story's mean cosine to the examples, held against how alike the examples are to each other.
+
+    An event with many stories in the background has faint ones too, so each doubling of the near ones eases the
+    test. `filled` scales how many count as few.
+    """
+    if rule.likeness is None:
+        return np.zeros(len(closeness), bool)
+    least = rule.likeness * cohesion
+    near, few = np.count_nonzero(closeness >= least * _EASING), max(rule.few * filled, 1)
+    if near > few:
+        least *= _EASING ** (math.log2(near / few) + 0.5)
+    return closeness >= max(least, _UNRELATED)
+
+
+def by_resemblance(rule: Negatives, cosines: Floats) -> NDArray[np.bool_]:
+    """From each story's cosine to the examples' centroid, held against a constant."""
+    suspects = np.zeros(len(cosines), bool)
+    if rule.resemblance and (alike := int((cosines >= rule.resemblance).sum())):
+        closest = formulas.query_zone(cosines, alike + rule.tail * max(alike - _LOOK_ALIKES, 0))
+        suspects[closest] = cosines[closest] > _UNRELATED
+    return suspects
