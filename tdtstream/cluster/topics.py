@@ -94,12 +94,17 @@ class Topics:
 
     def __init__(self, clients: Clients, admin: Client) -> None:
         self._clients, self._admin, self._settings = clients, admin, clients.settings
+        self._known_to_all: dict[str, float] = {}
+        """For each topic that was made here, the time by which every broker should have heard of it."""
 
     def _describe(self, name: str) -> Client:
-        (topic,) = self._settled("describe_topics", [self._settings.topic(name)])
-        if topic["error_code"] not in (0, UnknownTopicOrPartitionError.errno):
-            raise for_code(topic["error_code"])(topic["name"])
-        return topic
+        while True:
+            (topic,) = self._settled("describe_topics", [self._settings.topic(name)])
+            if topic["error_code"] not in (0, UnknownTopicOrPartitionError.errno):
+                raise for_code(topic["error_code"])(topic["name"])
+            if topic["partitions"] or time.monotonic() >= self._known_to_all.get(name, 0):
+                return topic
+            time.sleep(0.1)
 
     def partitions(self, name: str) -> list[int]:
         """Empty if there is no such topic."""
@@ -176,6 +181,7 @@ class Topics:
             if cause := refusal(taken, trial=False):
                 raise TopicRefused(f"Kafka would not make the topic {topic}: {cause}")
         self._admin.wait_for_topics([topic], PATIENCE * 1000)
+        self._known_to_all[name] = time.monotonic() + PATIENCE / 3
         return warnings
 
     def limits(self, name: str) -> TopicLimits:

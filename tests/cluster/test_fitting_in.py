@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 import msgspec
 import pytest
 from kafka import KafkaProducer
+from kafka.errors import UnknownTopicOrPartitionError
 
 from tdtstream.cluster import topics as topic_settings
 from tdtstream.cluster.recovery import initialise
@@ -93,6 +94,22 @@ def test_init_does_without_a_setting_that_the_broker_refuses(cluster, monkeypatc
     said = []
     initialise(cluster, 1, None, False, said.append)
     assert ["retention.ms" in line for line in said if line.startswith("warning")] == [True]
+
+
+def test_init_waits_for_a_broker_that_has_not_yet_heard_of_a_new_topic(cluster, monkeypatch):
+    real, asked = topic_settings.Topics._settled, Counter()
+
+    def lagging(self, request, *arguments):
+        answer = real(self, request, *arguments)
+        if request == "describe_topics" and answer[0]["partitions"]:
+            asked[answer[0]["name"]] += 1
+            if asked[answer[0]["name"]] == 1:
+                return [answer[0] | {"error_code": UnknownTopicOrPartitionError.errno, "partitions": []}]
+        return answer
+
+    monkeypatch.setattr(topic_settings.Topics, "_settled", lagging)
+    initialise(cluster, 1, None, False, lambda message: None)
+    assert asked[cluster.settings.topic("documents")] > 1
 
 
 def test_a_recreated_topic_is_read_from_its_start_and_shown_as_a_loss_until_dismissed(service, cluster, cli):
