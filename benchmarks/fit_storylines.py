@@ -70,7 +70,9 @@ def _replay_of(stories: Sequence[Weighed], labels: dict[int, str]) -> Replay:
     size, positions = len(stories), {each.story.id: at for at, each in enumerate(stories)}
     near, cosines, fading = np.full((size, NEIGHBOURS), -1), *np.zeros((2, size, NEIGHBOURS))
     original, breadth, usuals = np.full(size, -1), np.ones(size), np.zeros(size)
-    times = [each.story.published.timestamp() if each.story.published else 0 for each in stories]
+    times = np.array(
+        [int(each.story.published.timestamp()) if each.story.published else 0 for each in stories]
+    )
     index, usual, plain = Neighbours(size + 1), rule.LEAST_USUAL, StorylineRule(fading=1)
     for at, story in enumerate(stories):
         if story.copy_of:
@@ -78,9 +80,9 @@ def _replay_of(stories: Sequence[Weighed], labels: dict[int, str]) -> Replay:
             continue
         slots, found = index.nearest(at + 1, vector := heaviest(story.vector))
         index.add(at + 1, vector)
-        near[at, : len(slots)], cosines[at, : len(slots)] = np.subtract(slots, 1), found
-        fading[at, : len(slots)] = np.log([plain.vote(1, abs(times[at] - times[slot - 1])) for slot in slots])
-        breadth[at], usuals[at] = rule.breadth_of(vector) if slots else 1, max(usual, rule.LEAST_USUAL)
+        near[at, : len(slots)], cosines[at, : len(slots)] = slots - 1, found
+        fading[at, : len(slots)] = np.log(plain.votes(np.ones(len(slots)), abs(times[at] - times[slots - 1])))
+        breadth[at], usuals[at] = rule.breadth_of(vector) if len(slots) else 1, max(usual, rule.LEAST_USUAL)
         usual = rule.next_usual(usual, max(found, default=0.0))
     events = np.full(size, -1)
     events[list(labels)] = np.unique(list(labels.values()), return_inverse=True)[1]

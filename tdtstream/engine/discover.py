@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import msgspec
+import numpy as np
 import xxhash
 
 from tdtstream.core import storyline, vectors
@@ -15,7 +16,7 @@ from tdtstream.core.storyline import WINDOW, Placement, Report, by_storyline
 from tdtstream.core.vectors import Vector, Weighed
 from tdtstream.engine.storyline_window import Member, StorylineWindow, Tally
 from tdtstream.scoring.compiled.neighbours import heaviest
-from tdtstream.scoring.storylines import LEAST_USUAL, Choice, StorylineRule, next_usual
+from tdtstream.scoring.storylines import LEAST_USUAL, StorylineRule, next_usual
 
 FORMAT = 1
 
@@ -114,9 +115,9 @@ class Discover:
         elif original is not None:
             name, bridge = original.storyline, None
         else:
-            chosen, runner_up = self._choose(vector, time, weighed.seq)
-            name = chosen or _digest(weighed)[:16]
-            bridge = (min(name, runner_up), max(name, runner_up)) if runner_up else None
+            chosen = self._choose(vector, time, weighed.seq)
+            name = chosen[0] if chosen else _digest(weighed)[:16]
+            bridge = (min(chosen), max(chosen)) if len(chosen) > 1 else None
         first = earlier is None and name not in window.storylines
 
         self._wire.stories += 1
@@ -142,17 +143,18 @@ class Discover:
             self._wire.time = int(min(known).timestamp())
         return self._wire.time
 
-    def _choose(self, vector: Vector, time: int, seq: int) -> Choice:
-        window, vote = self._window, self._rule.vote
-        slots, cosines = window.neighbours.nearest(self._wire.stories + 1, vector)
-        votes: dict[str, float] = {}
-        for slot, cosine in zip(slots, cosines, strict=True):
-            near = window.slots[slot]
-            votes[near.storyline] = votes.get(near.storyline, 0.0) + vote(cosine, abs(time - near.time))
-        sizes = [window.storylines[name].size for name in votes]
-        choice = self._rule.choose(votes, sizes, vector, seq, self._wire.usual)
-        self._wire.usual = next_usual(self._wire.usual, cosines[0] if cosines else 0.0)
-        return choice
+    def _choose(self, vector: Vector, time: int, seq: int) -> list[str]:
+        """The best two storylines that the story could join, the best first."""
+        window, wire = self._window, self._wire
+        slots, cosines = window.neighbours.nearest(wire.stories + 1, vector)
+        each = self._rule.votes(cosines, np.abs(time - window.times[slots]))
+        votes: dict[Tally, float] = {}
+        for tally, vote in zip(window.tallies[slots].tolist(), each.tolist(), strict=True):
+            votes[tally] = votes.get(tally, 0.0) + vote
+        tallies = list(votes)
+        places = self._rule.choose(votes.values(), [tally.size for tally in tallies], vector, seq, wire.usual)
+        wire.usual = next_usual(wire.usual, float(cosines[0]) if len(cosines) else 0.0)
+        return [tallies[place].name for place in places]
 
     def _merge(self, bridge: tuple[str, str]) -> list[str]:
         """If the two storylines have turned out to be one, the larger absorbs the smaller. Gives what was absorbed."""
@@ -171,7 +173,7 @@ class Discover:
         update: bool = False,
         merged: Sequence[str] = (),
     ) -> Placement:
-        story, tally = weighed.story, self._window.storylines.get(name) or Tally()
+        story, tally = weighed.story, self._window.storylines.get(name) or Tally(name)
         update = update or weighed.kind == "update"
         return {
             "format": storyline.FORMAT,

@@ -4,6 +4,8 @@ from bisect import bisect_left, insort
 from collections import Counter
 from typing import TypeVar
 
+import numpy as np
+
 from tdtstream.core.storyline import Report
 from tdtstream.core.vectors import Vector
 from tdtstream.scoring.compiled.neighbours import Neighbours
@@ -22,9 +24,10 @@ class Member(Report):
 class Tally:
     """A storyline's members and the counts that follow from them."""
 
-    __slots__ = ("_reports", "members", "outlets", "size", "uptake")
+    __slots__ = ("_reports", "members", "name", "outlets", "size", "uptake")
 
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
+        self.name = name
         self.members: dict[int, Member] = {}
         self.outlets: dict[str, int] = {}
         self.size = 0
@@ -64,6 +67,8 @@ class StorylineWindow:
     def __init__(self, length: int) -> None:
         self.length = length
         self.slots: dict[int, Member] = {}
+        self.times, self.tallies = np.zeros(length, np.int64), np.empty(length, object)
+        """By slot, all that a member's vote needs, so that counting votes touches little memory."""
         self.members: dict[str, Member] = {}
         """By story id, in order of number."""
         self.storylines: dict[str, Tally] = {}
@@ -80,10 +85,16 @@ class StorylineWindow:
         self.slots[slot] = self.members[member.story_id] = member
         self.neighbours.add(member.number, vector)
         if member.storyline not in self.storylines:
-            self.storylines[member.storyline] = Tally()
-        self.storylines[member.storyline].add(member)
+            self.storylines[member.storyline] = Tally(member.storyline)
+        self.times[slot] = member.time
+        self._join(member)
         if member.bridge:
             self.bridges[member.bridge] += 1
+
+    def _join(self, member: Member) -> None:
+        slot = member.number % self.length
+        self.tallies[slot] = tally = self.storylines[member.storyline]
+        tally.add(member)
         self.changed.add(slot)
 
     def remove(self, member: Member) -> None:
@@ -100,8 +111,7 @@ class StorylineWindow:
     def merge(self, absorbed: str, survivor: str) -> None:
         for member in self.storylines.pop(absorbed).members.values():
             member.storyline = survivor
-            self.storylines[survivor].add(member)
-            self.changed.add(member.number % self.length)
+            self._join(member)
 
 
 def _remove_sorted(numbers: list[int], number: int) -> None:

@@ -10,13 +10,14 @@ that support passes a level, and otherwise the story opens a storyline:
 setting serve tweets and articles. `breadth` is the number of terms that carry the story's weight.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from tdtstream.core.vectors import Vector
+from tdtstream.scoring.formulas import Floats
 
 LEAST_USUAL = 0.3
 """A wire on which nothing is related must not make storylines of chance."""
@@ -26,13 +27,6 @@ _FADING_SECONDS = 3 * 3_600
 _SAME_MOMENT_SECONDS = 600
 """So undated stories that arrive together are placed as they would be with no clock."""
 LEAST_BRIDGES = 2
-
-
-class Choice(NamedTuple):
-    """`storyline` is None if the story opens one. `runner_up` is a second one that it could have joined."""
-
-    storyline: str | None = None
-    runner_up: str | None = None
 
 
 class StorylineRule(msgspec.Struct, frozen=True):
@@ -46,28 +40,26 @@ class StorylineRule(msgspec.Struct, frozen=True):
     bulk: float = 0.23
     bridging: float = 0.64
 
-    def vote(self, cosine: float, seconds_apart: float) -> float:
-        if seconds_apart <= _SAME_MOMENT_SECONDS:
-            return cosine * cosine
-        faded: float = cosine * cosine / (1 + seconds_apart / _FADING_SECONDS) ** self.fading
+    def votes(self, cosines: Floats, seconds_apart: NDArray[np.int64]) -> Floats:
+        apart = np.where(seconds_apart > _SAME_MOMENT_SECONDS, seconds_apart, 0)
+        faded: Floats = cosines * cosines / (1 + apart / _FADING_SECONDS) ** self.fading
         return faded
 
     def choose(
-        self, votes: Mapping[str, float], sizes: Sequence[int], vector: Vector, seq: int, usual: float
-    ) -> Choice:
-        """From each storyline's votes and, in the same order, its number of stories that are no copies."""
-        if not votes:
-            return Choice()
-        squares = {
-            name: vote / size**self.bulk for (name, vote), size in zip(votes.items(), sizes, strict=True)
-        }
-        best, *others = sorted(squares, key=squares.__getitem__, reverse=True)
-        rivals = sum(map(squares.__getitem__, others)) ** 0.5
+        self, votes: Iterable[float], sizes: Iterable[int], vector: Vector, seq: int, usual: float
+    ) -> list[int]:
+        """From each storyline's votes and its number of stories that are no copies.
+
+        Gives the places of the best two that the story could join, the best first. With none, it opens one.
+        """
+        squares = [vote / size**self.bulk for vote, size in zip(votes, sizes, strict=True)]
+        if not squares:
+            return []
+        ranked = sorted(range(len(squares)), key=squares.__getitem__, reverse=True)
+        rivals = sum(map(squares.__getitem__, ranked[1:])) ** 0.5
         level = self.base + self.rivalry * rivals + self.youth / (1 + seq / YOUNG_STORIES)
         level *= max(usual, LEAST_USUAL) / breadth_of(vector) ** self.length
-        if squares[best] <= level**2:
-            return Choice()
-        return Choice(best, others[0] if others and squares[others[0]] > level**2 else None)
+        return [place for place in ranked[:2] if squares[place] > level**2]
 
     def are_one(self, bridges: int, size: int, other_size: int) -> bool:
         """Whether two storylines merge, now that this many stories could have joined either."""

@@ -14,6 +14,8 @@ NEIGHBOURS = 48
 
 _BUCKETS = 2**20
 _POSTING = np.dtype([("term", np.uint32), ("weight", np.float32), ("back", np.uint32)])
+_WALK = np.dtype([("position", np.int64), ("at", np.int64), ("found", np.int64), ("place", np.int64)])
+_SHARE = np.dtype([("slot", np.uint32), ("product", np.float32)])
 
 
 def heaviest(vector: Vector) -> Vector:
@@ -36,7 +38,8 @@ class Neighbours:
         self._window = window
         self._postings = np.zeros(window * TERMS, _POSTING)
         self._newest = np.zeros(_BUCKETS, np.int64)
-        self._products, self._touched = np.zeros(window, np.float32), np.zeros(window, np.int64)
+        self._products, self._touched = np.zeros(window, np.float32), np.zeros(window + 1, np.int64)
+        self._walks, self._shares = np.zeros(TERMS, _WALK), np.zeros((TERMS, POSTINGS + 1), _SHARE)
         self._slots, self._cosines = np.zeros(NEIGHBOURS, np.int64), np.zeros(NEIGHBOURS, np.float32)
 
     def add(self, number: int, vector: Vector) -> None:
@@ -53,14 +56,13 @@ class Neighbours:
         weights = postings["weight"]
         return Vector(postings["term"][weights > 0].tobytes(), weights[weights > 0].tobytes())
 
-    def nearest(self, number: int, vector: Vector) -> tuple[list[int], list[float]]:
+    def nearest(self, number: int, vector: Vector) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """For the story that will have this number, its neighbours' slots and cosines, the closest first."""
         terms, weights = vector.terms[:TERMS], vector.weights[:TERMS]
-        touched = _multiply(
-            self._postings, self._newest, number, terms, weights, self._products, self._touched
-        )
+        _walk(self._postings, self._newest, number, terms, weights, self._walks, self._shares)
+        touched = _add_up(self._shares[: len(terms)], self._products, self._touched)
         found = _take_best(self._products, self._touched[:touched], self._slots, self._cosines)
-        return self._slots[:found].tolist(), self._cosines[:found].tolist()
+        return self._slots[:found].copy(), self._cosines[:found].astype(np.float64)
 
 
 @step
@@ -89,35 +91,52 @@ def _link(
 
 
 @compiled
-def _multiply(
+def _walk(
     postings: NDArray[np.void],
     newest: NDArray[np.int64],
     number: int,
     terms: NDArray[np.uint32],
     weights: NDArray[np.float32],
-    products: NDArray[np.float32],
-    touched: NDArray[np.int64],
-) -> int:
-    """Add up the dot products by slot. List the slots that have one in `touched`, and return how many do."""
-    size, count = len(postings), 0
+    walks: NDArray[np.void],
+    shares: NDArray[np.void],
+) -> None:
+    """Fill a row of `shares` for each term, with what it adds to the latest stories that have it, and then a 0.
+
+    Nearly every step along a bucket's links misses the processor's cache. So the terms take one step each in turn,
+    and wait for memory together.
+    """
+    size, walking = len(postings), len(terms)
     oldest = max((number + 1) * TERMS - size, TERMS)
-    for place in range(len(terms)):
-        position, left = newest[_bucket(terms[place])], POSTINGS
-        at = position % size
-        while position >= oldest and left:
-            posting = postings[at]
-            product = weights[place] * posting["weight"]
-            if posting["term"] == terms[place] and product > 0:
-                slot = at // TERMS
-                if products[slot] == 0:
-                    touched[count] = slot
-                    count += 1
-                products[slot] += product
-                left -= 1
-            position -= posting["back"]
-            at -= posting["back"]
-            if at < 0:
-                at += size
+    for place in range(walking):
+        walk, position = walks[place], newest[_bucket(terms[place])]
+        walk["position"], walk["at"], walk["found"], walk["place"] = position, position % size, 0, place
+    while walking:
+        for turn in range(walking - 1, -1, -1):
+            walk = walks[turn]
+            place = walk["place"]
+            share = shares[place, walk["found"]]
+            if walk["position"] < oldest or walk["found"] == POSTINGS:
+                share["product"], walking = 0, walking - 1
+                walks[turn] = walks[walking]
+                continue
+            posting = postings[walk["at"]]
+            share["slot"], share["product"] = walk["at"] // TERMS, weights[place] * posting["weight"]
+            walk["found"] += (posting["term"] == terms[place]) & (share["product"] > 0)
+            walk["position"] -= posting["back"]
+            walk["at"] += size * (walk["at"] < posting["back"]) - posting["back"]
+
+
+@compiled
+def _add_up(shares: NDArray[np.void], products: NDArray[np.float32], touched: NDArray[np.int64]) -> int:
+    """Add up the dot products by slot. List the slots that have one in `touched`, and return how many do."""
+    count = 0
+    for row in shares:
+        for share in row:
+            if share["product"] == 0:
+                break
+            touched[count] = share["slot"]
+            count += products[share["slot"]] == 0
+            products[share["slot"]] += share["product"]
     return count
 
 
