@@ -7,8 +7,10 @@ from functools import cache
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from benchmarks.accuracy import read
+from tdtstream import Tracker
 from tdtstream.core.profile import load_profile
 from tdtstream.evaluation.evaluate import evaluate
 from tdtstream.evaluation.objectives import NIST
@@ -49,3 +51,31 @@ def test_a_hard_registration_costs_little(registration, most):
     evaluation = evaluate(corpus("headlines"), load_profile(), conditions, everything=False)
     (easier,) = evaluation.comparisons.values()
     assert actual(evaluation.trials).macro("f1") >= actual(easier).macro("f1") - most
+
+
+@pytest.mark.parametrize("flood", ["copies", "updates"])
+def test_a_flood_of_one_story_brings_new_events_no_false_alarms(flood):
+    labelled, start = corpus("incidents"), 2_000
+    events = [
+        replace(event, examples=labelled.resolve(event.examples))
+        for event in labelled.events
+        if labelled.positions[event.examples[0]] >= start
+    ][:20]
+    one = labelled.stories[0]
+    same = [
+        replace(one, id=f"copy-{at}" if flood == "copies" else one.id, text=f"{one.text} {at}")
+        for at in range(2_000)
+    ]
+
+    def false_alarms(between):
+        tracker = Tracker()
+        tracker.warm([*labelled.stories[:start], *between])
+        for event in events:
+            tracker.add_event(event)
+        alerts = tracker.process(labelled.stories[start:])
+        return sum(
+            labelled.positions[each["story_id"]] not in labelled.yes[each["event_id"]] for each in alerts
+        )
+
+    assert len(events) == 20
+    assert false_alarms(same) <= 1.5 * false_alarms([]) + 5

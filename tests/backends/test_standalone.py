@@ -119,16 +119,22 @@ def test_an_event_that_was_removed_is_not_brought_back_by_its_file(tmp_path, sto
         assert [event["id"] for event in desk.api("GET", "/events")["events"]] == ["b"]
 
 
-def test_a_desk_that_cannot_write_is_unhealthy_and_its_input_waits(tmp_path, story):
+FULL = "CREATE TRIGGER full BEFORE INSERT ON documents BEGIN SELECT RAISE(FAIL, 'disk full'); END"
+
+
+@pytest.mark.parametrize(
+    ("fault", "remedy"), [(FULL, "DROP TRIGGER full"), ("BEGIN IMMEDIATE", "COMMIT")], ids=["full", "locked"]
+)
+def test_a_desk_that_cannot_write_is_unhealthy_and_its_input_waits(tmp_path, story, fault, remedy):
+    """A write waits a minute for a lock before it fails."""
     os.mkfifo(pipe := tmp_path / "wire")
     writing = os.open(pipe, os.O_RDWR)
     with pipe.open() as stdin, Desk(tmp_path, None, "-", stdin=stdin) as desk:
         with closing(sqlite3.connect(tmp_path / "tdtstream.db", isolation_level=None)) as sql:
-            sql.execute(
-                "CREATE TRIGGER full BEFORE INSERT ON documents BEGIN SELECT RAISE(FAIL, 'disk full'); END"
-            )
+            sql.execute(fault)
             os.write(writing, json.dumps(story(0)).encode() + b"\n")
-            until(lambda: desk.http.get("/healthz").status_code == 503)
-            sql.execute("DROP TRIGGER full")
+            until(lambda: "the input waits" in desk.log.read_text(), 200)
+            assert desk.http.get("/healthz").status_code == 503
+            sql.execute(remedy)
         until(lambda: desk.api("GET", "/stories")["total"] == 1 and desk.http.get("/healthz").is_success)
     os.close(writing)
