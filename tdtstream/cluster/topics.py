@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from typing import NamedTuple
@@ -99,7 +99,7 @@ class Topics:
 
     def _describe(self, name: str) -> Client:
         while True:
-            (topic,) = self._settled("describe_topics", [self._settings.topic(name)])
+            (topic,) = _settled(self._admin.describe_topics, [self._settings.topic(name)])
             if topic["error_code"] not in (0, UnknownTopicOrPartitionError.errno):
                 raise for_code(topic["error_code"])(topic["name"])
             if topic["partitions"] or time.monotonic() >= self._known_to_all.get(name, 0):
@@ -210,13 +210,13 @@ class Topics:
         return {partition: ends[partition] if offset < 0 else offset for partition, offset in found.items()}
 
     def _offsets(self, name: str, which: object) -> Offsets:
-        found = self._settled("list_partition_offsets", dict.fromkeys(self.require(name), which))
+        found = _settled(self._admin.list_partition_offsets, dict.fromkeys(self.require(name), which))
         return {place.partition: about.offset for place, about in found.items()}
 
     def committed(self, stage: str, name: str) -> Offsets:
         """Only the partitions on which the stage has begun."""
         group = self._settings.group(stage)
-        found = self._settled("list_group_offsets", {group: self.require(name)})[group]
+        found = _settled(self._admin.list_group_offsets, {group: self.require(name)})[group]
         return {place.partition: about.offset for place, about in found.items() if about.offset >= 0}
 
     def finally_committed(self, stage: str, name: str) -> Offsets:
@@ -234,7 +234,7 @@ class Topics:
         if not self.partitions("stories"):
             return 0
         group = self._settings.group("ingest")
-        found = self._settled("list_group_offsets", {group: self.require("stories")})[group]
+        found = _settled(self._admin.list_group_offsets, {group: self.require("stories")})[group]
         return max((CommitNote.read(about.metadata).seq for about in found.values()), default=0)
 
     def unread_from(self, stage: str, name: str) -> Offsets:
@@ -245,7 +245,7 @@ class Topics:
     def stages(self) -> set[str]:
         """Those that have, or lately had, a worker."""
         prefix = self._settings.group("")
-        groups = (group["group_id"] for group in self._admin.list_groups())
+        groups = (group["group_id"] for group in _settled(self._admin.list_groups))
         return {group.removeprefix(prefix) for group in groups if group.startswith(prefix)}
 
     def commit(self, stage: str, name: str, offsets: Mapping[int, int]) -> None:
@@ -254,24 +254,19 @@ class Topics:
         places = {
             TopicPartition(topic, at): OffsetAndMetadata(offset, "", -1) for at, offset in offsets.items()
         }
-        for error in self._settled("alter_group_offsets", self._settings.group(stage), places).values():
-            if error.errno and not self.workers(stage):
-                raise error(topic)
+
+        def alter() -> None:
+            for error in self._admin.alter_group_offsets(self._settings.group(stage), places).values():
+                if error.errno and not self.workers(stage):
+                    raise error(topic)
+
+        _settled(alter)
 
     def workers(self, stage: str) -> list[str]:
         group = self._settings.group(stage)
         return sorted(
-            member["client_id"] for member in self._settled("describe_groups", [group])[group]["members"]
+            member["client_id"] for member in _settled(self._admin.describe_groups, [group])[group]["members"]
         )
-
-    def _settled(self, request: str, *arguments: object) -> Client:
-        """A new broker takes a moment to elect leaders and to load its groups."""
-        deadline = time.monotonic() + PATIENCE / 3
-        while time.monotonic() < deadline:
-            with suppress(RetriableError):
-                return getattr(self._admin, request)(*arguments)
-            time.sleep(0.1)
-        return getattr(self._admin, request)(*arguments)
 
     def read(self, name: str, starts: Offsets, ends: Offsets) -> Iterator[Record]:
         """The committed records between two sets of offsets."""
@@ -296,6 +291,16 @@ class Topics:
             for partition, offset in starts.items():
                 consumer.seek(TopicPartition(topic, partition), offset)
             yield consumer
+
+
+def _settled(request: Callable[..., Client], *arguments: object) -> Client:
+    """A new broker takes a moment to elect leaders and to load its groups."""
+    deadline = time.monotonic() + PATIENCE / 3
+    while time.monotonic() < deadline:
+        with suppress(RetriableError):
+            return request(*arguments)
+        time.sleep(0.1)
+    return request(*arguments)
 
 
 def _reached(consumer: Client, place: TopicPartition, ends: Offsets) -> bool:

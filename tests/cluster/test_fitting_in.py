@@ -1,20 +1,20 @@
 """Shards, and other people's topics and servers."""
 
 import json
-import random
 import uuid
 from collections import Counter
 from contextlib import closing, suppress
 
 import msgspec
 import pytest
-from kafka import KafkaProducer
-from kafka.errors import UnknownTopicOrPartitionError
+from kafka import KafkaAdminClient, KafkaProducer
+from kafka.errors import CoordinatorLoadInProgressError, UnknownTopicOrPartitionError
 
 from tdtstream.cluster import topics as topic_settings
 from tdtstream.cluster.recovery import initialise
 from tdtstream.core.errors import Unavailable
 from tdtstream.core.story import Story
+from tdtstream.reading import story_from
 from tests.cluster.wire import (
     FIRE,
     connect,
@@ -29,7 +29,9 @@ from tests.cluster.wire import (
     run_through,
     send_raw,
 )
+from tests.engine import siege
 from tests.feeds.news_site import Site
+from tests.kit import filler
 from tests.servers import Servers, Service, until
 from tests.web.running import Desk
 
@@ -97,19 +99,32 @@ def test_init_does_without_a_setting_that_the_broker_refuses(cluster, monkeypatc
 
 
 def test_init_waits_for_a_broker_that_has_not_yet_heard_of_a_new_topic(cluster, monkeypatch):
-    real, asked = topic_settings.Topics._settled, Counter()
+    real, asked = topic_settings._settled, Counter()
 
-    def lagging(self, request, *arguments):
-        answer = real(self, request, *arguments)
-        if request == "describe_topics" and answer[0]["partitions"]:
+    def lagging(request, *arguments):
+        answer = real(request, *arguments)
+        if request.__name__ == "describe_topics" and answer[0]["partitions"]:
             asked[answer[0]["name"]] += 1
             if asked[answer[0]["name"]] == 1:
                 return [answer[0] | {"error_code": UnknownTopicOrPartitionError.errno, "partitions": []}]
         return answer
 
-    monkeypatch.setattr(topic_settings.Topics, "_settled", lagging)
+    monkeypatch.setattr(topic_settings, "_settled", lagging)
     initialise(cluster, 1, None, False, lambda message: None)
     assert asked[cluster.settings.topic("documents")] > 1
+
+
+def test_setting_offsets_waits_for_a_broker_that_is_still_loading_its_groups(cluster, monkeypatch):
+    init(cluster)
+    real, answers = KafkaAdminClient.alter_group_offsets, [CoordinatorLoadInProgressError]
+
+    def loading(admin, group, places):
+        return dict.fromkeys(places, answers.pop()) if answers else real(admin, group, places)
+
+    monkeypatch.setattr(KafkaAdminClient, "alter_group_offsets", loading)
+    with cluster.topics() as topics:
+        topics.commit("score", "vectors", {0: 7})
+        assert topics.committed("score", "vectors")[0] == 7
 
 
 def test_a_recreated_topic_is_read_from_its_start_and_shown_as_a_loss_until_dismissed(service, cluster, cli):
@@ -214,12 +229,10 @@ def test_two_brokers_survive_a_rolling_restart(tmp_path):
 
 def test_the_learn_worker_lowers_the_threshold_of_an_event_that_fills_the_wire(service, cluster):
     init(cluster)
-    cluster.register(fire_event())
     service.worker("run", "ingest,score,learn")
-    words = FIRE.split()
-    run_through(
-        cluster, [Story(str(at), text=" ".join(random.Random(at).sample(words, 20))) for at in range(40)]
-    )
-    until(lambda: cluster.registry.get("fire").prominence)
-    run_through(cluster, [fire(1)])
+    run_through(cluster, map(story_from, [*filler(300), *(siege.on_event(at, 16) for at in range(4))]))
+    cluster.register({"id": "siege", "examples": [f"siege-{at}" for at in range(4)]})
+    run_through(cluster, map(story_from, siege.wire(4, 60)))
+    until(lambda: cluster.registry.get("siege").prominence > 0)
+    run_through(cluster, [story_from(siege.on_event(500, 16))])
     assert [one["threshold"] < 1 for one in (decisions(cluster)[0], decisions(cluster)[-1])] == [False, True]

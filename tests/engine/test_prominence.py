@@ -1,6 +1,5 @@
 """An event that fills much of the wire, live and in hindsight."""
 
-import random
 from itertools import islice
 
 import pytest
@@ -13,16 +12,8 @@ from tdtstream.engine.pipeline import Pipeline
 from tdtstream.engine.score import Score
 from tdtstream.reading import story_from
 from tdtstream.stores.memory import MemoryStore
+from tests.engine.siege import on_event, wire
 from tests.kit import filler
-
-WORDS = [f"siege{number}" for number in range(16)]
-
-
-def on_event(number, shared):
-    """It has so many of the event's words among forty."""
-    rng = random.Random(number)
-    own = [f"own{number}x{word}" for word in range(40 - shared)]
-    return {"id": f"siege-{number}", "text": " ".join([*rng.sample(WORDS, shared), *own])}
 
 
 def tracking(**settings):
@@ -30,16 +21,6 @@ def tracking(**settings):
     tracker.process([*filler(300), *(on_event(number, 16) for number in range(4))])
     tracker.add_event({"id": "siege", "examples": [f"siege-{number}" for number in range(4)], **settings})
     return tracker
-
-
-def wire(start, count):
-    """Every third story is on the event, clearly or faintly."""
-    others = iter(filler(2 * count, 1_000 + 2 * start))
-    return [
-        story
-        for number in range(start, start + count)
-        for story in (on_event(number, (16, 14, 6, 12, 4)[number % 5]), next(others), next(others))
-    ]
 
 
 def test_the_threshold_falls_while_the_event_fills_the_wire_and_comes_back_after():
