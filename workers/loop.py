@@ -112,10 +112,13 @@ class Loop:
             while not self._process.stopping.is_set():
                 self._process.beat()
                 if polled := session.poll(min(self._batch_size, self._fitting())):
-                    if self._stateful:
-                        self._stateful.hold(session.committed, topics, self._process.beat)
-                    self._turn(session, polled)
-                    self._measure(session)
+                    if self._stateful and self._stateful.hold(session.committed, topics, self._process.beat):
+                        # A long restore costs the worker its place in the group. A batch would then be refused,
+                        # and spoil the state, to be restored again without end. A poll first rejoins.
+                        session.rewind(polled)
+                    else:
+                        self._turn(session, polled)
+                        self._measure(session)
                     joining_since = time.monotonic()
                 elif time.monotonic() - joining_since > _JOINING_SECONDS:
                     raise KafkaError("could not join the group")

@@ -38,8 +38,11 @@ class StatefulStage(Stage, Generic[S]):
         """Change only the states that the batch's records lead to."""
         return self.states[self._number(record.partition)]
 
-    def hold(self, committed: Offsets, topics: Topics, beat: Callable[[], None]) -> None:
-        """Have the states as they stood at these offsets, which are those of the worker's partitions."""
+    def hold(self, committed: Offsets, topics: Topics, beat: Callable[[], None]) -> bool:
+        """Have the states as they stood at these offsets, which are those of the worker's partitions.
+
+        Return whether any had to be restored.
+        """
         wanted = self._by_state(committed)
         for number in list(self.states):
             if number not in wanted or self._right_at.get(number) != wanted[number]:
@@ -49,6 +52,7 @@ class StatefulStage(Stage, Generic[S]):
                 state = self.new_state()
                 state.restore(records)
                 self.states[number], self._right_at[number] = state, wanted[number]
+        return bool(missing)
 
     def changing(self, records: Iterable[Record]) -> set[int]:
         """Call it before `handle`. Return the states that these records may change."""

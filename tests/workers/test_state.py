@@ -6,8 +6,9 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from tdtstream.cluster import Cluster
 from tdtstream.cluster.records import Message
-from tdtstream.cluster.settings import LATER_TOPICS
+from tdtstream.cluster.settings import LATER_TOPICS, ClusterSettings
 from tdtstream.core.errors import Unavailable
 from tdtstream.stores import losses
 from tdtstream_workers.loop import Loop
@@ -124,6 +125,21 @@ def test_a_single_stage_keeps_its_partitions_until_a_standby_must_take_over(clus
         active.__exit__(None, None, None)
         put(cluster, "vectors", b"d")
         assert sorted(number for _, number in written(cluster, "storylines", 8)) == list(range(1, 9))
+
+
+def test_a_state_that_takes_longer_to_restore_than_the_group_waits_is_restored_once(service, cluster):
+    class Slow(NumberingAll):
+        def new_state(self):
+            with self.cluster.topics() as topics:
+                until(lambda: not topics.workers("discover"), what="an eviction")
+            return super().new_state()
+
+    init(cluster, partitions=2)
+    put(cluster, "vectors", b"a")
+    hasty = service.environment(session_timeout=3, kafka_options=json.dumps({"max_poll_interval_ms": 4_000}))
+    with closing(Cluster(ClusterSettings.load(hasty))) as own, running(Slow(own)) as stage:
+        assert sorted(number for _, number in written(cluster, "storylines", 2)) == [1, 2]
+    assert stage.restored == 1
 
 
 def test_a_stage_reads_several_topics_and_notes_what_expired_or_was_deleted(cluster, monkeypatch):
