@@ -4,7 +4,6 @@ import os
 import re
 import signal
 import time
-from contextlib import closing
 from functools import partial
 from unittest.mock import patch
 
@@ -18,6 +17,7 @@ from tdtstream.reading.limits import MAX_STORY_BYTES
 from tdtstream.stores.redis.store import RedisStore
 from tests.chaos.checker import POISON, Era
 from tests.chaos.worker import FENCED_STEPS, STEPS
+from tests.cluster.wire import all_in_sync
 
 _POISON = {
     "stories": [
@@ -116,7 +116,7 @@ def kill_leader(run):
         with run.cluster.topics() as topics:
             return topics.ends("stories")
 
-    run.fleet.until(lambda: _all_in_sync(run), "every replica to catch up")
+    run.fleet.until(lambda: all_in_sync(run.cluster), "every replica to catch up")
     run.servers.kill(run.rng.choice(["kafka", "kafka-2", "kafka-3"]))
     killed, (before, _) = time.monotonic(), run.wire.insist(published)
     run.fleet.until(
@@ -125,12 +125,6 @@ def kill_leader(run):
     )
     run.stalls.append(time.monotonic() - killed)
     run.servers.up()
-
-
-def _all_in_sync(run):
-    with closing(run.cluster.clients.admin()) as admin:
-        partitions = [partition for topic in admin.describe_topics() for partition in topic["partitions"]]
-    return all(len(one["isr_nodes"]) == len(one["replica_nodes"]) for one in partitions)
 
 
 def restart_redis(run):

@@ -17,6 +17,7 @@ from tdtstream.core.story import Story
 from tdtstream.reading import story_from
 from tests.cluster.wire import (
     FIRE,
+    all_in_sync,
     connect,
     dead_letters,
     decisions,
@@ -199,11 +200,6 @@ def test_a_desk_moves_to_a_cluster_with_its_events_verdicts_feeds_and_matches(se
 
 @pytest.mark.servers
 def test_two_brokers_survive_a_rolling_restart(tmp_path):
-    def in_sync():
-        with closing(cluster.clients.admin()) as admin:
-            partitions = [partition for topic in admin.describe_topics() for partition in topic["partitions"]]
-        return all(len(partition["isr_nodes"]) == 2 for partition in partitions)
-
     def decide(number):
         def published():
             with suppress(Unavailable):
@@ -220,7 +216,7 @@ def test_two_brokers_survive_a_rolling_restart(tmp_path):
         cluster.register(fire_event())
         service.worker("run", "ingest,score").ready()
         for number, broker in enumerate(["kafka", "kafka-2"]):
-            until(in_sync)
+            until(lambda: all_in_sync(cluster))
             servers.kill(broker)
             decide(number)
             servers.up()

@@ -1,6 +1,7 @@
 """A few invented stories, and ways to look at what a system did with them."""
 
 import json
+from contextlib import closing
 
 from tdtstream.cluster import Cluster, ClusterSettings
 from tdtstream.cluster.dead_letters import waiting
@@ -35,6 +36,12 @@ def connect(service, **settings):
 
 def init(cluster, partitions=1, recover=False):
     initialise(cluster, partitions, None, recover, lambda message: None)
+
+
+def all_in_sync(cluster):
+    with closing(cluster.clients.admin()) as admin:
+        partitions = [partition for topic in admin.describe_topics() for partition in topic["partitions"]]
+    return all(len(one["isr_nodes"]) == len(one["replica_nodes"]) for one in partitions)
 
 
 def run_through(cluster, stories):
