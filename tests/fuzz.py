@@ -14,6 +14,8 @@ from tdtstream import Tracker
 from tdtstream.core.errors import TdtError
 from tdtstream.feeds.lists import feeds_in
 from tdtstream.reading import stories_from_bytes
+from tdtstream.text.languages import language
+from tdtstream.text.search import tokens
 from tests.dam import BURST
 
 SLOWER, LARGER = 20, 20
@@ -22,6 +24,11 @@ SLOWER, LARGER = 20, 20
 PIECES = [
     *(
         "\u0301\u0316",
+        "\u0e49",
+        "\u0e48\u0e38",
+        "\u0f73",
+        "\uff9e\u0316",
+        "\u0301\u200d\u0316",
         "\ufdfa",
         "\u1100\u1161",
         "\u0e01\u0e49",
@@ -82,10 +89,16 @@ FORMS = {
 
 
 def inputs(rng, count, size):
-    """Each is a form's name, a short description, and the bytes."""
+    """Each piece as a story's text, then `count` mixtures. Each is a form's name, a description, and the bytes."""
+
+    def filled(form, unit):
+        return FORMS[form]("a" + unit * (size // len(unit.encode()))).encode()
+
+    for piece in PIECES:
+        yield "text", f"text of {piece!a}", filled("text", piece)
     for _ in range(count):
         form, unit = rng.choice(list(FORMS)), "".join(rng.choices(PIECES, k=rng.randint(1, 3)))
-        data = FORMS[form]("a" + unit * (size // len(unit.encode()))).encode()
+        data = filled(form, unit)
         damage = rng.choice(["", "", "", "cut", "flipped", "gzipped"])
         if damage == "cut":
             data = data[: rng.randrange(len(data))]
@@ -94,7 +107,7 @@ def inputs(rng, count, size):
             data = data[:at] + rng.randbytes(2) + data[at + 2 :]
         elif damage == "gzipped":
             data = gzip.compress(data)
-        yield form, f"{form} of {unit!r} {damage}", data
+        yield form, f"{form} of {unit!a} {damage}", data
 
 
 def new_tracker():
@@ -109,8 +122,10 @@ def take(tracker, form, data):
         if form == "opml":
             feeds_in(data, "the list", lambda problem: None)
         else:
-            stories = list(stories_from_bytes(data, None, lambda problem: None))
-            tracker.discover(stories[:100], developments=True)
+            stories = list(stories_from_bytes(data, None, lambda problem: None))[:100]
+            tracker.discover(stories, developments=True)
+            for story in stories:
+                tokens(story, language(story.lang, "en"))
 
 
 def cost(form, data):

@@ -27,17 +27,17 @@ def article_in(page: bytes, served: Served) -> dict[str, Any]:
         *(time.decode(errors="replace") for time in _LINKED_DATA_TIME.findall(page)),
         *tree.xpath(_TIMES),
     ]
-    found = _trafilatura().bare_extraction(
-        tree, with_metadata=True, include_comments=False, date_extraction_params=_STATED_DATES_ONLY
-    )
+    # Asked for both at once, trafilatura also guesses the language, which is slow, and on some texts quadratic.
+    about = _trafilatura().extract_metadata(tree, date_config=dict(_STATED_DATES_ONLY))
+    found = _trafilatura().bare_extraction(tree, include_comments=False)
     if found is None or not found.text:
         raise Unreadable("no article was found in the web page", "no_text")
     return {
-        "title": found.title,
-        "text": found.text.removeprefix(f"{found.title}\n"),
-        "url": found.url or served.url,
-        "date": _with_hour(found.date, times),
-        "source": found.sitename,
+        "title": about.title,
+        "text": found.text.removeprefix(f"{about.title}\n"),
+        "url": about.url or served.url,
+        "date": _with_hour(about.date, times),
+        "source": about.sitename,
         "lang": language and str(language),
     }
 

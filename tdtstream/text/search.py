@@ -4,12 +4,12 @@ A token is a word's stem, without case or accents, or one character of a script 
 """
 
 import re
-import unicodedata
 from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
 from tdtstream.core.errors import BadInput
+from tdtstream.core.normalising import normalised
 from tdtstream.core.story import Story
 from tdtstream.text.languages import STOP, Language, language
 from tdtstream.text.words import fold, spaced
@@ -97,7 +97,7 @@ def tokens(story: Story, its_language: Language) -> str:
 
 def _words(text: str) -> list[str]:
     """In their own case. "U.S." is the word "US"."""
-    text = _DOTTED.sub(lambda letters: letters[0].replace(".", ""), unicodedata.normalize("NFC", text))
+    text = _DOTTED.sub(lambda letters: letters[0].replace(".", ""), normalised("NFC", text))
     return text.translate(_SPACING).split()
 
 
@@ -127,7 +127,7 @@ class _Vocabulary(dict[str, str]):
         like_a_name = len(word) in _NAME_LENGTHS and (word.isupper() or word.istitle())
         if like_a_name and folded not in _IN_NAMES and language(None, "en").term(word) == STOP:
             self.names[word] = _AS_WRITTEN * (1 + word.isupper()) + folded
-        plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", folded)))
+        plain = normalised("NFC", _ACCENTS.sub("", normalised("NFD", folded)))
         self[word] = token = "".join(self._language.stems(plain)) or word
         return token
 

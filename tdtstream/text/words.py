@@ -4,6 +4,8 @@ import re
 import unicodedata
 from itertools import pairwise
 
+from tdtstream.core.normalising import MOST_MARKS, normalised
+
 _UNSPACED = re.compile(
     "["
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese, Khmer
@@ -40,7 +42,7 @@ def spaced(text: str) -> str:
     if text.isascii():
         return text.translate(_SEPARATORS)
     # Symbols go first, or NFKC would spell a trade mark sign onto its word.
-    return _UNSPACED.sub(_character_pairs, unicodedata.normalize("NFKC", text.translate(_SEPARATORS)))
+    return _UNSPACED.sub(_character_pairs, normalised("NFKC", text.translate(_SEPARATORS)))
 
 
 def fold(text: str) -> str:
@@ -51,7 +53,7 @@ def fold(text: str) -> str:
 def _character_pairs(run: re.Match[str]) -> str:
     characters: list[str] = []
     for char in run[0]:
-        if characters and unicodedata.category(char)[0] == "M":
+        if characters and unicodedata.category(char)[0] == "M" and len(characters[-1]) <= MOST_MARKS:
             characters[-1] += char
         else:
             characters.append(char)
