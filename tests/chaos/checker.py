@@ -20,6 +20,7 @@ from tdtstream.stores.memory import MemoryStore
 from tdtstream.stores.redis.archive import RedisArchive
 from tdtstream.stores.redis.outbox import RedisOutbox
 from tests.chaos import alerts
+from tests.chaos.worker import recorded_matches
 from tests.model import Lives, says
 
 POISON = b"poison"
@@ -74,7 +75,7 @@ class Audit:
         self._check_events(cluster.registry.all(), recorded.definitions)
         self.totals["edits and verdicts"] = run.editor.edits
         self._check_decisions()
-        self._check_corrections()
+        self._check_corrections(recorded_matches(run.fleet.folder))
         self._check_values()
         if "develop" in run.pace.workers:
             self._check_developments([json.loads(record.value) for record in read["developments"]])
@@ -172,9 +173,13 @@ class Audit:
         )
         self.totals["YES"] = sum(one["decision"] == "YES" for one in self.decisions)
 
-    def _check_corrections(self):
-        """An emptied Redis has forgotten who got a match, so only a match of the same era makes one certain."""
-        matched, due, allowed = defaultdict(list), [], []
+    def _check_corrections(self, attempted):
+        """An emptied Redis has forgotten who got a match, so only a match of the same era makes one certain.
+
+        A match in a batch that failed, of an event that changed before the next try, allows one.
+        """
+        first_attempted = {(event, story): seq for event, story, seq in sorted(attempted, reverse=True)}
+        matched, due, allowed, unpublished = defaultdict(list), [], [], set()
         for one in sorted(self.decisions, key=lambda one: one["seq"]):
             pair, seq = (one["event_id"], one["story_id"]), one["seq"]
             if one["decision"] == "YES":
@@ -182,9 +187,12 @@ class Audit:
             elif one["kind"] == "update" and matched[pair]:
                 forgotten = any(matched[pair][-1] <= era.after for era in self.eras)
                 (due if pair[0] in self.lasting and not forgotten else allowed).append((pair[0], seq))
+            elif one["kind"] == "update" and first_attempted.get(pair, seq) < seq:
+                unpublished.add((pair[0], seq))
         found = [(one["event_id"], one["seq"]) for one in self.decisions if one["kind"] == "correction"]
-        self.once("corrections", found, due, allowed)
+        self.once("corrections", found, due, [*allowed, *unpublished])
         self.totals["corrections"] = len(found)
+        self.totals["corrections of a match that was never committed"] = len(unpublished.intersection(found))
 
     def _check_developments(self, developed):
         due = [one["id"] for one in self.decisions if _is_told(one)]

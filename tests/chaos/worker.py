@@ -3,6 +3,7 @@
 Workers are forked from a process that has imported this module, which saves seconds at each start.
 """
 
+import json
 import os
 import signal
 import sys
@@ -16,6 +17,7 @@ from kafka import KafkaConsumer, KafkaProducer
 from tdtstream.cluster import Cluster, ClusterSettings
 from tdtstream.cluster.clients import send
 from tdtstream.core import cuts
+from tdtstream.engine.corrections import Corrections
 from tdtstream.engine.ingest import Ingest
 from tdtstream.stores.base import Limits
 from tdtstream.stores.life import Life
@@ -99,6 +101,26 @@ class Trap:
         session.transact = self.transact(session.transact)
 
 
+def _record_matches(folder):
+    """In `FOLDER/PID.matches`, before the store hears of them: also those of a batch that is never committed."""
+
+    def note(self, decisions):
+        found = [
+            [one["event_id"], one["story_id"], one["seq"]] for one in decisions if one["decision"] == "YES"
+        ]
+        with (folder / f"{os.getpid()}.matches").open("a") as file:
+            file.write(json.dumps(found) + "\n" if found else "")
+        real(self, decisions)
+
+    real, Corrections.note = Corrections.note, note
+
+
+def recorded_matches(folder):
+    """Each as its event, story and seq. A kill may have cut a file's last line short."""
+    lines = [line for path in folder.glob("*.matches") for line in path.read_text().split("\n")[:-1]]
+    return [match for line in lines for match in json.loads(line)]
+
+
 def _wrap(owner, name, before=lambda: None, after=lambda result: None):
     real = getattr(owner, name)
 
@@ -149,6 +171,7 @@ def run(stage, name, flags, environment, log, change):
     if change:
         change()
     Trap(Path(log).parent, stage).install()
+    _record_matches(Path(log).parent)
     sys.argv = ["tdtstream-worker", stage, "--worker-id", name, *map(str, flags)]
     cli.main()
 
