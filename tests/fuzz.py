@@ -6,6 +6,7 @@ import json
 import logging
 import random
 import sys
+import textwrap
 import time
 import tracemalloc
 from contextlib import suppress
@@ -155,14 +156,22 @@ def main():
     for _ in range(2):  # the first round loads and compiles
         usual = {form: cost(form, make(prose).encode()) for form, make in FORMS.items()}
     seconds, memory = (max(each) for each in zip(*usual.values(), strict=True))
+    # Each tag costs the readers of feeds and pages as much as many words do, so their measure is a feed of headlines.
+    items = (f"<item><title>{line}</title></item>" for line in textwrap.wrap(prose, 70))
+    feed = f"<rss><channel>{''.join(items)}</channel></rss>"
+    tagged = cost("rss", feed.encode())[0] * len(prose) / len(feed)
     ratios = []
     for form, what, data in inputs(rng, arguments.inputs, arguments.bytes):
         its_seconds, its_memory = cost(form, data)
-        ratios.append((its_seconds / seconds, its_memory / memory, what))
+        ratios.append(
+            (its_seconds / (tagged if form in ("rss", "page") else seconds), its_memory / memory, what)
+        )
         if ratios[-1][0] > SLOWER or ratios[-1][1] > LARGER:
             print("{2}: {0:.0f} times the time, and {1:.0f} times the memory".format(*ratios[-1]), flush=True)
     slowest, largest = max(ratios), max(ratios, key=lambda each: each[1])
-    print(f"Beside prose in its dearest form, {seconds:.2f} s and {memory / 2**20:.0f} MiB:")
+    print(
+        f"Beside prose in its dearest form, {seconds:.2f} s and {memory / 2**20:.0f} MiB; a feed, {tagged:.2f} s:"
+    )
     print(f"the slowest took {slowest[0]:.1f} times as long ({slowest[2]})")
     print(f"the largest took {largest[1]:.1f} times the memory ({largest[2]})")
     sys.exit(slowest[0] > SLOWER or largest[1] > LARGER)
