@@ -69,9 +69,11 @@ class NotifyStage(Stage):
             developed = [each for _, each in batch.read(_decision, "developments") if "new" in each]
             placements = [placement for _, placement in batch.read(placement_in, "storylines")]
             wait_for_room(self._outbox, endpoints)
-            now = time.time()
-            enqueue(self._outbox, endpoints, decisions, now)
-            enqueue(self._outbox, [each for each in endpoints if each.send == "new"], developed, now)
+            now, withdrawn = time.time(), self.cluster.store.withdrawn
+            enqueue(self._outbox, endpoints, decisions, now, withdrawn)
+            enqueue(
+                self._outbox, [each for each in endpoints if each.send == "new"], developed, now, withdrawn
+            )
             enqueue_storylines(self._outbox, endpoints, placements, now)
         if time.monotonic() - self._measured >= _MEASURE_EVERY:
             self._measured = time.monotonic()

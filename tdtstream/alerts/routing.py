@@ -1,6 +1,6 @@
 """Which decisions become alerts, and for whom."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
 from datetime import datetime
 from typing import Annotated
 
@@ -15,6 +15,8 @@ from tdtstream.stores.outbox import Change, Delivery, Note, Outbox
 MAX_DECISION_BYTES = 8192
 
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
+Withdrawn = Callable[[Sequence[str]], Container[str]]
+"""Those of some stories, by id, that now stand withdrawn."""
 
 
 class _Deliverable(msgspec.Struct):
@@ -38,18 +40,28 @@ def seconds(time: str | None) -> float:
     return msgspec.convert(time, datetime).timestamp() if time else 0
 
 
-def enqueue(outbox: Outbox, endpoints: Iterable[Endpoint], decisions: Iterable[Decision], now: float) -> None:
+def enqueue(
+    outbox: Outbox,
+    endpoints: Iterable[Endpoint],
+    decisions: Iterable[Decision],
+    now: float,
+    withdrawn: Withdrawn = lambda story_ids: (),
+) -> None:
     """Put each alert in the outbox of every endpoint that may want it. Safe to repeat.
 
     Later versions, retractions and embargoes are noted at once, so that they also stop the alerts that are waiting.
+    `withdrawn` tells of retractions that have not come yet, or whose notes went with an emptied Redis.
     """
     alerts = sorted(filter(_may_alert, decisions), key=lambda each: each["seq"])
+    gone = withdrawn([each["story_id"] for each in alerts])
+    overtaken = {notes.retracted(each): Note(each["seq"]) for each in alerts if each["story_id"] in gone}
     for endpoint in endpoints:
         change = Change(now=now)
         for decision in alerts:
             change.notes |= _noted(endpoint, decision)
             if _is_for(endpoint, decision):
                 change.add.append(delivery_of(decision, now))
+        change.notes |= overtaken
         if change.add or change.notes:
             outbox.apply(endpoint.name, change)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+from msgspec.structs import replace
 
 from tdtstream.alerts.endpoints import Webhook
 from tdtstream.alerts.endpoints_file import read_endpoints
@@ -15,6 +16,8 @@ from tdtstream.alerts.sample import send_test_alert
 from tdtstream.cluster import Cluster
 from tdtstream.cluster.records import Message
 from tdtstream.cluster.settings import ClusterSettings
+from tdtstream.core.story import Story
+from tdtstream.engine.ingest import Ingest
 from tests.alerts.receivers import SECRET, decision, endpoints_file, retraction, stories
 from tests.servers import BIN, free_port, until
 
@@ -95,6 +98,21 @@ def test_decisions_reach_their_endpoints_past_poison_a_dead_endpoint_and_a_kill(
     logs = first.log.read_text() + second.log.read_text()
     assert "HTTP 503" in logs
     assert not any(secret in logs for secret in ["private-path", SECRET[6:]])
+
+
+def test_a_match_that_comes_late_is_not_sent_if_only_the_store_knows_its_story_is_withdrawn(
+    service, cluster, receivers, tmp_path
+):
+    """As after `init --recover`, which brings back the stories but not the outbox's notes of retractions."""
+    hook, killed, back = receivers(), Story("killed", "Six dead"), Story("back", "Nine dead")
+    withdrawals = [replace(killed, status="canceled"), replace(back, status="withheld")]
+    Ingest(cluster.store, cluster.profile.analyser).process([killed, back, *withdrawals, back])
+    cluster.publish_decisions([decision("killed"), decision("back", seq=5, kind="update")])
+    worker = service.worker("notify", alerts=endpoints_file(tmp_path, hook={"url": hook.url})).ready()
+    until(lambda: worker.metric("tdtstream_records_total") == 2)
+    cluster.publish_decisions([decision("last", seq=6)])
+    until(lambda: "last" in hook.story_ids)
+    assert hook.story_ids == ["back", "last"]
 
 
 def test_a_flag_sends_a_test_alert_with_no_server(receivers, tmp_path):

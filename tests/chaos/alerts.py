@@ -1,6 +1,7 @@
 """Accounts for what a webhook that asks for every match has received."""
 
 import json
+import time
 from collections import defaultdict
 from datetime import datetime
 
@@ -25,8 +26,10 @@ def _check_none_forbidden(audit, received):
         if alert["kind"] != "retraction":
             if alert["embargoed"] and at < datetime.fromisoformat(alert["embargoed"]).timestamp():
                 audit.note("alerts under embargo", [story])
-            if seq < max(newest[story, None], newest[story, alert["event_id"]]):
-                audit.note("alerts of overtaken versions", [story])
+            retracted, later = newest[story, None], newest[story, alert["event_id"]]
+            if seq < max(retracted, later):
+                case = f"{story} at seq {seq}, after a retraction at {retracted} or a version at {later}"
+                audit.note("alerts of overtaken versions", [f"{case}, at {time.ctime(at)}"])
         newest[story, alert["event_id"]] = max(newest[story, alert["event_id"]], seq)
 
 

@@ -16,9 +16,10 @@ function calls.entries(packed_seqs)
   return {in_parts('HMGET', HEADS, seqs), in_parts('HMGET', ARRIVALS, seqs)}
 end
 
--- A story's life in each of the two generations.
-function calls.lives(name)
-  return {redis.call('HGET', generation(0).lives, name), redis.call('HGET', generation(1).lives, name)}
+-- The stories' lives in each of the two generations.
+function calls.lives(packed_names)
+  local names = cmsgpack.unpack(packed_names)
+  return {in_parts('HMGET', generation(0).lives, names), in_parts('HMGET', generation(1).lives, names)}
 end
 
 local function matches(name)

@@ -115,9 +115,19 @@ class RedisStore:
         ]
 
     def find(self, story_id: str) -> Entry | None:
-        lives = filter(None, self._call("lives", *fields([key(story_id)])))
-        seqs = sorted(msgspec.msgpack.decode(life, type=Life).seq for life in lives)
-        return next(iter(self.entries(seqs[-1:])), None)
+        (life,) = self._lives([story_id])
+        return next(iter(self.entries([life.seq])), None) if life else None
+
+    def withdrawn(self, story_ids: Sequence[str]) -> set[str]:
+        """Those of these stories whose latest version withdraws them."""
+        lives = zip(story_ids, self._lives(story_ids), strict=True)
+        return {story_id for story_id, life in lives if life and life.status != "usable"}
+
+    def _lives(self, story_ids: Sequence[str]) -> Iterator[Life | None]:
+        for part in _parts(fields(map(key, story_ids))):
+            for generations in zip(*self._call("lives", _pack(part)), strict=True):
+                lives = (msgspec.msgpack.decode(life, type=Life) for life in generations if life)
+                yield max(lives, key=lambda life: life.seq, default=None)
 
     def note_matches(self, matches: Mapping[str, Matches]) -> None:
         pairs = list(zip(fields(map(key, matches)), matches.values(), strict=True))
