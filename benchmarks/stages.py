@@ -36,7 +36,7 @@ def measure(workload: Workload, small: bool) -> Iterator[Figure]:
     wire = list(
         map(Ingest(store, workload.profile.analyser).weighed, store.entries(range(1, store.seq() + 1)))
     )
-    window = len(wire) // 2 if small else WINDOW
+    window = (len(wire) + 1) // 2 if small else WINDOW
     discover, filled = Discover(workload.profile, window), -(-window // len(wire))
     sizes = []
 

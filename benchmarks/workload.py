@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self, TypeVar
 
+from msgspec.structs import replace
+
 from tdtstream.core.event import Event
 from tdtstream.core.profile import Profile, load_profile
 from tdtstream.core.story import Story
@@ -41,9 +43,12 @@ class Workload:
         history, timed = (
             (stories[:2_100], stories[2_100:2_160]) if small else (stories[:16_000], stories[16_000:])
         )
-        known = {story.id for story in history}
-        events = [event for event in events if known.issuperset(map(str, event.examples))]
-        return cls(history, events[:20] if small else events, timed, load_profile())
+        known = {story.id: story for story in history}
+        events = [event for event in events if known.keys() >= set(map(str, event.examples))]
+        if small:  # so few stories might match nothing, so some examples come again
+            events = events[:20]
+            timed += [replace(known[str(one.examples[0])], id=f"again-{one.id}") for one in events[:3]]
+        return cls(history, events, timed, load_profile())
 
     def steps(self, scattered: bool) -> Iterator[tuple[list[Story], list[Event]]]:
         """Events start after their last example, as in `track`, or all at the end of the history."""
