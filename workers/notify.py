@@ -71,9 +71,8 @@ class NotifyStage(Stage):
             wait_for_room(self._outbox, endpoints)
             now, withdrawn = time.time(), self.cluster.store.withdrawn
             enqueue(self._outbox, endpoints, decisions, now, withdrawn)
-            enqueue(
-                self._outbox, [each for each in endpoints if each.send == "new"], developed, now, withdrawn
-            )
+            if wanting_new := [each for each in endpoints if each.send == "new"]:
+                enqueue(self._outbox, wanting_new, developed, now, withdrawn)
             enqueue_storylines(self._outbox, endpoints, placements, now)
         if time.monotonic() - self._measured >= _MEASURE_EVERY:
             self._measured = time.monotonic()
