@@ -104,15 +104,14 @@ class Trap:
 def _record_matches(folder):
     """In `FOLDER/PID.matches`, before the store hears of them: also those of a batch that is never committed."""
 
-    def note(self, decisions):
+    def record(_, decisions):
         found = [
             [one["event_id"], one["story_id"], one["seq"]] for one in decisions if one["decision"] == "YES"
         ]
         with (folder / f"{os.getpid()}.matches").open("a") as file:
             file.write(json.dumps(found) + "\n" if found else "")
-        real(self, decisions)
 
-    real, Corrections.note = Corrections.note, note
+    _wrap(Corrections, "note", record)
 
 
 def recorded_matches(folder):
@@ -121,11 +120,11 @@ def recorded_matches(folder):
     return [match for line in lines for match in json.loads(line)]
 
 
-def _wrap(owner, name, before=lambda: None, after=lambda result: None):
+def _wrap(owner, name, before=lambda *arguments: None, after=lambda result: None):
     real = getattr(owner, name)
 
     def wrapped(*arguments, **keywords):
-        before()
+        before(*arguments)
         result = real(*arguments, **keywords)
         after(result)
         return result

@@ -216,7 +216,7 @@ def test_two_brokers_survive_a_rolling_restart(tmp_path):
         cluster.register(fire_event())
         service.worker("run", "ingest,score").ready()
         for number, broker in enumerate(["kafka", "kafka-2"]):
-            until(lambda: all_in_sync(cluster))
+            until(lambda: all_in_sync(cluster, replicas=2))
             servers.kill(broker)
             decide(number)
             servers.up()

@@ -38,10 +38,10 @@ def init(cluster, partitions=1, recover=False):
     initialise(cluster, partitions, None, recover, lambda message: None)
 
 
-def all_in_sync(cluster):
+def all_in_sync(cluster, replicas=None):
     with closing(cluster.clients.admin()) as admin:
         partitions = [partition for topic in admin.describe_topics() for partition in topic["partitions"]]
-    return all(len(one["isr_nodes"]) == len(one["replica_nodes"]) for one in partitions)
+    return all(len(one["isr_nodes"]) == (replicas or len(one["replica_nodes"])) for one in partitions)
 
 
 def run_through(cluster, stories):
