@@ -2,13 +2,13 @@
 
 import json
 import threading
+import time
 from contextlib import closing, contextmanager
 
 import pytest
 
-from tdtstream.cluster import Cluster
 from tdtstream.cluster.records import Message
-from tdtstream.cluster.settings import LATER_TOPICS, ClusterSettings
+from tdtstream.cluster.settings import LATER_TOPICS
 from tdtstream.core.errors import Unavailable
 from tdtstream.stores import losses
 from tdtstream_workers.loop import Loop
@@ -132,12 +132,16 @@ def test_a_state_that_takes_longer_to_restore_than_the_group_waits_is_restored_o
         def new_state(self):
             with self.cluster.topics() as topics:
                 until(lambda: not topics.workers("discover"), what="an eviction")
+            time.sleep(2)  # the client forgets its membership only once the broker has answered its leaving
             return super().new_state()
 
     init(cluster, partitions=2)
     put(cluster, "vectors", b"a")
-    hasty = service.environment(session_timeout=3, kafka_options=json.dumps({"max_poll_interval_ms": 4_000}))
-    with closing(Cluster(ClusterSettings.load(hasty))) as own, running(Slow(own)) as stage:
+    hasty = json.dumps({"max_poll_interval_ms": 4_000})
+    with (
+        closing(connect(service, session_timeout=3, kafka_options=hasty)) as own,
+        running(Slow(own)) as stage,
+    ):
         assert sorted(number for _, number in written(cluster, "storylines", 2)) == [1, 2]
     assert stage.restored == 1
 
