@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from benchmarks import svm
 from tdtstream import Tracker
 from tdtstream.core.profile import Profile, load_profile
-from tdtstream.engine.schedule import Schedule
+from tdtstream.engine.events.schedule import Schedule
 from tdtstream.evaluation import levelling
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.curves import Curve, candidates

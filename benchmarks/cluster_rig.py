@@ -23,7 +23,7 @@ from tdtstream.cluster.status import SOURCES
 from tdtstream.cluster.topics import Topics
 from tdtstream.core.event import Event
 from tdtstream.core.story import Story
-from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.ingest.stage import Ingest
 
 ROOT = Path(__file__).parents[1]
 PARTITIONS = 2

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from benchmarks.figures import Figure
 from benchmarks.workload import Workload
 from tdtstream.core.story import Story
-from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.stores.memory import MemoryStore
 
 _TICKER = re.compile(r"<([A-Z.]+)>")

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from tdtstream.core.profile import Profile, load_profile
 from tdtstream.core.vectors import Weighed
-from tdtstream.engine.discover import Discover
+from tdtstream.engine.discover.stage import Discover
 from tdtstream.engine.pipeline import Pipeline
 from tdtstream.evaluation import storylines as measuring
 from tdtstream.evaluation.corpus import Corpus

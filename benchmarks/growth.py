@@ -17,9 +17,9 @@ from tdtstream.cluster.shards import Shard
 from tdtstream.core.definition import Definition
 from tdtstream.core.profile import Profile
 from tdtstream.core.vectors import Weighed
-from tdtstream.engine.ingest import Ingest
-from tdtstream.engine.registry import Registry
-from tdtstream.engine.score import Score
+from tdtstream.engine.events.registry import Registry
+from tdtstream.engine.ingest.stage import Ingest
+from tdtstream.engine.score.stage import Score
 from tdtstream.stores.memory import MemoryStore
 
 

@@ -14,8 +14,8 @@ from benchmarks.figures import Figure, cpu_seconds
 from benchmarks.workload import Workload, batches
 from tdtstream import Tracker
 from tdtstream.core.vectors import Weighed
-from tdtstream.engine.registry import Registry
-from tdtstream.engine.score import Score
+from tdtstream.engine.events.registry import Registry
+from tdtstream.engine.score.stage import Score
 from tdtstream.scoring.matrix import Matrix
 from tdtstream.text.analyser import Analyser
 

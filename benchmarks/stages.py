@@ -9,10 +9,10 @@ from benchmarks.figures import Figure, cpu_seconds
 from benchmarks.workload import Workload, batches
 from tdtstream.core.storyline import WINDOW
 from tdtstream.core.vectors import Weighed
-from tdtstream.engine.develop import Develop
-from tdtstream.engine.discover import Discover
-from tdtstream.engine.ingest import Ingest
-from tdtstream.engine.score import Score
+from tdtstream.engine.develop.stage import Develop
+from tdtstream.engine.discover.stage import Discover
+from tdtstream.engine.ingest.stage import Ingest
+from tdtstream.engine.score.stage import Score
 
 
 def measure(workload: Workload, small: bool) -> Iterator[Figure]:

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.svm import LinearSVC
 
 from tdtstream.core import cuts
-from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.measures import Flags, Numbers
 from tdtstream.evaluation.protocol import Conditions, tasks

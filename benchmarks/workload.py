@@ -12,10 +12,10 @@ from tdtstream.core.event import Event
 from tdtstream.core.profile import Profile, load_profile
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed
-from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.events.registry import Registry
+from tdtstream.engine.events.schedule import Schedule
+from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.engine.pipeline import BATCH
-from tdtstream.engine.registry import Registry
-from tdtstream.engine.schedule import Schedule
 from tdtstream.reading import read_events, read_stories
 from tdtstream.stores.memory import MemoryStore
 

@@ -6,7 +6,7 @@ from prometheus_client import Counter
 
 from tdtstream.cluster.records import Record, decision_in, decision_message
 from tdtstream.core.decision import Decision
-from tdtstream.engine.develop import Develop
+from tdtstream.engine.develop.stage import Develop
 
 from .stage import Batch
 from .state import StatefulStage

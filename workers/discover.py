@@ -6,7 +6,7 @@ from tdtstream.cluster import Cluster
 from tdtstream.cluster.records import vector_in
 from tdtstream.cluster.storylines import placement_message
 from tdtstream.core.story import Story
-from tdtstream.engine.discover import Discover
+from tdtstream.engine.discover.stage import Discover
 from tdtstream.engine.pipeline import Pipeline
 from tdtstream.stores.memory import MemoryStore
 

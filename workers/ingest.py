@@ -12,7 +12,7 @@ from tdtstream.cluster.records import Record, arrival_time, carried_in, number_i
 from tdtstream.core.decision import Origin
 from tdtstream.core.errors import BadInput, TdtError
 from tdtstream.core.story import Story
-from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.reading import Fields
 from tdtstream.stores.memory import MemoryStore
 

@@ -7,8 +7,8 @@ from functools import cached_property
 
 from tdtstream.cluster.records import decision_in
 from tdtstream.core.errors import BadInput, Conflict, Unavailable
-from tdtstream.engine.learning import Learn, follow
-from tdtstream.engine.withdrawals import Withdrawals
+from tdtstream.engine.score.learning import Learn, follow
+from tdtstream.engine.score.withdrawals import Withdrawals
 
 from . import metrics
 from .stage import Batch, Stage

@@ -13,8 +13,8 @@ from tdtstream.core.errors import BadInput
 from tdtstream.core.event import Event
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed
-from tdtstream.engine.corrections import Corrections
-from tdtstream.engine.score import Score
+from tdtstream.engine.score.corrections import Corrections
+from tdtstream.engine.score.stage import Score
 from tdtstream.engine.tracker import Tracker
 
 from . import metrics

@@ -8,7 +8,7 @@ from typing import Protocol
 from tdtstream.core.decision import Decision
 from tdtstream.core.story import Story
 from tdtstream.core.storyline import Report
-from tdtstream.engine.registry import Registry
+from tdtstream.engine.events.registry import Registry
 from tdtstream.stores.archive import Archive
 from tdtstream.stores.base import LastingStore
 from tdtstream.stores.documents import Documents

@@ -10,8 +10,8 @@ from tdtstream.core.decision import Decision
 from tdtstream.core.errors import TdtError
 from tdtstream.core.story import Story
 from tdtstream.core.storyline import Report
-from tdtstream.engine.corrections import Corrections
-from tdtstream.engine.registry import Registry
+from tdtstream.engine.events.registry import Registry
+from tdtstream.engine.score.corrections import Corrections
 from tdtstream.stores.documents import Documents
 from tdtstream.stores.redis.archive import RedisArchive
 

@@ -20,9 +20,9 @@ from tdtstream.core.feed import FeedSettings
 from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
 from tdtstream.core.storyline import Report
-from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.events.registry import Registry
+from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.engine.pipeline import Pipeline
-from tdtstream.engine.registry import Registry
 from tdtstream.feeds.poller import Poller
 from tdtstream.feeds.polling import PollSettings
 from tdtstream.stores.base import Limits

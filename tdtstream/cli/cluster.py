@@ -59,7 +59,7 @@ def init(
 @with_cluster
 def warm(cluster: "Cluster", stories: StoriesArgument, field: FieldsOption = None) -> None:
     """Take counts and a background from an archive, with no decisions."""
-    from tdtstream.engine.ingest import Ingest
+    from tdtstream.engine.ingest.stage import Ingest
     from tdtstream.reading import parse_fields, read_stories
 
     cluster.store.state()

@@ -216,7 +216,7 @@ def backfill(
 ) -> None:
     """Decide the retained stories that came before an event. Publish and print its matches; alert nobody."""
     from tdtstream.desk.desk import Desk
-    from tdtstream.engine.backfill import since_from
+    from tdtstream.engine.rescore.backfill import since_from
 
     decisions = Desk(backend).backfill(event_id, since_from(since))
     emit(decisions)
@@ -236,7 +236,7 @@ def redecide(
     """Decide the retained stories again, by the event as it is now. Keep its verdicts; alert nobody."""
     from tdtstream.desk import redeciding
     from tdtstream.desk.desk import Desk
-    from tdtstream.engine.backfill import since_from
+    from tdtstream.engine.rescore.backfill import since_from
 
     desk, start = Desk(backend), since_from(since)
     if apply:

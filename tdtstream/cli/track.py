@@ -22,8 +22,8 @@ def track(
     field: FieldsOption = None,
 ) -> None:
     """Decide each story against the events, and print one JSON decision a line."""
+    from tdtstream.engine.events.schedule import Schedule
     from tdtstream.engine.pipeline import BATCH
-    from tdtstream.engine.schedule import Schedule
     from tdtstream.engine.tracker import Tracker
     from tdtstream.reading import parse_fields, read_events, read_stories
 

@@ -23,7 +23,7 @@ from tdtstream.core.story import Story
 from tdtstream.reading import event_from
 
 if TYPE_CHECKING:
-    from tdtstream.engine.registry import Registry
+    from tdtstream.engine.events.registry import Registry
 
 _LOOK_FOR_WORKERS_AFTER = 10
 """Seconds of waiting."""
@@ -53,7 +53,9 @@ class Cluster:
     @cached_property
     def registry(self) -> "Registry":
         """Each change is on the events topic by the time that its method returns."""
-        from tdtstream.engine.registry import Registry  # it loads the compiler, which most workers do without
+        from tdtstream.engine.events.registry import (
+            Registry,  # it loads the compiler, which most workers do without
+        )
 
         return Registry(self.store, self.profile)
 

@@ -14,7 +14,7 @@ from tdtstream.cluster.shards import Sharding
 from tdtstream.cluster.topics import Topics
 from tdtstream.core.errors import BadInput, Conflict, Emptied, Incompatible
 from tdtstream.core.story import Story
-from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.stores import losses
 from tdtstream.stores.memory import MemoryStore
 

@@ -55,7 +55,7 @@ class StorylineReader:
     def _catch_up(self, topics: Topics) -> None:
         """It stops short of an open transaction, so that no page waits for a worker that has died."""
         # It loads the compiler, which most commands do without.
-        from tdtstream.engine.discover import report_in
+        from tdtstream.engine.discover.stage import report_in
 
         place = TopicPartition(self._kafka.settings.topic(_STATE), 0)
         with topics.reader(_STATE, {0: self._offset}) as consumer:

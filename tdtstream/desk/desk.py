@@ -9,10 +9,10 @@ from tdtstream.core.definition import Definition
 from tdtstream.core.event import Event
 from tdtstream.desk import subscriptions
 from tdtstream.desk.catalogue import Catalogue
-from tdtstream.engine.backfill import earlier_matches
-from tdtstream.engine.questions import Question, Questions
-from tdtstream.engine.recent import Recent
-from tdtstream.engine.rescoring import Rescorer
+from tdtstream.engine.events.questions import Question, Questions
+from tdtstream.engine.rescore.backfill import earlier_matches
+from tdtstream.engine.rescore.recent import Recent
+from tdtstream.engine.rescore.rescorer import Rescorer
 from tdtstream.feeds.addresses import AddressGuard
 from tdtstream.stores.feeds import FeedList
 

@@ -13,7 +13,7 @@ from tdtstream.core.vectors import Weighed
 from tdtstream.desk import matches
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.matches import Match
-from tdtstream.engine.evidence import Word, evidence
+from tdtstream.engine.rescore.evidence import Word, evidence
 from tdtstream.scoring.rules import Rules
 from tdtstream.text.analyser import Analyser
 

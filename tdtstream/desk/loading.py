@@ -9,7 +9,7 @@ from tdtstream.core.errors import BadInput, Conflict, NotFound, Unavailable
 from tdtstream.core.event import Event
 from tdtstream.core.story import Story
 from tdtstream.desk.desk import Desk
-from tdtstream.engine.schedule import Schedule
+from tdtstream.engine.events.schedule import Schedule
 
 log = logging.getLogger("tdtstream.desk")
 

@@ -11,7 +11,7 @@ from tdtstream.core.definition import Definition, Example
 from tdtstream.core.errors import NotFound
 from tdtstream.core.vectors import Weighed
 from tdtstream.desk.desk import Desk
-from tdtstream.engine.recent import when
+from tdtstream.engine.rescore.recent import when
 from tdtstream.scoring.decisions import blank_decision
 from tdtstream.stores.archive import RETRACTIONS, Archive, Filed
 

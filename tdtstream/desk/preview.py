@@ -10,8 +10,8 @@ from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
 from tdtstream.core.vectors import Weighed
 from tdtstream.desk.desk import Desk
-from tdtstream.engine.recent import time_of
-from tdtstream.engine.rescoring import Hit
+from tdtstream.engine.rescore.recent import time_of
+from tdtstream.engine.rescore.rescorer import Hit
 from tdtstream.scoring.rules import Rules
 from tdtstream.text.analyser import Analyser
 

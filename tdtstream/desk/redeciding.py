@@ -11,8 +11,8 @@ from tdtstream.core.vectors import Weighed
 from tdtstream.desk import matches
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.explain import came_too_late
-from tdtstream.engine.backfill import past_matches
-from tdtstream.engine.recent import time_of
+from tdtstream.engine.rescore.backfill import past_matches
+from tdtstream.engine.rescore.recent import time_of
 
 
 class Redecision(msgspec.Struct, frozen=True):

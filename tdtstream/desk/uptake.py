@@ -9,7 +9,7 @@ import numpy as np
 
 from tdtstream.core.storyline import Report
 from tdtstream.core.vectors import Vector, Weighed, stack
-from tdtstream.engine.recent import Recent
+from tdtstream.engine.rescore.recent import Recent
 from tdtstream.scoring import matrix
 from tdtstream.scoring.compiled.neighbours import heaviest
 from tdtstream.scoring.formulas import Floats

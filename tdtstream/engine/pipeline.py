@@ -10,15 +10,15 @@ from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
 from tdtstream.core.storyline import Placement
 from tdtstream.core.vectors import Weighed
-from tdtstream.engine.corrections import Corrections
-from tdtstream.engine.develop import Develop
-from tdtstream.engine.discover import Discover
-from tdtstream.engine.ingest import Ingest
-from tdtstream.engine.learning import Learn
-from tdtstream.engine.registry import Registry
-from tdtstream.engine.score import Score
+from tdtstream.engine.develop.stage import Develop
+from tdtstream.engine.discover.stage import Discover
+from tdtstream.engine.events.registry import Registry
+from tdtstream.engine.ingest.stage import Ingest
+from tdtstream.engine.score.corrections import Corrections
+from tdtstream.engine.score.learning import Learn
+from tdtstream.engine.score.stage import Score
+from tdtstream.engine.score.withdrawals import Withdrawals
 from tdtstream.engine.stateful import Stateful
-from tdtstream.engine.withdrawals import Withdrawals
 from tdtstream.scoring.base import Scores, concatenate
 from tdtstream.scoring.decisions import decide
 from tdtstream.stores.base import Store

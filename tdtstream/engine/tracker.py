@@ -16,12 +16,12 @@ from tdtstream.core.errors import BadInput
 from tdtstream.core.event import Event
 from tdtstream.core.profile import Profile, load_profile
 from tdtstream.core.story import Story
-from tdtstream.engine.backfill import earlier_matches, since_from
-from tdtstream.engine.evidence import evidence
+from tdtstream.engine.events.questions import Questions
 from tdtstream.engine.pipeline import BATCH, Pipeline
-from tdtstream.engine.questions import Questions
-from tdtstream.engine.recent import Recent
-from tdtstream.engine.rescoring import Rescorer
+from tdtstream.engine.rescore.backfill import earlier_matches, since_from
+from tdtstream.engine.rescore.evidence import evidence
+from tdtstream.engine.rescore.recent import Recent
+from tdtstream.engine.rescore.rescorer import Rescorer
 from tdtstream.reading import event_from, parse_fields, story_from
 from tdtstream.stores.files import read_record, write_record
 from tdtstream.stores.memory import MemoryStore

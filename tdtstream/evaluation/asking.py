@@ -2,10 +2,10 @@
 
 from collections import Counter
 
+from tdtstream.engine.events.questions import Questions
 from tdtstream.engine.pipeline import Pipeline
-from tdtstream.engine.questions import Questions
-from tdtstream.engine.recent import Recent
-from tdtstream.engine.rescoring import Rescorer
+from tdtstream.engine.rescore.recent import Recent
+from tdtstream.engine.rescore.rescorer import Rescorer
 from tdtstream.evaluation.corpus import Corpus
 
 ASK_EVERY = 25

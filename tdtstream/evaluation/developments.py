@@ -10,7 +10,7 @@ import msgspec
 
 from tdtstream.core.profile import Profile
 from tdtstream.core.vectors import Weighed
-from tdtstream.engine.develop import Develop
+from tdtstream.engine.develop.stage import Develop
 from tdtstream.engine.pipeline import BATCH, Pipeline
 from tdtstream.evaluation.corpus import Corpus, note
 from tdtstream.evaluation.protocol import Conditions, Task, tasks

@@ -6,7 +6,7 @@ from tdtstream.core.background import Background
 from tdtstream.core.definition import Definition
 from tdtstream.core.profile import Profile
 from tdtstream.core.vectors import Weighed
-from tdtstream.engine.score import Score
+from tdtstream.engine.score.stage import Score
 from tdtstream.scoring.model import Model, SharedBackground, build_model
 from tdtstream.stores.base import Store
 

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from tdtstream.core.event import Event
 from tdtstream.core.profile import Profile
 from tdtstream.core.vectors import Weighed, offsets
-from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.engine.pipeline import Pipeline
-from tdtstream.engine.score import Score
+from tdtstream.engine.score.stage import Score
 from tdtstream.evaluation.asking import ASK_EVERY, Answerer
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.negatives import PrecedingNegatives

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from tdtstream.core.errors import BadInput
 from tdtstream.core.profile import Profile
 from tdtstream.core.vectors import Weighed, stack
-from tdtstream.engine.discover import Discover
+from tdtstream.engine.discover.stage import Discover
 from tdtstream.engine.pipeline import BATCH, Pipeline
 from tdtstream.evaluation.corpus import Corpus, note
 from tdtstream.evaluation.measures import Counts

@@ -16,7 +16,7 @@ from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed
 from tdtstream.desk import explain, matches, preview, redeciding
 from tdtstream.desk.desk import Desk
-from tdtstream.engine.backfill import since_from
+from tdtstream.engine.rescore.backfill import since_from
 from tdtstream.reading import event_from
 from tdtstream.stores.archive import NEWEST
 from tdtstream.web import export, intake, records, stream

@@ -13,7 +13,7 @@ from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.matches import Match
-from tdtstream.engine.recent import time_of
+from tdtstream.engine.rescore.recent import time_of
 from tdtstream.text.analyser import Analyser, plain
 from tdtstream.text.languages import Language
 from tdtstream.text.words import is_unspaced

@@ -16,7 +16,7 @@ from tdtstream.core.event import Settings
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.explain import DECIDING
 from tdtstream.desk.preview import preview
-from tdtstream.engine.backfill import since_from
+from tdtstream.engine.rescore.backfill import since_from
 from tdtstream.reading import event_from
 from tdtstream.reading.event_tables import split_cell
 from tdtstream.web import cards

@@ -10,7 +10,7 @@ from fastapi.responses import Response
 
 from tdtstream.core.errors import BadInput
 from tdtstream.desk.selection import Selection
-from tdtstream.engine.backfill import since_from
+from tdtstream.engine.rescore.backfill import since_from
 from tdtstream.reading import jsons
 
 T = TypeVar("T")

@@ -10,7 +10,7 @@ from fastapi.responses import Response
 from tdtstream.desk import matches
 from tdtstream.desk.briefing import BriefingItem, item_of
 from tdtstream.desk.timeline import news, turns
-from tdtstream.engine.questions import Question
+from tdtstream.engine.events.questions import Question
 from tdtstream.web import cards
 from tdtstream.web.answers import EventId, Paged, TheDesk, record
 from tdtstream.web.following import CARDS, event_page

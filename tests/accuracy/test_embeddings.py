@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from tdtstream import TdtError, Tracker
 from tdtstream.cli.demo import wire as demo
 from tdtstream.core.profile import load_profile
-from tdtstream.engine.ingest import Ingest
-from tdtstream.engine.registry import Registry
-from tdtstream.engine.score import Score
+from tdtstream.engine.events.registry import Registry
+from tdtstream.engine.ingest.stage import Ingest
+from tdtstream.engine.score.stage import Score
 from tdtstream.scoring.reference import ReferenceScorer
 from tdtstream.stores.memory import MemoryStore
 from tests.accuracy.bert import export

@@ -17,7 +17,7 @@ from tdtstream.cluster import Cluster
 from tdtstream.cluster.records import Message
 from tdtstream.cluster.settings import ClusterSettings
 from tdtstream.core.story import Story
-from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.ingest.stage import Ingest
 from tests.alerts.receivers import SECRET, decision, endpoints_file, retraction, stories
 from tests.servers import BIN, free_port, until
 

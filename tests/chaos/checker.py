@@ -14,8 +14,8 @@ from tdtstream.cluster.events_topic import read_events_topic
 from tdtstream.cluster.records import dead_letter_in, vector_in
 from tdtstream.core import cuts
 from tdtstream.core.story import Story
-from tdtstream.engine.ingest import Ingest
-from tdtstream.engine.score import Score
+from tdtstream.engine.ingest.stage import Ingest
+from tdtstream.engine.score.stage import Score
 from tdtstream.stores.memory import MemoryStore
 from tdtstream.stores.redis.archive import RedisArchive
 from tdtstream.stores.redis.outbox import RedisOutbox

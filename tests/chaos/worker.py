@@ -17,8 +17,8 @@ from kafka import KafkaConsumer, KafkaProducer
 from tdtstream.cluster import Cluster, ClusterSettings
 from tdtstream.cluster.clients import send
 from tdtstream.core import cuts
-from tdtstream.engine.corrections import Corrections
-from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.ingest.stage import Ingest
+from tdtstream.engine.score.corrections import Corrections
 from tdtstream.stores.base import Limits
 from tdtstream.stores.life import Life
 from tdtstream.stores.redis import store as redis_store

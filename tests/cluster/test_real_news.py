@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from tdtstream.cluster.records import vector_in
 from tdtstream.core.event import Event
-from tdtstream.engine.ingest import Ingest
-from tdtstream.engine.schedule import Schedule
+from tdtstream.engine.events.schedule import Schedule
+from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.reading import read_events, read_stories
 from tdtstream.stores.memory import MemoryStore
 from tests.cluster.wire import dead_letters, decisions, init, records, run_through, timeless

@@ -11,8 +11,8 @@ from tdtstream.cluster.records import Message
 from tdtstream.core.errors import BadInput, Unavailable
 from tdtstream.core.event import Event
 from tdtstream.core.story import Story
-from tdtstream.engine.ingest import Ingest
-from tdtstream.engine.score import Score
+from tdtstream.engine.ingest.stage import Ingest
+from tdtstream.engine.score.stage import Score
 from tdtstream.stores.redis.store import RedisStore
 from tests.cluster.wire import (
     connect,

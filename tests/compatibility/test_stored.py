@@ -15,7 +15,7 @@ import pytest
 from tdtstream import Tracker
 from tdtstream.cli.demo import wire as demo
 from tdtstream.cluster.records import Message
-from tdtstream.engine.schedule import Schedule
+from tdtstream.engine.events.schedule import Schedule
 from tdtstream.stores.redis import migrating
 from tdtstream.stores.sqlite.database import Database
 from tdtstream.stores.sqlite.migrating import FORMAT

@@ -7,9 +7,9 @@ from tdtstream.core.event import Event
 from tdtstream.core.profile import load_profile
 from tdtstream.core.story import Story
 from tdtstream.engine.backgrounds import load_background
-from tdtstream.engine.ingest import Ingest
-from tdtstream.engine.registry import Registry
-from tdtstream.engine.score import Score
+from tdtstream.engine.events.registry import Registry
+from tdtstream.engine.ingest.stage import Ingest
+from tdtstream.engine.score.stage import Score
 from tdtstream.reading import story_from
 from tdtstream.stores.base import Limits
 from tdtstream.stores.memory import MemoryStore

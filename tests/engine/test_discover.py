@@ -4,7 +4,7 @@ import pytest
 
 from tdtstream import Tracker
 from tdtstream.core.profile import load_profile
-from tdtstream.engine.discover import Discover
+from tdtstream.engine.discover.stage import Discover
 from tdtstream.engine.pipeline import Pipeline
 from tdtstream.reading import story_from
 from tdtstream.stores.memory import MemoryStore

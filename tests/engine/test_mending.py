@@ -9,9 +9,9 @@ from tdtstream import Tracker
 from tdtstream.core.errors import BadInput, Conflict, NotFound
 from tdtstream.core.event import Event
 from tdtstream.core.profile import load_profile
-from tdtstream.engine.learning import follow
 from tdtstream.engine.pipeline import Pipeline
-from tdtstream.engine.withdrawals import Withdrawals
+from tdtstream.engine.score.learning import follow
+from tdtstream.engine.score.withdrawals import Withdrawals
 from tdtstream.reading import event_from, story_from
 from tdtstream.stores.base import Limits
 from tdtstream.stores.memory import MemoryStore

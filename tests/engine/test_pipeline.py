@@ -18,7 +18,7 @@ from tdtstream.core.profile import load_profile
 from tdtstream.core.story import Story
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.loading import load
-from tdtstream.engine.schedule import Schedule
+from tdtstream.engine.events.schedule import Schedule
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.evaluate import evaluate
 from tdtstream.reading import Labelled, read_events, read_labels, read_stories

@@ -9,7 +9,7 @@ from tdtstream import Tracker
 from tdtstream.core.event import Event
 from tdtstream.core.profile import load_profile
 from tdtstream.engine.pipeline import Pipeline
-from tdtstream.engine.score import Score
+from tdtstream.engine.score.stage import Score
 from tdtstream.reading import story_from
 from tdtstream.stores.memory import MemoryStore
 from tests.engine.siege import on_event, wire

@@ -10,10 +10,10 @@ from tdtstream.core.errors import BadInput, Unavailable
 from tdtstream.core.event import Event
 from tdtstream.core.profile import load_profile
 from tdtstream.core.story import Story
-from tdtstream.engine import recent as module
 from tdtstream.engine.pipeline import Pipeline
-from tdtstream.engine.recent import Recent
-from tdtstream.engine.rescoring import Rescorer
+from tdtstream.engine.rescore import recent as module
+from tdtstream.engine.rescore.recent import Recent
+from tdtstream.engine.rescore.rescorer import Rescorer
 from tdtstream.reading import read_events, read_stories
 from tdtstream.stores.base import Limits
 from tdtstream.stores.memory import MemoryStore

@@ -4,10 +4,10 @@ from msgspec.structs import replace
 from tdtstream.core.errors import BadInput, Conflict, Incompatible, NotFound
 from tdtstream.core.event import Event
 from tdtstream.core.profile import load_profile
-from tdtstream.engine.ingest import Ingest
-from tdtstream.engine.learning import follow
-from tdtstream.engine.registry import Registry
-from tdtstream.engine.score import Score
+from tdtstream.engine.events.registry import Registry
+from tdtstream.engine.ingest.stage import Ingest
+from tdtstream.engine.score.learning import follow
+from tdtstream.engine.score.stage import Score
 from tdtstream.reading import story_from
 from tdtstream.stores.memory import MemoryStore
 from tests.kit import FIRE, FOLLOW_UP, filler

@@ -6,7 +6,7 @@ from tdtstream import Tracker
 from tdtstream.core.event import Event
 from tdtstream.core.profile import load_profile
 from tdtstream.core.runs import KnnAvg2
-from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.evaluate import BASELINES, evaluate
 from tdtstream.evaluation.protocol import Conditions

@@ -15,10 +15,10 @@ from tdtstream.core.event import Event
 from tdtstream.core.profile import load_profile
 from tdtstream.core.runs import KnnAvg1, KnnAvg2, KnnSum, Rocchio
 from tdtstream.core.story import Story
-from tdtstream.engine.ingest import Ingest
-from tdtstream.engine.registry import Registry
-from tdtstream.engine.schedule import Schedule
-from tdtstream.engine.score import Score
+from tdtstream.engine.events.registry import Registry
+from tdtstream.engine.events.schedule import Schedule
+from tdtstream.engine.ingest.stage import Ingest
+from tdtstream.engine.score.stage import Score
 from tdtstream.reading import read_events, read_stories
 from tdtstream.scoring import matrix
 from tdtstream.scoring.compiled import scorer as compiled_module
@@ -128,7 +128,7 @@ def test_a_prepared_scorer_has_nothing_left_to_compile():
     program = """
 import pickle, sys
 from numba.core.event import install_recorder
-from tdtstream.engine.score import Score
+from tdtstream.engine.score.stage import Score
 from tdtstream.stores.memory import MemoryStore
 profile, store, vectors = pickle.load(sys.stdin.buffer)
 Score(MemoryStore(), profile).prepare()

@@ -12,8 +12,8 @@ from tdtstream.core.errors import Conflict
 from tdtstream.core.event import Event
 from tdtstream.core.profile import load_profile
 from tdtstream.core.story import Story
-from tdtstream.engine.ingest import Ingest
-from tdtstream.engine.registry import Registry
+from tdtstream.engine.events.registry import Registry
+from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.stores.base import Arrival, Limits
 from tdtstream.stores.memory import MemoryStore
 from tdtstream.text.analyser import Analyser

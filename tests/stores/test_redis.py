@@ -6,7 +6,7 @@ import pytest
 
 from tdtstream.core.errors import Emptied, Incompatible
 from tdtstream.core.story import Story
-from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.stores.base import Limits
 from tdtstream.stores.memory import MemoryStore
 from tdtstream.stores.redis.store import RedisStore

@@ -1,7 +1,7 @@
 import pytest
 
 from tdtstream.core.story import Story
-from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.stores.memory import MemoryStore
 from tdtstream.text.analyser import Analyser
 from tests.kit import FIRE, FOLLOW_UP, filler

@@ -25,7 +25,7 @@ def _replay() -> None:
     from rich.console import Console
 
     from tdtstream.cli.demo import wire
-    from tdtstream.engine.schedule import Schedule
+    from tdtstream.engine.events.schedule import Schedule
     from tdtstream.engine.tracker import Tracker
 
     say("The first run compiles the scorer, which takes some seconds.")

@@ -10,8 +10,8 @@ from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput
 from tdtstream.core.vectors import Weighed
-from tdtstream.engine.recent import Recent, time_of
-from tdtstream.engine.rescoring import Rescorer
+from tdtstream.engine.rescore.recent import Recent, time_of
+from tdtstream.engine.rescore.rescorer import Rescorer
 from tdtstream.reading.problems import quoted
 from tdtstream.reading.times import time_from
 

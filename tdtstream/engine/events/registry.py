@@ -14,7 +14,7 @@ from tdtstream.core.event import MAX_EXAMPLES, MAX_NEGATIVES, MAX_VERDICTS, Even
 from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
 from tdtstream.engine.entries import vector_of
-from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.stores.archive import Archive
 from tdtstream.stores.base import Store
 from tdtstream.text.identifying import WIRE_SAMPLE, language_warning, settled_example, wire_languages

@@ -16,7 +16,7 @@ from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed
 from tdtstream.engine.backgrounds import load_background
-from tdtstream.engine.ingest import Ingest
+from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.scoring.base import Scorer, Scores
 from tdtstream.scoring.compiled.scorer import CompiledScorer
 from tdtstream.scoring.decisions import decide

@@ -19,10 +19,10 @@ from tdtstream.core.errors import NotFound
 from tdtstream.core.event import MAX_VERDICTS
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed
-from tdtstream.engine.recent import Recent
-from tdtstream.engine.registry import Registry
-from tdtstream.engine.rescoring import Hit, Rescorer
-from tdtstream.engine.score import Score
+from tdtstream.engine.events.registry import Registry
+from tdtstream.engine.rescore.recent import Recent
+from tdtstream.engine.rescore.rescorer import Hit, Rescorer
+from tdtstream.engine.score.stage import Score
 from tdtstream.scoring import breadth
 from tdtstream.scoring.formulas import Floats
 from tdtstream.scoring.rules import Rules

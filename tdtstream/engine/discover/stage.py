@@ -14,7 +14,7 @@ from tdtstream.core.outlets import outlet_of
 from tdtstream.core.profile import Profile
 from tdtstream.core.storyline import WINDOW, Placement, Report, by_storyline
 from tdtstream.core.vectors import Vector, Weighed
-from tdtstream.engine.storyline_window import Member, StorylineWindow, Tally
+from tdtstream.engine.discover.window import Member, StorylineWindow, Tally
 from tdtstream.scoring.compiled.neighbours import heaviest
 from tdtstream.scoring.storylines import LEAST_USUAL, StorylineRule, next_usual
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 import msgspec
 
 from tdtstream.core.formats import unpack
-from tdtstream.engine.history import FORMAT, Development, History, Report, Summary
+from tdtstream.engine.develop.event_state import FORMAT, Development, History, Report, Summary
 
 MAX_RETRACTIONS = 1_000
 

@@ -9,11 +9,11 @@ from tdtstream.core.outlets import outlet_of
 from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed
+from tdtstream.engine.develop.checkpoint import Histories
+from tdtstream.engine.develop.event_state import Development, History, Report, Summary
+from tdtstream.engine.develop.lead import Fact, Telling
 from tdtstream.engine.entries import vector_of
-from tdtstream.engine.histories import Histories
-from tdtstream.engine.history import Development, History, Report, Summary
-from tdtstream.engine.ingest import Ingest
-from tdtstream.engine.telling import Fact, Telling
+from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.scoring.decisions import blank_decision
 from tdtstream.stores.base import Entry, Store, key
 

@@ -15,8 +15,8 @@ from tdtstream.core.definition import Definition
 from tdtstream.core.errors import NotFound
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Vector, Weighed, stack
-from tdtstream.engine.ingest import Ingest
-from tdtstream.engine.rescoring import Hit, Rescorer
+from tdtstream.engine.ingest.stage import Ingest
+from tdtstream.engine.rescore.rescorer import Hit, Rescorer
 from tdtstream.stores.base import Entry, Store
 from tdtstream.stores.sqlite.story_index import Filters, Indexed, Position, Seqs, StoryIndex
 from tdtstream.text.analyser import Analyser

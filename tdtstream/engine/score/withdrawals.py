@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import NotFound
 from tdtstream.core.vectors import Weighed
-from tdtstream.engine.registry import Registry
+from tdtstream.engine.events.registry import Registry
 
 
 class Withdrawals:

@@ -19,7 +19,7 @@ from tdtstream.core.formats import unpack
 from tdtstream.core.profile import Profile, Prominence
 from tdtstream.core.vectors import Weighed
 from tdtstream.engine.entries import vector_of
-from tdtstream.engine.registry import Registry
+from tdtstream.engine.events.registry import Registry
 from tdtstream.scoring.base import Scores
 from tdtstream.scoring.model import Model
 from tdtstream.scoring.prominence import FORGOTTEN, RecentMatches

@@ -23,7 +23,7 @@ from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
 from tdtstream.core.profile import Profile
 from tdtstream.core.vectors import Weighed
-from tdtstream.engine.score import Score
+from tdtstream.engine.score.stage import Score
 from tdtstream.scoring import prominence
 from tdtstream.scoring.base import Scores
 from tdtstream.scoring.compiled.scorer import CompiledScorer

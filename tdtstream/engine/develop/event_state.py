@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from tdtstream.core.vectors import Vector
-from tdtstream.engine.telling import NAME, Fact
+from tdtstream.engine.develop.lead import NAME, Fact
 from tdtstream.scoring.compiled.gists import cosines, heaviest_of_sum
 
 FORMAT = 1

@@ -1,0 +1,1 @@
+"""The develop stage: matches in, and each match out again with its development."""

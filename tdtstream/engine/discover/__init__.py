@@ -1,0 +1,1 @@
+"""The discover stage: vectors in, storylines out."""

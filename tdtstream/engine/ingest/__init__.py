@@ -1,0 +1,1 @@
+"""The ingest stage: stories in, vectors out."""

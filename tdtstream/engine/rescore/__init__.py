@@ -1,0 +1,1 @@
+"""Scoring retained stories again, for backfills, previews and explanations."""

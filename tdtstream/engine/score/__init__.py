@@ -1,0 +1,1 @@
+"""The score stage: vectors in, decisions out. Events learn from their own matches here."""
