@@ -9,6 +9,7 @@ import httpx
 from tdtstream.alerts import slack, webhook
 from tdtstream.alerts.endpoints import Apprise, Endpoint, Webhook
 from tdtstream.core.decision import Decision
+from tdtstream.core.retry_after import retry_after_seconds
 
 TIMEOUT_SECONDS = 10
 MAX_RETRY_AFTER_SECONDS = 3600
@@ -55,8 +56,8 @@ class Sender:
 
 
 def _refusal(reply: httpx.Response) -> Failure:
-    status, asked = reply.status_code, reply.headers.get("retry-after", "")
-    wait = min(float(asked), MAX_RETRY_AFTER_SECONDS) if asked.isdecimal() else 0
+    status = reply.status_code
+    wait = retry_after_seconds(reply.headers.get("retry-after"), MAX_RETRY_AFTER_SECONDS)
     return Failure(f"HTTP {status} {httpx.codes.get_reason_phrase(status)}".strip(), wait, gone=status == 410)
 
 

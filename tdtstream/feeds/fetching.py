@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 import httpx
 
 from tdtstream.core.errors import Unavailable
+from tdtstream.core.retry_after import retry_after_seconds
 from tdtstream.feeds.addresses import AddressGuard
 from tdtstream.reading.limits import MAX_FEED_BYTES
 from tdtstream.reading.problems import Served, Unreadable, too_big
-from tdtstream.reading.times import time_from
 
 MAX_REDIRECTS = 5
-LONGEST_RETRY_AFTER = 86_400.0
+LONGEST_RETRY_AFTER = 86_400
 AGENT = "tdtstream"
 
 _ACCEPT = "application/rss+xml, application/atom+xml, application/feed+json, */*;q=0.5"
@@ -54,7 +54,6 @@ async def fetch(
     limit: int = MAX_FEED_BYTES,
     headers: Mapping[str, str] | None = None,
     permit: Callable[[httpx.URL], Awaitable[None]] | None = None,
-    clock: Callable[[], float] = time.time,
 ) -> Answer:
     """Raises FetchFailed, or Forbidden if the guard refuses any step of the way.
 
@@ -72,7 +71,7 @@ async def fetch(
                 began = time.monotonic()
                 async with asyncio.timeout(left), aclosing(await _send(http, request, guard)) as response:
                     if response.next_request is None:
-                        return await _answer(response, limit, moved_to, clock)
+                        return await _answer(response, limit, moved_to)
                 left -= time.monotonic() - began
                 request, permanent = response.next_request, permanent and response.status_code in _PERMANENT
                 moved_to = str(request.url) if permanent else moved_to
@@ -129,12 +128,10 @@ async def _send(http: httpx.AsyncClient, request: httpx.Request, guard: AddressG
     return await http.send(request, stream=True)
 
 
-async def _answer(
-    response: httpx.Response, limit: int, moved_to: str | None, clock: Callable[[], float]
-) -> Answer:
+async def _answer(response: httpx.Response, limit: int, moved_to: str | None) -> Answer:
     status, headers = response.status_code, response.headers
     if not (response.is_success or status == httpx.codes.NOT_MODIFIED):
-        wait = _retry_after(headers.get("Retry-After", ""), clock())
+        wait = retry_after_seconds(headers.get("Retry-After"), LONGEST_RETRY_AFTER)
         cause = f"the server answered {status} {httpx.codes.get_reason_phrase(status)}"
         raise FetchFailed(cause.strip(), wait, status)
     body = bytearray()
@@ -154,12 +151,3 @@ async def _answer(
 def _require_size(body: bytes | bytearray, limit: int) -> None:
     if len(body) > limit:
         raise too_big("the answer", limit)
-
-
-def _retry_after(header: str, now: float) -> float:
-    try:
-        when = None if header.isdecimal() else time_from(header)
-        seconds = when.timestamp() - now if when else int(header)
-    except ValueError:
-        return 0
-    return max(0, min(seconds, LONGEST_RETRY_AFTER))

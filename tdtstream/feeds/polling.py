@@ -169,7 +169,7 @@ class Polling:
         headers = {"If-None-Match": memory.etag, "If-Modified-Since": memory.modified} if known else {}
         url = visit.health.moved_to or visit.feed.url
         async with self._room:
-            answer = await fetch(url, visit.guard, timeout, headers=headers, clock=self._clock)
+            answer = await fetch(url, visit.guard, timeout, headers=headers)
             if not (visit.health.first_good_poll or memory.body) and is_web_page(answer.body):
                 found, answer = await feed_at(answer, visit.guard, timeout)
                 return answer._replace(moved_to=found)

@@ -107,7 +107,7 @@ def test_back_off_doubles_to_an_hour_and_ends_with_a_success(site, wire):
 
 
 @pytest.mark.parametrize(
-    ("header", "wait"), [("7200", 7200), ("Tue, 05 Mar 2024 14:00:00 GMT", 7200), ("9" * 30, 86_400)]
+    ("header", "wait"), [("7200", 7200), ("Fri, 01 Jan 2100 14:00:00 GMT", 86_400), ("9" * 30, 86_400)]
 )
 def test_retry_after_is_obeyed_even_by_a_restarted_poller(header, wait, site, wire):
     url = site.serve("/feed", status=429, Retry_After=header)
