@@ -19,8 +19,8 @@ from tdtstream.core.story import Story
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.evaluate import evaluate
 from tdtstream.evaluation.trials import actual
-from tdtstream.feeds.poller import Poller
 from tdtstream.feeds.polling import PollSettings
+from tdtstream.feeds.scheduler import FeedScheduler
 from tdtstream.stores.documents import MemoryDocuments
 from tdtstream.stores.feeds import FeedList
 
@@ -88,7 +88,7 @@ def _polled(whole: list[Story], teasers: list[Story]) -> list[Story]:
         site, feeds = f"http://127.0.0.1:{server.server_port}", FeedList(MemoryDocuments())
         for url in (f"{site}/feed/{start}" for start in range(0, len(whole), _A_FEED)):
             feeds.adopt({url: FeedSettings()}, drop_others=True)
-            Poller(feeds, polled.extend, _Memory(), PollSettings(pace=0, named=[url])).poll_once()
+            FeedScheduler(feeds, polled.extend, _Memory(), PollSettings(pace=0, named=[url])).poll_once()
         server.shutdown()
     texts = {story.id: story.text for story in polled}
     return [replace(story, text=texts.get(f"urn:{at}", story.text)) for at, story in enumerate(teasers)]

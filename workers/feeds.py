@@ -11,8 +11,8 @@ from prometheus_client import Counter, Gauge
 from tdtstream.cluster import Cluster
 from tdtstream.core.errors import Emptied, Unavailable
 from tdtstream.core.feed import Feed, FeedSettings, FeedState, feed_id
-from tdtstream.feeds.poller import Poller
 from tdtstream.feeds.polling import Poll, PollOutcome, PollSettings
+from tdtstream.feeds.scheduler import FeedScheduler
 from tdtstream.stores.feeds import FeedList
 from tdtstream.stores.redis.feeds import RedisFeedMemory
 from tdtstream.stores.redis.scripts import Scripts
@@ -56,7 +56,9 @@ def poll_feeds(
         if process.stopping.wait(1):
             return
     share = partial(_share, memory, process.id, [feed_id(url) for url in named])
-    with Poller(feeds, cluster.publish, memory, settings, share=share, on_poll=_count).running() as polling:
+    with FeedScheduler(
+        feeds, cluster.publish, memory, settings, share=share, on_poll=_count
+    ).running() as polling:
         while not (process.stopping.wait(_CHECK_EVERY) or polling.done()):
             servers_answer(starting=False)
     with suppress(Unavailable):

@@ -23,8 +23,8 @@ from tdtstream.core.storyline import Report
 from tdtstream.engine.events.registry import Registry
 from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.engine.pipeline import Pipeline
-from tdtstream.feeds.poller import Poller
 from tdtstream.feeds.polling import PollSettings
+from tdtstream.feeds.scheduler import FeedScheduler
 from tdtstream.stores.base import Limits
 from tdtstream.stores.feeds import FeedList
 from tdtstream.stores.sqlite.archive import SqliteArchive
@@ -95,10 +95,10 @@ class Standalone:
     def polling(
         self, named: Mapping[str, FeedSettings], settings: PollSettings
     ) -> AbstractContextManager[Future[None]]:
-        """Poll the listed feeds in the background, with those that --feed has `named`. See `Poller.running`."""
+        """Poll the listed feeds in the background, with those that --feed has `named`. See `FeedScheduler.running`."""
         feeds = FeedList(self.documents)
         feeds.adopt(named, drop_others=True)
-        return Poller(feeds, self.publish, self, settings).running()
+        return FeedScheduler(feeds, self.publish, self, settings).running()
 
     def storylines(self) -> Mapping[str, Sequence[Report]]:
         with self.db.writing(), self._checkpoints["discover"].current():

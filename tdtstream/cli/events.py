@@ -12,7 +12,7 @@ from tdtstream.cli.common import emit, printable, say
 from tdtstream.cli.desk import with_backend
 from tdtstream.cli.inputs import FieldsOption
 from tdtstream.core.errors import BadInput
-from tdtstream.reading.spreadsheets import as_cell
+from tdtstream.reading.formulas import escape_formula
 
 if TYPE_CHECKING:
     from tdtstream.backends.base import Backend
@@ -261,7 +261,7 @@ def labels(backend: "Backend") -> None:
         judged = [(verdict.example, verdict.yes) for verdict in event.verdicts]
         given = [(one, True) for one in event.examples] + [(one, False) for one in event.counter_examples]
         writer.writerows(
-            (as_cell(one.story.id), as_cell(event.id), "YES" if yes else "NO")
+            (escape_formula(one.story.id), escape_formula(event.id), "YES" if yes else "NO")
             for one, yes in given + judged
             if one.seq
         )

@@ -83,7 +83,7 @@ def feed_id(url: str) -> str:
     return xxhash.xxh3_64_hexdigest(url.encode())[:12]
 
 
-def shown(url: str) -> str:
+def redacted_url(url: str) -> str:
     """An address without the password or the query, where keys are kept."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

@@ -6,9 +6,9 @@ import msgspec
 from msgspec.structs import replace
 
 from tdtstream.core.errors import BadInput
-from tdtstream.core.feed import FeedSettings, shown
+from tdtstream.core.feed import FeedSettings, redacted_url
 from tdtstream.feeds.addresses import AddressGuard
-from tdtstream.feeds.finding import find_feed
+from tdtstream.feeds.autodiscovery import find_feed
 from tdtstream.feeds.lists import feeds_in, opml
 from tdtstream.stores.feeds import FeedList, FeedReport
 
@@ -42,7 +42,7 @@ def export_feeds(feeds: FeedList) -> bytes:
     for feed in sorted(feeds.all(), key=lambda feed: (feed.added, feed.url)):
         health = feeds.health(feed)
         url = health.moved_to or feed.url
-        listed[shown(url) if feed.from_flag else url] = replace(
+        listed[redacted_url(url) if feed.from_flag else url] = replace(
             feed.settings, title=feed.settings.title or health.title
         )
     return opml(listed)

@@ -15,7 +15,7 @@ import httpx
 from msgspec.structs import replace
 
 from tdtstream.core.errors import BadInput, TdtError
-from tdtstream.core.feed import shown
+from tdtstream.core.feed import redacted_url
 from tdtstream.core.story import Story
 from tdtstream.feeds.addresses import AddressGuard, typed_url
 from tdtstream.feeds.fetching import AGENT, Answer, FetchFailed, fetch
@@ -58,7 +58,9 @@ def pasted_article(address: str, guard: AddressGuard) -> Story:
         if _NOTICE.search(article.text) and len(_without_notices(article.text)) < _LEAST_GAIN:
             raise FetchFailed("the page shows a paywall or a notice")
     except TdtError as error:
-        raise BadInput(f"no article could be taken from {shown(url)}: {error}. Paste its text") from None
+        raise BadInput(
+            f"no article could be taken from {redacted_url(url)}: {error}. Paste its text"
+        ) from None
     return article
 
 

@@ -13,7 +13,7 @@ from tdtstream.core.feed import FeedSettings
 from tdtstream.core.language import declared
 from tdtstream.feeds.addresses import checked_url, typed_url
 from tdtstream.reading.markup import as_utf8, refuse_entities
-from tdtstream.reading.plain import plain
+from tdtstream.reading.plain_text import plain
 from tdtstream.reading.problems import OnProblem, Unreadable, located, not_utf8, quoted, refuse
 from tdtstream.reading.streams import is_markup, lines_in, opened
 
@@ -62,7 +62,7 @@ def opml(feeds: Mapping[str, FeedSettings]) -> bytes:
     root = etree.Element("opml", version="2.0", nsmap={"tdt": _OURS.strip("{}")})
     etree.SubElement(etree.SubElement(root, "head"), "title").text = "tdtstream feeds"
     folders = {"": etree.SubElement(root, "body")}
-    for url, settings in feeds.items():
+    for url, settings in feeds.changes():
         folder = next(iter(settings.tags), "")
         if folder not in folders:
             folders[folder] = etree.SubElement(folders[""], "outline", text=_NOT_XML.sub("", folder))

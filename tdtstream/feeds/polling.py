@@ -15,17 +15,17 @@ import xxhash
 from msgspec.structs import replace
 
 from tdtstream.core.errors import Incompatible, TdtError
-from tdtstream.core.feed import Feed, FeedHealth, shown
+from tdtstream.core.feed import Feed, FeedHealth, redacted_url
 from tdtstream.core.formats import unpack
 from tdtstream.core.language import declared
 from tdtstream.core.story import Story
 from tdtstream.feeds.addresses import AddressGuard, Forbidden
 from tdtstream.feeds.articles import LONGEST_WAIT, TEASER, Articles, gives_teasers
+from tdtstream.feeds.autodiscovery import Contents, contents_of, feed_at
+from tdtstream.feeds.changes import FORMAT, Listing, Memory, News
 from tdtstream.feeds.fetching import Answer, FetchFailed, fetch
-from tdtstream.feeds.finding import Contents, contents_of, feed_at
-from tdtstream.feeds.items import FORMAT, Listing, Memory, News
+from tdtstream.reading.id_collisions import Namesakes
 from tdtstream.reading.markup import is_web_page
-from tdtstream.reading.namesakes import Namesakes
 from tdtstream.text.identifying import settled, settled_together
 
 log = logging.getLogger(__name__)
@@ -93,7 +93,7 @@ class _Visit:
         self.health = replace(self.health, **changes)
 
 
-class Polling:
+class FeedPoller:
     """What the polls of one event loop share. Storing, reading feeds and reading pages each have a thread."""
 
     def __init__(
@@ -197,7 +197,7 @@ class Polling:
         if contents.skipped and _without_place(warning) != _without_place(health.warning):
             self._feeds.note_skipped(feed, len(contents.skipped), contents.skipped[0])
         elif warning and warning != health.warning:
-            log.warning("feed %s: %s", shown(feed.url), warning)
+            log.warning("feed %s: %s", redacted_url(feed.url), warning)
         visit.note(warning=warning and warning[:500], title=contents.title[:300])
         listing = Listing(feed.url, contents.stories, visit.memory, self._namesakes, now - OLD)
         if health.last_story is None:
@@ -222,7 +222,7 @@ class Polling:
                 try:
                     story = await self._articles.whole(news.story, visit.guard, deadline, news.corrected)
                 except Exception as error:
-                    log.info("feed %s: a teaser is tracked: %s", shown(visit.feed.url), error)
+                    log.info("feed %s: a teaser is tracked: %s", redacted_url(visit.feed.url), error)
                     visit.note(teasers=visit.health.teasers + 1, teaser_cause=str(error)[:500])
                     return news
             visit.note(articles=visit.health.articles + 1)
@@ -253,7 +253,9 @@ class Polling:
     def _recall(self, feed: Feed) -> _Visit:
         stored, guard = self._memory.get(_key(feed)), self._settings.guard
         memory = (
-            unpack(stored, Memory, f"the state of feed {shown(feed.url)}", FORMAT) if stored else Memory()
+            unpack(stored, Memory, f"the state of feed {redacted_url(feed.url)}", FORMAT)
+            if stored
+            else Memory()
         )
         guard = guard.trusting(feed.url) if feed.url in self._settings.named else guard
         return _Visit(feed, self._feeds.health(feed), memory, guard)
@@ -304,7 +306,7 @@ def _without_place(problem: str | None) -> str:
 
 def _log_failure(feed: Feed, error: Exception, wait: float) -> None:
     unforeseen = None if isinstance(error, TdtError) else error
-    log.warning("feed %s: %s; next poll in %.0f s", shown(feed.url), error, wait, exc_info=unforeseen)
+    log.warning("feed %s: %s; next poll in %.0f s", redacted_url(feed.url), error, wait, exc_info=unforeseen)
 
 
 def _key(feed: Feed) -> str:

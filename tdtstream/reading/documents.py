@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 from tdtstream.core.story import Story
-from tdtstream.reading import jsons, tables
+from tdtstream.reading import json_records, tables
 from tdtstream.reading.fields import Fields, folded, follow, parts_of, role_of
+from tdtstream.reading.id_collisions import Namesakes
 from tdtstream.reading.limits import MAX_STORY_BYTES
-from tdtstream.reading.namesakes import Namesakes
 from tdtstream.reading.problems import (
     Doubt,
     OnProblem,
@@ -37,7 +37,7 @@ def story_from_bytes(value: bytes | None, fields: Fields | None = None) -> Story
     """The story in one Kafka record: JSON, ninjs, NewsML-G2 or NITF. Raises Unreadable."""
     value = _unframed(value)
     if not is_markup(value):
-        return story_from(jsons.decode(value), fields)
+        return story_from(json_records.decode(value), fields)
     from tdtstream.reading.markup import single_item
 
     return story_from(single_item(value))
@@ -46,7 +46,7 @@ def story_from_bytes(value: bytes | None, fields: Fields | None = None) -> Story
 def fields_from_bytes(value: bytes, paths: Sequence[str]) -> dict[str, Any]:
     """The values at those dotted paths that one Kafka record has. XML has none. Raises Unreadable."""
     value = _unframed(value)
-    item = None if is_markup(value) else jsons.decode(value)
+    item = None if is_markup(value) else json_records.decode(value)
     return {path: found for path in paths if (found := follow(item, path)) is not None}
 
 
@@ -57,7 +57,7 @@ def _unframed(value: bytes | None) -> bytes:
         raise too_big("the record", MAX_STORY_BYTES)
     if value.startswith(b"\0"):  # Schema Registry's framing: a zero byte, then a schema's id in four
         value = value[5:]
-        if not jsons.opens_json(value):
+        if not json_records.opens_json(value):
             raise Unreadable("the record is in Avro or Protobuf: send it as JSON", "not_json")
     return value.removeprefix(codecs.BOM_UTF8)
 
@@ -112,13 +112,13 @@ def records_in(lines: Lines, fields: Fields | None, served: Served = _NOT_SERVED
 
         yield from records_in_markup(lines.whole(), served)
         return
-    header = story_header(lines, fields) if first and not jsons.opens_json(first) else None
+    header = story_header(lines, fields) if first and not json_records.opens_json(first) else None
     if header:
         for number, row in tables.rows(lines, header):
             if isinstance(row, dict):
                 row = {name: cell for name, cell in row.items() if cell not in _NO_VALUE}
             yield RawRecord(f"line {number}", row)
-    elif (values := jsons.records_in_json(lines)) is not None:
+    elif (values := json_records.records_in_json(lines)) is not None:
         for record in values:
             yield from _unpacked(record, fields, served)
     else:

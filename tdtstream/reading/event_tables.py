@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tdtstream.core.event import Event
-from tdtstream.reading import jsons, tables
+from tdtstream.reading import json_records, tables
 from tdtstream.reading.fields import folded, parts_of, role_of
 from tdtstream.reading.problems import RawRecord, Unreadable, quoted
 from tdtstream.reading.streams import Lines
@@ -99,7 +99,7 @@ def _given(row: dict[str, str], columns: dict[str, str | None]) -> dict[str, Any
 def split_cell(cell: str, *, of_ids: bool = False) -> list[Any]:
     """The items of a list as people type it. Spaces separate ids, but not phrases."""
     if cell.startswith('["'):
-        return list(jsons.decode(cell.encode()))
+        return list(json_records.decode(cell.encode()))
     if cell.startswith("[") and cell.endswith("]"):
         return [part.strip(" '") for part in cell[1:-1].split(",") if part.strip()]
     separator = r"[;,|]?\s+|[;|]" if of_ids and "://" in cell else r"[;,|\s]" if of_ids else r"[;,|\n]"

@@ -10,11 +10,11 @@ import msgspec
 from tdtstream.core.errors import BadInput
 from tdtstream.core.event import Event
 from tdtstream.core.story import Story
-from tdtstream.reading import jsons
+from tdtstream.reading import json_records
 from tdtstream.reading.event_tables import LISTS, STORIES, event_header, events_in_table, field_named
 from tdtstream.reading.fields import Fields
 from tdtstream.reading.files import read_example
-from tdtstream.reading.plain import well_formed
+from tdtstream.reading.plain_text import well_formed
 from tdtstream.reading.problems import RawRecord, Unreadable, located, quoted
 from tdtstream.reading.stories import id_from, story_from
 from tdtstream.reading.streams import Lines, name_of, opened
@@ -57,10 +57,10 @@ def _records(lines: Lines) -> Iterator[RawRecord]:
     first = next(lines.preview(), None)
     if first is None:
         return
-    if not jsons.opens_json(first) and (header := event_header(lines)):
+    if not json_records.opens_json(first) and (header := event_header(lines)):
         yield from events_in_table(lines, header)
         return
-    values = jsons.records_in_json(lines)
+    values = json_records.records_in_json(lines)
     if values is None:
         raise no_header(lines, "id and examples, and it is not JSON")
     for place, value in values:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from tdtstream.core.errors import BadInput
 from tdtstream.core.story import Story
-from tdtstream.reading import jsons
+from tdtstream.reading import json_records
 from tdtstream.reading.documents import records_in, stories_in, story_header
 from tdtstream.reading.fields import Fields
-from tdtstream.reading.namesakes import Namesakes
+from tdtstream.reading.id_collisions import Namesakes
 from tdtstream.reading.problems import (
     OnProblem,
     RawRecord,
@@ -75,7 +75,7 @@ def _records(path: str | Path, fields: Fields | None, *, may_be_prose: bool) -> 
 
 def _is_prose(lines: Lines, fields: Fields | None) -> bool:
     first = next(lines.preview(), b"")
-    if _MARKUP.match(first) or jsons.opens_json(first):
+    if _MARKUP.match(first) or json_records.opens_json(first):
         return False
     header = story_header(lines, fields)
     return header is None or header.known < max(2, len(header.names) / 2)

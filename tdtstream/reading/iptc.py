@@ -5,7 +5,7 @@ from typing import Any
 
 from lxml.etree import _Element as Element
 
-from tdtstream.reading.plain import BLOCKS, UNSEEN, paragraphs
+from tdtstream.reading.plain_text import BLOCKS, UNSEEN, paragraphs
 from tdtstream.reading.problems import Unreadable, quoted
 
 _LANG = "{http://www.w3.org/XML/1998/namespace}lang"

@@ -8,8 +8,8 @@ import msgspec
 from tdtstream.core.errors import BadInput
 from tdtstream.reading import tables
 from tdtstream.reading.fields import folded
+from tdtstream.reading.formulas import unescape_formula
 from tdtstream.reading.problems import Unreadable, located, quoted
-from tdtstream.reading.spreadsheets import from_cell
 from tdtstream.reading.streams import name_of, opened
 
 Relevance = Literal["YES", "BRIEF", "NO"]
@@ -77,7 +77,7 @@ def _label(cells: dict[str, str], line: int) -> Labelled:
     level = _LEVELS.get((cells.get("level") or "yes").lower())
     if level is None:
         raise Unreadable(f"the level {quoted(cells['level'])} is not YES, BRIEF or NO")
-    return Labelled(from_cell(cells["story_id"]), from_cell(cells["event_id"]), level, line)
+    return Labelled(unescape_formula(cells["story_id"]), unescape_formula(cells["event_id"]), level, line)
 
 
 def _add(labels: dict[tuple[str, str], Labelled], label: Labelled) -> None:

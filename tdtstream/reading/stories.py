@@ -12,7 +12,7 @@ import xxhash
 from tdtstream.core.story import UNTIL_RELEASED, Status, Story
 from tdtstream.reading.fields import Fields, parts_of, texts_of
 from tdtstream.reading.limits import MAX_ID_CHARACTERS, MAX_STORY_BYTES
-from tdtstream.reading.plain import plain, well_formed
+from tdtstream.reading.plain_text import plain, well_formed
 from tdtstream.reading.problems import Unreadable, quoted, too_big
 from tdtstream.reading.times import time_from
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from tdtstream.reading.fields import parts_of
-from tdtstream.reading.plain import plain
+from tdtstream.reading.plain_text import plain
 from tdtstream.reading.problems import RawRecord, Served, Unreadable
 from tdtstream.reading.times import time_from
 

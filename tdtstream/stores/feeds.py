@@ -16,7 +16,7 @@ from tdtstream.core.feed import (
     FeedSettings,
     FeedState,
     feed_id,
-    shown,
+    redacted_url,
     state_of,
 )
 from tdtstream.core.formats import unpack
@@ -70,7 +70,7 @@ class FeedList:
     def add(self, url: str, settings: FeedSettings) -> Feed:
         """Raises Conflict if the address is listed, or a listed feed has moved to it."""
         if not (added := self.add_new({url: settings})):
-            raise Conflict(f"the feed {shown(url)} is on the list already")
+            raise Conflict(f"the feed {redacted_url(url)} is on the list already")
         return added[0]
 
     def add_new(self, given: Mapping[str, FeedSettings], *, from_flag: bool = False) -> list[Feed]:
@@ -119,7 +119,7 @@ class FeedList:
             self._documents.put(_HEALTH, feed.id, msgspec.json.encode(health))
 
     def note_skipped(self, feed: Feed, count: int, why: str) -> None:
-        losses.note(self._documents, "items", f"feed {shown(feed.url)}", count, why)
+        losses.note(self._documents, "items", f"feed {redacted_url(feed.url)}", count, why)
 
     def report(self, feed: Feed) -> FeedReport:
         return _report(feed, self.health(feed), datetime.now(UTC))
@@ -171,8 +171,8 @@ def _report(feed: Feed, health: FeedHealth, now: datetime) -> FeedReport:
     return FeedReport(
         **asdict(feed.settings),
         id=feed.id,
-        url=shown(url) if feed.from_flag else url,
-        name=feed.settings.title or health.title or shown(url).partition("://")[2],
+        url=redacted_url(url) if feed.from_flag else url,
+        name=feed.settings.title or health.title or redacted_url(url).partition("://")[2],
         state=state,
         problem=causes.get(state),
         warning=health.warning,

@@ -8,7 +8,7 @@ from typing import Any
 from tdtstream.core.decision import iso
 from tdtstream.core.story import UNTIL_RELEASED
 from tdtstream.desk.matches import Match
-from tdtstream.reading.spreadsheets import as_cell
+from tdtstream.reading.formulas import escape_formula
 
 _DECIDED = (
     "published",
@@ -30,7 +30,7 @@ def as_csv(matches: Sequence[Match]) -> bytes:
     output = io.StringIO()
     writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow([*_DECIDED, *_MARKS])
-    writer.writerows(map(as_cell, _row(match)) for match in matches)
+    writer.writerows(map(escape_formula, _row(match)) for match in matches)
     return output.getvalue().encode("utf-8-sig")
 
 

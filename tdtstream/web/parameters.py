@@ -11,7 +11,7 @@ from fastapi.responses import Response
 from tdtstream.core.errors import BadInput
 from tdtstream.desk.selection import Selection
 from tdtstream.engine.rescore.backfill import since_from
-from tdtstream.reading import jsons
+from tdtstream.reading import json_records
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ Words = Annotated[str, Query(max_length=2_048, description="Words to look for.")
 def read(body: bytes, kind: type[T]) -> T:
     """A JSON body as a record of the given type. Raises BadInput."""
     try:
-        value: Any = jsons.decode(body)
+        value: Any = json_records.decode(body)
         return msgspec.convert(value, kind)
     except (BadInput, msgspec.ValidationError) as error:
         raise BadInput(f"the body: {error}") from None

@@ -5,7 +5,7 @@ import pytest
 from tdtstream.core.errors import BadInput
 from tdtstream.feeds.addresses import AddressGuard, Forbidden
 from tdtstream.feeds.articles import pasted_article
-from tdtstream.feeds.finding import find_feed
+from tdtstream.feeds.autodiscovery import find_feed
 from tests.dam import BURST
 from tests.feeds.news_site import Site, article, rss
 

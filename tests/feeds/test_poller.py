@@ -8,10 +8,10 @@ import pytest
 
 from tdtstream.core.errors import BadInput, Incompatible, Unavailable
 from tdtstream.core.feed import FeedSettings
-from tdtstream.feeds import items
+from tdtstream.feeds import changes
 from tdtstream.feeds.lists import named_feeds
-from tdtstream.feeds.poller import Poller
 from tdtstream.feeds.polling import Poll, PollSettings
+from tdtstream.feeds.scheduler import FeedScheduler
 from tdtstream.reading.limits import MAX_FEED_BYTES, MIB
 from tdtstream.stores.documents import MemoryDocuments
 from tdtstream.stores.feeds import FeedList
@@ -35,7 +35,7 @@ class Wire:
     def poller(self, *urls, publish=None, **settings):
         self.feeds.adopt(dict.fromkeys(urls, FeedSettings()), drop_others=True)
         settings = PollSettings(named=urls, pace=0, **settings)
-        return Poller(
+        return FeedScheduler(
             self.feeds, publish or self.stories.extend, self.state, settings, clock=lambda: self.now
         )
 
@@ -168,8 +168,8 @@ def test_stories_that_could_not_be_published_are_not_forgotten(site, wire):
 
 
 def test_memory_is_bounded_but_holds_all_that_the_feed_still_lists(site, wire, monkeypatch):
-    monkeypatch.setattr(items, "REMEMBERED", 2)
-    monkeypatch.setattr(items, "FOLLOWED", 2)
+    monkeypatch.setattr(changes, "REMEMBERED", 2)
+    monkeypatch.setattr(changes, "FOLLOWED", 2)
     poller, sizes = wire.poller(site.serve("/feed")), []
     for start in range(8):
         site.serve("/feed", rss(DAM, *(f"<title>Story {start + n}</title>" for n in range(4))))
@@ -182,7 +182,7 @@ def test_memory_is_bounded_but_holds_all_that_the_feed_still_lists(site, wire, m
 def test_a_newer_state_stops_the_poller(site, wire):
     poller = wire.poller(site.serve("/feed", rss(DAM)))
     poller.poll_once()
-    wire.state.update(dict.fromkeys(wire.state, msgspec.msgpack.encode({"format": items.FORMAT + 1})))
+    wire.state.update(dict.fromkeys(wire.state, msgspec.msgpack.encode({"format": changes.FORMAT + 1})))
     with pytest.raises(Incompatible, match="upgrade"):
         poller.run(threading.Event())
 

@@ -6,8 +6,8 @@ import pytest
 
 from tdtstream import Tracker
 from tdtstream.core.feed import FeedSettings
-from tdtstream.feeds.poller import Poller
 from tdtstream.feeds.polling import PollSettings
+from tdtstream.feeds.scheduler import FeedScheduler
 from tdtstream.reading import read_events, read_stories
 from tdtstream.reading.times import time_from
 from tdtstream.stores.documents import MemoryDocuments
@@ -34,7 +34,9 @@ def polled(*rounds, **headers):
                 for at, name in enumerate(names)
             ]
             feeds.adopt(dict.fromkeys(urls, FeedSettings(articles="never")), drop_others=True)
-            Poller(feeds, stories.extend, memory, PollSettings(named=urls), clock=time.time).poll_once()
+            FeedScheduler(
+                feeds, stories.extend, memory, PollSettings(named=urls), clock=time.time
+            ).poll_once()
     return stories, feeds.reports()
 
 

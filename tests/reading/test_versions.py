@@ -9,7 +9,14 @@ import msgspec
 import pytest
 
 from tdtstream.core.story import UNTIL_RELEASED, Story
-from tdtstream.reading import Unreadable, event_from, fields_from_bytes, jsons, story_from, story_from_bytes
+from tdtstream.reading import (
+    Unreadable,
+    event_from,
+    fields_from_bytes,
+    json_records,
+    story_from,
+    story_from_bytes,
+)
 from tdtstream.reading.limits import MIB
 
 TIME, NOON = "2024-03-05T12:00:00Z", datetime(2024, 3, 5, 12, tzinfo=UTC)
@@ -84,7 +91,7 @@ def test_the_year_9999_is_never():
 
 
 def test_json_never_gives_half_a_surrogate_pair():
-    assert jsons.decode(rb'{"\ud83d": ["\uDE00 \ud83d\ude00 \\ud83d"]}') == {"�": ["� 😀 \\ud83d"]}
+    assert json_records.decode(rb'{"\ud83d": ["\uDE00 \ud83d\ude00 \\ud83d"]}') == {"�": ["� 😀 \\ud83d"]}
 
 
 @pytest.mark.parametrize("mebibytes", [15, 255])

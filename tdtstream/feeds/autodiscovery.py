@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urllib.parse import urljoin
 
 from tdtstream.core.errors import BadInput
-from tdtstream.core.feed import shown
+from tdtstream.core.feed import redacted_url
 from tdtstream.core.story import Story
 from tdtstream.feeds.addresses import AddressGuard, Forbidden, checked_url, typed_url
 from tdtstream.feeds.fetching import Answer, FetchFailed, fetch
@@ -70,4 +70,4 @@ def find_feed(address: str, guard: AddressGuard) -> str:
     try:
         return asyncio.run(feed_at(answer, guard, _SECONDS))[0] if is_web_page(answer.body) else url
     except FetchFailed:
-        raise BadInput(f"{shown(url)} is a web page, and no feed was found on its site") from None
+        raise BadInput(f"{redacted_url(url)} is a web page, and no feed was found on its site") from None

@@ -5,10 +5,10 @@ import re
 _FORMULA = re.compile(r"'*\s*[=+\-@＝＋－＠]")
 
 
-def as_cell(value: object) -> object:
+def escape_formula(value: object) -> object:
     """Text that begins like a formula gets an apostrophe before it."""
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def from_cell(cell: str) -> str:
+def unescape_formula(cell: str) -> str:
     return cell.removeprefix("'") if _FORMULA.match(cell) else cell

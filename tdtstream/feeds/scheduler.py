@@ -12,7 +12,7 @@ from functools import partial
 from tdtstream.core.errors import Incompatible, TdtError
 from tdtstream.core.feed import Feed
 from tdtstream.core.story import Story
-from tdtstream.feeds.polling import FeedMemory, Feeds, Poll, Polling, PollSettings
+from tdtstream.feeds.polling import FeedMemory, FeedPoller, Feeds, Poll, PollSettings
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ _LOOK_UPS = 256
 """Threads, since looking up a name blocks one."""
 
 
-class Poller:
+class FeedScheduler:
     """Follows the list as people change it. `share` picks the feeds that are this poller's to poll.
 
     `publish` must return only once the stories are safe, and is never called twice at a time. Stories are
@@ -42,7 +42,7 @@ class Poller:
         clock: Callable[[], float] = time.time,
     ) -> None:
         self._feeds, self._share = feeds, share
-        self._polling = partial(Polling, feeds, publish, memory, settings, on_poll, clock)
+        self._polling = partial(FeedPoller, feeds, publish, memory, settings, on_poll, clock)
         self._mine: dict[tuple[object, ...], Feed] = {}
 
     def poll_once(self) -> list[Poll]:
@@ -108,7 +108,7 @@ class Poller:
         mine = self._share([feed for feed in self._feeds.all() if not feed.settings.paused])
         return {(feed.id, feed.added, feed.retries): feed for feed in mine}
 
-    async def _follow(self, polling: Polling, key: tuple[object, ...], wait: float) -> None:
+    async def _follow(self, polling: FeedPoller, key: tuple[object, ...], wait: float) -> None:
         while True:
             await asyncio.sleep(wait)
             wait = (await polling.poll(self._mine[key])).wait

@@ -12,8 +12,8 @@ import xxhash
 from msgspec.structs import replace
 
 from tdtstream.core.story import Story
+from tdtstream.reading.id_collisions import Namesakes, set_apart
 from tdtstream.reading.limits import MAX_ID_CHARACTERS
-from tdtstream.reading.namesakes import Namesakes, set_apart
 
 FORMAT = 2
 """Format 1 has no `items`."""
