@@ -32,11 +32,11 @@ def briefing(
     from tdtstream.desk import briefing
     from tdtstream.desk.desk import Desk
     from tdtstream.desk.selection import Selection
-    from tdtstream.web.briefings import as_html
+    from tdtstream.web.rendering import briefing_as_html
 
     whole = briefing.briefing(Desk(backend), Selection(event, tag), first, last, time_zone)
     if format is BriefingFormat.json:
         emit([whole])
     else:
-        text = as_html(whole) if format is BriefingFormat.html else briefing.as_markdown(whole)
+        text = briefing_as_html(whole) if format is BriefingFormat.html else briefing.as_markdown(whole)
         print("\n".join(map(printable, text.splitlines())))

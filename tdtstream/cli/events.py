@@ -234,15 +234,15 @@ def redecide(
     ] = False,
 ) -> None:
     """Decide the retained stories again, by the event as it is now. Keep its verdicts; alert nobody."""
-    from tdtstream.desk import redeciding
+    from tdtstream.desk import redecision
     from tdtstream.desk.desk import Desk
     from tdtstream.engine.rescore.backfill import since_from
 
     desk, start = Desk(backend), since_from(since)
     if apply:
-        changes = redeciding.apply(desk, event_id, since=start)
+        changes = redecision.apply(desk, event_id, since=start)
     else:
-        changes = redeciding.plan(desk, desk.registry.get(event_id), start)
+        changes = redecision.plan(desk, desk.registry.get(event_id), start)
     emit({"change": "comes", **decision} for decision in changes.coming)
     emit({"change": "goes", **decision} for decision in changes.going)
     say(f"matches coming: {len(changes.coming)}, going: {len(changes.going)}, staying: {changes.staying}")

@@ -32,7 +32,7 @@ def add(
     allow_host: AllowedHostsOption = None,
 ) -> None:
     """Poll a feed from now on."""
-    from tdtstream.desk.sources import add_feed
+    from tdtstream.desk.feeds import add_feed
     from tdtstream.feeds.addresses import AddressGuard
 
     settings = checked_settings({"title": title, "tags": tag or ()})
@@ -93,7 +93,7 @@ def import_list(
     tag: Tags = None,
 ) -> None:
     """Add the feeds of a file. OPML's folders become tags."""
-    from tdtstream.desk.sources import import_feeds
+    from tdtstream.desk.feeds import import_feeds
     from tdtstream.reading.streams import name_of, opened
 
     with opened(file) as lines:
@@ -109,7 +109,7 @@ def import_list(
 @with_documents
 def export(documents: "Documents") -> None:
     """Print the feeds as OPML."""
-    from tdtstream.desk.sources import export_feeds
+    from tdtstream.desk.feeds import export_feeds
 
     sys.stdout.buffer.write(export_feeds(FeedList(documents)))
 

@@ -14,7 +14,7 @@ from tdtstream.core.vectors import Weighed
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.followers import Follower, Followers
 from tdtstream.desk.naming import free_id, suggested_name
-from tdtstream.desk.uptake import Happening, happening, heat, hottest
+from tdtstream.desk.trending import Happening, happening, heat, hottest
 from tdtstream.engine.rescore.recent import time_of
 from tdtstream.reading import event_from
 from tdtstream.text.analyser import Analyser

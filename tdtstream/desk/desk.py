@@ -7,7 +7,7 @@ from tdtstream.backends.base import Backend
 from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
 from tdtstream.core.event import Event
-from tdtstream.desk import subscriptions
+from tdtstream.desk import atom_secrets
 from tdtstream.desk.catalogue import Catalogue
 from tdtstream.engine.events.questions import Question, Questions
 from tdtstream.engine.rescore.backfill import earlier_matches
@@ -44,7 +44,7 @@ class Desk:
     def remove(self, event_id: str, version: int | None = None) -> None:
         self.registry.remove(event_id, version)
         self.archive.forget(event_id)
-        subscriptions.revoke(self.backend.documents, event_id)
+        atom_secrets.revoke(self.backend.documents, event_id)
 
     def judge(self, event_id: str, story_id: str, yes: bool, version: int | None = None) -> Definition:
         return self._questions.answer(event_id, story_id, yes, version)

@@ -11,7 +11,7 @@ import jsonschema
 import pytest
 
 from tdtstream.reading import read_labels
-from tdtstream.web.guard import MAX_BODY_BYTES
+from tdtstream.web.middleware import MAX_BODY_BYTES
 from tests.servers import BIN, until
 
 

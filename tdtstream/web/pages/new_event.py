@@ -17,10 +17,11 @@ from tdtstream.desk.desk import Desk
 from tdtstream.desk.naming import free_id, suggested_name
 from tdtstream.desk.preview import preview
 from tdtstream.reading import event_from
-from tdtstream.web import cards
-from tdtstream.web.answers import Paged, TheDesk, go, page
+from tdtstream.web.dependencies import TheDesk
 from tdtstream.web.filters import event_path, without_event
-from tdtstream.web.intake import pasted
+from tdtstream.web.pages import cards
+from tdtstream.web.pages.responses import Paged, go, page
+from tdtstream.web.uploads import pasted
 
 router = APIRouter()
 

@@ -19,10 +19,11 @@ from tdtstream.desk.preview import preview
 from tdtstream.engine.rescore.backfill import since_from
 from tdtstream.reading import event_from
 from tdtstream.reading.event_tables import split_cell
-from tdtstream.web import cards
-from tdtstream.web.answers import EventId, TheDesk, go
+from tdtstream.web.dependencies import EventId, TheDesk
 from tdtstream.web.filters import event_path
-from tdtstream.web.following import event_page
+from tdtstream.web.pages import cards
+from tdtstream.web.pages.matches import event_page
+from tdtstream.web.pages.responses import go
 
 router = APIRouter(prefix="/events/{event_id}")
 

@@ -7,13 +7,14 @@ from fastapi.responses import Response
 
 from tdtstream.core.definition import PASTED, Definition
 from tdtstream.core.errors import BadInput, Conflict, NotFound
-from tdtstream.desk import redeciding
+from tdtstream.desk import redecision
 from tdtstream.desk.desk import Desk
-from tdtstream.web import cards
-from tdtstream.web.answers import EventId, TheDesk, go
+from tdtstream.web.dependencies import EventId, TheDesk
 from tdtstream.web.filters import event_path, without_event
-from tdtstream.web.following import event_page
-from tdtstream.web.intake import pasted
+from tdtstream.web.pages import cards
+from tdtstream.web.pages.matches import event_page
+from tdtstream.web.pages.responses import go
+from tdtstream.web.uploads import pasted
 
 router = APIRouter(prefix="/events/{event_id}")
 
@@ -87,7 +88,7 @@ def show_plan(request: Request, desk: TheDesk, event_id: EventId) -> Response:
 @router.post("/redecide")
 def redecide(request: Request, desk: TheDesk, event_id: EventId, version: Annotated[int, Form()]) -> Response:
     try:
-        done = redeciding.apply(desk, event_id, version)
+        done = redecision.apply(desk, event_id, version)
     except Conflict:
         return _plan(
             request, desk, event_id, "someone has just changed the event. This is what would happen now"
@@ -99,7 +100,7 @@ def redecide(request: Request, desk: TheDesk, event_id: EventId, version: Annota
 
 def _plan(request: Request, desk: Desk, event_id: str, problem: str | None = None) -> Response:
     event = desk.registry.get(event_id)
-    plan = redeciding.plan(desk, event)
+    plan = redecision.plan(desk, event)
     shown = cards.of_decisions(desk, plan.coming[:_LISTED] + plan.going[:_LISTED])
     status = 409 if problem else 200
     return event_page(

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tdtstream.core.errors import TdtError
 from tdtstream.reading.limits import MIB
-from tdtstream.web.answers import failure, is_api
+from tdtstream.web.errors import failure, is_api
 from tdtstream.web.sessions import COOKIE, Sessions, same
 
 MAX_BODY_BYTES = 16 * MIB

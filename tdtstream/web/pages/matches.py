@@ -10,9 +10,10 @@ from tdtstream.desk import matches
 from tdtstream.desk.catalogue import summary
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.explain import explain, story_of
-from tdtstream.web import cards, charts
-from tdtstream.web.answers import EventId, Paged, TheDesk, page
+from tdtstream.web.dependencies import EventId, TheDesk
 from tdtstream.web.filters import anchor
+from tdtstream.web.pages import cards, charts
+from tdtstream.web.pages.responses import Paged, page
 
 router = APIRouter(prefix="/events/{event_id}")
 

@@ -2,6 +2,8 @@
 
 from functools import lru_cache
 
+import msgspec
+
 from tdtstream.core.errors import BadInput
 from tdtstream.core.story import Story
 from tdtstream.desk.desk import Desk
@@ -9,13 +11,24 @@ from tdtstream.feeds.addresses import is_address
 from tdtstream.feeds.articles import pasted_article
 from tdtstream.reading import Fields, stories_from_bytes, story_from_text
 from tdtstream.reading.limits import MAX_DOCUMENT_BYTES, MIB
-from tdtstream.web.records import Taken
 
 MAX_STORIES = 50_000
 _PROBLEMS_TOLD = 100
 
 _fetched = lru_cache(maxsize=32)(pasted_article)
 """A draft is previewed at each change, and its page is fetched once."""
+
+
+class Taken(msgspec.Struct):
+    """Repeats count as accepted. `skipped` says why for the first hundred that could not be read.
+
+    In front of a cluster, `repeats` is known only to a request that waits.
+    """
+
+    accepted: int
+    refused: int
+    skipped: list[str]
+    repeats: int | None
 
 
 def take(desk: Desk, body: bytes, fields: Fields | None, name: str, wait: bool) -> Taken:

@@ -5,34 +5,26 @@ from datetime import UTC, datetime
 from typing import Annotated
 from uuid import NAMESPACE_URL, uuid5
 
-import msgspec
 from fastapi import APIRouter, Form, Request
 from fastapi.responses import Response
 
-from tdtstream.desk import subscriptions
+from tdtstream.desk import atom_secrets
 from tdtstream.desk.briefing import item_of
-from tdtstream.desk.desk import Desk
 from tdtstream.desk.selection import Selection
 from tdtstream.desk.timeline import news
-from tdtstream.web.answers import TheDesk, fragment, go, page, record
-from tdtstream.web.parameters import Selected, api_router
-from tdtstream.web.records import described
+from tdtstream.web.dependencies import Selected, TheDesk, atom_url
+from tdtstream.web.pages.responses import go, page
+from tdtstream.web.rendering import fragment
 
-router, api = APIRouter(), api_router()
+router = APIRouter()
 
 _ENTRIES = 100
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-class AtomAddress(msgspec.Struct):
-    """Whoever has it can read that one feed, with no token."""
-
-    url: str
-
-
 @router.get("/atom/{secret}")
 def show_feed(request: Request, desk: TheDesk, secret: str) -> Response:
-    selection = Selection(*subscriptions.read_by(desk.backend.documents, secret))
+    selection = Selection(*atom_secrets.read_by(desk.backend.documents, secret))
     title = selection.title(desk) if not selection.tag else selection.tag
     turns = [
         (event, turn) for event, turns in news(desk, selection.events(desk)) for turn in turns[:_ENTRIES]
@@ -53,7 +45,7 @@ def show_feed(request: Request, desk: TheDesk, secret: str) -> Response:
 
 @router.get("/subscribe")
 def show_address(request: Request, desk: TheDesk, selection: Selected) -> Response:
-    url = _address(request, desk, selection).url
+    url = atom_url(request, desk, selection)
     return page(request, "subscribe.html", title=selection.title(desk), selection=selection, url=url)
 
 
@@ -61,28 +53,8 @@ def show_address(request: Request, desk: TheDesk, selection: Selected) -> Respon
 def replace_on_page(
     desk: TheDesk, event: Annotated[str, Form()] = "", tag: Annotated[str, Form()] = ""
 ) -> Response:
-    subscriptions.revoke(desk.backend.documents, event, tag)
+    atom_secrets.revoke(desk.backend.documents, event, tag)
     return go("/subscribe", **Selection(event, tag).query, done="replaced")
-
-
-@api.get("/atom", **described(AtomAddress))
-def get_atom_address(request: Request, desk: TheDesk, selection: Selected) -> Response:
-    """The secret address of the Atom feed of an event's developments, or of a tag's."""
-    return record(_address(request, desk, selection))
-
-
-@api.post("/atom", **described(AtomAddress))
-def replace_atom_address(request: Request, desk: TheDesk, selection: Selected) -> Response:
-    """Give an Atom feed a new address. The old one stops working."""
-    subscriptions.revoke(desk.backend.documents, *selection)
-    return record(_address(request, desk, selection))
-
-
-def _address(request: Request, desk: Desk, selection: Selection) -> AtomAddress:
-    selection.title(desk)
-    return AtomAddress(
-        f"{request.base_url}atom/{subscriptions.secret_of(desk.backend.documents, *selection)}"
-    )
 
 
 def _urn(*parts: str) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request
 from fastapi.responses import Response
 
-from tdtstream.web.answers import go, page
+from tdtstream.web.pages.responses import go, page
 from tdtstream.web.sessions import COOKIE, SECONDS, same
 
 router = APIRouter()

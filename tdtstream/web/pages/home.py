@@ -16,13 +16,12 @@ from tdtstream.desk.matches import Match
 from tdtstream.desk.selection import Selection
 from tdtstream.desk.timeline import Turn, news
 from tdtstream.stores import losses
-from tdtstream.web import charts
-from tdtstream.web.answers import Paged, TheDesk, go, is_refresh, page, record
-from tdtstream.web.parameters import api_router
-from tdtstream.web.records import described
-from tdtstream.web.visits import Visit, remember, visit_of
+from tdtstream.web.dependencies import TheDesk
+from tdtstream.web.pages import charts
+from tdtstream.web.pages.responses import Paged, go, is_refresh, page
+from tdtstream.web.pages.visits import Visit, remember, visit_of
 
-router, api = APIRouter(), api_router()
+router = APIRouter()
 
 _PAGE = 25
 _DECISIONS_READ = 200
@@ -96,19 +95,6 @@ def mark_as_read(
 def dismiss_on_page(desk: TheDesk) -> Response:
     losses.dismiss(desk.backend.documents)
     return go("/events")
-
-
-@api.get("/losses", **described(list[losses.Loss]))
-def list_losses(desk: TheDesk) -> Response:
-    """What was skipped, expired or dropped, and has not been dismissed."""
-    return record(losses.undismissed(desk.backend.documents))
-
-
-@api.delete("/losses", **described(status=204))
-def dismiss_losses(desk: TheDesk) -> Response:
-    """Stop showing the losses so far."""
-    losses.dismiss(desk.backend.documents)
-    return Response(status_code=204)
 
 
 def _news(desk: Desk, tag: str, since: int, latest: Mapping[str, int]) -> list[tuple[Definition, list[Turn]]]:

@@ -4,9 +4,13 @@ from fastapi import APIRouter, Request, UploadFile
 from fastapi.responses import Response
 
 from tdtstream.core.errors import BadInput
-from tdtstream.web import cards, intake
-from tdtstream.web.answers import Paged, TheDesk, go, page
-from tdtstream.web.parameters import Filtered
+from tdtstream.web import uploads
+from tdtstream.web.dependencies import (
+    Filtered,
+    TheDesk,
+)
+from tdtstream.web.pages import cards
+from tdtstream.web.pages.responses import Paged, go, page
 
 router = APIRouter()
 
@@ -35,7 +39,7 @@ def list_stories(request: Request, desk: TheDesk, filters: Filtered, q: str = ""
 @router.post("/stories")
 def add_stories(request: Request, desk: TheDesk, file: UploadFile) -> Response:
     try:
-        taken = intake.take(
+        taken = uploads.take(
             desk, file.file.read(), request.app.state.fields, file.filename or "the file", wait=True
         )
     except BadInput as error:

@@ -9,7 +9,7 @@ from fastapi.responses import Response
 
 from tdtstream.desk.desk import Desk
 from tdtstream.stores.archive import RETRACTIONS
-from tdtstream.web.answers import TheDesk, record
+from tdtstream.web.dependencies import TheDesk
 
 router = APIRouter()
 
@@ -27,7 +27,7 @@ class Pulse(msgspec.Struct):
 
 @router.get("/pulse")
 def show_pulse(desk: TheDesk, event: str | None = None) -> Response:
-    return record(_pulse(desk, event))
+    return Response(msgspec.json.encode(_pulse(desk, event)), media_type="application/json")
 
 
 def note_pulse(request: Request, desk: TheDesk) -> None:

@@ -1,0 +1,69 @@
+"""The API's routes for feeds."""
+
+from typing import Annotated
+
+import msgspec
+from fastapi.responses import Response
+
+from tdtstream.core.feed import FeedSettings
+from tdtstream.desk import feeds
+from tdtstream.stores.feeds import FeedReport, checked_settings
+from tdtstream.web.api.openapi import described, record
+from tdtstream.web.api.parameters import Body, api_router, read
+from tdtstream.web.dependencies import TheDesk
+
+router = api_router()
+
+
+class NewFeed(FeedSettings, frozen=True, kw_only=True):
+    url: Annotated[str, msgspec.Meta(description="The feed's address, or its site's")]
+
+
+class FeedReports(msgspec.Struct):
+    feeds: list[FeedReport]
+
+
+@router.get("/feeds", **described(FeedReports))
+def list_feeds(desk: TheDesk) -> Response:
+    """Every feed with its health. Those that need attention come first."""
+    return record(FeedReports(desk.feeds.reports()))
+
+
+@router.post("/feeds", **described(FeedReport, NewFeed, 201))
+def add_feed(desk: TheDesk, body: Body) -> Response:
+    """Poll a feed from now on. Given a site's address, it finds the feed. One that is listed gives 409."""
+    given = msgspec.structs.asdict(read(body, NewFeed))
+    added = feeds.add_feed(desk.feeds, given.pop("url"), checked_settings(given), desk.guard)
+    return record(added, 201, {"location": f"/api/feeds/{added.id}"})
+
+
+@router.get("/feeds.opml", **described(media="text/x-opml"))
+def export_feeds(desk: TheDesk) -> Response:
+    """The feeds as OPML."""
+    headers = {"content-disposition": 'attachment; filename="feeds.opml"'}
+    return Response(feeds.export_feeds(desk.feeds), headers=headers, media_type="text/x-opml")
+
+
+@router.post("/feeds.opml", **described(feeds.Imported))
+def import_feeds(desk: TheDesk, body: Body) -> Response:
+    """Add the feeds of the body: OPML, whose folders become tags, or one address a line."""
+    return record(feeds.import_feeds(desk.feeds, body, "the request"))
+
+
+@router.get("/feeds/{feed_id}", **described(FeedReport))
+def get_feed(desk: TheDesk, feed_id: str) -> Response:
+    """A feed with its health."""
+    return record(desk.feeds.report(desk.feeds.get(feed_id)))
+
+
+@router.patch("/feeds/{feed_id}", **described(FeedReport, FeedSettings))
+def change_feed(desk: TheDesk, feed_id: str, body: Body) -> Response:
+    """Change some settings. `paused: false` also polls it at once, even if it was gone."""
+    return record(desk.feeds.report(desk.feeds.update(feed_id, read(body, dict))))
+
+
+@router.delete("/feeds/{feed_id}", **described(status=204))
+def remove_feed(desk: TheDesk, feed_id: str) -> Response:
+    """Stop polling a feed. Its stories stay."""
+    desk.feeds.remove(feed_id)
+    return Response(status_code=204)

@@ -1,0 +1,9 @@
+"""All of the API's routes."""
+
+from fastapi import APIRouter
+
+from tdtstream.web.api import briefings, decisions, events, feeds, losses, stories, storylines, stream
+
+router = APIRouter()
+for module in events, decisions, stories, stream, briefings, storylines, feeds, losses:
+    router.include_router(module.router)

@@ -1,0 +1,55 @@
+"""Error responses: JSON for the API, and a page for a browser."""
+
+from collections.abc import Mapping
+
+from fastapi import Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import Response
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from tdtstream.core.errors import BadInput, Conflict, NotFound
+from tdtstream.web.api.openapi import HttpFailure, record
+from tdtstream.web.pages.responses import page
+
+_HEADINGS = {
+    403: "That is not allowed",
+    404: "Not found",
+    409: "Someone else got there first",
+    413: "That is too large",
+    503: "The desk cannot do that just now",
+}
+
+
+def is_api(request: Request) -> bool:
+    return bool(request.scope["path"].startswith(("/api/", "/healthz", "/openapi.json")))
+
+
+def failure(request: Request, status: int, cause: str, headers: Mapping[str, str] | None = None) -> Response:
+    if is_api(request):
+        return record(HttpFailure(cause), status, headers)
+    return page(
+        request,
+        "failure.html",
+        status,
+        heading=_HEADINGS.get(status, "That did not work"),
+        cause=cause,
+        code=status,
+    )
+
+
+async def handle_error(request: Request, error: Exception) -> Response:
+    match error:
+        case HTTPException():
+            cause = "there is nothing at this address" if error.status_code == 404 else error.detail
+            return failure(request, error.status_code, cause, error.headers)
+        case RequestValidationError():
+            first = error.errors()[0]
+            return failure(request, 400, f"{first['loc'][-1]}: {first['msg'].lower()}")
+        case Conflict():
+            return failure(request, 412 if "if-match" in request.headers else 409, str(error))
+        case NotFound():
+            return failure(request, 404, str(error))
+        case BadInput() | ClientDisconnect():
+            return failure(request, 400, str(error))
+    return failure(request, 503, str(error), {"retry-after": "5"})

@@ -1,0 +1,1 @@
+"""The pages of the desk, with a module for each page or group of forms."""
