@@ -63,7 +63,7 @@ class Standalone:
             self.documents.put("settings", "keep", b"%d" % keep)
         self.store = SqliteStore(self.db, profile.analyser.name, _limits(self.documents))
         self.registry = Registry(self.store, profile, self.archive)
-        self.outbox = SqliteOutbox(path)
+        self.outbox = SqliteOutbox(self.db)
         self.endpoints = endpoints
         self._clock = clock
         self._new_pipeline()
@@ -81,7 +81,7 @@ class Standalone:
             self._pipeline.score.prepare()
 
     def trouble(self) -> str | None:
-        return self.db.failure
+        return self.db.failure and f"{self.db.path} cannot be written: {self.db.failure.cause}"
 
     def delivering(self) -> AbstractContextManager[None]:
         """Send alerts in the background."""
@@ -116,16 +116,16 @@ class Standalone:
         """A batch's counts, decisions and alerts are one transaction: after a kill it is all there, or none."""
         wait_for_room(self.outbox, self.endpoints)
         with (
-            self.db.writing() as sql,
+            self.db.writing(),
             self._checkpoints["learn"].current(),
             self._checkpoints["develop"].current(),
             self._checkpoints["discover"].current(),
         ):
             outcome = self._pipeline.process(batch, developments=True, storylines=True)
             self.archive.add(outcome.developed)
-            outbox, now = self.outbox.within(sql), self._clock().timestamp()
-            enqueue(outbox, self.endpoints, outcome.developed, now)
-            enqueue_storylines(outbox, self.endpoints, outcome.placements, now)
+            now = self._clock().timestamp()
+            enqueue(self.outbox, self.endpoints, outcome.developed, now)
+            enqueue_storylines(self.outbox, self.endpoints, outcome.placements, now)
         return len(batch) - len(outcome.stories)
 
     def announce(self, decisions: Sequence[Decision]) -> None:
@@ -151,7 +151,6 @@ class Standalone:
             )
 
     def close(self) -> None:
-        self.outbox.close()
         self.db.close()
 
 

@@ -112,9 +112,10 @@ def _outbox(cluster: "Cluster", state: Path | None) -> Iterator["Outbox"]:
         cluster.store.state()  # a mistyped namespace must not look like an empty outbox
         yield RedisOutbox(cluster.store.scripts.client, cluster.settings.namespace)
     elif state.is_file():
+        from tdtstream.stores.sqlite.database import Database
         from tdtstream.stores.sqlite.outbox import SqliteOutbox
 
-        with closing(SqliteOutbox(state)) as outbox:
-            yield outbox
+        with closing(Database(state)) as db:
+            yield SqliteOutbox(db)
     else:
         raise NotFound(f"there is no file {state}")

@@ -10,6 +10,7 @@ from tdtstream.alerts.endpoints import Slack, Webhook
 from tdtstream.alerts.routing import enqueue
 from tdtstream.stores.outbox import OutboxLimits
 from tdtstream.stores.redis.outbox import RedisOutbox
+from tdtstream.stores.sqlite.database import Database
 from tdtstream.stores.sqlite.outbox import SqliteOutbox
 from tests.alerts.receivers import SECRET, Receiver
 
@@ -29,7 +30,9 @@ def receivers(closing_later):
 def connect(request, tmp_path, closing_later):
     """Opens the same outbox anew at each call, as another process would."""
     if request.param == "sqlite":
-        return lambda **limits: closing_later(SqliteOutbox(tmp_path / "state.sqlite", OutboxLimits(**limits)))
+        return lambda **limits: SqliteOutbox(
+            closing_later(Database(tmp_path / "state.sqlite")), OutboxLimits(**limits)
+        )
     url, namespace = request.getfixturevalue("servers").env["TDTSTREAM_REDIS"], uuid.uuid4().hex
     return lambda **limits: RedisOutbox(closing_later(redis.from_url(url)), namespace, OutboxLimits(**limits))
 

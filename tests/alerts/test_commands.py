@@ -10,6 +10,7 @@ from tdtstream.alerts.endpoints_file import read_endpoints
 from tdtstream.alerts.routing import enqueue
 from tdtstream.cli.app import app
 from tdtstream.core.errors import TdtError
+from tdtstream.stores.sqlite.database import Database
 from tdtstream.stores.sqlite.outbox import SqliteOutbox
 from tests.alerts.receivers import decision, endpoints_file, stories
 
@@ -36,7 +37,7 @@ def test_dead_deliveries_in_a_state_file_are_listed_and_resent(tmp_path, receive
     hook.answer = lambda _: 410
     file = endpoints_file(tmp_path, hook={"url": hook.url})
     where = ["--alerts", file, "--state", state]
-    outbox, endpoints = closing_later(SqliteOutbox(state)), read_endpoints(file)
+    outbox, endpoints = SqliteOutbox(closing_later(Database(state))), read_endpoints(file)
     enqueue(outbox, endpoints, stories(2), 0)
     for now in (0, 5):
         with closing(Courier(outbox, endpoints[0], clock=lambda now=now: now)) as courier:

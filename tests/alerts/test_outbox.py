@@ -1,7 +1,6 @@
 """One contract for both back ends."""
 
-import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 import redis
@@ -12,6 +11,7 @@ from tdtstream.alerts.routing import enqueue
 from tdtstream.core.errors import Incompatible, Unavailable
 from tdtstream.stores.outbox import Change, Delivery, Note
 from tdtstream.stores.redis.outbox import RedisOutbox
+from tdtstream.stores.sqlite.database import Database
 from tdtstream.stores.sqlite.outbox import SqliteOutbox
 from tests.alerts.receivers import decision
 from tests.servers import free_port
@@ -101,20 +101,20 @@ def test_a_newer_format_is_refused(connect):
         outbox.due("a", 100, 1)
 
 
-@pytest.mark.parametrize(("end", "waiting"), [("rollback", 0), ("commit", 1)])
-def test_sqlite_joins_the_callers_transaction(tmp_path, end, waiting):
-    path = tmp_path / "state.sqlite"
-    with closing(SqliteOutbox(path)) as outbox, closing(sqlite3.connect(path)) as connection:
-        connection.execute("BEGIN IMMEDIATE")
-        enqueue(outbox.within(connection), [Slack(name="a", url="http://127.0.0.1/")], [decision()], 0)
-        assert outbox.sizes("a").waiting == 0
-        getattr(connection, end)()
+@pytest.mark.parametrize(("commits", "waiting"), [(False, 0), (True, 1)])
+def test_sqlite_joins_the_callers_transaction(tmp_path, commits, waiting):
+    with closing(Database(tmp_path / "state.sqlite")) as db:
+        outbox = SqliteOutbox(db)
+        with suppress(KeyboardInterrupt), db.writing():
+            enqueue(outbox, [Slack(name="a", url="http://127.0.0.1/")], [decision()], 0)
+            if not commits:
+                raise KeyboardInterrupt
         assert outbox.sizes("a").waiting == waiting
 
 
 def test_a_store_that_cannot_be_used_is_unavailable(tmp_path):
     (tmp_path / "notes.txt").write_text("These are notes, not a database.")
     with pytest.raises(Unavailable, match="not a database"):
-        SqliteOutbox(tmp_path / "notes.txt")
+        SqliteOutbox(Database(tmp_path / "notes.txt"))
     with pytest.raises(Unavailable, match="refused"):
         RedisOutbox(redis.from_url(f"redis://127.0.0.1:{free_port()}"), "test").sizes("a")

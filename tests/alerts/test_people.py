@@ -14,6 +14,7 @@ from tdtstream.alerts.endpoints import Apprise, BriefingTimes, StorylineWatch
 from tdtstream.alerts.endpoints_file import WatchedEndpoints
 from tdtstream.alerts.messages import Wording
 from tdtstream.alerts.storylines import enqueue_storylines
+from tdtstream.stores.sqlite.database import Database
 from tdtstream.stores.sqlite.outbox import SqliteOutbox
 from tests.alerts.conftest import Route
 from tests.alerts.receivers import decision, endpoints_file, retraction, stories
@@ -44,7 +45,9 @@ def at(time):
 def through_apprise(tmp_path, closing_later):
     def make(url, receiver=None):
         endpoint = Apprise(name="people", url=url, desk_url="https://desk.example")
-        return closing_later(Route(closing_later(SqliteOutbox(tmp_path / "outbox.db")), receiver, endpoint))
+        return closing_later(
+            Route(SqliteOutbox(closing_later(Database(tmp_path / "outbox.db"))), receiver, endpoint)
+        )
 
     return make
 

@@ -1,13 +1,18 @@
 import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
 import pytest
 
+from tdtstream.backends.standalone import Standalone
 from tdtstream.core.errors import BadInput, Incompatible, Unavailable
+from tdtstream.core.profile import load_profile
 from tdtstream.core.story import Story
 from tdtstream.stores.base import Limits
 from tdtstream.stores.memory import MemoryStore
+from tdtstream.stores.outbox import Change, Note
 from tdtstream.stores.sqlite.database import Database
 from tdtstream.stores.sqlite.store import SqliteStore
 from tests.stores.contract import StoreContract, counts, ingest
@@ -58,7 +63,8 @@ def test_a_file_that_cannot_be_used_is_refused_and_left_alone(path, tmp_path):
     SqliteStore(Database(path), "one")
     with pytest.raises(Incompatible, match="is one, but the profile's is two"):
         SqliteStore(Database(path), "two")
-    Database(path).rows("PRAGMA user_version = 999")
+    with Database(path).writing() as sql:
+        sql.execute("PRAGMA user_version = 999")
     with pytest.raises(Incompatible, match="upgrade"):
         Database(path)
 
@@ -70,3 +76,33 @@ def test_a_file_that_cannot_be_used_is_refused_and_left_alone(path, tmp_path):
     with pytest.raises(Unavailable, match="not a database"):
         Database(notes)
     assert notes.read_text() == "notes " * 100
+
+
+def test_every_thread_and_the_outbox_write_through_one_connection(path, monkeypatch):
+    connections, connect = [], sqlite3.connect
+
+    def recorded(*arguments, **options):
+        connections.append(connect(*arguments, **options | {"check_same_thread": False}))
+        return connections[-1]
+
+    monkeypatch.setattr(sqlite3, "connect", recorded)
+    with closing(Standalone(path, load_profile())) as backend, ThreadPoolExecutor(1) as other_thread:
+        backend.documents.put("kind", "one", b"1")
+        other_thread.submit(backend.documents.put, "kind", "two", b"2").result()
+        backend.outbox.apply("endpoint", Change(notes={"key": Note(1)}))
+        assert sum(connection.total_changes > 0 for connection in connections) == 1
+
+
+def test_another_process_cannot_write_between_a_commit_and_its_checkpoint(path):
+    """SQLite's own lock is free from the commit on. A second `Database` stands for the other process."""
+    first, second, written = Database(path), Database(path), threading.Event()
+
+    def write():
+        with second.writing():
+            written.set()
+
+    with ThreadPoolExecutor(1) as other_thread, first.writing() as sql:
+        sql.commit()
+        other_thread.submit(write)
+        assert not written.wait(0.3)
+    assert written.is_set()

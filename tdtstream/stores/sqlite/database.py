@@ -1,50 +1,97 @@
-"""The one SQLite file of `tdtstream serve`, shared by threads and by processes."""
+"""The state file of `tdtstream serve`: one SQLite database, shared by threads and by processes."""
 
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import msgspec
+from filelock import BaseFileLock, FileLock, Timeout
 
 from tdtstream.core.errors import BadInput, Unavailable, require_format
 from tdtstream.stores.sqlite.migrating import FORMAT, migrate
 
-_APPLICATION = int.from_bytes(b"tdts")
+LOCK_TIMEOUT_SECONDS = 60
+
+_APPLICATION_ID = int.from_bytes(b"tdts")
+
+
+def writer_lock(path: Path | str) -> BaseFileLock:
+    """The lock that lets one process at a time write a database. It is the file PATH-lock.
+
+    SQLite's own write lock is released before the checkpoint that follows a commit. Up to version 3.51.2, a commit
+    by another connection during that checkpoint can corrupt the file. This lock is held until the checkpoint ends.
+    """
+    return FileLock(f"{path}-lock", timeout=LOCK_TIMEOUT_SECONDS, poll_interval=0.01)
+
+
+def json_array(values: Iterable[object]) -> str:
+    """Pack any number of values into one SQL parameter, for `IN (SELECT value FROM json_each(?))`."""
+    return msgspec.json.encode(list(values)).decode()
+
+
+class WriteFailure(NamedTuple):
+    """A run of failed writes. `first` and `latest` are in Unix seconds."""
+
+    cause: str
+    first: float
+    latest: float
+
+
+class OpenWrite(NamedTuple):
+    """The write transaction in progress. It is `waiting` until other processes have released the file."""
+
+    thread: threading.Thread
+    since: float
+    waiting: bool
 
 
 class Database:
-    """Each thread has its own connection, so that readers never wait. Any call may raise Unavailable."""
+    """All writes go through one connection, which threads take in turn. Any call may raise Unavailable.
+
+    Each thread reads through a read-only connection of its own, so readers never wait. Inside `writing()`, a
+    thread reads through the write connection instead, and so sees its own uncommitted changes.
+    """
 
     def __init__(self, path: Path | str) -> None:
         self.path = path
         self.on_rollback: list[Callable[[], object]] = []
-        """Called with the write lock held, for whatever mirrors the file in memory."""
-        self.failure: str | None = None
-        """Why the last write failed, or None if it succeeded."""
-        self._local, self._writer = threading.local(), threading.RLock()
-        if self._format() < FORMAT:
-            self.rows("PRAGMA journal_mode = WAL")
-            with self.writing() as sql:
-                migrate(sql)
-                sql.execute(f"PRAGMA application_id = {_APPLICATION}")
+        """Called after a rollback, with the write lock held, to discard in-memory copies of the file's data."""
+        self.failure: WriteFailure | None = None
+        """Set by every failed write. The health monitor clears it once a test write succeeds."""
+        self.open_write: OpenWrite | None = None
+        self._readers = threading.local()
+        self._thread_lock, self._process_lock = threading.RLock(), writer_lock(path)
+        with self._errors():
+            self._writer = self._connect()
+            if self._format() == FORMAT:
+                return
+            with self._process_lock:
+                self._writer.execute("PRAGMA journal_mode = WAL")
+        with self.writing() as sql:
+            migrate(sql)
+            sql.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
 
     def _format(self) -> int:
-        """0 for a new file. Refuses one that is another program's, or a later release's."""
+        """Return the file's format, or 0 for a new file. Refuse another program's file, or a later release's."""
         query = """SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)
                    FROM pragma_application_id, pragma_user_version"""
-        ((application, found, tables),) = self.rows(query)
-        if tables and application != _APPLICATION:
+        ((application, found, tables),) = self._writer.execute(query).fetchall()
+        if tables and application != _APPLICATION_ID:
             raise BadInput(f"{self.path} is another program's database")
         require_format(str(self.path), found, FORMAT)
         return int(found)
 
     def rows(self, query: str, *values: object) -> list[Any]:
         with self._errors():
-            return self._connection().execute(query, values).fetchall()
+            connection = self._writer if self._in_transaction() else self._reader()
+            return connection.execute(query, values).fetchall()
 
     def value(self, query: str, *values: object) -> Any:
-        """The first column of the first row, or None."""
+        """Return the first column of the first row, or None if there is no row."""
         rows = self.rows(query, *values)
         return rows[0][0] if rows else None
 
@@ -52,49 +99,81 @@ class Database:
         return self.value("SELECT value FROM meta WHERE name = ?", name)
 
     def totals(self) -> tuple[int, int]:
-        """How many events there are, and how many stories have been taken in."""
+        """Return the number of events, and the number of stories ever ingested."""
         return self.value("SELECT count(*) FROM events"), self.value("SELECT max(seq) FROM counted") or 0
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        """One transaction, on the disk when the block ends. A block inside another joins it."""
-        with self._writer, self._errors(writing=True):
-            connection = self._connection()
-            if connection.in_transaction:
-                yield connection
-                return
-            changes = connection.total_changes
-            connection.execute("BEGIN IMMEDIATE")
+        """Open a transaction, which is on disk when the block ends. A nested block joins the outer one."""
+        if self._in_transaction():
+            with self._errors(writing=True):
+                yield self._writer
+            return
+        with self._thread_lock, self._errors(writing=True):
+            self.open_write = OpenWrite(threading.current_thread(), time.time(), waiting=True)
             try:
-                yield connection
-                connection.commit()
-                if connection.total_changes != changes:
+                with self._process_lock, self._transaction():
+                    self.open_write = OpenWrite(threading.current_thread(), time.time(), waiting=False)
+                    changes = self._writer.total_changes
+                    yield self._writer
+                if self._writer.total_changes != changes:
                     self.failure = None
-            except BaseException as error:
-                connection.rollback()
-                if connection.total_changes != changes or isinstance(error, sqlite3.Error):
-                    for forget in self.on_rollback:
-                        forget()
-                raise
+            finally:
+                self.open_write = None
 
     def close(self) -> None:
-        """Close this thread's connection. The others close as their threads end."""
-        if connection := self._local.__dict__.pop("connection", None):
-            connection.close()
+        """Close the write connection and this thread's reader. Other readers close when their threads end."""
+        if reader := self._readers.__dict__.pop("connection", None):
+            reader.close()
+        # A thread that is still writing keeps the connection: its transaction ends with the process.
+        if self._thread_lock.acquire(timeout=5):
+            self._writer.close()
+            self._thread_lock.release()
 
-    def _connection(self) -> sqlite3.Connection:
-        connection: sqlite3.Connection | None = getattr(self._local, "connection", None)
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        changes = self._writer.total_changes
+        self._writer.execute("BEGIN IMMEDIATE")
+        try:
+            yield
+            self._writer.commit()
+        except BaseException as error:
+            self._writer.rollback()
+            if self._writer.total_changes != changes or isinstance(error, sqlite3.Error):
+                for discard in self.on_rollback:
+                    discard()
+            raise
+
+    def _in_transaction(self) -> bool:
+        write = self.open_write
+        return write is not None and write.thread is threading.current_thread()
+
+    def _reader(self) -> sqlite3.Connection:
+        connection: sqlite3.Connection | None = getattr(self._readers, "connection", None)
         if connection is None:
-            connection = sqlite3.connect(self.path, timeout=60, isolation_level=None)
-            connection.executescript("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864;")
-            self._local.connection = connection
+            connection = self._readers.connection = self._connect()
+            connection.execute("PRAGMA query_only = ON")
+        return connection
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            self.path, LOCK_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        connection.executescript("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864;")
         return connection
 
     @contextmanager
     def _errors(self, *, writing: bool = False) -> Iterator[None]:
         try:
             yield
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OSError) as error:
+            if isinstance(error, OSError) and not self._is_lock_error(error):
+                raise
+            cause = "another process has locked it" if isinstance(error, Timeout) else str(error)
             if writing:
-                self.failure = f"{self.path} cannot be written: {error}"
-            raise Unavailable(f"{self.path}: {error}") from error
+                now = time.time()
+                self.failure = WriteFailure(cause, self.failure.first if self.failure else now, now)
+            raise Unavailable(f"{self.path}: {cause}") from error
+
+    def _is_lock_error(self, error: OSError) -> bool:
+        return isinstance(error, Timeout) or error.filename == self._process_lock.lock_file

@@ -19,7 +19,7 @@ from tdtstream.stores.counts import Counts
 from tdtstream.stores.life import Life
 from tdtstream.stores.matches import Matches, merged, unpacked
 from tdtstream.stores.memory import CHANGES_KEPT, successor
-from tdtstream.stores.sqlite.database import Database
+from tdtstream.stores.sqlite.database import Database, json_array
 
 T = TypeVar("T")
 
@@ -91,7 +91,7 @@ class SqliteStore:
 
     def _read(self, table: str, kind: type[T], names: Sequence[int]) -> dict[int, T]:
         query = f"SELECT name, packed FROM {table} WHERE name IN (SELECT value FROM json_each(?))"
-        rows = self.db.rows(query, _listed(names))
+        rows = self.db.rows(query, json_array(names))
         return {name: msgspec.msgpack.decode(packed, type=kind) for name, packed in rows}
 
     def _retain(self, sql: sqlite3.Connection, entries: Sequence[Entry]) -> None:
@@ -170,7 +170,7 @@ class SqliteStore:
 
     def entries(self, seqs: Sequence[int]) -> list[Entry]:
         query = "SELECT seq, packed FROM entries WHERE seq IN (SELECT value FROM json_each(?))"
-        found = dict(self.db.rows(query, _listed(seqs)))
+        found = dict(self.db.rows(query, json_array(seqs)))
         return [_entry(found[seq]) for seq in seqs if seq in found]
 
     def find(self, story_id: str) -> Entry | None:
@@ -203,7 +203,7 @@ class SqliteStore:
     def put_background(self, cut: int, packed: bytes, keep: Sequence[int]) -> None:
         with self.db.writing() as sql:
             query = "DELETE FROM backgrounds WHERE cut < ? AND cut NOT IN (SELECT value FROM json_each(?))"
-            sql.execute(query, (cut, _listed(keep)))
+            sql.execute(query, (cut, json_array(keep)))
             sql.execute("INSERT OR IGNORE INTO backgrounds VALUES (?, ?)", (cut, packed))
 
     def background(self, cut: int) -> bytes | None:
@@ -270,7 +270,3 @@ def _note(sql: sqlite3.Connection, event_id: str) -> None:
 
 def _definition(event_id: str, packed: bytes) -> Definition:
     return unpack(packed, Definition, f"event {event_id!r}", FORMAT)
-
-
-def _listed(numbers: Sequence[int]) -> str:
-    return msgspec.json.encode(list(numbers)).decode()

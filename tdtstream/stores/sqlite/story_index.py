@@ -7,7 +7,7 @@ import sqlite3
 import threading
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from tdtstream.core.errors import Unavailable
 from tdtstream.core.vectors import Weighed, stack
+from tdtstream.stores.sqlite.database import LOCK_TIMEOUT_SECONDS, json_array, writer_lock
 
 FORMAT = 1
 
@@ -71,8 +72,11 @@ class StoryIndex:
 
     def __init__(self, path: Path | None = None) -> None:
         self._name, self._lock = f"the search index {path or ''}".strip(), threading.RLock()
-        with self._locked():
-            self._sql = sqlite3.connect(path or "", 60, isolation_level=None, check_same_thread=False)
+        self._process_lock = writer_lock(path) if path else nullcontext()
+        with self._locked(), self._process_lock:
+            self._sql = sqlite3.connect(
+                path or "", LOCK_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
+            )
             weakref.finalize(self, self._sql.close)
             self._sql.executescript(
                 "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
@@ -85,7 +89,7 @@ class StoryIndex:
     @contextmanager
     def writing(self) -> Iterator[None]:
         """One transaction, for `clear`, `forget_before` and `add`."""
-        with self._locked(), self._sql:
+        with self._locked(), self._process_lock, self._sql:
             self._sql.execute("BEGIN IMMEDIATE")
             yield
 
@@ -108,7 +112,7 @@ class StoryIndex:
     def add(self, stories: Sequence[Indexed], position: Position) -> None:
         """Each takes the place of its earlier version, and one that is withdrawn only removes that."""
         latest = {each.outline.story.id: each for each in stories}
-        self._delete(_AMONG, _listed(self.versions(latest).values()))
+        self._delete(_AMONG, json_array(self.versions(latest).values()))
         kept = [each for each in stories if latest[each.outline.story.id] is each]
         kept = [each for each in kept if not each.outline.story.withdrawn]
         for outline, time, tokens in kept:
@@ -137,11 +141,11 @@ class StoryIndex:
         return int(self._rows("SELECT count(*) FROM stories")[0][0])
 
     def versions(self, story_ids: Iterable[str]) -> dict[str, int]:
-        return dict(self._rows(f"SELECT id, seq FROM stories WHERE id {_AMONG}", _listed(story_ids)))
+        return dict(self._rows(f"SELECT id, seq FROM stories WHERE id {_AMONG}", json_array(story_ids)))
 
     def outlines(self, seqs: Sequence[int]) -> list[Weighed]:
         """Those that are in the index, in the order asked."""
-        found = dict(self._rows(f"SELECT seq, packed FROM outlines WHERE seq {_AMONG}", _listed(seqs)))
+        found = dict(self._rows(f"SELECT seq, packed FROM outlines WHERE seq {_AMONG}", json_array(seqs)))
         return [_outline(found[seq]) for seq in seqs if seq in found]
 
     def latest_times(self, count: int) -> list[tuple[float, bool]]:
@@ -202,7 +206,7 @@ class StoryIndex:
         try:
             with self._lock:
                 yield
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OSError) as error:
             raise Unavailable(
                 f"{self._name}: {error}. If it is damaged, delete it: it is made again"
             ) from error
@@ -210,7 +214,3 @@ class StoryIndex:
 
 def _where(tests: Iterable[str]) -> str:
     return f"WHERE {' AND '.join(tests) or 'TRUE'}"
-
-
-def _listed(values: Iterable[object]) -> str:
-    return msgspec.json.encode(list(values)).decode()
