@@ -1,4 +1,4 @@
-"""The notify worker: the loop moves alerts into the outbox in Redis, and couriers deliver from there.
+"""The notify worker: the loop moves alerts into the outbox in Redis, and dispatchers deliver from there.
 
 Offsets are committed only after the outbox has the alerts, and no failing endpoint holds up the loop.
 """
@@ -12,11 +12,11 @@ from typing import get_args
 
 from prometheus_client import Counter, Gauge
 
-from tdtstream.alerts.courier import DeliveryOutcome, wait_for_room
-from tdtstream.alerts.dispatch import delivering
+from tdtstream.alerts.dispatcher import DeliveryOutcome, wait_for_room
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.routing import enqueue, require_deliverable
 from tdtstream.alerts.storylines import enqueue_storylines
+from tdtstream.alerts.supervisor import delivering
 from tdtstream.cluster import Cluster
 from tdtstream.cluster.records import Record, decision_in
 from tdtstream.cluster.status import NEEDED_STAGES

@@ -5,7 +5,7 @@ import xxhash
 
 from tdtstream.alerts import notes
 from tdtstream.alerts.endpoints import Endpoint
-from tdtstream.alerts.sending import Failure
+from tdtstream.alerts.transport import Failure
 from tdtstream.stores.outbox import Note, Outbox
 
 MAX_PAUSE_SECONDS = 30

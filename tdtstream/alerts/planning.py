@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from tdtstream.alerts import notes
 from tdtstream.alerts.endpoints import Endpoint
-from tdtstream.alerts.needless import is_needless, receipts
 from tdtstream.alerts.routing import seconds
+from tdtstream.alerts.suppression import is_needless, receipts
 from tdtstream.core.decision import Decision
 from tdtstream.stores.outbox import Change, Delivery, Note
 
@@ -22,7 +22,7 @@ DigestReason = Literal["burst", "backlog", "briefing"]
 _RECONSIDER_SECONDS = 1
 
 
-class Parcel(msgspec.Struct):
+class Message(msgspec.Struct):
     """The deliveries of one request, why there are several, and what to note once it succeeds."""
 
     deliveries: list[Delivery]
@@ -36,13 +36,13 @@ class Parcel(msgspec.Struct):
 
 def plan(
     endpoint: Endpoint, due: list[Delivery], known: Mapping[str, Note], now: float, crowded: bool
-) -> tuple[list[Parcel], Change]:
+) -> tuple[list[Message], Change]:
     """The parcels in the order to send them, retractions first, and the change that settles all the rest.
 
     A crowded outbox is emptied the quickest way: whatever is due counts as a backlog.
     """
     rest = Change()
-    parcels: list[Parcel] = []
+    parcels: list[Message] = []
     backlog: list[Delivery] = []
     briefing: list[Delivery] = []
     by_event: dict[str, list[Delivery]] = defaultdict(list)
@@ -56,7 +56,7 @@ def plan(
         if is_needless(endpoint, decision, known):
             rest.remove.append(delivery)
         elif decision["kind"] == "retraction":
-            parcels.append(Parcel([replace(delivery, decision=_as_offered(decision, known))]))
+            parcels.append(Message([replace(delivery, decision=_as_offered(decision, known))]))
         elif free > now:
             rest.postpone.append(replace(delivery, since=free, due=free, held=False))
         elif endpoint.briefing and not delivery.held:
@@ -81,7 +81,7 @@ def plan(
         fresh += ready
         rest.postpone += held
     fresh.sort(key=lambda parcel: (parcel.deliveries[0].due, parcel.deliveries[0].key))
-    parcels += [Parcel(briefing, "briefing")] if briefing else []
+    parcels += [Message(briefing, "briefing")] if briefing else []
     return [*parcels, *_digests(endpoint, backlog, "backlog"), *fresh], rest
 
 
@@ -106,7 +106,7 @@ def _as_offered(retraction: Decision, known: Mapping[str, Note]) -> Decision:
 
 def _ration(
     endpoint: Endpoint, deliveries: list[Delivery], key: str, window: Note, now: float
-) -> tuple[list[Parcel], list[Delivery]]:
+) -> tuple[list[Message], list[Delivery]]:
     """Let one event send `burst` alerts in a window, and hold the others for a digest at its end.
 
     A digest counts towards the next window, so a flood that goes on gives one message a window.
@@ -121,13 +121,13 @@ def _ration(
     for delivery in (each for each in deliveries if not each.held):
         if count < endpoint.burst:
             count += 1
-            parcels.append(Parcel([delivery], notes={key: Note(start, str(count))}))
+            parcels.append(Message([delivery], notes={key: Note(start, str(count))}))
         else:
             held.append(replace(delivery, held=True, due=start / 1000 + endpoint.burst_seconds))
     return parcels, held
 
 
-def _digests(endpoint: Endpoint, deliveries: list[Delivery], reason: DigestReason) -> Iterator[Parcel]:
+def _digests(endpoint: Endpoint, deliveries: list[Delivery], reason: DigestReason) -> Iterator[Message]:
     for start in range(0, len(deliveries), endpoint.digest_size):
         some = deliveries[start : start + endpoint.digest_size]
-        yield Parcel(some, reason if len(some) > 1 else None)
+        yield Message(some, reason if len(some) > 1 else None)

@@ -4,7 +4,7 @@ import html
 
 import msgspec
 
-from tdtstream.alerts.messages import Wording
+from tdtstream.alerts.formatting import Formatter
 from tdtstream.core.decision import Decision
 
 
@@ -12,5 +12,5 @@ def request(
     decisions: list[Decision], reason: str | None, desk_url: str = ""
 ) -> tuple[bytes, dict[str, str]]:
     """The body and headers for one decision or, given a reason, for several."""
-    text = html.escape("\n".join(Wording(desk_url).lines(decisions, reason)), quote=False)
+    text = html.escape("\n".join(Formatter(desk_url).lines(decisions, reason)), quote=False)
     return msgspec.json.encode({"text": text, "mrkdwn": False, "unfurl_links": False}), {}

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tdtstream.alerts.courier import wait_for_room
-from tdtstream.alerts.dispatch import delivering
+from tdtstream.alerts.dispatcher import wait_for_room
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.routing import enqueue
 from tdtstream.alerts.storylines import enqueue_storylines
+from tdtstream.alerts.supervisor import delivering
 from tdtstream.backends.checkpoint import Checkpoint
 from tdtstream.core.decision import Decision
 from tdtstream.core.feed import FeedSettings

@@ -39,7 +39,7 @@ StateOption = Annotated[
 @app.command("test")
 def send_test(names: Names = None, alerts: AlertsOption = None) -> None:
     """Send a test alert, and say how each endpoint answered."""
-    from tdtstream.alerts.sample import send_test_alert
+    from tdtstream.alerts.test_alert import send_test_alert
 
     failed = False
     for endpoint in _chosen(alerts, names):
@@ -79,11 +79,13 @@ def resend(
     state: StateOption = None,
 ) -> None:
     """Put dead deliveries back in the outbox, and enable an endpoint that answered 410."""
-    from tdtstream.alerts import courier
+    from tdtstream.alerts import dispatcher
 
     endpoints = _chosen(alerts, names)
     with _outbox(cluster, state) as outbox:
-        counts = {each.name: courier.resend(outbox, each.name, time.time(), ids or ()) for each in endpoints}
+        counts = {
+            each.name: dispatcher.resend(outbox, each.name, time.time(), ids or ()) for each in endpoints
+        }
     if ids and not any(counts.values()):
         raise NotFound("no dead delivery has such an id: `tdtstream alerts dead` lists them")
     for name, count in counts.items():

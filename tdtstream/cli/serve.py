@@ -135,7 +135,7 @@ def _alone(
     archive: Iterator["Story"],
     endpoints: Iterable["Endpoint"],
 ) -> "Standalone":
-    """The embedded back end, warmed, and with its couriers running."""
+    """The embedded back end, warmed, and with its dispatchers running."""
     from tdtstream.backends import standalone
     from tdtstream.core.profile import load_profile
 

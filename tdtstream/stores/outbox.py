@@ -53,7 +53,7 @@ class Change(msgspec.Struct, kw_only=True):
     """Applied whole or not at all, and harmless if applied twice.
 
     `add` leaves alone a delivery that is already waiting, and revives a dead one. `postpone` and `bury`
-    touch only deliveries that are still waiting, so a courier that has lost its claim brings nothing back.
+    touch only deliveries that are still waiting, so a dispatcher that has lost its claim brings nothing back.
     """
 
     add: list[Delivery] = []
@@ -103,4 +103,4 @@ class Outbox(Protocol):
         """How many deliveries wait, how many are dead, and how many dead ones were ever dropped."""
 
     def claim(self, endpoint: str, owner: str, now: float, until: float) -> bool:
-        """Become or remain the endpoint's only courier, unless another's claim outlasts `now`."""
+        """Become or remain the endpoint's only dispatcher, unless another's claim outlasts `now`."""

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 import pytest
 import redis
 
-from tdtstream.alerts.courier import Courier
+from tdtstream.alerts.dispatcher import Dispatcher
 from tdtstream.alerts.endpoints import Slack, Webhook
 from tdtstream.alerts.routing import enqueue
 from tdtstream.stores.outbox import OutboxLimits
@@ -38,12 +38,14 @@ def connect(request, tmp_path, closing_later):
 
 
 class Route:
-    """An outbox, a courier and a receiver, on a clock that the test moves."""
+    """An outbox, a dispatcher and a receiver, on a clock that the test moves."""
 
     def __init__(self, outbox, receiver, endpoint):
         self.outbox, self.receiver, self.endpoint, self.now = outbox, receiver, endpoint, time.time()
         self.outcomes = []
-        self.courier = Courier(outbox, endpoint, lambda *seen: self.outcomes.append(seen), lambda: self.now)
+        self.dispatcher = Dispatcher(
+            outbox, endpoint, lambda *seen: self.outcomes.append(seen), lambda: self.now
+        )
 
     def enqueue(self, *decisions):
         enqueue(self.outbox, [self.endpoint], decisions, self.now)
@@ -55,7 +57,7 @@ class Route:
     def wait(self, seconds, step=None):
         for _ in range(seconds // step if step else 1):
             self.now += step or seconds
-            while self.courier.turn():
+            while self.dispatcher.turn():
                 pass
 
     @property
@@ -63,7 +65,7 @@ class Route:
         return self.outbox.sizes(self.endpoint.name)
 
     def close(self):
-        self.courier.close()
+        self.dispatcher.close()
 
 
 @pytest.fixture

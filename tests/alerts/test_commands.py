@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from typer.testing import CliRunner
 
-from tdtstream.alerts.courier import Courier
+from tdtstream.alerts.dispatcher import Dispatcher
 from tdtstream.alerts.endpoints_file import read_endpoints
 from tdtstream.alerts.routing import enqueue
 from tdtstream.cli.app import app
@@ -40,8 +40,8 @@ def test_dead_deliveries_in_a_state_file_are_listed_and_resent(tmp_path, receive
     outbox, endpoints = SqliteOutbox(closing_later(Database(state))), read_endpoints(file)
     enqueue(outbox, endpoints, stories(2), 0)
     for now in (0, 5):
-        with closing(Courier(outbox, endpoints[0], clock=lambda now=now: now)) as courier:
-            courier.turn()
+        with closing(Dispatcher(outbox, endpoints[0], clock=lambda now=now: now)) as dispatcher:
+            dispatcher.turn()
 
     listed = [json.loads(line) for line in alerts("dead", *where).stdout.splitlines()]
     assert listed[0] == {"endpoint": "hook", "error": "HTTP 410 Gone", "attempts": 1, "decision": decision()}

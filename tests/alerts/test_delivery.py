@@ -11,10 +11,10 @@ import pytest
 from msgspec.structs import replace
 from standardwebhooks import WebhookVerificationError
 
-from tdtstream.alerts.courier import CLAIM_SECONDS, Courier, resend, wait_for_room
-from tdtstream.alerts.dispatch import delivering
+from tdtstream.alerts.dispatcher import CLAIM_SECONDS, Dispatcher, resend, wait_for_room
 from tdtstream.alerts.endpoints import Webhook
 from tdtstream.alerts.routing import enqueue
+from tdtstream.alerts.supervisor import delivering
 from tdtstream.core.decision import iso
 from tdtstream.core.errors import Unavailable
 from tests.alerts.receivers import SECRET, decision, retraction, stories
@@ -311,7 +311,7 @@ def test_nothing_waits_for_room_at_a_failing_endpoint(webhook, connect, monkeypa
     route.receiver.answer = lambda _: 503
     route.send(*stories(10))
     monkeypatch.setattr(
-        "tdtstream.alerts.courier.time", SimpleNamespace(**vars(time) | {"sleep": pytest.fail})
+        "tdtstream.alerts.dispatcher.time", SimpleNamespace(**vars(time) | {"sleep": pytest.fail})
     )
     wait_for_room(connect(waiting=10), [route.endpoint])
     assert route.sizes.waiting == 10
@@ -323,7 +323,7 @@ def test_no_secret_reaches_a_log_or_the_outbox(webhook, caplog, closing_later):
     route.receiver.answer = lambda _: (500, {"x-echo": route.receiver.url})
     route.send(decision())
     refused = replace(route.endpoint, url=f"http://me:private-word@127.0.0.1:{free_port()}/private-path")
-    closing_later(Courier(route.outbox, refused, clock=lambda: route.now + 5)).turn()
+    closing_later(Dispatcher(route.outbox, refused, clock=lambda: route.now + 5)).turn()
     assert "HTTP 500" in caplog.text
     assert "Connection refused" in caplog.text
     written = caplog.text + repr(route.outbox.dead("hook")) + repr(refused)

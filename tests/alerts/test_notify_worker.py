@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from tdtstream.alerts.endpoints import Webhook
 from tdtstream.alerts.endpoints_file import read_endpoints
-from tdtstream.alerts.sample import send_test_alert
+from tdtstream.alerts.test_alert import send_test_alert
 from tdtstream.cluster import Cluster
 from tdtstream.cluster.records import Message
 from tdtstream.cluster.settings import ClusterSettings

@@ -12,7 +12,7 @@ from aiosmtpd.controller import Controller
 from tdtstream import Tracker
 from tdtstream.alerts.endpoints import Apprise, BriefingTimes, StorylineWatch
 from tdtstream.alerts.endpoints_file import WatchedEndpoints
-from tdtstream.alerts.messages import Wording
+from tdtstream.alerts.formatting import Formatter
 from tdtstream.alerts.storylines import enqueue_storylines
 from tdtstream.stores.sqlite.database import Database
 from tdtstream.stores.sqlite.outbox import SqliteOutbox
@@ -217,7 +217,7 @@ def test_a_changed_file_takes_effect_and_a_broken_one_does_not(tmp_path):
 
 
 def test_a_story_with_no_title_goes_by_its_telling_sentence_and_not_by_a_cut_off_opening():
-    heading, byline, _ = Wording().lines(
+    heading, byline, _ = Formatter().lines(
         [news(title="HOUSTON, Thursday 1:03 pm (Wire) - Residents who…")], None
     )
     assert (heading, byline.startswith("Coast Courier")) == ("Flood: The levee broke at dawn.", True)

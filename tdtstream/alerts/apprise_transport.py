@@ -6,7 +6,7 @@ from collections.abc import Callable
 import apprise
 
 from tdtstream.alerts.endpoints import Apprise
-from tdtstream.alerts.messages import Wording
+from tdtstream.alerts.formatting import Formatter
 from tdtstream.core.decision import Decision
 
 _VERBATIM = ("JSON", "XML", "Form")
@@ -21,7 +21,7 @@ def notify(endpoint: Apprise, decisions: list[Decision], reason: str | None) -> 
     """Whether the service took the message."""
     service = endpoint.service()
     name = str(service.service_name)
-    subject, *body = Wording(endpoint.desk_url, _escape_for(name)).lines(decisions, reason)
+    subject, *body = Formatter(endpoint.desk_url, _escape_for(name)).lines(decisions, reason)
     if not body:
         subject, body = subject if service.title_maxlen else "", [subject]
     sender = apprise.Apprise(service)

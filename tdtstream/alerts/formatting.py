@@ -21,7 +21,7 @@ _REMARKS = {
 }
 
 
-class Wording:
+class Formatter:
     """`escape` keeps a service from reading markup or mentions into a text."""
 
     def __init__(self, desk_url: str = "", escape: Callable[[str], str] = str) -> None:

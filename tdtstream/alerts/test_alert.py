@@ -5,7 +5,7 @@ from contextlib import closing
 from datetime import UTC, datetime
 
 from tdtstream.alerts.endpoints import Endpoint
-from tdtstream.alerts.sending import Failure, Sender
+from tdtstream.alerts.transport import Failure, Sender
 from tdtstream.core.decision import FORMAT, Decision, iso
 
 NAME = "tdtstream-test"

@@ -14,9 +14,9 @@ from msgspec.structs import replace
 from tdtstream.alerts import notes
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.health import Health, back_off
-from tdtstream.alerts.needless import NEVER, TITLE_KEPT, receipts
-from tdtstream.alerts.planning import Parcel, plan
-from tdtstream.alerts.sending import Failure, Sender
+from tdtstream.alerts.planning import Message, plan
+from tdtstream.alerts.suppression import NEVER, TITLE_KEPT, receipts
+from tdtstream.alerts.transport import Failure, Sender
 from tdtstream.core.decision import Decision
 from tdtstream.core.errors import TdtError
 from tdtstream.stores.outbox import Change, Note, Outbox
@@ -40,8 +40,8 @@ def unobserved(endpoint: str, outcome: DeliveryOutcome, decisions: int) -> None:
     pass
 
 
-class Courier:
-    """Serves one endpoint. Couriers that share an outbox take turns, so its pace holds however many run."""
+class Dispatcher:
+    """Serves one endpoint. Dispatchers that share an outbox take turns, so its pace holds however many run."""
 
     def __init__(
         self,
@@ -74,7 +74,7 @@ class Courier:
             stop.wait(pause)
 
     def turn(self) -> bool:
-        """Deal with some of what is due. False if there was nothing that this courier could do now."""
+        """Deal with some of what is due. False if there was nothing that this dispatcher could do now."""
         now = self._clock()
         if not self._outbox.due(self._name, now, 1) or self._health().resume_at > now:
             return False
@@ -111,14 +111,14 @@ class Courier:
                 break
             health = self._send(parcel, health, known)
 
-    def _has_changed(self, parcel: Parcel, known: dict[str, Note]) -> bool:
+    def _has_changed(self, parcel: Message, known: dict[str, Note]) -> bool:
         """Whether word of its stories has come since it was planned, so that it must be planned again."""
         keys = [
             key(each) for each in parcel.decisions for key in (notes.retracted, notes.latest, notes.embargo)
         ]
         return any(known.get(key) != note for key, note in self._outbox.notes(self._name, keys).items())
 
-    def _send(self, parcel: Parcel, health: Health, known: dict[str, Note]) -> Health:
+    def _send(self, parcel: Message, health: Health, known: dict[str, Note]) -> Health:
         """Stories are noted as offered first, so one that arrives unacknowledged can still be retracted."""
         offers = {
             notes.offered(each): Note(each["seq"], each["title"][:TITLE_KEPT])
@@ -139,12 +139,12 @@ class Courier:
         self._observe(self._name, "failed" if failure else "delivered", len(parcel.deliveries))
         return after
 
-    def _delivered(self, parcel: Parcel) -> Change:
+    def _delivered(self, parcel: Message) -> Change:
         in_order = sorted(parcel.decisions, key=lambda each: each["seq"])
         noted = {key: note for each in in_order for key, note in receipts(each).items()}
         return Change(remove=parcel.deliveries, notes=noted | parcel.notes)
 
-    def _failed(self, parcel: Parcel, failure: Failure, now: float) -> Change:
+    def _failed(self, parcel: Message, failure: Failure, now: float) -> Change:
         """Each delivery backs off by itself, so one that the receiver cannot take blocks no other."""
         log.warning("%s: delivery failed: %s", self._name, failure.error)
         change = Change()

@@ -40,7 +40,7 @@ class Sender:
     def send(self, decisions: list[Decision], reason: str | None, now: float) -> Failure | None:
         """Blocks until the receiver answers or falls silent for TIMEOUT_SECONDS. Only 2xx succeeds."""
         if isinstance(self._endpoint, Apprise):
-            from tdtstream.alerts.services import notify
+            from tdtstream.alerts.apprise_transport import notify
 
             taken = notify(self._endpoint, decisions, reason)
             return None if taken else Failure("the service could not be reached, or refused the message")

@@ -1,4 +1,4 @@
-"""Running a courier for each endpoint, as endpoints come, change and go."""
+"""Running a dispatcher for each endpoint, as endpoints come, change and go."""
 
 import logging
 import threading
@@ -8,9 +8,9 @@ from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 from tdtstream.alerts import notes
-from tdtstream.alerts.courier import TURN_SECONDS, Courier, Observer, Registered, unobserved
+from tdtstream.alerts.dispatcher import TURN_SECONDS, Dispatcher, Observer, Registered, unobserved
 from tdtstream.alerts.endpoints import Endpoint
-from tdtstream.alerts.sending import TIMEOUT_SECONDS
+from tdtstream.alerts.transport import TIMEOUT_SECONDS
 from tdtstream.core.errors import TdtError
 from tdtstream.stores import losses
 from tdtstream.stores.documents import Documents
@@ -42,8 +42,8 @@ def delivering(
     leaving, running = threading.Event(), dict[str, _Running]()
 
     def serve(endpoint: Endpoint, stop: threading.Event) -> None:
-        with closing(Courier(outbox, endpoint, observe, registered=registered)) as courier:
-            courier.run(stop)
+        with closing(Dispatcher(outbox, endpoint, observe, registered=registered)) as dispatcher:
+            dispatcher.run(stop)
 
     def staff() -> None:
         wanted = {endpoint.name: endpoint for endpoint in endpoints}
