@@ -14,6 +14,7 @@ import msgspec
 
 from tdtstream.alerts.endpoints import Apprise, Endpoint, Slack, Webhook
 from tdtstream.core.errors import BadInput, TdtError, require_format
+from tdtstream.core.problem import Problem, utc
 
 FORMAT = 1
 MAX_ENDPOINTS = 100
@@ -39,6 +40,8 @@ class WatchedEndpoints:
         self._path, self._desk_url, self._lock = path, desk_url, threading.Lock()
         self._read = self._stamp()
         self._endpoints = read_endpoints(path, desk_url)
+        self.problem: Problem | None = None
+        """Set while the file cannot be read."""
 
     def __iter__(self) -> Iterator[Endpoint]:
         with self._lock:
@@ -47,9 +50,13 @@ class WatchedEndpoints:
                 self._read = stamp
                 try:
                     self._endpoints = read_endpoints(self._path, self._desk_url)
+                    self.problem = None
                     log.info("%s was read again", self._path)
                 except (TdtError, OSError) as error:
-                    log.error("the endpoints stay as they were: %s", error)
+                    message = f"the alerts file cannot be read, so the endpoints stay as they were: {error}"
+                    log.error(message)
+                    since = self.problem.since if self.problem else utc(time.time())
+                    self.problem = Problem("alerts_file_unreadable", str(self._path), message, since)
             return iter(self._endpoints)
 
     def _stamp(self) -> tuple[float, ...]:

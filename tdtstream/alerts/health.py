@@ -22,6 +22,9 @@ class Health(msgspec.Struct, frozen=True):
     failures: int = 0
     resume_at: float = 0
     gone: str | None = None
+    failing_since: float | None = None
+    error: str | None = None
+    """The cause of the latest failure."""
 
     @staticmethod
     def read(outbox: Outbox, endpoint: str) -> "Health":
@@ -32,15 +35,16 @@ class Health(msgspec.Struct, frozen=True):
         return {notes.HEALTH: Note(0, msgspec.json.encode(self).decode())}
 
     def disables(self, endpoint: Endpoint) -> bool:
-        return self.gone == _digest(endpoint)
+        return self.gone == url_digest(endpoint)
 
     def after(self, endpoint: Endpoint, failure: Failure | None, now: float) -> "Health":
         if failure is None:
             return Health(resume_at=now + endpoint.gap_seconds if endpoint.gap_seconds else 0)
         failures = self.failures + 1
         pause = max(back_off(failures, MAX_PAUSE_SECONDS), failure.retry_after)
-        return Health(failures, now + pause, _digest(endpoint) if failure.gone else None)
+        gone = url_digest(endpoint) if failure.gone else None
+        return Health(failures, now + pause, gone, self.failing_since or now, failure.error)
 
 
-def _digest(endpoint: Endpoint) -> str:
+def url_digest(endpoint: Endpoint) -> str:
     return xxhash.xxh3_64_hexdigest(endpoint.url.encode())

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from tdtstream.alerts import notes
 from tdtstream.alerts.dispatcher import TURN_SECONDS, Dispatcher, Observer, Registered, unobserved
 from tdtstream.alerts.endpoints import Endpoint
+from tdtstream.alerts.status import EndpointPublisher
 from tdtstream.alerts.transport import TIMEOUT_SECONDS
 from tdtstream.core.errors import TdtError
 from tdtstream.stores import losses
@@ -40,6 +41,7 @@ def delivering(
     `endpoints` is gone through again every second. Deliveries that die are noted among the losses in `documents`.
     """
     leaving, running = threading.Event(), dict[str, _Running]()
+    publisher = documents and EndpointPublisher(endpoints, outbox, documents)
 
     def serve(endpoint: Endpoint, stop: threading.Event) -> None:
         with closing(Dispatcher(outbox, endpoint, observe, registered=registered)) as dispatcher:
@@ -59,6 +61,8 @@ def delivering(
         while not leaving.wait(_LOOK_EVERY_SECONDS):
             staff()
             try:
+                if publisher:
+                    publisher.publish()
                 for name in running:
                     if documents is not None:
                         report_dead(outbox, name, documents)
@@ -66,7 +70,7 @@ def delivering(
                 log.debug("cannot look for dead deliveries: %s", error)
 
     staff()
-    supervisor = threading.Thread(target=supervise, daemon=True)
+    supervisor = threading.Thread(target=supervise, name="alerts", daemon=True)
     supervisor.start()
     try:
         yield

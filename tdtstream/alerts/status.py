@@ -1,0 +1,103 @@
+"""Find the endpoints whose alerts are stuck.
+
+Only the process that delivers alerts has the alerts file. It publishes a summary of that file as a document, so
+that `tdtstream status` can check the endpoints from any other process, even while nothing is delivering.
+"""
+
+import math
+import time
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from tdtstream.alerts.endpoints import Endpoint
+from tdtstream.alerts.endpoints_file import WatchedEndpoints
+from tdtstream.alerts.health import Health, url_digest
+from tdtstream.core.formats import unpack
+from tdtstream.core.problem import GRACE_SECONDS, Problem, utc
+from tdtstream.stores import losses
+from tdtstream.stores.documents import Documents
+from tdtstream.stores.outbox import Outbox
+
+FORMAT = 1
+
+_DOCUMENT = ("alerts", "endpoints")
+_OVERDUE_SECONDS = 60
+_DELIVERIES_SAMPLED = 100
+_REFUSED_ATTEMPTS = 8
+"""An alert that has failed this often is a problem, even if the endpoint accepts other alerts."""
+
+
+class _Summary(msgspec.Struct):
+    format: int = FORMAT
+    url_digests: dict[str, str] = {}
+    """By endpoint name. The URLs themselves hold secrets."""
+    file_problem: Problem | None = None
+
+
+class EndpointPublisher:
+    """Keeps the published summary of the alerts file up to date."""
+
+    def __init__(self, endpoints: Iterable[Endpoint], outbox: Outbox, documents: Documents) -> None:
+        self._endpoints, self._outbox, self._documents = endpoints, outbox, documents
+        self._published: _Summary | None = None
+
+    def publish(self) -> None:
+        """Write the summary if it has changed. Alerts that wait for a removed endpoint are recorded as a loss."""
+        summary = _Summary(url_digests={each.name: url_digest(each) for each in self._endpoints})
+        if isinstance(self._endpoints, WatchedEndpoints):
+            summary.file_problem = self._endpoints.problem
+        if summary == self._published:
+            return
+        for name in _read_summary(self._documents).url_digests.keys() - summary.url_digests.keys():
+            if waiting := self._outbox.sizes(name).waiting:
+                why = "the endpoint is no longer in the alerts file; they are sent if it is put back"
+                losses.note(self._documents, "alerts", f"endpoint {name}", waiting, why, key="removed")
+        self._documents.put(*_DOCUMENT, msgspec.json.encode(summary))
+        self._published = summary
+
+
+def alert_problems(outbox: Outbox, documents: Documents) -> Iterator[Problem]:
+    """Yield the alerts file's problem, if it has one, and at most one problem for each endpoint."""
+    summary = _read_summary(documents)
+    if summary.file_problem:
+        yield summary.file_problem
+    for name, digest in summary.url_digests.items():
+        if problem := _endpoint_problem(outbox, name, digest, time.time()):
+            yield problem
+
+
+def _endpoint_problem(outbox: Outbox, name: str, digest: str, now: float) -> Problem | None:
+    health = Health.read(outbox, name)
+    if health.gone == digest:
+        message = (
+            f"endpoint {name} is disabled, because it answered HTTP 410 Gone. "
+            f"Change its `url`, or enable it again with `tdtstream alerts resend {name}`"
+        )
+        return Problem("endpoint_disabled", name, message, utc(health.failing_since or health.resume_at))
+    if not (deliveries := outbox.due(name, math.inf, _DELIVERIES_SAMPLED)):
+        return None
+
+    waiting = f"Alerts waiting: {outbox.sizes(name).waiting:,}"
+    if health.failing_since and now - health.failing_since >= GRACE_SECONDS:
+        message = f"endpoint {name} is failing: {health.error}. {waiting}"
+        return Problem("endpoint_failing", name, message, utc(health.failing_since))
+    if refused := [each for each in deliveries if each.attempts >= _REFUSED_ATTEMPTS]:
+        message = f"endpoint {name} has repeatedly refused some alerts: {refused[0].error}. {waiting}"
+        return Problem("endpoint_failing", name, message, utc(min(each.since for each in refused)))
+    if now - deliveries[0].due >= _OVERDUE_SECONDS:
+        message = (
+            f"alerts for endpoint {name} are overdue: neither `tdtstream serve` nor a notify worker "
+            f"is delivering them, or the receiver is too slow. {waiting}"
+        )
+        return Problem("endpoint_overdue", name, message, utc(deliveries[0].due))
+    return None
+
+
+def _read_summary(documents: Documents) -> _Summary:
+    stored = documents.get(*_DOCUMENT)
+    return (
+        unpack(stored, _Summary, "the summary of the alerts file", FORMAT, json=True)
+        if stored
+        else _Summary()
+    )
