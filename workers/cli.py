@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tdtstream.cli.alerts import AlertsOption, send_test
+from tdtstream.cli.alerts import AlertsOption, DeskUrlOption, send_test
 from tdtstream.cli.common import VersionOption, run
 from tdtstream.cli.connect import flag, flags_for, with_cluster
 from tdtstream.cli.inputs import (
@@ -198,6 +198,7 @@ def notify(
     cluster: "Cluster",
     process: "Process",
     alerts: AlertsOption = None,
+    desk_url: DeskUrlOption = "",
     test: Annotated[bool, typer.Option("--test", help="Send each endpoint a test alert, and exit.")] = False,
 ) -> None:
     """Deliver alerts to webhooks, chat and e-mail."""
@@ -211,7 +212,7 @@ def notify(
     if test:
         send_test(alerts=alerts)
         return
-    stage = NotifyStage(cluster, WatchedEndpoints(alerts))
+    stage = NotifyStage(cluster, WatchedEndpoints(alerts, desk_url))
     with stage.delivering():
         Loop(process, stage).run()
 

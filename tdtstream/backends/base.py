@@ -43,6 +43,9 @@ class Backend(Protocol):
     def prepare(self) -> None:
         """Do now the slow work that the first story would begin with."""
 
+    def warm(self, stories: Sequence[Story]) -> None:
+        """Count and retain stories, and decide nothing."""
+
     def publish(
         self, stories: Sequence[Story], wait: bool = False, patience: float | None = None
     ) -> int | None:

@@ -11,6 +11,7 @@ from tdtstream.core.errors import TdtError
 from tdtstream.core.story import Story
 from tdtstream.core.storyline import Report
 from tdtstream.engine.events.registry import Registry
+from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.engine.score.corrections import Corrections
 from tdtstream.stores.documents import Documents
 from tdtstream.stores.redis.archive import RedisArchive
@@ -46,6 +47,10 @@ class Clustered:
 
     def storylines(self) -> Mapping[str, Sequence[Report]]:
         return self._storylines.storylines()
+
+    def warm(self, stories: Sequence[Story]) -> None:
+        self.store.state()
+        Ingest(self.store, self._cluster.profile.analyser).process(stories)
 
     def publish(
         self, stories: Sequence[Story], wait: bool = False, patience: float | None = None

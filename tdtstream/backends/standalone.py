@@ -93,12 +93,15 @@ class Standalone:
         return delivering(self.outbox, self.endpoints, registered=registered, documents=self.documents)
 
     def polling(
-        self, named: Mapping[str, FeedSettings], settings: PollSettings
+        self,
+        named: Mapping[str, FeedSettings],
+        settings: PollSettings,
+        publish: Callable[[Sequence[Story]], object],
     ) -> AbstractContextManager[Future[None]]:
         """Poll the listed feeds in the background, with those that --feed has `named`. See `FeedScheduler.running`."""
         feeds = FeedList(self.documents)
         feeds.adopt(named, drop_others=True)
-        return FeedScheduler(feeds, self.publish, self, settings).running()
+        return FeedScheduler(feeds, publish, self, settings).running()
 
     def storylines(self) -> Mapping[str, Sequence[Report]]:
         with self.db.writing(), self._checkpoints["discover"].current():

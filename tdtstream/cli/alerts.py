@@ -25,6 +25,15 @@ AlertsOption = Annotated[
     Path | None,
     typer.Option("--alerts", envvar="TDTSTREAM_ALERTS", help="A TOML file of the endpoints to alert."),
 ]
+DeskUrlOption = Annotated[
+    str,
+    typer.Option(
+        "--desk-url",
+        envvar="TDTSTREAM_DESK_URL",
+        metavar="URL",
+        help="The address at which people reach the desk, as in https://desk.example.org.",
+    ),
+]
 Names = Annotated[
     list[str] | None, typer.Argument(metavar="[ENDPOINT]...", help="Every endpoint, if none is named.")
 ]

@@ -33,7 +33,7 @@ def track(
     schedule = Schedule(read_events(events, fields))
     tracker = Tracker(profile)
     for archive in warm or ():
-        tracker.warm(read_stories(archive, fields, skipped))
+        tracker.warm(schedule.watch(read_stories(archive, fields, skipped)))
     refused = []
     # A pipe may be a live wire, where a story must not wait for a batch to fill.
     batch_size = 1 if stories == "-" else BATCH // 16 if everything else BATCH

@@ -9,6 +9,7 @@ from tdtstream.core.definition import Definition
 from tdtstream.core.event import Event
 from tdtstream.desk import atom_secrets
 from tdtstream.desk.catalogue import Catalogue
+from tdtstream.desk.pending import PendingEvents
 from tdtstream.engine.events.questions import Question, Questions
 from tdtstream.engine.rescore.backfill import earlier_matches
 from tdtstream.engine.rescore.recent import Recent
@@ -33,6 +34,7 @@ class Desk:
         self.catalogue = Catalogue(self.store)
         self.rescorer = Rescorer(self.store, self.profile)
         self._questions = Questions(self.registry, self.recent, self.rescorer)
+        self.pending = PendingEvents(backend, self.register, self.backfill)
         self._backfilling = threading.Lock()
 
     def register(self, event: Event) -> Definition:
@@ -53,13 +55,13 @@ class Desk:
         """The stories whose verdicts would teach the event most. None once it is sure."""
         return self._questions.of(event, limit)
 
-    def backfill(self, event_id: str, since: datetime | None = None) -> list[Decision]:
+    def backfill(self, event_id: str, since: datetime | None = None, after_seq: int = 0) -> list[Decision]:
         """Publish and return the event's `earlier_matches`, except those that are filed already."""
         with self._backfilling:
             event = self.registry.get(event_id)
             filed = {each.decision["id"] for each in self.archive.of(event_id)}
             matches = earlier_matches(self.recent, self.rescorer, event, since, datetime.now(UTC))
-            decisions = [match for match in matches if match["id"] not in filed]
+            decisions = [match for match in matches if match["id"] not in filed and match["seq"] > after_seq]
             self.backend.announce(decisions)
             return decisions
 

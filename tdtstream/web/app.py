@@ -1,6 +1,5 @@
 """The web application, put together."""
 
-from collections.abc import Callable
 from functools import cache, partial
 
 from fastapi import FastAPI, Request
@@ -23,15 +22,13 @@ from tdtstream.web.pages.responses import page
 from tdtstream.web.sessions import Sessions
 
 
-def create_app(
-    desk: Desk, token: str | None, fields: Fields | None = None, stopping: Callable[[], bool] = lambda: False
-) -> FastAPI:
-    """`fields` applies to the stories that requests bring. Live streams end once `stopping` is true."""
+def create_app(desk: Desk, token: str | None, fields: Fields | None = None, desk_url: str = "") -> FastAPI:
+    """`fields` maps the fields of uploaded stories. `desk_url` is the desk's public address, behind a proxy."""
     app = FastAPI(docs_url=None, redoc_url=None, generate_unique_id_function=lambda route: route.name)
-    app.state.desk, app.state.token, app.state.fields, app.state.stopping = desk, token, fields, stopping
+    app.state.desk, app.state.token, app.state.fields = desk, token, fields
     app.openapi = cache(partial(openapi, app))  # type: ignore[method-assign]
     app.state.sessions = Sessions(token, desk.backend.documents) if token else None
-    app.add_middleware(Guard, sessions=app.state.sessions)
+    app.add_middleware(Guard, sessions=app.state.sessions, desk_url=desk_url)
     app.include_router(api.router)
     app.include_router(pages.router)
     app.add_api_route("/healthz", _health, include_in_schema=False)

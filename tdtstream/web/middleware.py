@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from tdtstream.core.errors import TdtError
 from tdtstream.reading.limits import MIB
 from tdtstream.web.errors import failure, is_api
-from tdtstream.web.sessions import COOKIE, Sessions, same
+from tdtstream.web.sessions import COOKIE, Sessions
 
 MAX_BODY_BYTES = 16 * MIB
 MAX_OPEN_BODY_BYTES = 4_096
@@ -34,9 +34,9 @@ _STATIC_HEADERS = _HEADERS | {"cache-control": "no-cache"}
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, sessions: Sessions | None) -> None:
+    def __init__(self, app: ASGIApp, sessions: Sessions | None, desk_url: str) -> None:
         """A desk with no token has no `sessions`."""
-        self._app, self._sessions = app, sessions
+        self._app, self._sessions, self._desk_url = app, sessions, desk_url
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -63,15 +63,17 @@ class Guard:
             refusal = await self._refusal(Request(scope), limit)
         except TdtError as error:
             refusal = failure(Request(scope), 503, str(error), {"retry-after": "5"})
+        if self._desk_url:  # every absolute address that a route or a redirect builds is then the public one
+            scope["scheme"], MutableHeaders(scope=scope)["host"] = self._desk_url.split("://")
         await (refusal or self._app)(scope, limited, with_headers)
 
     async def _refusal(self, request: Request, limit: int) -> Response | None:
         path = request.scope["path"]
-        if not (self._sessions or _is_loopback(request.headers.get("host", ""))):
+        if not (self._sessions or is_loopback(request.headers.get("host", ""))):
             return failure(
                 request, 403, "a desk with no token answers only to localhost: set TDTSTREAM_TOKEN"
             )
-        if request.method not in ("GET", "HEAD") and _is_from_another_site(request):
+        if request.method not in ("GET", "HEAD") and _is_from_another_site(request, self._desk_url):
             return failure(request, 403, "another site's page cannot change anything here")
         if self._sessions and not path.startswith(_OPEN) and not await _is_signed_in(request, self._sessions):
             if is_api(request):
@@ -90,7 +92,7 @@ def _too_large(limit: int) -> str:
     return f"the request is larger than the limit of {limit:,} bytes"
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     """Any other name could be another site's, pointed at this machine."""
     with suppress(ValueError):
         name = urlsplit(f"//{host}").hostname or ""
@@ -98,16 +100,16 @@ def _is_loopback(host: str) -> bool:
     return False
 
 
-def _is_from_another_site(request: Request) -> bool:
+def _is_from_another_site(request: Request, desk_url: str) -> bool:
     """Browsers say where a request comes from. Other clients send neither header, and hold no user's cookie."""
     if site := request.headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
-    origin = request.headers.get("origin")
-    return origin is not None and origin.partition("://")[2] != request.headers.get("host")
+    origin = request.headers.get("origin", desk_url)
+    return origin != desk_url and origin.partition("://")[2] != request.headers.get("host")
 
 
 async def _is_signed_in(request: Request, sessions: Sessions) -> bool:
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
-        return same(given.strip(), sessions.token)
-    return await run_in_threadpool(sessions.is_live, request.cookies.get(COOKIE, ""))
+        return sessions.is_token(given)
+    return bool(await run_in_threadpool(sessions.live_id, request.cookies.get(COOKIE, "")))

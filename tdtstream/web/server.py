@@ -9,12 +9,15 @@ import time
 from collections.abc import Callable, Sequence
 from ipaddress import ip_address
 
+import httpx
 import uvicorn
 
+from tdtstream.alerts.endpoints import is_web_address
 from tdtstream.core.errors import BadInput, TdtError
 from tdtstream.desk.desk import Desk
 from tdtstream.reading import Fields
 from tdtstream.web.app import create_app
+from tdtstream.web.middleware import is_loopback
 
 log = logging.getLogger("tdtstream.desk")
 
@@ -35,6 +38,17 @@ def listen(host: str, port: int, token: str | None) -> socket.socket:
     return listener
 
 
+def public_url(given: str, token: str | None) -> str:
+    """Check --desk-url, and spell it as a browser spells an origin. Raises BadInput."""
+    if not (given := given.strip()):
+        return ""
+    if not is_web_address(given) or (url := httpx.URL(given.lower())).raw_path != b"/" or url.userinfo:
+        raise BadInput("--desk-url is a scheme and a host, with no path, as in https://desk.example.org")
+    if not (token or is_loopback(url.netloc.decode())):
+        raise BadInput(f"other machines can reach {given}, so the desk needs a token: set TDTSTREAM_TOKEN")
+    return f"{url.scheme}://{url.netloc.decode()}"
+
+
 def address_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
@@ -52,9 +66,10 @@ def run(
     jobs: Sequence[Callable[[], object]],
     token: str | None = None,
     fields: Fields | None = None,
+    desk_url: str = "",
 ) -> None:
     """Serve until a signal, with each job in a thread. A job that fails stops the server, and its error is raised."""
-    app = create_app(desk, token, fields, stopping=lambda: server.should_exit)
+    app = create_app(desk, token, fields, desk_url)
     server: uvicorn.Server = uvicorn.Server(
         uvicorn.Config(
             app, log_config=None, server_header=False, ws="none", timeout_graceful_shutdown=_STOP_SECONDS
@@ -82,6 +97,7 @@ def _keep_up(desk: Desk) -> None:
     trouble = None
     while True:
         try:
+            desk.pending.catch_up()
             desk.recent.outlines()
             desk.catalogue.search()
             trouble = None

@@ -1,54 +1,43 @@
-"""Who is signed in. A session is a signed cookie, and one that is ended early is noted until it would expire."""
+"""Sign-in sessions. A session is a cookie that is signed with the desk's token, so a new token ends all sessions."""
 
 import hashlib
 import hmac
 import secrets
 import time
 
+from itsdangerous import BadSignature, TimestampSigner
+
 from tdtstream.stores.documents import Documents
 
 COOKIE = "tdtstream_session"
-SECONDS = 30 * 86_400
+SESSION_SECONDS = 30 * 86_400
 
 _ENDED = "ended-sessions"
-"""A document's name is a digest of the cookie. Its value is the format, 1, and when the cookie expires."""
-
-
-def same(given: str, expected: str) -> bool:
-    return hmac.compare_digest(given.encode(errors="replace"), expected.encode(errors="replace"))
+"""A document of this kind is named after a session that signed out. It holds the format, 1, and when to forget it."""
 
 
 class Sessions:
-    """A new token ends them all."""
-
     def __init__(self, token: str, documents: Documents) -> None:
-        self.token, self._documents = token, documents
+        self._token, self._documents = token.encode(errors="replace"), documents
+        self._signer = TimestampSigner(self._token, COOKIE, digest_method=hashlib.sha256)
+
+    def is_token(self, given: str) -> bool:
+        return hmac.compare_digest(given.strip().encode(errors="replace"), self._token)
 
     def begin(self) -> str:
-        return self._signed(f"{int(time.time()) + SECONDS}.{secrets.token_hex(8)}")
+        return self._signer.sign(secrets.token_hex(16)).decode()
 
-    def is_live(self, cookie: str) -> bool:
-        return self._expiry(cookie) is not None and self._documents.get(_ENDED, _digest(cookie)) is None
+    def live_id(self, cookie: str) -> str | None:
+        """The cookie's session, unless the cookie is forged, expired or signed out."""
+        try:
+            session = self._signer.unsign(cookie, SESSION_SECONDS).decode()
+        except BadSignature:
+            return None
+        return None if self._documents.get(_ENDED, session) else session
 
     def end(self, cookie: str) -> None:
-        if (expires := self._expiry(cookie)) is None:
-            return
-        self._documents.put(_ENDED, _digest(cookie), b"1 %d" % expires)
-        for name, value in self._documents.all(_ENDED).items():
-            if int(value.split()[1]) < time.time():
-                self._documents.put(_ENDED, name, None)
-
-    def _expiry(self, cookie: str) -> int | None:
-        """None unless this desk signed the cookie, and its time has not run out."""
-        if not same(cookie, self._signed(cookie.rpartition(".")[0])):
-            return None
-        expires = int(cookie.partition(".")[0])
-        return expires if expires > time.time() else None
-
-    def _signed(self, claim: str) -> str:
-        key, message = self.token.encode(errors="replace"), claim.encode(errors="replace")
-        return f"{claim}.{hmac.new(key, message, 'sha256').hexdigest()}"
-
-
-def _digest(cookie: str) -> str:
-    return hashlib.sha256(cookie.encode()).hexdigest()
+        if session := self.live_id(cookie):
+            self._documents.put(_ENDED, session, b"1 %d" % (time.time() + SESSION_SECONDS))
+            for name, value in self._documents.all(_ENDED).items():
+                if int(value.split()[1]) < time.time():
+                    self._documents.put(_ENDED, name, None)

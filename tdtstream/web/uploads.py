@@ -52,7 +52,7 @@ def take(desk: Desk, body: bytes, fields: Fields | None, name: str, wait: bool) 
         check()
     if not stories:
         raise BadInput(problems[0] if problems else f"{name} holds no story")
-    repeats = desk.backend.publish(stories, wait)
+    repeats = desk.pending.publish(stories, wait)
     return Taken(len(stories), len(problems), problems[:_PROBLEMS_TOLD], repeats)
 
 

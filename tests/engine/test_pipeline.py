@@ -17,7 +17,6 @@ from tdtstream.core.event import Event
 from tdtstream.core.profile import load_profile
 from tdtstream.core.story import Story
 from tdtstream.desk.desk import Desk
-from tdtstream.desk.loading import load
 from tdtstream.engine.events.schedule import Schedule
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.evaluate import evaluate
@@ -68,7 +67,10 @@ def tracked(stories, events, batch_size):
 
 def served(stories, events, batch_size, path):
     with closing(Standalone(path, load_profile())) as backend:
-        load(Desk(backend), stories, events, batch_size)
+        pending = Desk(backend).pending
+        pending.add(events)
+        for start in range(0, len(stories), batch_size):
+            pending.publish(stories[start : start + batch_size])
         return essence(each.decision for event in events for each in backend.archive.of(event.id))
 
 

@@ -11,13 +11,12 @@ from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
-from tdtstream.backends.standalone import BATCH, Standalone
+from tdtstream.backends.standalone import Standalone
 from tdtstream.cli.common import say
 from tdtstream.cli.demo import wire
 from tdtstream.core.profile import load_profile
 from tdtstream.core.story import Story
 from tdtstream.desk.desk import Desk
-from tdtstream.desk.loading import load
 from tdtstream.web import server
 
 _SECONDS_APART = 6
@@ -34,7 +33,8 @@ def serve_demo(port: int) -> None:
         say("The first run compiles the scorer, which takes some seconds.")
         desk, stories, address = Desk(backend), _up_to_now(wire.stories()), server.address_of(listener)
         past = len(stories) * 3 // 4
-        load(desk, stories[:past], wire.events(), BATCH)
+        desk.pending.add(wire.events())
+        desk.pending.publish(stories[:past])
         say(f"The desk is at {address}, on a fictional wire. Ctrl-C stops it, and nothing is kept.")
         jobs: list[Callable[[], object]] = [lambda: _trickle(desk, stories[past:])]
         if sys.stderr.isatty():
@@ -50,4 +50,4 @@ def _up_to_now(stories: Sequence[Story]) -> list[Story]:
 def _trickle(desk: Desk, stories: Sequence[Story]) -> None:
     for story in stories:
         time.sleep(_SECONDS_APART)
-        desk.backend.publish([story])
+        desk.pending.publish([story])

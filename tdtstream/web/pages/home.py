@@ -72,6 +72,7 @@ def list_events(
         stories=stories,
         now=now,
         tag=tag,
+        pending=desk.pending.report(limit=6),
         visit=visit,
         news=[] if q or p > 1 else _news(desk, tag, visit.since, latest),
         events_shown=_EVENTS_WITH_NEWS,

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Form, Request
 from fastapi.responses import Response
 
 from tdtstream.web.pages.responses import go, page
-from tdtstream.web.sessions import COOKIE, SECONDS, same
+from tdtstream.web.sessions import COOKIE, SESSION_SECONDS
 
 router = APIRouter()
 
@@ -21,14 +21,14 @@ def sign_in(
     request: Request, token: Annotated[str, Form()] = "", back: Annotated[str, Form()] = "/"
 ) -> Response:
     sessions = request.app.state.sessions
-    if not (sessions and same(token.strip(), sessions.token)):
+    if not (sessions and sessions.is_token(token)):
         return page(request, "sign_in.html", 403, back=back, problem="that is not this desk's token")
     response = go(back)
     response.set_cookie(
         COOKIE,
         sessions.begin(),
-        max_age=SECONDS,
-        secure=request.headers.get("origin", "").startswith("https:"),
+        max_age=SESSION_SECONDS,
+        secure=request.headers.get("origin", str(request.base_url)).startswith("https:"),
         httponly=True,
         samesite="lax",
     )
