@@ -15,8 +15,8 @@ class Site(ThreadingHTTPServer):
 
     request_queue_size = 512
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, port=0):
+        super().__init__(("127.0.0.1", port), _Handler)
         self.pages, self.requests, self.closing = {}, [], threading.Event()
 
     def __enter__(self):
