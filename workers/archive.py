@@ -9,8 +9,7 @@ from .stage import Batch, Stage
 
 class ArchiveStage(Stage):
     name = "archive"
-    source = "decisions"
-    also_reads = ("developments",)
+    source = "developments"
 
     def prepare(self) -> None:
         self._archive = RedisArchive(self.cluster.store.scripts)

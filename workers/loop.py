@@ -25,7 +25,6 @@ _MESSAGES_PER_BATCH = 10_000
 """Batches shrink to give about this many, which bounds memory and the length of a transaction."""
 _RETRY_SECONDS = 1
 _MEASURE_EVERY = 2
-_LOOK_FOR_TOPICS_EVERY = 60
 _JOINING_SECONDS = 150
 
 log = logging.getLogger(__name__)
@@ -65,10 +64,9 @@ class Loop:
     def _survey(self, topics: Topics) -> Sources:
         stage, settings = self._stage, self._cluster.settings
         for name in (stage.source, *stage.targets, "dead-letters"):
-            topics.provide(name)
+            topics.require(name)
         sources = Sources(stage, topics, self._start)
         if self._stateful:
-            topics.provide(self._stateful.state_topic)
             sources.check_identity(self._stateful.state_topic)
         self._size_limits = {settings.topic(name): topics.limits(name).record_bytes for name in stage.targets}
         metrics.RETENTION.labels(self._name).set(topics.limits(stage.source).retention_seconds)
@@ -108,7 +106,7 @@ class Loop:
     def _consume(self, sources: Sources, topics: Topics) -> None:
         self._batch_size = 1
         with closing(Session(sources, self._process.id)) as session:
-            joining_since = looked = time.monotonic()
+            joining_since = time.monotonic()
             while not self._process.stopping.is_set():
                 self._process.beat()
                 if polled := session.poll(min(self._batch_size, self._fitting())):
@@ -122,10 +120,6 @@ class Loop:
                     joining_since = time.monotonic()
                 elif time.monotonic() - joining_since > _JOINING_SECONDS:
                     raise KafkaError("could not join the group")
-                if time.monotonic() - looked > _LOOK_FOR_TOPICS_EVERY:
-                    looked = time.monotonic()
-                    if sources.newly_allowed():
-                        return
 
     def _fitting(self) -> int:
         return max(1, _MESSAGES_PER_BATCH // max(1, self._stage.fan_out()))

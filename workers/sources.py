@@ -1,6 +1,5 @@
 """The topics that a worker reads: where it goes on in each, and what was lost there before it could read it."""
 
-import logging
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Literal, NamedTuple
@@ -19,8 +18,6 @@ Start = Literal["earliest", "latest"] | datetime
 _IDENTITIES = "topic-identities"
 """The kind of document that holds, for a group and a topic, the identity that the topic last had."""
 
-log = logging.getLogger(__name__)
-
 
 class Resumed(NamedTuple):
     committed: int
@@ -34,10 +31,7 @@ class Sources:
     def __init__(self, stage: Stage, topics: Topics, start: Start = "earliest") -> None:
         self.stage, self._topics = stage, topics
         self._documents = stage.cluster.documents
-        topics.provide(stage.source)
-        self._can_note = topics.offer("documents")
-        self._refused = [name for name in stage.also_reads if not topics.offer(name)]
-        read = [name for name in (stage.source, *stage.also_reads) if name not in self._refused]
+        read = (stage.source, *stage.also_reads)
         self.names = {stage.cluster.settings.topic(name): name for name in read}
         """The short name of each topic, by its real one."""
         self.identities = {topic: topics.identity(name) for topic, name in self.names.items()}
@@ -51,8 +45,6 @@ class Sources:
 
         Kafka deletes a group's offsets with the topic, so only a document can tell.
         """
-        if not self._can_note:
-            return False
         topic, identity = self.stage.cluster.settings.topic(name), self._topics.identity(name)
         document = f"{self.stage.group}/{topic}"
         latest, *earlier = (self._documents.get(_IDENTITIES, document) or b"").decode().split(" ")
@@ -70,10 +62,6 @@ class Sources:
         for topic in topics:
             if self._topics.identity(self.names[topic]) != self.identities[topic]:
                 raise Unavailable(f"{topic} was deleted and made again")
-
-    def newly_allowed(self) -> bool:
-        """Whether a topic that Kafka refused has since been made."""
-        return any(self._topics.offer(name) for name in self._refused)
 
     def resume(
         self, commits: Mapping[TopicPartition, OffsetAndMetadata | None]
@@ -102,8 +90,5 @@ class Sources:
         return resumed
 
     def _note(self, name: str, count: int | None, why: str, key: str) -> None:
-        if self._can_note:
-            kind = "stories" if name in ("stories", "vectors") else "records"
-            losses.note(self._documents, kind, self.stage.group, count, why, key=key)
-        else:
-            log.warning("records were lost", extra={"count": count, "reason": why})
+        kind = "stories" if name in ("stories", "vectors") else "records"
+        losses.note(self._documents, kind, self.stage.group, count, why, key=key)

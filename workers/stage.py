@@ -76,7 +76,7 @@ class Stage:
     name: ClassVar[str]
     source: ClassVar[str]
     also_reads: ClassVar[tuple[str, ...]] = ()
-    """Further topics, which it does without if Kafka refuses them. There is no order between two topics."""
+    """Further topics. There is no order between two topics."""
     targets: ClassVar[tuple[str, ...]] = ()
     single: ClassVar[bool] = False
     """One worker holds every partition, and the others stand by."""

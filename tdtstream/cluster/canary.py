@@ -27,7 +27,6 @@ def check(cluster: Cluster, seconds: float) -> tuple[int, float]:
     to have read the stories that were there at the start.
     """
     with cluster.topics() as topics:
-        topics.provide("canaries")
         sharding, stories = Sharding(cluster.documents, topics), topics.ends("stories")
         ways_in, ways_on = len(topics.require("canaries")), len(topics.require("vectors"))
         token = uuid.uuid4().hex

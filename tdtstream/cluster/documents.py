@@ -53,7 +53,7 @@ class TopicDocuments:
     def put(self, kind: str, name: str, value: bytes | None) -> None:
         if not self._topic_exists:
             with self._kafka.topics() as topics:
-                topics.provide(_TOPIC)
+                topics.require(_TOPIC)
             self._topic_exists = True
         self._kafka.send([Message(self._place.topic, f"{kind}\0{name}".encode(), value, partition=0)])
         self._retry_at = 0.0
@@ -89,12 +89,11 @@ class TopicDocuments:
         self._disconnect()
         copy: _Copy = {}
         with self._kafka.topics() as topics:
-            self._topic_exists = topics.offer(_TOPIC)
-        if self._topic_exists:
-            self._consumer = self._kafka.clients.consumer(fetch_max_wait_ms=10)
-            self._consumer.assign([self._place])
-            self._catch_up(copy)
-            self._reread_at = time.monotonic() + _REREAD_SECONDS
+            topics.require(_TOPIC)
+        self._consumer = self._kafka.clients.consumer(fetch_max_wait_ms=10)
+        self._consumer.assign([self._place])
+        self._catch_up(copy)
+        self._reread_at = time.monotonic() + _REREAD_SECONDS
         return copy
 
     def _catch_up(self, copy: _Copy) -> None:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from tdtstream.cluster.events_topic import DurableStore, EventsTopic, initialised_message, read_events_topic
 from tdtstream.cluster.facade import Cluster
 from tdtstream.cluster.records import vector_in
-from tdtstream.cluster.settings import LATER_TOPICS, TOPICS
 from tdtstream.cluster.shards import Sharding
 from tdtstream.cluster.topics import Topics
 from tdtstream.core.errors import BadInput, Conflict, Emptied, Incompatible
@@ -36,15 +35,7 @@ def initialise(cluster: Cluster, partitions: int, replication: int | None, recov
         recorded = read_events_topic(topics)
         if recorded.analyser is None and not recorded.events:
             store.create()
-        for name in TOPICS:
-            if topics.partitions(name):
-                continue
-            if name in LATER_TOPICS:
-                topics.provide(name)
-            else:
-                for warning in topics.create(name, partitions, replication):
-                    say(f"warning: {warning}")
-            say(f"made the topic {cluster.settings.topic(name)}")
+        topics.create_missing(partitions, replication, say)
         try:
             store.state()
         except Emptied:

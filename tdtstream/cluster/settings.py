@@ -108,7 +108,8 @@ class ClusterSettings(msgspec.Struct, frozen=True, kw_only=True):
         return f"{self.namespace}.{stage}"
 
 
-LATER_TOPICS = (
+TOPICS = (
+    *("stories", "vectors", "decisions", "dead-letters", "events"),
     "documents",
     "canaries",
     "developments",
@@ -117,8 +118,6 @@ LATER_TOPICS = (
     "develop-state",
     "discover-state",
 )
-"""Those that the first release did not have. Whatever needs one makes it, so an upgrade needs no `init`."""
-TOPICS = ("stories", "vectors", "decisions", "dead-letters", "events", *LATER_TOPICS)
 
 
 def _variable(field: str) -> str:

@@ -24,7 +24,7 @@ SOURCES = {
     "discover": "vectors",
     "notify": "decisions",
     "learn": "decisions",
-    "archive": "decisions",
+    "archive": "developments",
 }
 NEEDED_STAGES = "needed-stages"
 """The kind of document that is named for each optional stage on which an endpoint depends."""

@@ -44,8 +44,6 @@ class StorylineReader:
     def storylines(self) -> dict[str, list[Report]]:
         """As of the worker's last commit; none if it has never run. Raises Unavailable."""
         with self._lock, self._kafka.topics() as topics:
-            if not topics.partitions(_STATE):
-                return {}
             if (identity := topics.identity(_STATE)) != self._identity:
                 self._reports, self._identity, self._offset = {}, identity, 0
             if topics.ends(_STATE)[0] != self._offset:

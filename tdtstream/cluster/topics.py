@@ -1,6 +1,5 @@
 """Making topics, looking at their offsets, and reading them outside any group."""
 
-import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
@@ -12,7 +11,6 @@ from kafka.admin import ConfigResource
 from kafka.errors import (
     RetriableError,
     TopicAlreadyExistsError,
-    TopicAuthorizationFailedError,
     UnknownTopicOrPartitionError,
     for_code,
 )
@@ -21,7 +19,7 @@ from kafka.structs import OffsetAndMetadata
 
 from tdtstream.cluster.clients import PATIENCE, Client, Clients
 from tdtstream.cluster.records import MAX_RECORD_BYTES, Record
-from tdtstream.cluster.settings import LATER_TOPICS
+from tdtstream.cluster.settings import TOPICS
 from tdtstream.core.errors import Unavailable
 
 _DAY_MS = 86_400_000
@@ -41,25 +39,17 @@ CONFIGS: dict[str, dict[str, object]] = {
     "develop-state": _COMPACTED,
     "discover-state": _COMPACTED,
 }
-_SPREAD = (
-    "stories",
-    "canaries",
-    "vectors",
-    "decisions",
-    "developments",
-    "develop-retractions",
-    "develop-state",
-)
-"""The others have one partition."""
-
-log = logging.getLogger(__name__)
+_PARTITIONED = ("stories", "vectors", "decisions")
+_PARTITIONED_LIKE = {
+    "canaries": "stories",
+    "developments": "decisions",
+    "develop-retractions": "decisions",
+    "develop-state": "decisions",
+}
+"""These have as many partitions as another topic, which may be the user's own. All other topics have one."""
 
 Offsets = dict[int, int]
 """By partition."""
-
-
-class TopicRefused(Unavailable):
-    """Kafka would not make a topic, as when this user may not."""
 
 
 class CommitNote(NamedTuple):
@@ -126,23 +116,18 @@ class Topics:
         topic = self._settings.topic(name)
         return Unavailable(f"Kafka at {self._settings.kafka} has no topic {topic}: run `tdtstream init`")
 
-    def provide(self, name: str) -> None:
-        """Require a topic. One of LATER_TOPICS is made if it is missing, laid out like the system's others."""
-        if name in LATER_TOPICS and not self.partitions(name):
-            self.require("events")
-            copies = len(self._describe("events")["partitions"][0]["replica_nodes"])
-            partitions = len(self.require("stories" if name == "canaries" else "decisions"))
-            for warning in self.create(name, partitions, copies):
-                log.warning(warning)
-        self.require(name)
-
-    def offer(self, name: str) -> bool:
-        """Provide a topic that the caller can do without. Return False if Kafka does not allow it."""
-        try:
-            self.provide(name)
-        except (TopicRefused, TopicAuthorizationFailedError):
-            return False
-        return True
+    def create_missing(self, partitions: int, replication: int | None, say: Callable[[str], None]) -> None:
+        """Create the topics that do not exist. Those that an upgrade adds are replicated like the events topic."""
+        if not replication and (existing := self._describe("events")["partitions"]):
+            replication = len(existing[0]["replica_nodes"])
+        for name in TOPICS:
+            if not self.partitions(name):
+                count = partitions if name in _PARTITIONED else 1
+                if name in _PARTITIONED_LIKE:
+                    count = len(self.require(_PARTITIONED_LIKE[name]))
+                for warning in self.create(name, count, replication):
+                    say(f"warning: {warning}")
+                say(f"made the topic {self._settings.topic(name)}")
 
     def create(self, name: str, partitions: int, replication: int | None) -> list[str]:
         """Make a topic, unless it exists. Return a warning for each setting that Kafka would not take.
@@ -158,7 +143,7 @@ class Topics:
 
         def refusal(configs: Mapping[str, object], *, trial: bool) -> str | None:
             layout = {
-                "num_partitions": partitions if name in _SPREAD else 1,
+                "num_partitions": partitions,
                 "replication_factor": copies,
                 "configs": {setting: str(value) for setting, value in configs.items()},
             }
@@ -172,14 +157,14 @@ class Topics:
         if cause := refusal(wanted, trial=False):
             taken = {setting: value for setting, value in wanted.items() if setting == "cleanup.policy"}
             if refusal(taken, trial=True):
-                raise TopicRefused(f"Kafka would not make the topic {topic}: {cause}")
+                raise Unavailable(f"Kafka would not make the topic {topic}: {cause}")
             for setting, value in wanted.items():
                 if cause := refusal(taken | {setting: value}, trial=True):
                     warnings.append(f"{topic} has the broker's own {setting}, and not {value}: {cause}")
                 else:
                     taken[setting] = value
             if cause := refusal(taken, trial=False):
-                raise TopicRefused(f"Kafka would not make the topic {topic}: {cause}")
+                raise Unavailable(f"Kafka would not make the topic {topic}: {cause}")
         self._admin.wait_for_topics([topic], PATIENCE * 1000)
         self._known_to_all[name] = time.monotonic() + PATIENCE / 3
         return warnings

@@ -16,7 +16,7 @@ SOURCES = {
     "discover": ["vectors"],
     "develop": ["decisions", "develop-retractions"],
     "learn": ["decisions"],
-    "archive": ["decisions", "developments"],
+    "archive": ["developments"],
     "notify": ["decisions", "developments"],
 }
 """Each stage comes after those that it waits for."""

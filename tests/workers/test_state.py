@@ -8,7 +8,6 @@ from contextlib import closing, contextmanager
 import pytest
 
 from tdtstream.cluster.records import Message
-from tdtstream.cluster.settings import LATER_TOPICS
 from tdtstream.core.errors import Unavailable
 from tdtstream.stores import losses
 from tdtstream_workers.loop import Loop
@@ -91,16 +90,8 @@ def written(cluster, name, count):
     return sorted(tuple(json.loads(record.value)) for record in records(cluster, name))
 
 
-def as_the_first_release_left_it(cluster, monkeypatch, partitions):
-    from tdtstream.cluster import recovery
-
-    with monkeypatch.context() as patch:
-        patch.setattr(recovery, "TOPICS", [name for name in recovery.TOPICS if name not in LATER_TOPICS])
-        init(cluster, partitions)
-
-
-def test_a_partitions_state_moves_with_it_and_forgets_what_was_not_committed(cluster, monkeypatch):
-    as_the_first_release_left_it(cluster, monkeypatch, partitions=2)
+def test_a_partitions_state_moves_with_it_and_forgets_what_was_not_committed(cluster):
+    init(cluster, partitions=2)
     with running(Numbering(cluster)) as first:
         put(cluster, "decisions", b"a", b"fail", b"b")
         written(cluster, "developments", 6)
@@ -146,10 +137,10 @@ def test_a_state_that_takes_longer_to_restore_than_the_group_waits_is_restored_o
     assert stage.restored == 1
 
 
-def test_a_stage_reads_several_topics_and_notes_what_expired_or_was_deleted(cluster, monkeypatch):
+def test_a_stage_reads_several_topics_and_notes_what_expired_or_was_deleted(cluster):
     from kafka import TopicPartition
 
-    as_the_first_release_left_it(cluster, monkeypatch, partitions=1)
+    init(cluster)
     stage, topic = Listening(cluster), cluster.settings.topic("decisions")
     with running(stage):
         put(cluster, "decisions", b"plain", partitions=[0])
@@ -179,10 +170,37 @@ def test_a_stage_reads_several_topics_and_notes_what_expired_or_was_deleted(clus
     assert (loss.count, "deleted and made again" in loss.why) == (None, True)
 
 
-def test_documents_are_shared_at_once_and_outlast_redis(service, cluster, monkeypatch):
+def test_a_worker_waits_for_init_to_make_a_missing_topic_like_the_others(cluster):
+    with cluster.topics() as topics:
+        for name, partitions in {
+            "stories": 3,
+            "vectors": 3,
+            "decisions": 2,
+            "dead-letters": 1,
+            "events": 1,
+        }.items():
+            topics.create(name, partitions, 1)
+    cluster.store.create()
+    put(cluster, "decisions", b"a")
+    process = Process("develop", "one", "127.0.0.1", 0)
+    thread = threading.Thread(target=Loop(process, Numbering(cluster)).run, daemon=True)
+    thread.start()
+    try:
+        until(lambda: "run `tdtstream init`" in (process.trouble or ""), what="the message")
+        init(cluster, partitions=4)
+        assert written(cluster, "developments", 2) == [(0, 1), (1, 1)]
+    finally:
+        process.stopping.set()
+        thread.join(60)
+    with cluster.topics() as topics:
+        counts = [len(topics.partitions(name)) for name in ("canaries", "develop-retractions", "documents")]
+    assert counts == [3, 2, 1]
+
+
+def test_documents_are_shared_at_once_and_outlast_redis(service, cluster):
     with pytest.raises(Unavailable, match="tdtstream init"):
         cluster.documents.all("feeds")
-    as_the_first_release_left_it(cluster, monkeypatch, partitions=1)
+    init(cluster)
     with connect(service) as other:
         assert other.documents.all("feeds") == {}
         for name, value in [("a", b"1"), ("b/é", b""), ("a", b"2"), ("c", b"3"), ("c", None)]:

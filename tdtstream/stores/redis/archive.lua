@@ -35,11 +35,9 @@ local function unfile(id)
   redis.call('HINCRBY', state, 'bytes', 0 - redis.call('HSTRLEN', packed, id))
   for _, hash in ipairs({packed, events, places}) do redis.call('HDEL', hash, id) end
   redis.call('ZREM', order, id)
-  if place then -- A worker of format 1 may have filed its last batch after the migration.
-    local in_event, in_story = members(id, event, place)
-    redis.call('ZREM', by_event, in_event)
-    redis.call('ZREM', by_story, in_story)
-  end
+  local in_event, in_story = members(id, event, place)
+  redis.call('ZREM', by_event, in_event)
+  redis.call('ZREM', by_story, in_story)
   local last = newest(event, ANY, 1)[1]
   if last then
     redis.call('HSET', latest, event, (number_and_id(last, event)))
@@ -51,8 +49,8 @@ end
 -- Unfile a decision, with those that it overtook.
 local function drop(id)
   local event, place = redis.call('HGET', events, id), redis.call('HGET', places, id)
-  local older = place and redis.call('ZRANGEBYLEX', by_story, '[' .. place:sub(17, 32), '(' .. place:sub(17, 48))
-  for _, member in ipairs(older or {}) do
+  local older = redis.call('ZRANGEBYLEX', by_story, '[' .. place:sub(17, 32), '(' .. place:sub(17, 48))
+  for _, member in ipairs(older) do
     local other = member:sub(33)
     if event == RETRACTIONS or event == redis.call('HGET', events, other) then unfile(other) end
   end
@@ -73,7 +71,7 @@ end
 
 local function replace_if_plain(id, decision)
   local place = redis.call('HGET', places, id)
-  if not place or place:sub(-1) == '1' then return end
+  if place:sub(-1) == '1' then return end
   redis.call('HINCRBY', state, 'bytes', #decision - redis.call('HSTRLEN', packed, id))
   redis.call('HSET', packed, id, decision)
   redis.call('HSET', places, id, place:sub(1, -2) .. '1')
