@@ -127,6 +127,7 @@ class Topics:
                     count = len(self.require(_PARTITIONED_LIKE[name]))
                 for warning in self.create(name, count, replication):
                     say(f"warning: {warning}")
+                self.require(name)  # waits for a broker that has not heard of it yet
                 say(f"made the topic {self._settings.topic(name)}")
 
     def create(self, name: str, partitions: int, replication: int | None) -> list[str]:
