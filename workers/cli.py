@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tdtstream.cli.alerts import AlertsOption, DeskUrlOption, send_test
+from tdtstream.cli.alerts import AlertsOption, DeskUrlOption
 from tdtstream.cli.common import VersionOption, run
 from tdtstream.cli.connect import flag, flags_for, with_cluster
 from tdtstream.cli.inputs import (
@@ -199,7 +199,6 @@ def notify(
     process: "Process",
     alerts: AlertsOption = None,
     desk_url: DeskUrlOption = "",
-    test: Annotated[bool, typer.Option("--test", help="Send each endpoint a test alert, and exit.")] = False,
 ) -> None:
     """Deliver alerts to webhooks, chat and e-mail."""
     from tdtstream.alerts.endpoints_file import WatchedEndpoints
@@ -209,9 +208,6 @@ def notify(
 
     if alerts is None:
         raise BadInput("name the file of endpoints with --alerts or TDTSTREAM_ALERTS")
-    if test:
-        send_test(alerts=alerts)
-        return
     stage = NotifyStage(cluster, WatchedEndpoints(alerts, desk_url))
     with stage.delivering():
         Loop(process, stage).run()
@@ -253,9 +249,9 @@ def _run_several(cluster: "Cluster", process: "Process", stages: list[str] | Non
 
 
 def _flags_of(stage: Callable[..., None]) -> dict[str, inspect.Parameter]:
-    """Those that shape its work. `notify --test` is a command of its own."""
+    """The stage's own options."""
     parameters = inspect.signature(stage).parameters
-    return {name: one for name, one in parameters.items() if name not in ("cluster", "process", "test")}
+    return {name: one for name, one in parameters.items() if name not in ("cluster", "process")}
 
 
 def _add_run() -> None:

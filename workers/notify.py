@@ -1,10 +1,9 @@
-"""The notify worker: the loop moves alerts into the outbox in Redis, and dispatchers deliver from there.
+"""The notify worker: it moves alerts from Kafka into the outbox in Redis, from which dispatcher threads deliver them.
 
-Offsets are committed only after the outbox has the alerts, and no failing endpoint holds up the loop.
+Offsets are committed only after the outbox has the alerts, and a failing endpoint never blocks the reading.
 """
 
 import logging
-import math
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
@@ -17,6 +16,7 @@ from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.routing import enqueue, require_deliverable
 from tdtstream.alerts.storylines import enqueue_storylines
 from tdtstream.alerts.supervisor import delivering
+from tdtstream.alerts.suppression import EventStatus
 from tdtstream.cluster import Cluster
 from tdtstream.cluster.records import Record, decision_in
 from tdtstream.cluster.status import NEEDED_STAGES
@@ -44,11 +44,9 @@ log = logging.getLogger(__name__)
 
 
 class NotifyStage(Stage):
-    """Only the endpoints that want what is new wait for the develop worker. Retractions wait for nobody."""
-
     name = "notify"
-    source = "decisions"
-    also_reads = ("developments", "storylines")
+    source = "developments"
+    also_reads = ("storylines",)
 
     def __init__(self, cluster: Cluster, endpoints: Iterable[Endpoint]) -> None:
         super().__init__(cluster)
@@ -59,20 +57,17 @@ class NotifyStage(Stage):
 
     def delivering(self) -> AbstractContextManager[None]:
         if not list(self._endpoints):
-            log.warning("the file of endpoints has none, so decisions alert nobody")
-        return delivering(self._outbox, self._endpoints, _count, self._registered, self.cluster.documents)
+            log.warning("the alerts file has no endpoints, so no alerts are sent")
+        return delivering(self._outbox, self._endpoints, _count, self._event_status, self.cluster.documents)
 
     def handle(self, batch: Batch) -> None:
         endpoints = list(self._endpoints)
         if batch.records:
-            decisions = [decision for _, decision in batch.read(_decision, "decisions")]
-            developed = [each for _, each in batch.read(_decision, "developments") if "new" in each]
+            decisions = [decision for _, decision in batch.read(_decision, "developments")]
             placements = [placement for _, placement in batch.read(placement_in, "storylines")]
             wait_for_room(self._outbox, endpoints)
-            now, withdrawn = time.time(), self.cluster.store.withdrawn
-            enqueue(self._outbox, endpoints, decisions, now, withdrawn)
-            if wanting_new := [each for each in endpoints if each.send == "new"]:
-                enqueue(self._outbox, wanting_new, developed, now, withdrawn)
+            now = time.time()
+            enqueue(self._outbox, endpoints, decisions, now, self.cluster.store.withdrawn)
             enqueue_storylines(self._outbox, endpoints, placements, now)
         if time.monotonic() - self._measured >= _MEASURE_EVERY:
             self._measured = time.monotonic()
@@ -87,23 +82,18 @@ class NotifyStage(Stage):
                 OUTBOX.labels(endpoint.name, state).set(size)
 
     def _declare_needs(self, endpoints: Sequence[Endpoint]) -> None:
-        """So that `status` can say if a worker that an endpoint depends on has never been started."""
-        needs = {
-            "develop": any(each.send == "new" for each in endpoints),
-            "discover": any(each.storylines for each in endpoints),
-        }
+        """Record which workers the endpoints depend on, so that `status` can report one that was never started."""
+        needs = {"develop": True, "discover": any(each.storylines for each in endpoints)}
         if needs != self._needs:
             self._needs = needs
             with suppress(Unavailable):
                 for stage, needed in needs.items():
                     self.cluster.documents.put(NEEDED_STAGES, stage, b"" if needed else None)
 
-    def _registered(self, event_id: str) -> float:
-        """An event that Redis knows nothing of may be another program's, and is not taken for removed."""
+    def _event_status(self, event_id: str) -> EventStatus:
+        """An event that Redis has never had may belong to another program, so it does not count as removed."""
         (event,) = self.cluster.store.revised([event_id])
-        if event.definition:
-            return event.definition.registered or 0
-        return math.inf if event.revision else -1
+        return EventStatus.of(event.definition) if event.definition or event.revision else EventStatus()
 
 
 def _decision(record: Record) -> Decision | None:

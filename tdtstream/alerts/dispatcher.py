@@ -1,7 +1,6 @@
-"""Delivery from an outbox: at least once, and with back-off."""
+"""Deliver the alerts in one endpoint's outbox at least once, retrying with exponential back-off."""
 
 import logging
-import math
 import threading
 import time
 import uuid
@@ -9,76 +8,79 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Literal
 
+import tenacity
 from msgspec.structs import replace
 
 from tdtstream.alerts import notes
 from tdtstream.alerts.endpoints import Endpoint
+from tdtstream.alerts.failures import Failure
 from tdtstream.alerts.health import Health, back_off
 from tdtstream.alerts.planning import Message, plan
-from tdtstream.alerts.suppression import NEVER, TITLE_KEPT, receipts
-from tdtstream.alerts.transport import Failure, Sender
-from tdtstream.core.decision import Decision
+from tdtstream.alerts.recipients import Reached
+from tdtstream.alerts.suppression import EventStatus, Known, is_of_removed_event, is_rejected
+from tdtstream.alerts.transport import Transport
 from tdtstream.core.errors import TdtError
-from tdtstream.stores.outbox import Change, Note, Outbox
+from tdtstream.stores.outbox import Change, Delivery, Note, Outbox
 
 PAGE = 1000
 POLL_SECONDS = 0.2
 TURN_SECONDS = 2
 CLAIM_SECONDS = 30
 MAX_RETRY_GAP_SECONDS = 300
-ROOM_SECONDS = 5
+BACKPRESSURE_SECONDS = 5
 
 DeliveryOutcome = Literal["delivered", "failed", "dead"]
 Observer = Callable[[str, DeliveryOutcome, int], None]
-Registered = Callable[[str], float]
-"""By an event's id, the last seq before it was registered: infinite if it has been removed."""
+"""Called with an endpoint's name, an outcome, and the number of decisions that had it."""
+EventLookup = Callable[[str], EventStatus]
 
 log = logging.getLogger("tdtstream.alerts")
 
 
-def unobserved(endpoint: str, outcome: DeliveryOutcome, decisions: int) -> None:
-    pass
-
-
 class Dispatcher:
-    """Serves one endpoint. Dispatchers that share an outbox take turns, so its pace holds however many run."""
+    """Serves one endpoint. Dispatchers that share an outbox take turns, so rate limits hold however many run."""
 
     def __init__(
         self,
         outbox: Outbox,
         endpoint: Endpoint,
-        observe: Observer = unobserved,
+        observe: Observer | None = None,
         clock: Callable[[], float] = time.time,
-        registered: Registered = lambda event_id: -1,
+        event_status: EventLookup | None = None,
     ) -> None:
-        self._outbox, self._endpoint, self._observe, self._clock = outbox, endpoint, observe, clock
-        self._name, self._registered = endpoint.name, registered
+        self._outbox, self._endpoint, self._name, self._clock = outbox, endpoint, endpoint.name, clock
+        self._observe = observe or (lambda endpoint, outcome, count: None)
+        self._event_status = event_status or (lambda event_id: EventStatus())
         self._owner = uuid.uuid4().hex
-        self._sender = Sender(endpoint)
+        self._transport = Transport(endpoint)
 
     def close(self) -> None:
-        self._sender.close()
+        self._transport.close()
 
     def run(self, stop: threading.Event) -> None:
-        """Take turns until told to stop, through any failure of the outbox."""
-        failures = 0
+        """Take turns until `stop` is set. An exception, as when the outbox is down, is logged and retried."""
+        retrying = tenacity.Retrying(
+            wait=tenacity.wait_exponential(max=10),
+            sleep=tenacity.sleep_using_event(stop),
+            after=self._log_error,
+        )
         while not stop.is_set():
-            try:
-                pause, failures = 0 if self.turn() else POLL_SECONDS, 0
-            except Exception as error:
-                failures += 1
-                pause = back_off(failures, 10)
-                foreseen = isinstance(error, TdtError)
-                level = logging.WARNING if foreseen else logging.ERROR
-                log.log(level, "%s: cannot deliver: %s", self._name, error, exc_info=not foreseen)
-            stop.wait(pause)
+            if not retrying(lambda: stop.is_set() or self.turn()):
+                stop.wait(POLL_SECONDS)
+
+    def _log_error(self, attempt: tenacity.RetryCallState) -> None:
+        error = attempt.outcome.exception() if attempt.outcome else None
+        if isinstance(error, TdtError):
+            log.warning("%s: cannot deliver: %s", self._name, error)
+        else:
+            log.error("%s: cannot deliver: %s", self._name, error, exc_info=error)
 
     def turn(self) -> bool:
-        """Deal with some of what is due. False if there was nothing that this dispatcher could do now."""
+        """Claim the endpoint, and send what is due for up to TURN_SECONDS. Return False if there was nothing to do."""
         now = self._clock()
-        if not self._outbox.due(self._name, now, 1) or self._health().resume_at > now:
+        if not self._outbox.due(self._name, now, 1) or Health.read(self._outbox, self._name).resume_at > now:
             return False
-        if not self._outbox.claim(self._name, self._owner, now, now + CLAIM_SECONDS):
+        if not self._claim():
             return False
         try:
             self._deliver(now)
@@ -86,116 +88,151 @@ class Dispatcher:
             self._outbox.claim(self._name, self._owner, now, 0)
         return True
 
-    def _deliver(self, began: float) -> None:
-        health = self._health()
-        due = self._outbox.due(self._name, began, PAGE)
+    def _claim(self) -> bool:
+        now = self._clock()
+        return self._outbox.claim(self._name, self._owner, now, now + CLAIM_SECONDS)
+
+    def _deliver(self, now: float) -> None:
+        health = Health.read(self._outbox, self._name)
+        due = self._outbox.due(self._name, now, PAGE)
         known = self._outbox.notes(
-            self._name, list({key for each in due for key in notes.about(each.decision)})
+            self._name, list({key for each in due for key in notes.keys_for(each.decision)})
         )
-        registered = cache(self._registered)
-        orphans = {each.key: each for each in due if _is_orphan(each.decision, registered)}
-        due = [each for each in due if each.key not in orphans]
-        parcels, rest = plan(self._endpoint, due, known, began, _crowded(self._outbox, self._name))
-        rest.remove += orphans.values()
+        cancelled = self._cancelled(due)
+        due = [each for each in due if each.key not in cancelled]
+        messages, change = plan(self._endpoint, due, known, now, _is_crowded(self._outbox, self._name))
+        change.remove += cancelled.values()
         if health.disables(self._endpoint):
             error = "the endpoint is disabled since it answered HTTP 410 Gone"
-            rest.bury = [replace(each, error=error) for parcel in parcels for each in parcel.deliveries]
-            parcels = []
-        if rest != Change():
-            self._settle(rest)
+            change.bury = [replace(each, error=error) for message in messages for each in message.deliveries]
+            messages = []
+        if change != Change():
+            self._apply(change)
         deadline = self._clock() + TURN_SECONDS
-        for parcel in parcels:
+        for message in messages:
             if not health.resume_at <= self._clock() <= deadline:
                 break
-            if parcel is not parcels[0] and self._has_changed(parcel, known):
+            if message is not messages[0] and self._is_stale(message, known):
                 break
-            health = self._send(parcel, health, known)
+            health = self._send(message, health, known)
 
-    def _has_changed(self, parcel: Message, known: dict[str, Note]) -> bool:
-        """Whether word of its stories has come since it was planned, so that it must be planned again."""
+    def _cancelled(self, deliveries: list[Delivery]) -> dict[str, Delivery]:
+        """The deliveries, by key, whose event has been removed or whose story has been rejected."""
+
+        @cache
+        def status(event_id: str) -> EventStatus:
+            """A No on a copy also rejects its original."""
+            event = self._event_status(event_id)
+            copies = (
+                self._outbox.notes(self._name, [*map(notes.copy_of, event.rejected)])
+                if event.rejected
+                else {}
+            )
+            return event._replace(rejected=event.rejected | {note.text for note in copies.values()})
+
+        return {
+            each.key: each
+            for each in deliveries
+            if (event_id := each.decision["event_id"]) is not None
+            and (
+                is_of_removed_event(each.decision, status(event_id))
+                or is_rejected(each.decision, status(event_id))
+            )
+        }
+
+    def _is_stale(self, message: Message, known: Known) -> bool:
+        """Whether one of its stories was retracted, updated, embargoed or rejected after the message was planned."""
         keys = [
-            key(each) for each in parcel.decisions for key in (notes.retracted, notes.latest, notes.embargo)
+            key(each) for each in message.decisions for key in (notes.retracted, notes.latest, notes.embargo)
         ]
-        return any(known.get(key) != note for key, note in self._outbox.notes(self._name, keys).items())
+        has_changed = any(
+            known.get(key) != note for key, note in self._outbox.notes(self._name, keys).items()
+        )
+        return has_changed or bool(self._cancelled(message.deliveries))
 
-    def _send(self, parcel: Message, health: Health, known: dict[str, Note]) -> Health:
-        """Stories are noted as offered first, so one that arrives unacknowledged can still be retracted."""
-        offers = {
-            notes.offered(each): Note(each["seq"], each["title"][:TITLE_KEPT])
-            for each in sorted(parcel.decisions, key=lambda each: each["seq"])
+    def _send(self, message: Message, health: Health, known: Known) -> Health:
+        """Send a message, or the first part of it. The deliveries of later parts stay due for the next turn."""
+        deferred = self._transport.deferred(message.decisions, message.reason)
+        part = [each for each in message.deliveries if each.decision["id"] not in deferred]
+        decisions = sorted((each.decision for each in part), key=lambda each: each["seq"])
+
+        # 1. Note the attempt first, so that a story that arrives but is not acknowledged can still be retracted.
+        attempts = {
+            notes.attempted(each): Note(each["seq"], notes.title(each))
+            for each in decisions
             if each["kind"] != "retraction"
         }
-        if unnoted := {key: offer for key, offer in offers.items() if known.get(key, NEVER) < offer}:
-            self._settle(Change(notes=unnoted))
+        if unsaved := {key: note for key, note in attempts.items() if known.get(key, notes.MISSING) < note}:
+            self._apply(Change(notes=unsaved))
 
-        failure = self._sender.send(parcel.decisions, parcel.reason, self._clock())
+        # 2. Send, saving the progress and renewing the claim after each recipient.
+        def save(hashes: tuple[str, ...]) -> None:
+            self._apply(Change(postpone=[replace(each, reached=hashes) for each in part]))
+            self._claim()
 
-        now = self._clock()
-        change = self._failed(parcel, failure, now) if failure else self._delivered(parcel)
-        after = health.after(self._endpoint, failure, now)
+        reached = Reached(part[0].reached, save)
+        failure = self._transport.send(message.decisions, message.reason, self._clock(), reached)
+
+        # 3. Record the outcome. An alert that reached anyone counts as sent for suppression and for rate limits.
+        now, partly = self._clock(), bool(reached.hashes)
+        part = [replace(each, reached=reached.hashes) for each in part]
+        change = self._after_failure(part, failure, now) if failure else Change(remove=part)
+        if partly or not failure:
+            for decision in decisions:
+                change.notes |= notes.after_delivery(decision)
+            change.notes |= message.notes
+        after = health.after(self._endpoint, failure, now, partly=partly)
         if after != health:
             change.notes |= after.as_note()
-        self._settle(change)
-        self._observe(self._name, "failed" if failure else "delivered", len(parcel.deliveries))
+        self._apply(change)
+        self._observe(self._name, "failed" if failure else "delivered", len(part))
         return after
 
-    def _delivered(self, parcel: Message) -> Change:
-        in_order = sorted(parcel.decisions, key=lambda each: each["seq"])
-        noted = {key: note for each in in_order for key, note in receipts(each).items()}
-        return Change(remove=parcel.deliveries, notes=noted | parcel.notes)
+    def _after_failure(self, deliveries: list[Delivery], failure: Failure, now: float) -> Change:
+        """Each delivery backs off on its own, so one that the receiver cannot accept blocks no other.
 
-    def _failed(self, parcel: Message, failure: Failure, now: float) -> Change:
-        """Each delivery backs off by itself, so one that the receiver cannot take blocks no other."""
+        A permanent refusal is retried if it came from every recipient, as the fault may then lie with the server.
+        """
         log.warning("%s: delivery failed: %s", self._name, failure.error)
         change = Change()
-        for delivery in parcel.deliveries:
+        for delivery in deliveries:
             attempts = delivery.attempts + 1
             due = now + back_off(attempts, MAX_RETRY_GAP_SECONDS)
-            hopeless = failure.gone or now - delivery.since >= self._endpoint.retry_seconds
-            fate = change.bury if hopeless else change.postpone
-            fate.append(replace(delivery, attempts=attempts, due=due, error=failure.error))
+            is_final = failure.permanent if delivery.reached else failure.gone
+            has_expired = now - delivery.since >= self._endpoint.retry_seconds
+            outcome = change.bury if is_final or has_expired else change.postpone
+            outcome.append(replace(delivery, attempts=attempts, due=due, error=failure.error))
         return change
 
-    def _settle(self, change: Change) -> None:
+    def _apply(self, change: Change) -> None:
         self._outbox.apply(self._name, change)
         if change.bury:
             log.error("%s: %d deliveries are dead: %s", self._name, len(change.bury), change.bury[0].error)
             self._observe(self._name, "dead", len(change.bury))
 
-    def _health(self) -> Health:
-        return Health.read(self._outbox, self._name)
-
-
-def _is_orphan(decision: Decision, registered: Registered) -> bool:
-    """Whether its event has been removed since, even if another now has the id."""
-    if decision["event_id"] is None:
-        return False
-    since = registered(decision["event_id"])
-    return since == math.inf or (decision["kind"] != "successor" and since >= decision["seq"])
-
 
 def wait_for_room(outbox: Outbox, endpoints: Iterable[Endpoint]) -> None:
-    """Let working endpoints catch up, for ROOM_SECONDS at most, so that reading a backlog does not bury it.
+    """Apply backpressure: wait a few seconds while a working endpoint's outbox is over half full.
 
     Call it before `enqueue`, outside any transaction. It never waits for an endpoint that is failing.
     """
-    deadline = time.monotonic() + ROOM_SECONDS
+    deadline = time.monotonic() + BACKPRESSURE_SECONDS
     for name in (endpoint.name for endpoint in endpoints):
         while (
             time.monotonic() < deadline
-            and _crowded(outbox, name)
+            and _is_crowded(outbox, name)
             and not Health.read(outbox, name).failures
             and outbox.due(name, time.time(), 1)
         ):
             time.sleep(0.05)
 
 
-def _crowded(outbox: Outbox, endpoint: str) -> bool:
+def _is_crowded(outbox: Outbox, endpoint: str) -> bool:
     return outbox.sizes(endpoint).waiting > outbox.limits.waiting // 2
 
 
 def resend(outbox: Outbox, endpoint: str, now: float, ids: Sequence[str] = ()) -> int:
-    """Give the dead deliveries, or those of these decisions, a new start, and enable the endpoint again."""
+    """Queue the dead deliveries again, or only those with these decision ids, and enable the endpoint."""
     chosen = [each for each in outbox.dead(endpoint) if not ids or each.decision["id"] in ids]
     revived = [replace(each, since=now, due=now, attempts=0, held=False, error=None) for each in chosen]
     outbox.apply(endpoint, Change(notes=Health().as_note()))

@@ -1,7 +1,6 @@
-"""Where alerts go, and which ones. No message quotes a URL or a secret."""
+"""The types of endpoint and their settings, which docs/alerts.md explains. No error quotes a URL or a secret."""
 
 import base64
-import logging
 import re
 from datetime import time
 from typing import Annotated, Any, ClassVar, Literal
@@ -24,7 +23,7 @@ _OWN_HEADERS = re.compile(r"webhook-.*|content-(type|length)|host|transfer-encod
 
 
 class BriefingTimes(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """When to send everything at once, in place of single alerts."""
+    """The times at which all waiting alerts are sent together. An endpoint that has them gets no single alerts."""
 
     at: str | tuple[str, ...]
     time_zone: str
@@ -36,7 +35,9 @@ class BriefingTimes(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         except (ZoneInfoNotFoundError, OSError):
             raise ValueError("`time_zone` must be a name such as Europe/London or UTC") from None
         except ValueError:
-            raise ValueError('`at` must be a time such as "07:00", and `time_zone` a zone\'s name') from None
+            raise ValueError(
+                '`at` must be a time such as "07:00", and `time_zone` a name such as UTC'
+            ) from None
 
     def after(self, moment: float) -> float:
         given = [self.at] if isinstance(self.at, str) else self.at
@@ -45,16 +46,16 @@ class BriefingTimes(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class StorylineWatch(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Hear once of a storyline that so many independent sources take up within so long."""
+    """Asks for one alert about each storyline that `sources` independent sources report within `within_seconds`."""
 
     sources: Annotated[int, msgspec.Meta(ge=1, le=MOST_SOURCES)]
     within_seconds: Seconds = 3600
     words: tuple[Annotated[str, msgspec.Meta(pattern=r"\w")], ...] = ()
-    """If there are any, one of its stories must mention one of them."""
+    """If given, a story of the storyline must mention at least one of these words or phrases."""
 
 
 class Endpoint(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="type"):
-    """A receiver, the decisions that it wants, and how fast it wants them."""
+    """A receiver of alerts, with its filters and rate limits."""
 
     name: str
     url: str
@@ -72,6 +73,7 @@ class Endpoint(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     for_people: ClassVar[bool] = True
     gap_seconds: ClassVar[float] = 1
+    """The shortest time between two messages."""
     digest_size: ClassVar[int] = 1000
 
     def __post_init__(self) -> None:
@@ -90,7 +92,7 @@ class Endpoint(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         return [("name", self.name)]
 
     def follows(self, decision: Decision) -> bool:
-        """With neither events nor tags an endpoint follows every event; otherwise one of either is enough."""
+        """Whether the decision's event is in `events` or has one of `tags`. With neither set, every event is."""
         if self.send == "none":
             return False
         if not self.events and not self.tags:
@@ -99,7 +101,7 @@ class Endpoint(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
 
 class Webhook(Endpoint, frozen=True, kw_only=True, tag="webhook"):
-    """A program. Several secrets, apart by spaces, give several signatures, so that one can be replaced."""
+    """A program. `secret` may hold several secrets, separated by spaces. Each signs, so a secret can be rotated."""
 
     secret: str
     headers: dict[str, str] = {}
@@ -123,7 +125,7 @@ class Webhook(Endpoint, frozen=True, kw_only=True, tag="webhook"):
             )
         for name, value in self.headers.items():
             if not re.fullmatch(r"[A-Za-z0-9_-]+", name) or _OWN_HEADERS.fullmatch(name):
-                raise ValueError(f"`headers` cannot have one named {name[:64]!r}")
+                raise ValueError(f"`headers` cannot have a header named {name[:64]!r}")
             if not re.fullmatch(r"[ -~]*", value):
                 raise ValueError(f"the header {name} must be one line of ASCII")
 
@@ -134,25 +136,18 @@ class Webhook(Endpoint, frozen=True, kw_only=True, tag="webhook"):
 
 
 class Slack(Endpoint, frozen=True, kw_only=True, tag="slack"):
-    """People in a channel, through an incoming webhook, whose URL is its secret."""
+    """A Slack channel, reached through an incoming webhook. The URL is a secret."""
 
 
 class Apprise(Endpoint, frozen=True, kw_only=True, tag="apprise"):
-    """People who are reached by e-mail, Teams, Discord, Telegram, or any other service that Apprise knows."""
+    """E-mail, Teams, Discord, Telegram, or any other service for which Apprise has a URL."""
 
     send: Send = "new"
 
     def _check_url(self) -> None:
-        if self.service() is None:
-            raise ValueError("`url` must be one that Apprise takes, such as mailtos://... or discord://...")
+        from tdtstream.alerts.apprise_url import service_for  # Apprise is slow to import
 
-    def service(self) -> Any:
-        import apprise  # slow to load, and most processes do without
-
-        logging.getLogger("apprise").disabled = True  # it logs URLs, which hold passwords
-        return apprise.Apprise.instantiate(
-            self.url, asset=apprise.AppriseAsset(app_id="tdtstream", image_url_mask="", image_url_logo="")
-        )
+        service_for(self.url)
 
 
 def is_web_address(text: str) -> bool:

@@ -1,4 +1,4 @@
-"""The operator's file of endpoints, which is the only place that they come from."""
+"""Read the alerts file, which is the only source of endpoints, and reload it when it changes."""
 
 import logging
 import os
@@ -22,7 +22,7 @@ MAX_FILE_BYTES = 1 << 20
 
 _KINDS: dict[str, type[Endpoint]] = {"webhook": Webhook, "slack": Slack, "apprise": Apprise}
 _SETTLING_SECONDS = 0.5
-"""A file that changed more lately than this may be half written."""
+"""A file that changed more recently than this may be only half written."""
 
 log = logging.getLogger("tdtstream.alerts")
 
@@ -34,11 +34,11 @@ class _File(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class WatchedEndpoints:
-    """The endpoints as their file now has them. One that turns bad is reported, and the last good one holds."""
+    """Iterates over the current endpoints. If the file becomes invalid, the last valid version stays in force."""
 
     def __init__(self, path: Path, desk_url: str = "") -> None:
         self._path, self._desk_url, self._lock = path, desk_url, threading.Lock()
-        self._read = self._stamp()
+        self._loaded_stamp = self._stamp()
         self._endpoints = read_endpoints(path, desk_url)
         self.problem: Problem | None = None
         """Set while the file cannot be read."""
@@ -46,12 +46,12 @@ class WatchedEndpoints:
     def __iter__(self) -> Iterator[Endpoint]:
         with self._lock:
             stamp = self._stamp()
-            if stamp != self._read and abs(time.time() - stamp[0]) > _SETTLING_SECONDS:
-                self._read = stamp
+            if stamp != self._loaded_stamp and abs(time.time() - stamp[0]) > _SETTLING_SECONDS:
+                self._loaded_stamp = stamp
                 try:
                     self._endpoints = read_endpoints(self._path, self._desk_url)
                     self.problem = None
-                    log.info("%s was read again", self._path)
+                    log.info("%s was reloaded", self._path)
                 except (TdtError, OSError) as error:
                     message = f"the alerts file cannot be read, so the endpoints stay as they were: {error}"
                     log.error(message)
@@ -68,7 +68,7 @@ class WatchedEndpoints:
 
 
 def read_endpoints(path: Path, desk_url: str = "") -> list[Endpoint]:
-    """`desk_url` serves where the file gives none. BadInput names the file, the endpoint and the cause."""
+    """Raises BadInput, which names the file, the endpoint and the cause. `desk_url` is a default for the file."""
     with path.open("rb") as file:
         data = file.read(MAX_FILE_BYTES + 1)
     if len(data) > MAX_FILE_BYTES:
@@ -102,7 +102,7 @@ def _endpoint(path: Path, name: str, table: dict[str, Any]) -> Endpoint:
 
 
 def _resolved(field: str, value: object) -> str:
-    """A value as it stands, or that of the variable NAME for "env:NAME"."""
+    """Replace "env:NAME" by the value of the environment variable NAME."""
     if not isinstance(value, str):
         raise ValueError(f"`{field}` must be a string")
     value = value.strip()

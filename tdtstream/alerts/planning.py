@@ -1,10 +1,10 @@
-"""What to do with the deliveries that are due: send alone, gather into a digest or a briefing, hold, or drop.
+"""Decide what happens to each delivery that is due: send it alone, batch it, postpone it or suppress it.
 
-Planning is pure. It reads notes and says which to write, but touches no outbox, clock or network.
+Planning is a pure function. It touches no outbox, clock or network.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Literal
 
 import msgspec
@@ -13,21 +13,23 @@ from msgspec.structs import replace
 from tdtstream.alerts import notes
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.routing import seconds
-from tdtstream.alerts.suppression import is_needless, receipts
+from tdtstream.alerts.suppression import Known, is_suppressed
 from tdtstream.core.decision import Decision
 from tdtstream.stores.outbox import Change, Delivery, Note
 
 DigestReason = Literal["burst", "backlog", "briefing"]
 
-_RECONSIDER_SECONDS = 1
+_RECHECK_SECONDS = 1
 
 
 class Message(msgspec.Struct):
-    """The deliveries of one request, why there are several, and what to note once it succeeds."""
+    """Deliveries that are sent together. They all have the same `reached`."""
 
     deliveries: list[Delivery]
     reason: DigestReason | None = None
+    """Why the deliveries are batched. None for a single alert."""
     notes: dict[str, Note] = {}
+    """To be written once the message is delivered."""
 
     @property
     def decisions(self) -> list[Decision]:
@@ -35,99 +37,101 @@ class Message(msgspec.Struct):
 
 
 def plan(
-    endpoint: Endpoint, due: list[Delivery], known: Mapping[str, Note], now: float, crowded: bool
+    endpoint: Endpoint, due: list[Delivery], known: Known, now: float, crowded: bool
 ) -> tuple[list[Message], Change]:
-    """The parcels in the order to send them, retractions first, and the change that settles all the rest.
+    """Return the messages in sending order, and the change that postpones or removes the other deliveries.
 
-    A crowded outbox is emptied the quickest way: whatever is due counts as a backlog.
+    If the outbox is `crowded`, all alerts go into backlog digests, which is the quickest way to empty it.
     """
-    rest = Change()
-    parcels: list[Message] = []
-    backlog: list[Delivery] = []
-    briefing: list[Delivery] = []
+    change = Change()
+    messages: list[Message] = []
+    by_reached: dict[tuple[str, ...], list[Delivery]] = defaultdict(
+        list
+    )  # for a briefing or a backlog digest
     by_event: dict[str, list[Delivery]] = defaultdict(list)
-    planned = dict(known)  # the notes as they will be once the deliveries so far have gone
+    planned = dict(known)  # the notes as they will be once the deliveries so far have been sent
     for delivery in sorted(
         due, key=lambda each: (each.due, each.decision["seq"], bool(each.decision["copy_of"]))
     ):
         decision = delivery.decision
-        free = _free_at(decision, known)
-        age = now - max(free, seconds(decision["arrived_at"]) or delivery.since)
-        if is_needless(endpoint, decision, known):
-            rest.remove.append(delivery)
+        embargo_end = _embargo_end(decision, known)
+        age = now - max(embargo_end, seconds(decision["arrived_at"]) or delivery.since)
+        if is_suppressed(endpoint, delivery, known):
+            change.remove.append(delivery)
         elif decision["kind"] == "retraction":
-            parcels.append(Message([replace(delivery, decision=_as_offered(decision, known))]))
-        elif free > now:
-            rest.postpone.append(replace(delivery, since=free, due=free, held=False))
+            messages.append(Message([replace(delivery, decision=_with_sent_title(decision, known))]))
+        elif embargo_end > now:
+            change.postpone.append(replace(delivery, since=embargo_end, due=embargo_end, held=False))
         elif endpoint.briefing and not delivery.held:
             at = endpoint.briefing.after(now)
-            rest.postpone.append(replace(delivery, since=at, due=at, held=True))
-        elif is_needless(endpoint, decision, planned):
-            # It repeats one of those, but must stay in case that one is withdrawn before it is delivered.
-            rest.postpone.append(replace(delivery, due=now + _RECONSIDER_SECONDS))
+            change.postpone.append(replace(delivery, since=at, due=at, held=True))
+        elif is_suppressed(endpoint, delivery, planned):
+            # It duplicates an alert of this plan. Keep it, in case that alert is retracted before it is delivered.
+            change.postpone.append(replace(delivery, due=now + _RECHECK_SECONDS))
         else:
-            planned |= receipts(decision)
-            delivery = _with_outlets(delivery, known)
-            if endpoint.briefing:
-                briefing.append(delivery)
-            elif crowded or age > endpoint.backlog_seconds:
-                backlog.append(delivery)
+            planned |= notes.after_delivery(decision)
+            delivery = _with_latest_outlets(delivery, known)
+            if endpoint.briefing or delivery.reached or crowded or age > endpoint.backlog_seconds:
+                by_reached[delivery.reached].append(delivery)
             else:
                 by_event[notes.burst(decision)].append(delivery)
 
+    for batch in by_reached.values():
+        messages += (
+            [Message(batch, "briefing")] if endpoint.briefing else _digests(endpoint, batch, "backlog")
+        )
     fresh = []
     for key, deliveries in by_event.items():
-        ready, held = _ration(endpoint, deliveries, key, known.get(key, Note(0, "0")), now)
+        ready, held = _rate_limit(endpoint, deliveries, key, known.get(key, Note(0, "0")), now)
         fresh += ready
-        rest.postpone += held
-    fresh.sort(key=lambda parcel: (parcel.deliveries[0].due, parcel.deliveries[0].key))
-    parcels += [Message(briefing, "briefing")] if briefing else []
-    return [*parcels, *_digests(endpoint, backlog, "backlog"), *fresh], rest
+        change.postpone += held
+    messages += sorted(fresh, key=lambda message: (message.deliveries[0].due, message.deliveries[0].key))
+    # Retries for one failing recipient go last, so that they do not delay the other recipients' alerts.
+    return sorted(messages, key=lambda message: bool(message.deliveries[0].reached)), change
 
 
-def _with_outlets(delivery: Delivery, known: Mapping[str, Note]) -> Delivery:
-    """More outlets may have taken up the development while its alert waited."""
+def _with_latest_outlets(delivery: Delivery, known: Known) -> Delivery:
+    """More outlets may have reported the development while its alert waited."""
     if "development" not in delivery.decision or not (latest := known.get(notes.outlets(delivery.decision))):
         return delivery
     return replace(delivery, decision={**delivery.decision, "outlets": int(latest.text)})
 
 
-def _free_at(decision: Decision, known: Mapping[str, Note]) -> float:
-    """When the embargo ends: the decision's own, or a longer one on a later version of the story."""
-    later = known.get(notes.embargo(decision), Note(-1))
+def _embargo_end(decision: Decision, known: Known) -> float:
+    """The end of the decision's own embargo, or of a longer one on a later version of the story."""
+    later = known.get(notes.embargo(decision), notes.MISSING)
     return max(seconds(decision["embargoed"]), seconds(later.text) if later.version >= decision["seq"] else 0)
 
 
-def _as_offered(retraction: Decision, known: Mapping[str, Note]) -> Decision:
-    """A retraction names the headline that the endpoint saw, and so cannot leak one that it never did."""
-    offered = known.get(notes.offered(retraction))
-    return {**retraction, "title": offered.text if offered else "", "url": None}
+def _with_sent_title(retraction: Decision, known: Known) -> Decision:
+    """A retraction quotes only a title that the endpoint was sent, so it cannot leak an embargoed one."""
+    return {**retraction, "title": known.get(notes.attempted(retraction), notes.MISSING).text, "url": None}
 
 
-def _ration(
+def _rate_limit(
     endpoint: Endpoint, deliveries: list[Delivery], key: str, window: Note, now: float
 ) -> tuple[list[Message], list[Delivery]]:
-    """Let one event send `burst` alerts in a window, and hold the others for a digest at its end.
+    """Let one event send `burst` alerts in a window, and hold the others for a digest at the window's end.
 
-    A digest counts towards the next window, so a flood that goes on gives one message a window.
+    A digest's alerts count towards the next window, so a lasting flood gives one message a window.
     """
     start, count = window.version, int(window.text)
     if now >= start / 1000 + endpoint.burst_seconds:
         start, count = int(now * 1000), 0
-    parcels, held = [], []
-    for parcel in _digests(endpoint, [each for each in deliveries if each.held], "burst"):
-        count += len(parcel.deliveries)
-        parcels.append(replace(parcel, notes={key: Note(start, str(count))}))
+    messages, held = [], []
+    for message in _digests(endpoint, [each for each in deliveries if each.held], "burst"):
+        count += len(message.deliveries)
+        messages.append(replace(message, notes={key: Note(start, str(count))}))
     for delivery in (each for each in deliveries if not each.held):
         if count < endpoint.burst:
             count += 1
-            parcels.append(Message([delivery], notes={key: Note(start, str(count))}))
+            messages.append(Message([delivery], notes={key: Note(start, str(count))}))
         else:
             held.append(replace(delivery, held=True, due=start / 1000 + endpoint.burst_seconds))
-    return parcels, held
+    return messages, held
 
 
 def _digests(endpoint: Endpoint, deliveries: list[Delivery], reason: DigestReason) -> Iterator[Message]:
     for start in range(0, len(deliveries), endpoint.digest_size):
-        some = deliveries[start : start + endpoint.digest_size]
-        yield Message(some, reason if len(some) > 1 else None)
+        batch = deliveries[start : start + endpoint.digest_size]
+        yield Message(batch, reason if len(batch) > 1 else None)

@@ -1,4 +1,4 @@
-"""When an endpoint's briefings go out."""
+"""Compute the time of an endpoint's next briefing."""
 
 from collections.abc import Collection
 from datetime import datetime, time, timedelta
@@ -12,7 +12,7 @@ EVERY_DAY: tuple[Day, ...] = get_args(Day)
 def next_briefing(after: float, times: Collection[time], days: Collection[Day], zone: ZoneInfo) -> float:
     """The first scheduled moment later than `after`, both in Unix seconds.
 
-    A time that the clocks pass twice counts the first time, and one that they skip comes an hour later.
+    When daylight saving changes, a time that occurs twice counts once, and a skipped time comes an hour later.
     """
     today = datetime.fromtimestamp(after, zone).date()
     dates = [today + timedelta(ahead) for ahead in range(9)]

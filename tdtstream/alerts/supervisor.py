@@ -1,4 +1,4 @@
-"""Running a dispatcher for each endpoint, as endpoints come, change and go."""
+"""Run one dispatcher thread for each endpoint, and start or stop threads as the endpoints change."""
 
 import logging
 import threading
@@ -8,16 +8,16 @@ from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 from tdtstream.alerts import notes
-from tdtstream.alerts.dispatcher import TURN_SECONDS, Dispatcher, Observer, Registered, unobserved
+from tdtstream.alerts.dispatcher import TURN_SECONDS, Dispatcher, EventLookup, Observer
 from tdtstream.alerts.endpoints import Endpoint
+from tdtstream.alerts.failures import TIMEOUT_SECONDS
 from tdtstream.alerts.status import EndpointPublisher
-from tdtstream.alerts.transport import TIMEOUT_SECONDS
 from tdtstream.core.errors import TdtError
 from tdtstream.stores import losses
 from tdtstream.stores.documents import Documents
 from tdtstream.stores.outbox import Change, Note, Outbox
 
-_LOOK_EVERY_SECONDS = 1
+_CHECK_EVERY_SECONDS = 1
 
 log = logging.getLogger("tdtstream.alerts")
 
@@ -32,22 +32,22 @@ class _Running(NamedTuple):
 def delivering(
     outbox: Outbox,
     endpoints: Iterable[Endpoint],
-    observe: Observer = unobserved,
-    registered: Registered = lambda event_id: -1,
+    observe: Observer | None = None,
+    event_status: EventLookup | None = None,
     documents: Documents | None = None,
 ) -> Iterator[None]:
-    """Deliver in the background. Leaving waits for the requests in flight; the rest stays in the outbox.
+    """Deliver in the background. On exit, wait for the requests in flight. Other alerts stay in the outbox.
 
-    `endpoints` is gone through again every second. Deliveries that die are noted among the losses in `documents`.
+    `endpoints` is iterated again every second. Dead deliveries are recorded as losses in `documents`.
     """
-    leaving, running = threading.Event(), dict[str, _Running]()
+    stopping, running = threading.Event(), dict[str, _Running]()
     publisher = documents and EndpointPublisher(endpoints, outbox, documents)
 
     def serve(endpoint: Endpoint, stop: threading.Event) -> None:
-        with closing(Dispatcher(outbox, endpoint, observe, registered=registered)) as dispatcher:
+        with closing(Dispatcher(outbox, endpoint, observe, event_status=event_status)) as dispatcher:
             dispatcher.run(stop)
 
-    def staff() -> None:
+    def reconcile() -> None:
         wanted = {endpoint.name: endpoint for endpoint in endpoints}
         for name in [name for name, each in running.items() if wanted.get(name) != each.endpoint]:
             running.pop(name).stop.set()
@@ -58,8 +58,8 @@ def delivering(
             thread.start()
 
     def supervise() -> None:
-        while not leaving.wait(_LOOK_EVERY_SECONDS):
-            staff()
+        while not stopping.wait(_CHECK_EVERY_SECONDS):
+            reconcile()
             try:
                 if publisher:
                     publisher.publish()
@@ -69,13 +69,13 @@ def delivering(
             except TdtError as error:
                 log.debug("cannot look for dead deliveries: %s", error)
 
-    staff()
+    reconcile()
     supervisor = threading.Thread(target=supervise, name="alerts", daemon=True)
     supervisor.start()
     try:
         yield
     finally:
-        leaving.set()
+        stopping.set()
         deadline = time.monotonic() + TURN_SECONDS + TIMEOUT_SECONDS
         supervisor.join(TURN_SECONDS)
         for each in list(running.values()):
@@ -85,7 +85,7 @@ def delivering(
 
 
 def report_dead(outbox: Outbox, endpoint: str, documents: Documents) -> None:
-    """Note the deliveries that have died since the last call as lost."""
+    """Record the deliveries that have died since the last call as a loss."""
     sizes = outbox.sizes(endpoint)
     dead, last = sizes.dead + sizes.dropped, outbox.notes(endpoint, [notes.REPORTED]).get(notes.REPORTED)
     round_number, reported = (last.version, int(last.text)) if last else (0, 0)

@@ -1,108 +1,158 @@
-"""Which of the alerts that are due an endpoint must not get, or has no use for."""
+"""Suppress alerts that are duplicates, outdated, retracted or rejected. Each reason has its own function."""
 
+import math
 import re
 from collections.abc import Mapping
 from difflib import SequenceMatcher
+from typing import NamedTuple
 
 from tdtstream.alerts import notes
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.core.decision import Decision
-from tdtstream.stores.outbox import Note
+from tdtstream.core.definition import Definition
+from tdtstream.stores.outbox import Delivery, Note
 
 Known = Mapping[str, Note]
-
-NEVER = Note(-1)
-TITLE_KEPT = 200
+"""The notes of one endpoint's outbox, by key."""
 
 _COUNTER = re.compile(
     r"(?<![\d,.])\d[\d,.]*[km]? (?:comments?|repl(?:y|ies)|views?|likes?|upvotes?)\b", re.IGNORECASE
 )
-_SHORTEST_TYPO = 5
+_SHORTEST_WORD_WITH_A_TYPO = 5
 
 
-def is_needless(endpoint: Endpoint, decision: Decision, known: Known) -> bool:
-    seq = decision["seq"]
-    delivered = known.get(notes.delivered(decision), NEVER)
-    if delivered.version > seq or delivered == (seq, decision["id"]):
+class EventStatus(NamedTuple):
+    """What people have done to an event that can cancel its waiting alerts. The defaults cancel nothing."""
+
+    registered: float = -1
+    """The last seq before the event was registered. Infinite if the event has been removed."""
+    rejected: frozenset[str] = frozenset()
+    """The ids of its counter-examples and of the stories with a No verdict."""
+    confirmed: frozenset[str] = frozenset()
+
+    @staticmethod
+    def of(event: Definition | None) -> "EventStatus":
+        if event is None:
+            return EventStatus(math.inf)
+        rejected = frozenset(each.story.id for each in event.negatives)
+        confirmed = frozenset(each.example.story.id for each in event.verdicts if each.yes)
+        return EventStatus(event.registered or 0, rejected, confirmed)
+
+
+def is_of_removed_event(decision: Decision, event: EventStatus) -> bool:
+    """Also true if another event has since been registered under the same id."""
+    if decision["kind"] == "successor":  # it keeps the seq of an earlier match, which may be a backfill
+        return event.registered == math.inf
+    return event.registered >= decision["seq"]
+
+
+def is_rejected(decision: Decision, event: EventStatus) -> bool:
+    """A No on a story holds for its copies too, unless the copy has a Yes of its own."""
+    if decision["decision"] == "NO" or decision["story_id"] in event.confirmed:
+        return False
+    return decision["story_id"] in event.rejected or decision["copy_of"] in event.rejected
+
+
+def is_suppressed(endpoint: Endpoint, delivery: Delivery, known: Known) -> bool:
+    """Whether the notes show that the endpoint must not get this alert, or has no use for it."""
+    decision, kind = delivery.decision, delivery.decision["kind"]
+    delivered = known.get(notes.delivered(decision), notes.MISSING)
+    if delivered.version > decision["seq"]:
         return True
-    offered = known.get(notes.offered(decision))
-    if decision["kind"] == "retraction":  # people are not puzzled with that of a story they never saw
-        return offered.version > seq if offered else endpoint.for_people or endpoint.send == "none"
-    if _is_overtaken(decision, known):
+    if delivered == (decision["seq"], decision["id"]) and not delivery.reached:
         return True
-    if decision["kind"] == "storyline":
-        return notes.storyline_told(decision["storyline"]) in known
-    if decision["kind"] == "correction":
-        return offered is None or _changes_nothing(endpoint, decision, known)
-    if known.get(notes.retracted(decision), NEVER).version > delivered.version >= 0:
-        return False  # whoever heard that it was withdrawn hears that it is back
-    if endpoint.send == "new":
-        was_corrected = known.get(notes.shown(decision), NEVER).text.startswith("NO ")
-        return known.get(notes.owed(decision), NEVER).version <= delivered.version and not was_corrected
-    if delivered != NEVER:
-        return _changes_nothing(endpoint, decision, known)
-    return not endpoint.copies and _repeats_another(decision, known)
-
-
-def receipts(decision: Decision) -> dict[str, Note]:
-    """What to note once an endpoint has acknowledged a decision."""
-    seq, title = decision["seq"], decision["title"][:TITLE_KEPT]
-    if decision["kind"] == "storyline":
-        return {notes.storyline_told(decision["storyline"]): Note(seq)}
-    noted = {notes.delivered(decision): Note(seq, decision["id"])}
-    if decision["kind"] != "retraction":
-        noted[notes.shown(decision)] = Note(seq, f"{decision['decision']} {title}")
-    if decision["decision"] == "YES" and decision["source"]:
-        noted[notes.last_of_source(decision)] = Note(seq, title)
-    if decision["decision"] == "YES" and decision["copy_of"]:
-        noted[notes.stand_in(decision)] = Note(seq)
-    return noted
-
-
-def _is_overtaken(decision: Decision, known: Known) -> bool:
-    """The story has a later version or was withdrawn, or it copies one that stands withdrawn."""
-    seq = decision["seq"]
-    if known.get(notes.latest(decision), NEVER).version > seq:
+    if kind == "retraction":
+        return _is_unwanted_retraction(endpoint, decision, known)
+    if _is_retracted(decision, known) or _copies_a_retracted_story(decision, known):
         return True
-    if known.get(notes.retracted(decision), NEVER).version >= seq:
+    if delivery.reached:  # some recipients have it, so the others are due it too
+        return False
+    if _has_a_later_version(decision, known):
         return True
+    if kind == "storyline":
+        return notes.storyline_delivered(decision["storyline"]) in known
+    if kind == "correction":
+        return notes.attempted(decision) not in known or _is_unchanged(endpoint, decision, known)
+    return not _is_reinstated(decision, known) and _is_duplicate(endpoint, decision, known)
+
+
+def _version(known: Known, key: str) -> int:
+    return known.get(key, notes.MISSING).version
+
+
+def _is_unwanted_retraction(endpoint: Endpoint, decision: Decision, known: Known) -> bool:
+    """The endpoint was sent a later version of the story, or it is read by people who were never sent the story."""
+    if attempted := known.get(notes.attempted(decision)):
+        return attempted.version > decision["seq"]
+    return endpoint.for_people or endpoint.send == "none"
+
+
+def _is_retracted(decision: Decision, known: Known) -> bool:
+    return _version(known, notes.retracted(decision)) >= decision["seq"]
+
+
+def _copies_a_retracted_story(decision: Decision, known: Known) -> bool:
     if decision["copy_of"] is None or decision["decision"] == "NO":
         return False
-    withdrawn = known.get(notes.original_retracted(decision), NEVER)
-    return withdrawn.version > known.get(notes.original_revised(decision), NEVER).version
+    return _version(known, notes.original_retracted(decision)) > _version(
+        known, notes.original_updated(decision)
+    )
 
 
-def _changes_nothing(endpoint: Endpoint, decision: Decision, known: Known) -> bool:
-    """Whether a later version says what the endpoint already has.
+def _has_a_later_version(decision: Decision, known: Known) -> bool:
+    return _version(known, notes.latest(decision)) > decision["seq"]
 
-    A count of comments in a title is news to nobody. Programs get every other change, and people one that alters
-    the headline, the answer or a fact.
+
+def _is_reinstated(decision: Decision, known: Known) -> bool:
+    """The story was delivered and then retracted, so the endpoint must hear that it is back."""
+    return _version(known, notes.retracted(decision)) > _version(known, notes.delivered(decision)) >= 0
+
+
+def _is_duplicate(endpoint: Endpoint, decision: Decision, known: Known) -> bool:
+    if endpoint.send == "new":
+        return _has_nothing_new(decision, known)
+    if notes.delivered(decision) in known:
+        return _is_unchanged(endpoint, decision, known)
+    return not endpoint.copies and (
+        _is_delivered_as_copy(decision, known) or _only_fixes_a_typo(decision, known)
+    )
+
+
+def _has_nothing_new(decision: Decision, known: Known) -> bool:
+    """No version since the delivered one was new, and the delivered one was not a correction."""
+    was_corrected = known.get(notes.delivered_title(decision), notes.MISSING).text.startswith("NO ")
+    has_news = _version(known, notes.latest_new(decision)) > _version(known, notes.delivered(decision))
+    return not (has_news or was_corrected)
+
+
+def _is_unchanged(endpoint: Endpoint, decision: Decision, known: Known) -> bool:
+    """Whether a later version of a story says what the endpoint already has.
+
+    A changed count of comments in a title is never news. Webhooks get every other update. People get an update only
+    if it changes the headline, the YES or NO, or a fact.
     """
-    before = known.get(notes.shown(decision), NEVER).text
-    after = f"{decision['decision']} {decision['title'][:TITLE_KEPT]}"
+    before = known.get(notes.delivered_title(decision), notes.MISSING).text
+    after = notes.answer_and_title(decision)
     if before == after:
         return endpoint.for_people and (decision["kind"] == "correction" or decision.get("new") is False)
     return _COUNTER.sub("", before) == _COUNTER.sub("", after) and not decision.get("new")
 
 
-def _repeats_another(decision: Decision, known: Known) -> bool:
-    """Whether the endpoint got this story under another id: as its original, as a copy, or with a typo."""
-    if notes.stand_in(decision) in known:
-        return True
-    if decision["copy_of"] and notes.original_delivered(decision) in known:
-        return True
-    earlier = known.get(notes.last_of_source(decision), NEVER).text
-    return not decision.get("new") and _mends_a_typo(earlier, decision["title"][:TITLE_KEPT])
+def _is_delivered_as_copy(decision: Decision, known: Known) -> bool:
+    """The endpoint already has this story's original, or another copy of it."""
+    has_original = bool(decision["copy_of"]) and notes.original_delivered(decision) in known
+    return has_original or notes.copy_delivered(decision) in known
 
 
-def _mends_a_typo(before: str, after: str) -> bool:
-    """The two differ in one long word, and only by a letter or so."""
-    old, new = before.split(), after.split()
+def _only_fixes_a_typo(decision: Decision, known: Known) -> bool:
+    """The title differs from the source's previous one in a single long word, by about one letter."""
+    old = known.get(notes.previous_title(decision), notes.MISSING).text.split()
+    new = notes.title(decision).split()
     changed = [pair for pair in zip(old, new, strict=False) if pair[0] != pair[1]]
-    if len(old) != len(new) or len(changed) != 1:
+    if decision.get("new") or len(old) != len(new) or len(changed) != 1:
         return False
     ((wrong, right),) = changed
-    is_word = len(right) >= _SHORTEST_TYPO and not re.search(r"\d", wrong + right)
+    is_word = len(right) >= _SHORTEST_WORD_WITH_A_TYPO and not re.search(r"\d", wrong + right)
     return (
         is_word and abs(len(wrong) - len(right)) <= 1 and SequenceMatcher(None, wrong, right).ratio() >= 0.8
     )

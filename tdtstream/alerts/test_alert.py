@@ -1,42 +1,33 @@
-"""The test alert: sent at once and past the outbox, so that its sender sees how it fared."""
+"""Send a test alert directly, bypassing the outbox, so that the caller sees the result."""
 
 import uuid
 from contextlib import closing
 from datetime import UTC, datetime
 
 from tdtstream.alerts.endpoints import Endpoint
-from tdtstream.alerts.transport import Failure, Sender
-from tdtstream.core.decision import FORMAT, Decision, iso
+from tdtstream.alerts.failures import Failure
+from tdtstream.alerts.recipients import Reached
+from tdtstream.alerts.routing import blank_alert
+from tdtstream.alerts.transport import Transport
+from tdtstream.core.decision import Decision, iso
 
 NAME = "tdtstream-test"
 
 
 def send_test_alert(endpoint: Endpoint, now: float) -> Failure | None:
     time = iso(datetime.fromtimestamp(now, UTC))
-    decision = Decision(
-        format=FORMAT,
-        id=uuid.uuid4().hex,
-        kind="live",
-        story_id=NAME,
-        seq=0,
-        event_id=NAME,
-        event_version=1,
-        event_name="Test alert",
-        tags=[],
-        decision="YES",
-        score=1.0,
-        threshold=0.0,
-        scores={},
-        terms=[],
-        ruled_out=None,
-        title=f"This is a test of the endpoint {endpoint.name}, not a story",
-        url=None,
-        source="tdtstream",
-        published=time,
-        embargoed=None,
-        copy_of=None,
-        arrived_at=time,
-        decided_at=time,
-    )
-    with closing(Sender(endpoint)) as sender:
-        return sender.send([decision], None, now)
+    decision: Decision = {
+        **blank_alert(uuid.uuid4().hex, "live", NAME, 0),
+        "event_id": NAME,
+        "event_version": 1,
+        "event_name": "Test alert",
+        "score": 1.0,
+        "threshold": 0.0,
+        "title": f"This is a test of the endpoint {endpoint.name}, not a story",
+        "source": "tdtstream",
+        "published": time,
+        "arrived_at": time,
+        "decided_at": time,
+    }
+    with closing(Transport(endpoint)) as transport:
+        return transport.send([decision], None, now, Reached())

@@ -1,72 +1,76 @@
-"""One message to one endpoint, and what came of it."""
+"""Send one message to one endpoint, by the protocol of the endpoint's type."""
 
+import html
 import logging
-import ssl
-from typing import NamedTuple
+from functools import cached_property
 
 import httpx
+import msgspec
 
-from tdtstream.alerts import slack, webhook
+from tdtstream.alerts import webhook
 from tdtstream.alerts.endpoints import Apprise, Endpoint, Webhook
+from tdtstream.alerts.failures import TIMEOUT_SECONDS, Failure, connection_failure, http_failure
+from tdtstream.alerts.formatting import Formatter
+from tdtstream.alerts.recipients import Reached
 from tdtstream.core.decision import Decision
-from tdtstream.core.retry_after import retry_after_seconds
 
-TIMEOUT_SECONDS = 10
-MAX_RETRY_AFTER_SECONDS = 3600
+SLACK_MAX_BYTES = 40_000
 
 
-class Failure(NamedTuple):
-    """`error` is safe to log: it quotes neither the URL nor anything that the receiver said."""
-
-    error: str
-    retry_after: float = 0
-    gone: bool = False
-
-
-class Sender:
-    """Follows no redirect and reads no reply, so a receiver can neither steer a request nor fill memory."""
-
+class Transport:
     def __init__(self, endpoint: Endpoint) -> None:
-        for library in ("httpx", "httpcore"):  # they log URLs, and a URL may be a secret
-            logging.getLogger(library).setLevel(logging.WARNING)
+        for library in ("httpx", "httpcore", "urllib3"):  # they log URLs, and a URL may be a secret
+            logging.getLogger(library).setLevel(logging.ERROR)
         self._endpoint = endpoint
-        self._client = httpx.Client(
-            timeout=TIMEOUT_SECONDS, headers={"content-type": "application/json", "user-agent": "tdtstream"}
-        )
 
     def close(self) -> None:
-        self._client.close()
+        if "_client" in vars(self):
+            self._client.close()
 
-    def send(self, decisions: list[Decision], reason: str | None, now: float) -> Failure | None:
-        """Blocks until the receiver answers or falls silent for TIMEOUT_SECONDS. Only 2xx succeeds."""
-        if isinstance(self._endpoint, Apprise):
-            from tdtstream.alerts.apprise_transport import notify
+    def deferred(self, decisions: list[Decision], reason: str | None) -> set[str]:
+        """The ids of the decisions that `send` leaves for a later part, since the receiver limits a message's size."""
+        if reason != "briefing" or isinstance(self._endpoint, Webhook):
+            return set()
+        return self._formatter.format(decisions, reason).deferred
 
-            taken = notify(self._endpoint, decisions, reason)
-            return None if taken else Failure("the service could not be reached, or refused the message")
+    def send(
+        self, decisions: list[Decision], reason: str | None, now: float, reached: Reached
+    ) -> Failure | None:
+        """Block until the receiver answers or times out. Skip the recipients in `reached`, and add to them."""
         if isinstance(self._endpoint, Webhook):
-            body, headers = webhook.request(self._endpoint, decisions, reason, now)
-        else:
-            body, headers = slack.request(decisions, reason, self._endpoint.desk_url)
+            return self._post(*webhook.request(self._endpoint, decisions, reason, now))
+        lines = self._formatter.format(decisions, reason).lines
+        if isinstance(self._endpoint, Apprise):
+            from tdtstream.alerts import apprise_transport
+
+            return apprise_transport.send(self._endpoint, lines, reached)
+        message = {"text": _slack_text(lines), "mrkdwn": False, "unfurl_links": False}
+        return self._post(msgspec.json.encode(message), {})
+
+    def _post(self, body: bytes, headers: dict[str, str]) -> Failure | None:
+        """Follows no redirect and reads no reply, so a receiver can neither steer a request nor fill memory."""
         try:
             with self._client.stream("POST", self._endpoint.url, content=body, headers=headers) as reply:
-                return None if reply.is_success else _refusal(reply)
-        except httpx.HTTPError as error:
-            return Failure(_cause(error))
+                return None if reply.is_success else http_failure(reply.status_code, reply.headers)
+        except (httpx.HTTPError, OSError) as error:
+            return connection_failure(error)
+
+    @cached_property
+    def _client(self) -> httpx.Client:
+        headers = {"content-type": "application/json", "user-agent": "tdtstream"}
+        return httpx.Client(timeout=TIMEOUT_SECONDS, headers=headers)
+
+    @cached_property
+    def _formatter(self) -> Formatter:
+        if isinstance(self._endpoint, Apprise):
+            from tdtstream.alerts import apprise_transport  # Apprise is slow to import
+
+            return apprise_transport.formatter_for(self._endpoint)
+        return Formatter(
+            self._endpoint.desk_url, fits=lambda lines: len(_slack_text(lines).encode()) <= SLACK_MAX_BYTES
+        )
 
 
-def _refusal(reply: httpx.Response) -> Failure:
-    status = reply.status_code
-    wait = retry_after_seconds(reply.headers.get("retry-after"), MAX_RETRY_AFTER_SECONDS)
-    return Failure(f"HTTP {status} {httpx.codes.get_reason_phrase(status)}".strip(), wait, gone=status == 410)
-
-
-def _cause(error: BaseException) -> str:
-    if isinstance(error, httpx.TimeoutException):
-        return f"no answer in {TIMEOUT_SECONDS} s"
-    cause: BaseException | None = error
-    while cause is not None and not isinstance(cause, OSError):
-        cause = cause.__cause__ or cause.__context__
-    if isinstance(cause, ssl.SSLCertVerificationError):
-        return "its TLS certificate is not trusted"
-    return cause.strerror if cause and cause.strerror else type(error).__name__
+def _slack_text(lines: list[str]) -> str:
+    """Slack reads mentions and links into a text unless `&`, `<` and `>` are escaped."""
+    return html.escape("\n".join(lines), quote=False)

@@ -1,4 +1,4 @@
-"""Alerts for programs: JSON, signed as Standard Webhooks (https://www.standardwebhooks.com)."""
+"""Build a webhook request: JSON, signed according to Standard Webhooks (https://www.standardwebhooks.com)."""
 
 import base64
 import hmac

@@ -1,6 +1,5 @@
 """The back end in one process and one SQLite file."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, closing
@@ -14,6 +13,7 @@ from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.routing import enqueue
 from tdtstream.alerts.storylines import enqueue_storylines
 from tdtstream.alerts.supervisor import delivering
+from tdtstream.alerts.suppression import EventStatus
 from tdtstream.backends.checkpoint import Checkpoint
 from tdtstream.core.decision import Decision
 from tdtstream.core.feed import FeedSettings
@@ -86,11 +86,10 @@ class Standalone:
     def delivering(self) -> AbstractContextManager[None]:
         """Send alerts in the background."""
 
-        def registered(event_id: str) -> float:
-            event = self.registry.store.event(event_id)
-            return event.registered or 0 if event else math.inf
+        def event_status(event_id: str) -> EventStatus:
+            return EventStatus.of(self.registry.store.event(event_id))
 
-        return delivering(self.outbox, self.endpoints, registered=registered, documents=self.documents)
+        return delivering(self.outbox, self.endpoints, event_status=event_status, documents=self.documents)
 
     def polling(
         self,

@@ -1,4 +1,4 @@
-"""`tdtstream alerts`: try the endpoints, and look after deliveries that were given up."""
+"""`tdtstream alerts`: test the endpoints, and list or resend dead deliveries."""
 
 import time
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from tdtstream.stores.outbox import Outbox
 
 app = typer.Typer(
-    help="Try the endpoints that alerts go to, and resend what they missed.", no_args_is_help=True
+    help="Test the endpoints that alerts go to, and resend the alerts that they missed.", no_args_is_help=True
 )
 
 AlertsOption = Annotated[
@@ -40,7 +40,7 @@ Names = Annotated[
 StateOption = Annotated[
     Path | None,
     typer.Option(
-        "--state", envvar="TDTSTREAM_STATE", help="The file of `tdtstream serve`, in place of Redis."
+        "--state", envvar="TDTSTREAM_STATE", help="Use this state file of `tdtstream serve` instead of Redis."
     ),
 ]
 
@@ -51,7 +51,7 @@ def send_test(names: Names = None, alerts: AlertsOption = None) -> None:
     from tdtstream.alerts.test_alert import send_test_alert
 
     failed = False
-    for endpoint in _chosen(alerts, names):
+    for endpoint in _selected_endpoints(alerts, names):
         failure = send_test_alert(endpoint, time.time())
         say(f"{endpoint.name}: {f'failed: {failure.error}' if failure else 'delivered'}")
         failed |= failure is not None
@@ -64,8 +64,8 @@ def send_test(names: Names = None, alerts: AlertsOption = None) -> None:
 def dead(
     cluster: "Cluster", names: Names = None, alerts: AlertsOption = None, state: StateOption = None
 ) -> None:
-    """Print the deliveries that were given up, one JSON record a line."""
-    endpoints = _chosen(alerts, names)
+    """Print the dead deliveries, which are no longer retried, as one JSON record a line."""
+    endpoints = _selected_endpoints(alerts, names)
     with _outbox(cluster, state) as outbox:
         for name in (endpoint.name for endpoint in endpoints):
             emit(
@@ -73,7 +73,7 @@ def dead(
                 for each in outbox.dead(name)
             )
             if dropped := outbox.sizes(name).dropped:
-                say(f"{name}: {dropped:,} more were dropped for lack of room")
+                say(f"{name}: {dropped:,} older dead deliveries were dropped, because the list was full")
 
 
 @app.command()
@@ -90,7 +90,7 @@ def resend(
     """Put dead deliveries back in the outbox, and enable an endpoint that answered 410."""
     from tdtstream.alerts import dispatcher
 
-    endpoints = _chosen(alerts, names)
+    endpoints = _selected_endpoints(alerts, names)
     with _outbox(cluster, state) as outbox:
         counts = {
             each.name: dispatcher.resend(outbox, each.name, time.time(), ids or ()) for each in endpoints
@@ -101,7 +101,7 @@ def resend(
         say(f"{name}: {count:,} back in the outbox")
 
 
-def _chosen(path: Path | None, names: list[str] | None) -> list["Endpoint"]:
+def _selected_endpoints(path: Path | None, names: list[str] | None) -> list["Endpoint"]:
     from tdtstream.alerts.endpoints_file import read_endpoints
 
     if path is None:

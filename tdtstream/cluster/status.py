@@ -22,7 +22,7 @@ SOURCES = {
     "score": "vectors",
     "develop": "decisions",
     "discover": "vectors",
-    "notify": "decisions",
+    "notify": "developments",
     "learn": "decisions",
     "archive": "developments",
 }

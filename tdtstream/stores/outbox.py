@@ -1,4 +1,4 @@
-"""What an outbox keeps for each endpoint: waiting deliveries, dead ones, and notes. It holds no policy."""
+"""The outbox stores waiting deliveries, dead deliveries and notes for each endpoint. `alerts` holds the policy."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -20,7 +20,10 @@ class Delivery(msgspec.Struct, frozen=True, kw_only=True):
     due: float
     attempts: int = 0
     held: bool = False
+    """It has been postponed for a digest or a briefing."""
     error: str | None = None
+    reached: tuple[str, ...] = ()
+    """Hashes of the recipients that already have it. A retry skips them."""
 
     @property
     def key(self) -> str:
@@ -29,7 +32,7 @@ class Delivery(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def cause(self) -> str:
-        """Why a dead delivery was not delivered. Only a full outbox buries one that has met no error."""
+        """Why a dead delivery was not delivered. One without an error was pushed out of a full outbox."""
         return self.error or "the outbox was full"
 
     def encode(self) -> str:
@@ -43,7 +46,7 @@ class Delivery(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Note(NamedTuple):
-    """Something to remember. It replaces a note with the same key unless that has a higher version."""
+    """A fact stored under a key. It replaces the note with the same key unless that note has a higher version."""
 
     version: int
     text: str = ""
@@ -52,7 +55,7 @@ class Note(NamedTuple):
 class Change(msgspec.Struct, kw_only=True):
     """Applied whole or not at all, and harmless if applied twice.
 
-    `add` leaves alone a delivery that is already waiting, and revives a dead one. `postpone` and `bury`
+    `add` skips a delivery that is already waiting, and revives a dead one. `postpone`, and `bury`, which marks as dead,
     touch only deliveries that are still waiting, so a dispatcher that has lost its claim brings nothing back.
     """
 
@@ -62,14 +65,14 @@ class Change(msgspec.Struct, kw_only=True):
     remove: list[Delivery] = []
     notes: dict[str, Note] = {}
     now: float | None = None
-    """Given with `add`, it tells a full outbox which deliveries are held for later."""
+    """Given with `add`, so that a full outbox can tell which deliveries are not yet due."""
 
 
 class OutboxLimits(NamedTuple):
-    """For each endpoint. Past them the delivery due first dies, and the oldest dead one or note goes.
+    """Limits for each endpoint. Past them, the delivery due first dies, or the oldest dead delivery or note goes.
 
-    But while those that are not yet due fill over half of a full outbox, the one due last dies: alerts under a long
-    embargo must not crowd out the live ones.
+    If over half of a full outbox is not yet due, the delivery that is due last dies instead, so that alerts under a
+    long embargo cannot crowd out live ones.
     """
 
     waiting: int = 10_000
@@ -97,7 +100,7 @@ class Outbox(Protocol):
         """Dead deliveries, in the order of their deaths."""
 
     def notes(self, endpoint: str, keys: Sequence[str]) -> dict[str, Note]:
-        """Those of the notes that are still kept."""
+        """The notes that exist under these keys."""
 
     def sizes(self, endpoint: str) -> Sizes:
         """How many deliveries wait, how many are dead, and how many dead ones were ever dropped."""

@@ -1,3 +1,6 @@
+import socket
+import ssl
+import subprocess
 import time
 import uuid
 from contextlib import ExitStack, closing
@@ -6,13 +9,26 @@ import pytest
 import redis
 
 from tdtstream.alerts.dispatcher import Dispatcher
-from tdtstream.alerts.endpoints import Slack, Webhook
+from tdtstream.alerts.endpoints import Apprise, Slack, Webhook
 from tdtstream.alerts.routing import enqueue
 from tdtstream.stores.outbox import OutboxLimits
 from tdtstream.stores.redis.outbox import RedisOutbox
 from tdtstream.stores.sqlite.database import Database
 from tdtstream.stores.sqlite.outbox import SqliteOutbox
-from tests.alerts.receivers import SECRET, Receiver
+from tests.alerts.receivers import SECRET, MailServer, Receiver, reroute_apprise
+
+
+@pytest.fixture(autouse=True)
+def only_loopback(monkeypatch):
+    """A misread URL must not make a test look up another host."""
+    look_up = socket.getaddrinfo
+
+    def guarded(host, *arguments, **options):
+        if host not in ("127.0.0.1", "localhost", None):
+            raise socket.gaierror(socket.EAI_NONAME, "only loopback is allowed")
+        return look_up(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded)
 
 
 @pytest.fixture
@@ -23,7 +39,34 @@ def closing_later():
 
 @pytest.fixture
 def receivers(closing_later):
-    return lambda: closing_later(Receiver())
+    return lambda **options: closing_later(Receiver(**options))
+
+
+@pytest.fixture
+def mail_servers(closing_later):
+    return lambda **options: closing_later(MailServer(**options))
+
+
+@pytest.fixture
+def chat(receivers, monkeypatch):
+    """Receives whatever Apprise sends."""
+    receiver = receivers()
+    receiver.answer = lambda body: 200
+    reroute_apprise(monkeypatch, receiver.url)
+    return receiver
+
+
+@pytest.fixture
+def through_apprise(tmp_path, closing_later):
+    """Each call opens the same outbox, as a restarted process would."""
+
+    def make(url, receiver=None, **settings):
+        endpoint = Apprise(name="people", url=url, desk_url="https://desk.example", **settings)
+        return closing_later(
+            Route(SqliteOutbox(closing_later(Database(tmp_path / "outbox.db"))), receiver, endpoint)
+        )
+
+    return make
 
 
 @pytest.fixture(params=["sqlite", pytest.param("redis", marks=pytest.mark.servers)])
@@ -82,3 +125,17 @@ def webhook(connect, receivers, closing_later):
 def slack(connect, receivers, closing_later):
     receiver = receivers()
     return closing_later(Route(connect(), receiver, Slack(name="chat", url=receiver.url)))
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    """A self-signed certificate for 127.0.0.1: its file, and a server's TLS context."""
+    folder = tmp_path_factory.mktemp("tls")
+    command = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem"
+    )
+    names = ["-subj", "/CN=127.0.0.1", "-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run([*command.split(), *names], cwd=folder, check=True, capture_output=True)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(folder / "cert.pem", folder / "key.pem")
+    return str(folder / "cert.pem"), context

@@ -14,8 +14,9 @@ from tdtstream.alerts.endpoints import Webhook
 from tdtstream.alerts.endpoints_file import read_endpoints
 from tdtstream.alerts.test_alert import send_test_alert
 from tdtstream.cluster import Cluster
-from tdtstream.cluster.records import Message
+from tdtstream.cluster.records import Message, decision_message
 from tdtstream.cluster.settings import ClusterSettings
+from tdtstream.core.event import Event
 from tdtstream.core.story import Story
 from tdtstream.engine.ingest.stage import Ingest
 from tests.alerts.receivers import SECRET, decision, endpoints_file, retraction, stories
@@ -23,6 +24,12 @@ from tests.servers import BIN, free_port, until
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "alerts.md").read_text()
 RECEIVER, SUBSCRIBER = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
+
+
+def publish(cluster, decisions):
+    """Publish to both topics, as the scorer and the develop worker would."""
+    cluster.publish_decisions(decisions)
+    cluster.send(decision_message(cluster.settings, each, "developments") for each in decisions)
 
 
 @pytest.fixture
@@ -63,9 +70,9 @@ def test_decisions_reach_their_endpoints_past_poison_a_dead_endpoint_and_a_kill(
     )
     first = service.worker("notify", alerts=file, worker_id="only")
     subscribed = start([sys.executable, "-c", SUBSCRIBER], service.environment())
-    cluster.send([Message(cluster.settings.topic("decisions"), None, b'{"format": 1, "kind": "canary"}')])
+    cluster.send([Message(cluster.settings.topic("developments"), None, b'{"format": 1, "kind": "canary"}')])
     quiet = [decision("old", kind="backfill"), decision("no", decision="NO"), decision("new", kind="later")]
-    cluster.publish_decisions([*quiet, *stories(5), decision("gale", "storm", 6, tags=["world"])])
+    publish(cluster, [*quiet, *stories(5), decision("gale", "storm", 6, tags=["world"])])
 
     def waiting(endpoint):
         return first.metric("tdtstream_outbox_deliveries", endpoint=endpoint, state="waiting")
@@ -80,13 +87,13 @@ def test_decisions_reach_their_endpoints_past_poison_a_dead_endpoint_and_a_kill(
     first.kill()
     late.answer = gone.answer = lambda _: 200
     second = service.worker("notify", alerts=file, worker_id="only")
-    cluster.send([Message(cluster.settings.topic("decisions"), None, b"not JSON")])
-    cluster.publish_decisions([decision("bad", embargoed="soon"), decision("bad", id="two\nlines")])
+    cluster.send([Message(cluster.settings.topic("developments"), None, b"not JSON")])
+    publish(cluster, [decision("bad", embargoed="soon"), decision("bad", id="two\nlines")])
     (dead,) = service.records("alerts", "dead", alerts=file)
     assert (dead["endpoint"], dead["error"]) == ("gone", "HTTP 410 Gone")
     service.run("alerts", "resend", "gone", alerts=file)
     until(lambda: len(late.accepted) == 5 and gone.accepted)
-    cluster.publish_decisions([retraction("gale", 7)])
+    publish(cluster, [retraction("gale", 7)])
     until(lambda: len(chat.accepted) == 2 and len(hook.accepted) == 7)
     until(lambda: second.metric("tdtstream_dead_letters_total") == 3)
 
@@ -107,25 +114,25 @@ def test_a_match_that_comes_late_is_not_sent_if_only_the_store_knows_its_story_i
     hook, killed, back = receivers(), Story("killed", "Six dead"), Story("back", "Nine dead")
     withdrawals = [replace(killed, status="canceled"), replace(back, status="withheld")]
     Ingest(cluster.store, cluster.profile.analyser).process([killed, back, *withdrawals, back])
-    cluster.publish_decisions([decision("killed"), decision("back", seq=5, kind="update")])
+    publish(cluster, [decision("killed"), decision("back", seq=5, kind="update")])
     worker = service.worker("notify", alerts=endpoints_file(tmp_path, hook={"url": hook.url})).ready()
     until(lambda: worker.metric("tdtstream_records_total") == 2)
-    cluster.publish_decisions([decision("last", seq=6)])
+    publish(cluster, [decision("last", seq=6)])
     until(lambda: "last" in hook.story_ids)
     assert hook.story_ids == ["back", "last"]
 
 
-def test_a_flag_sends_a_test_alert_with_no_server(receivers, tmp_path):
+def test_a_story_that_is_rejected_while_its_alert_waits_is_not_sent(service, cluster, receivers, tmp_path):
     hook = receivers()
-    command = [
-        BIN / "tdtstream-worker",
-        "notify",
-        "--test",
-        "--alerts",
-        endpoints_file(tmp_path, hook={"url": hook.url}),
-    ]
-    assert subprocess.run(command, capture_output=True, check=False).returncode == 0
-    assert hook.story_ids == ["tdtstream-test"]
+    hook.answer = lambda _: 503
+    cluster.registry.add(Event(id="flood", examples=(Story("example", "River bursts its levee"),)))
+    publish(cluster, stories(2))
+    worker = service.worker("notify", alerts=endpoints_file(tmp_path, hook={"url": hook.url})).ready()
+    until(lambda: hook.requests)
+    cluster.registry.feedback("flood", Story("s1", "Headline of s1"), yes=False)
+    hook.answer = lambda _: 200
+    until(lambda: hook.accepted and not worker.metric("tdtstream_outbox_deliveries", state="waiting"))
+    assert hook.story_ids == ["s2"]
 
 
 def test_the_manuals_receiver_takes_signed_alerts_only(tmp_path, start):

@@ -1,82 +1,38 @@
 """Alerts for people: what is new, briefings, storylines, e-mail and chat."""
 
-import email
-import email.policy
 import json
 import os
 from datetime import datetime
 
 import pytest
-from aiosmtpd.controller import Controller
 
 from tdtstream import Tracker
-from tdtstream.alerts.endpoints import Apprise, BriefingTimes, StorylineWatch
+from tdtstream.alerts.endpoints import BriefingTimes, StorylineWatch
 from tdtstream.alerts.endpoints_file import WatchedEndpoints
 from tdtstream.alerts.formatting import Formatter
 from tdtstream.alerts.storylines import enqueue_storylines
-from tdtstream.stores.sqlite.database import Database
-from tdtstream.stores.sqlite.outbox import SqliteOutbox
 from tests.alerts.conftest import Route
-from tests.alerts.receivers import decision, endpoints_file, retraction, stories
+from tests.alerts.receivers import DISCORD, TELEGRAM, decision, endpoints_file, news, retraction, stories
 from tests.dam import BURST, RETOLD, TOLL, TOLL_AGAIN
 from tests.kit import FIRE, filler
-from tests.servers import free_port
 
 HOSTILE = (
     "@everyone <b>Dam</b> *bursts* [here](https://other.example) =?utf-8?q?x?=\r\nBcc: other@other.example"
 )
 
 
-def news(story="s1", seq=1, **fields):
-    told = {"development": "d1", "new": True, "sentence": "The levee broke at dawn.", "outlets": 3}
-    source = {
-        "source": "Coast Courier",
-        "published": "2024-03-05T08:30:00Z",
-        "url": "https://coast.example/a",
-    }
-    return decision(story, seq=seq, **told | source | fields)
-
-
 def at(time):
     return datetime.fromisoformat(time).timestamp()
 
 
-@pytest.fixture
-def through_apprise(tmp_path, closing_later):
-    def make(url, receiver=None):
-        endpoint = Apprise(name="people", url=url, desk_url="https://desk.example")
-        return closing_later(
-            Route(SqliteOutbox(closing_later(Database(tmp_path / "outbox.db"))), receiver, endpoint)
-        )
-
-    return make
-
-
-class Mailbox:
-    def __init__(self):
-        self.envelopes, self.answer = [], "250 OK"
-
-    async def handle_DATA(self, server, session, envelope):
-        if self.answer.startswith("250"):
-            self.envelopes.append(envelope)
-        return self.answer
-
-
-def test_mail_waits_for_its_server_and_a_headline_stays_text(through_apprise):
-    server = Controller(mailbox := Mailbox(), hostname="127.0.0.1", port=free_port())
-    server.start()
-    try:
-        route = through_apprise(
-            f"mailto://127.0.0.1:{server.port}?from=desk@desk.example&to=editor@desk.example"
-        )
-        mailbox.answer = "451 Try again later"
-        route.send(news(title=HOSTILE), news("s2", 2, new=False))
-        mailbox.answer = "250 OK"
-        route.wait(60, step=10)
-    finally:
-        server.stop()
-    (envelope,) = mailbox.envelopes
-    mail = email.message_from_bytes(envelope.content, policy=email.policy.default)
+def test_mail_waits_for_its_server_and_a_headline_stays_text(through_apprise, mail_servers):
+    server = mail_servers()
+    route = through_apprise(f"mailto://{server.address}?from=desk@desk.example&to=editor@desk.example")
+    server.answer = lambda _: "451 Try again later"
+    route.send(news(title=HOSTILE), news("s2", 2, new=False))
+    server.answer = lambda _: "250 OK"
+    route.wait(60, step=10)
+    (envelope,), (mail,) = server.envelopes, server.mails("editor@desk.example")
     assert (envelope.rcpt_tos, mail["bcc"]) == (["editor@desk.example"], None)
     assert mail["subject"].replace("\u200b", "") == f"Flood: {' '.join(HOSTILE.split())}"
     plain = mail.get_body(("plain",)).get_content()
@@ -94,8 +50,8 @@ def test_mail_waits_for_its_server_and_a_headline_stays_text(through_apprise):
 @pytest.mark.parametrize(
     ("url", "forbidden"),
     [
-        (f"discord://{'1' * 18}/{'t' * 68}", ["@everyone", " *bursts*", "[here]("]),
-        ("tgram://123456789:abcdefg_hijklmnop/42", ["@everyone", "<b>Dam"]),
+        (DISCORD, ["@everyone", " *bursts*", "[here]("]),
+        (f"{TELEGRAM}/42", ["@everyone", "<b>Dam"]),
         (
             "workflows://teams.example:443/workflow1/signature",
             ["@everyone", "<b>Dam", "[here](", " *bursts*"],
@@ -103,20 +59,10 @@ def test_mail_waits_for_its_server_and_a_headline_stays_text(through_apprise):
     ],
     ids=["Discord", "Telegram", "Teams"],
 )
-def test_a_headline_stays_text_in_chat(through_apprise, receivers, monkeypatch, url, forbidden):
-    """These services have fixed hosts, so whatever Apprise sends is turned to a receiver on loopback."""
-    import requests
-
-    receiver, send = receivers(), requests.Session.request
-    receiver.answer = lambda body: 200
-    monkeypatch.setattr(
-        requests.Session,
-        "request",
-        lambda self, method, url, **options: send(self, method, receiver.url, **options),
-    )
-    route = through_apprise(url, receiver)
+def test_a_headline_stays_text_in_chat(through_apprise, chat, url, forbidden):
+    route = through_apprise(url)
     route.send(news(title=HOSTILE, sentence=HOSTILE))
-    (message,) = receiver.messages
+    (message,) = chat.messages
     sent = json.dumps(message, ensure_ascii=False)
     assert (route.sizes.waiting, "bursts" in sent, "desk.example" in sent) == (0, True, True)
     assert [markup for markup in forbidden if markup in sent] == []
@@ -217,7 +163,6 @@ def test_a_changed_file_takes_effect_and_a_broken_one_does_not(tmp_path):
 
 
 def test_a_story_with_no_title_goes_by_its_telling_sentence_and_not_by_a_cut_off_opening():
-    heading, byline, _ = Formatter().lines(
-        [news(title="HOUSTON, Thursday 1:03 pm (Wire) - Residents who…")], None
-    )
+    cut_off = news(title="HOUSTON, Thursday 1:03 pm (Wire) - Residents who…")
+    heading, byline, _ = Formatter().format([cut_off], None).lines
     assert (heading, byline.startswith("Coast Courier")) == ("Flood: The levee broke at dawn.", True)

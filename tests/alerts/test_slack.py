@@ -1,21 +1,31 @@
 import html
-import json
+from contextlib import closing
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tdtstream.alerts import slack
-from tests.alerts.receivers import decision, stories
+from tdtstream.alerts.endpoints import Slack
+from tdtstream.alerts.recipients import Reached
+from tdtstream.alerts.transport import Transport
+from tests.alerts.receivers import Receiver, decision, stories
 
 
-def text(*decisions, reason=None):
-    message = json.loads(slack.request(list(decisions), reason)[0])
-    assert message["mrkdwn"] is False
-    return message["text"]
+@pytest.fixture(scope="module")
+def text():
+    def sent(*decisions, reason=None):
+        assert transport.send(list(decisions), reason, 0, Reached()) is None
+        assert receiver.messages[-1]["mrkdwn"] is False
+        return receiver.texts[-1]
+
+    with (
+        closing(Receiver()) as receiver,
+        closing(Transport(Slack(name="chat", url=receiver.url))) as transport,
+    ):
+        yield sent
 
 
-def test_an_alert_names_the_event_the_headline_and_why():
+def test_an_alert_names_the_event_the_headline_and_why(text):
     assert text(decision(source="Harbour Wire", url="https://news.example/a?b=1&c=2")).splitlines() == [
         "Flood: Headline of s1",
         "Harbour Wire · matched river, levee",
@@ -23,13 +33,14 @@ def test_an_alert_names_the_event_the_headline_and_why():
     ]
 
 
-def test_a_headline_cannot_page_the_channel_or_pose_as_another_alert():
+def test_a_headline_cannot_page_the_channel_or_pose_as_another_alert(text):
     first, _ = text(decision(title="<!channel> AT&T\nRetracted: \u202eall")).splitlines()
     assert first == "Flood: &lt;!channel&gt; AT&amp;T Retracted: all"
 
 
+@settings(deadline=None)
 @given(st.text(st.sampled_from("<>&!@|*a \n\r\u2028\x85"), max_size=20), st.sampled_from([None, "burst"]))
-def test_no_field_brings_markup_or_lines(word, reason):
+def test_no_field_brings_markup_or_lines(text, word, reason):
     fields = {
         "title": word,
         "event_name": word,
@@ -44,11 +55,11 @@ def test_no_field_brings_markup_or_lines(word, reason):
 
 
 @pytest.mark.parametrize("url", ["javascript:alert(1)", "/relative", "http://", "http://[broken"])
-def test_only_web_addresses_are_linked(url):
+def test_only_web_addresses_are_linked(text, url):
     assert text(decision(url=url)) == text(decision())
 
 
-def test_a_digest_shows_the_best_of_the_busiest_and_counts_the_rest():
+def test_a_digest_shows_the_best_of_the_busiest_and_counts_the_rest(text):
     floods = [*stories(20), decision("best", seq=30, score=0.9)]
     lines = text(decision("gust", "storm"), *floods, reason="burst").splitlines()
     assert lines[:3] == ["22 more alerts", "Flood (21)", "• Headline of best"]

@@ -17,7 +17,7 @@ SOURCES = {
     "develop": ["decisions", "develop-retractions"],
     "learn": ["decisions"],
     "archive": ["developments"],
-    "notify": ["decisions", "developments"],
+    "notify": ["developments"],
 }
 """Each stage comes after those that it waits for."""
 

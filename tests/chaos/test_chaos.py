@@ -63,7 +63,7 @@ def test_nothing_is_lost_or_repeated_through_one_fault_of_each_kind(service):
     ],
 )
 def test_the_checker_notices_when_a_safeguard_is_taken_away(service, sabotage, stage, found):
-    pace = QUICK._replace(workers=("ingest", "score", "notify"), history=400, session_timeout=1.5)
+    pace = QUICK._replace(workers=("ingest", "score", "develop", "notify"), history=400, session_timeout=1.5)
     audit = audited(service, generated(500), pace, [partial(faults.kill, stage=stage, step="sent")], sabotage)
     assert found <= audit.problems.keys()
     assert "workers" not in audit.problems
