@@ -144,7 +144,7 @@ services:
     ports: ["127.0.0.1:${DESK_PORT:-8000}:8000"]
     volumes: ["desk:/data", "models:/models"]
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz', timeout=4)"]
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz', timeout=4)"]
       interval: 15s
       timeout: 10s
       start_period: 90s

@@ -19,6 +19,7 @@ from tdtstream.cluster import Cluster, ClusterSettings
 from tdtstream.cluster.clients import send
 from tdtstream.cluster.records import Message
 from tdtstream.cluster.recovery import initialise
+from tdtstream.cluster.saved_offsets import SavedOffsets
 from tdtstream.cluster.status import SOURCES
 from tdtstream.cluster.topics import Topics
 from tdtstream.core.event import Event
@@ -68,7 +69,7 @@ class Rig:
         self.cluster = self._cleanup.enter_context(Cluster(ClusterSettings.load(self._env)))
         initialise(self.cluster, partitions, None, recover=False, say=lambda message: None)
         self._admin = self._cleanup.enter_context(closing(self.cluster.clients.admin()))
-        self.topics = Topics(self.cluster.clients, self._admin)
+        self.topics = Topics(self.cluster.clients, self._admin, SavedOffsets(self.cluster.documents))
         self.topics.workers("ingest")  # waits until a new broker can answer for groups
 
     def prepare(self, history: Sequence[Story], events: Sequence[Event]) -> None:

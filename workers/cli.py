@@ -117,7 +117,9 @@ def ingest(
 
     from .ingest import IngestStage
     from .loop import Loop
+    from .metrics import export_problems
 
+    export_problems(cluster)
     stage = IngestStage(cluster, parse_fields(field), carry or (), carry_header or ())
     Loop(process, stage, _start(start)).run()
 
@@ -204,10 +206,12 @@ def notify(
     from tdtstream.alerts.endpoints_file import WatchedEndpoints
 
     from .loop import Loop
+    from .metrics import export_problems
     from .notify import NotifyStage
 
     if alerts is None:
         raise BadInput("name the file of endpoints with --alerts or TDTSTREAM_ALERTS")
+    export_problems(cluster)
     stage = NotifyStage(cluster, WatchedEndpoints(alerts, desk_url))
     with stage.delivering():
         Loop(process, stage).run()

@@ -11,11 +11,11 @@ from kafka.errors import KafkaError
 from tdtstream.cluster.records import Record, arrival_time
 from tdtstream.cluster.topics import Topics
 from tdtstream.core.errors import Emptied, Unavailable
-from tdtstream.stores.redis.scripts import WritesRefused
 from tdtstream.stores.redis.store import StoreState
 
 from . import metrics
 from .process import Process
+from .progress import ProgressRecorder
 from .session import Polled, Session
 from .sources import Sources, Start
 from .stage import Batch, Stage
@@ -35,6 +35,7 @@ class Loop:
         self._process, self._stage, self._start = process, stage, start
         self._cluster, self._name = stage.cluster, stage.name
         self._stateful = stage if isinstance(stage, StatefulStage) else None
+        self._progress = ProgressRecorder(stage.cluster, stage.group)
         self._epoch: str | None = None
         self._size_limits: dict[str, int] = {}
         self._batch_size = 1
@@ -58,6 +59,7 @@ class Loop:
                     sources = self._survey(topics)
                     if self._prepared() and not self._standing_aside(topics):
                         self._consume(sources, topics)
+                        self._progress.save_offsets(topics, leaving=True)
             except Unavailable as error:
                 self._put_off("kafka", error)
 
@@ -117,6 +119,7 @@ class Loop:
                     else:
                         self._turn(session, polled)
                         self._measure(session)
+                        self._progress.save_offsets(topics)
                     joining_since = time.monotonic()
                 elif time.monotonic() - joining_since > _JOINING_SECONDS:
                     raise KafkaError("could not join the group")
@@ -145,6 +148,7 @@ class Loop:
         if polled.offsets:
             changes = self._stateful.changes(changing) if self._stateful else []
             session.commit(polled, batch.messages + changes, state.seq)
+            self._progress.has_unsaved_commits = True
             if self._stateful:
                 self._stateful.saved(session.committed)
         # 3. Only now count and log what was done.
@@ -158,6 +162,7 @@ class Loop:
             self._batch_size = max(1, min(fitting, 8 * self._batch_size, self._cluster.settings.batch_size))
         metrics.LAST_PROGRESS.labels(self._name).set_to_current_time()
         metrics.STORE_EMPTIED.labels(self._name).set(0)
+        self._progress.heartbeat()
         self._process.report(None)
 
     def _put_off(self, cause: str, error: Exception) -> None:
@@ -165,7 +170,9 @@ class Loop:
         metrics.RETRIES.labels(self._name, "emptied" if emptied else cause).inc()
         if emptied:
             metrics.STORE_EMPTIED.labels(self._name).set(1)
-        self._process.report(f"not consuming: {error}", failing=isinstance(error, WritesRefused))
+        self._process.report(f"not consuming: {error}")
+        if cause == "store":  # a heartbeat cannot be saved while Kafka is down
+            self._progress.heartbeat(str(error))
         self._process.beat()
         self._process.stopping.wait(_RETRY_SECONDS)
 

@@ -1,6 +1,11 @@
 """What every worker measures. docs/service.md lists these, and a test holds it to that."""
 
-from prometheus_client import Counter, Gauge, Histogram
+from functools import cache
+
+from prometheus_client import REGISTRY, Counter, Gauge, Histogram
+
+from tdtstream.backends.monitor import Monitor
+from tdtstream.cluster import Cluster
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
 
@@ -42,3 +47,9 @@ STORE_EMPTIED = _gauge("store_emptied", "1 while the worker has stopped because 
 
 BATCH_SECONDS = _histogram("batch_seconds", "Time from polling a batch to its commit")
 DECISION_DELAY = _histogram("decision_delay_seconds", "Time from a story's arrival to its decisions' commit")
+
+
+@cache
+def export_problems(cluster: Cluster) -> None:
+    """Add the whole system's problems to this process's metrics. They are checked only when it is scraped."""
+    REGISTRY.register(Monitor(cluster))

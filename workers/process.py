@@ -19,8 +19,6 @@ from tdtstream.core.errors import BadInput, TdtError
 from . import metrics
 from .logs import STAGE, log_as
 
-FAILING_FOR = 5
-"""Seconds for which a server may refuse the work before the worker counts as unhealthy."""
 UNHEALTHY_AFTER = 120
 GIVE_UP_AFTER = 300
 """Seconds without a heartbeat. The process then ends, for its supervisor to start another."""
@@ -40,7 +38,6 @@ class Process:
         """Set at the first heartbeat."""
         self.trouble: str | None = "starting"
         self._silent_seconds = 0
-        self._failing_since: float | None = None
         self._address = (host, port)
         self._parts: list[Process] = []
 
@@ -57,24 +54,17 @@ class Process:
         self._silent_seconds = 0
         self.begun.set()
 
-    def report(self, trouble: str | None, *, failing: bool = False) -> None:
-        """Say why the worker is not ready, or None if it is. Each change is logged once.
-
-        `failing` means that a server answers but refuses the work. If that lasts, the worker is unhealthy.
-        """
+    def report(self, trouble: str | None) -> None:
+        """Say why the worker is not ready, or None if it is. Each change is logged once."""
         if trouble != self.trouble:
             log.log(logging.WARNING if trouble else logging.INFO, trouble or "ready")
         self.trouble = trouble
-        self._failing_since = (self._failing_since or time.monotonic()) if failing else None
         metrics.READY.labels(self.stage).set(trouble is None)
 
     def why_unhealthy(self) -> str | None:
         if self._parts:
             return _by_stage({part.stage: part.why_unhealthy() for part in self._parts})
-        if self._silent_seconds >= UNHEALTHY_AFTER:
-            return "no progress"
-        since = self._failing_since
-        return self.trouble if since and time.monotonic() - since >= FAILING_FOR else None
+        return "no progress" if self._silent_seconds >= UNHEALTHY_AFTER else None
 
     def why_not_ready(self) -> str | None:
         if self._parts:

@@ -71,8 +71,10 @@ class Sources:
         for topic in {place.topic for place in commits}:
             name = self.names[topic]
             starts, ends = self._topics.starts(name), self._topics.ends(name)
-            for place in (place for place in commits if place.topic == topic):
-                commit, start = commits[place], starts[place.partition]
+            of_topic = {place: commit for place, commit in commits.items() if place.topic == topic}
+            known = self._topics.or_saved(self.stage.group, name, of_topic)
+            for place in of_topic:
+                commit, start = known.get(place), starts[place.partition]
                 committed = commit.offset if commit and is_of_topic(commit, self.identities[topic]) else 0
                 offset = max(committed, done_by_others.get(place.partition, 0))
                 key = f"{self.identities[topic]}/{place.partition}/{offset}"

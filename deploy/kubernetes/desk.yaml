@@ -25,13 +25,15 @@ spec:
           ports:
             - {name: http, containerPort: 8000}
           startupProbe:
-            tcpSocket: {port: http}
+            httpGet: {path: /healthz, port: http}
             periodSeconds: 5
             failureThreshold: 60
           livenessProbe:
-            tcpSocket: {port: http}
-            periodSeconds: 15
-          readinessProbe:
             httpGet: {path: /healthz, port: http}
+            periodSeconds: 15
+            timeoutSeconds: 10
+            failureThreshold: 4
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
             periodSeconds: 10
             timeoutSeconds: 5

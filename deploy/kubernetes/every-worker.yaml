@@ -19,7 +19,7 @@ spec:
           ports:
             - {name: metrics, containerPort: 9100}
           startupProbe:
-            httpGet: {path: /readyz, port: metrics}
+            httpGet: {path: /healthz, port: metrics}
             periodSeconds: 5
             failureThreshold: 60
           livenessProbe:

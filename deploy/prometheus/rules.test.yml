@@ -183,6 +183,7 @@ tests:
       - {series: 'tdtstream_feeds{state="failing"}', values: 1x40}
       - {series: 'tdtstream_feeds{state="silent"}', values: 1 1 0x38}
       - {series: 'tdtstream_feeds{state="paused"}', values: 3x40}
+      - {series: 'tdtstream_problems{kind="feed_gone"}', values: 1x40}
     alert_rule_test:
       - {eval_time: 20m, alertname: TdtstreamFeedsAiling}
       - eval_time: 35m
@@ -190,3 +191,88 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, state: failing}
             exp_annotations: {summary: Some feeds are failing}
+          - exp_labels: {severity: warning, state: gone}
+            exp_annotations: {summary: Some feeds are gone}
+
+  - name: endpoint_failing that lasts, but not a brief problem or one that has cleared
+    interval: 1m
+    input_series:
+      - {series: 'tdtstream_problems{kind="endpoint_failing"}', values: 1x7 0x3}
+      - {series: 'tdtstream_problems{kind="endpoint_overdue"}', values: 0x5 1 0x5}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: TdtstreamEndpointStuck}
+      - {eval_time: 9m, alertname: TdtstreamEndpointStuck}
+      - eval_time: 6m
+        alertname: TdtstreamEndpointStuck
+        exp_alerts:
+          - exp_labels: {severity: critical, kind: endpoint_failing}
+            exp_annotations: {summary: "Alerts are not reaching an endpoint: endpoint_failing"}
+
+  - name: alerts_file_unreadable that lasts, but not a brief problem or one that has cleared
+    interval: 1m
+    input_series:
+      - {series: 'tdtstream_problems{kind="alerts_file_unreadable"}', values: 1x7 0x3}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: TdtstreamAlertsFileUnreadable}
+      - {eval_time: 9m, alertname: TdtstreamAlertsFileUnreadable}
+      - eval_time: 6m
+        alertname: TdtstreamAlertsFileUnreadable
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: alerts_file_unreadable}
+            exp_annotations: {summary: "Changes to the alerts file are not in force: alerts_file_unreadable"}
+
+  - name: stage_stopped that lasts, but not a brief problem or one that has cleared
+    interval: 1m
+    input_series:
+      - {series: 'tdtstream_problems{kind="stage_stopped"}', values: 1x7 0x3}
+      - {series: 'tdtstream_problems{kind="stage_behind"}', values: 0x5 1 0x5}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: TdtstreamStageStuck}
+      - {eval_time: 9m, alertname: TdtstreamStageStuck}
+      - eval_time: 6m
+        alertname: TdtstreamStageStuck
+        exp_alerts:
+          - exp_labels: {severity: critical, kind: stage_stopped}
+            exp_annotations: {summary: "A stage or a thread is not doing its work: stage_stopped"}
+
+  - name: state_file_failing that lasts, but not a brief problem or one that has cleared
+    interval: 1m
+    input_series:
+      - {series: 'tdtstream_problems{kind="state_file_failing"}', values: 1x7 0x3}
+      - {series: 'tdtstream_problems{kind="redis_failing"}', values: 0x5 1 0x5}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: TdtstreamStorageFailing}
+      - {eval_time: 9m, alertname: TdtstreamStorageFailing}
+      - eval_time: 6m
+        alertname: TdtstreamStorageFailing
+        exp_alerts:
+          - exp_labels: {severity: critical, kind: state_file_failing}
+            exp_annotations: {summary: "No story can be taken in: state_file_failing"}
+
+  - name: disk_nearly_full that lasts, but not a brief problem or one that has cleared
+    interval: 1m
+    input_series:
+      - {series: 'tdtstream_problems{kind="disk_nearly_full"}', values: 1x7 0x3}
+      - {series: 'tdtstream_problems{kind="redis_at_risk"}', values: 0x5 1 0x5}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: TdtstreamStorageAtRisk}
+      - {eval_time: 9m, alertname: TdtstreamStorageAtRisk}
+      - eval_time: 6m
+        alertname: TdtstreamStorageAtRisk
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: disk_nearly_full}
+            exp_annotations: {summary: "Storage is nearly full, or can lose data: disk_nearly_full"}
+
+  - name: losses that lasts, but not a brief problem or one that has cleared
+    interval: 1m
+    input_series:
+      - {series: 'tdtstream_problems{kind="losses"}', values: 1x7 0x3}
+      - {series: 'tdtstream_problems{kind="dead_letters"}', values: 0x5 1 0x5}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: TdtstreamLossesUndismissed}
+      - {eval_time: 9m, alertname: TdtstreamLossesUndismissed}
+      - eval_time: 6m
+        alertname: TdtstreamLossesUndismissed
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: losses}
+            exp_annotations: {summary: "Something was lost or skipped, and nobody has dismissed it: losses"}

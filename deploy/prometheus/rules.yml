@@ -83,7 +83,48 @@ groups:
         annotations: {summary: "Alerts for {{ $labels.endpoint }} were given up"}
 
       - alert: TdtstreamFeedsAiling
-        expr: max by (state) (tdtstream_feeds{state=~"failing|gone|overdue|silent"}) > 0
+        expr: |
+          max by (state) (
+            tdtstream_feeds{state=~"failing|gone|overdue|silent"}
+              or label_replace(tdtstream_problems{kind=~"feed_.*"}, "state", "$1", "kind", "feed_(.*)")
+          ) > 0
         for: 30m
         labels: {severity: warning}
         annotations: {summary: "Some feeds are {{ $labels.state }}"}
+
+      # These follow `tdtstream status`, for the service and for `tdtstream serve` alike.
+      - alert: TdtstreamEndpointStuck
+        expr: max by (kind) (tdtstream_problems{kind=~"endpoint_.*"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "Alerts are not reaching an endpoint: {{ $labels.kind }}"}
+
+      - alert: TdtstreamAlertsFileUnreadable
+        expr: max by (kind) (tdtstream_problems{kind=~"alerts_file_unreadable"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Changes to the alerts file are not in force: {{ $labels.kind }}"}
+
+      - alert: TdtstreamStageStuck
+        expr: max by (kind) (tdtstream_problems{kind=~"stage_.*"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "A stage or a thread is not doing its work: {{ $labels.kind }}"}
+
+      - alert: TdtstreamStorageFailing
+        expr: max by (kind) (tdtstream_problems{kind=~"state_file_failing|redis_failing|kafka_failing"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "No story can be taken in: {{ $labels.kind }}"}
+
+      - alert: TdtstreamStorageAtRisk
+        expr: max by (kind) (tdtstream_problems{kind=~"disk_nearly_full|redis_at_risk"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Storage is nearly full, or can lose data: {{ $labels.kind }}"}
+
+      - alert: TdtstreamLossesUndismissed
+        expr: max by (kind) (tdtstream_problems{kind=~"losses|dead_letters"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Something was lost or skipped, and nobody has dismissed it: {{ $labels.kind }}"}

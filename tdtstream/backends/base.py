@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
+from tdtstream.backends.monitor import Monitor
 from tdtstream.core.decision import Decision
 from tdtstream.core.story import Story
 from tdtstream.core.storyline import Report
@@ -34,8 +35,8 @@ class Backend(Protocol):
     def index_path(self) -> Path | None:
         """Where the search index lasts between runs, if it does."""
 
-    def trouble(self) -> str | None:
-        """Why nothing can be written now, if that is so."""
+    @property
+    def monitor(self) -> Monitor: ...
 
     def storylines(self) -> Mapping[str, Sequence[Report]]:
         """Each living storyline's stories."""

@@ -4,10 +4,10 @@ import logging
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 
+from tdtstream.backends.monitor import Monitor
 from tdtstream.cluster import Cluster
 from tdtstream.cluster.storylines import StorylineReader
 from tdtstream.core.decision import Decision
-from tdtstream.core.errors import TdtError
 from tdtstream.core.story import Story
 from tdtstream.core.storyline import Report
 from tdtstream.engine.events.registry import Registry
@@ -26,6 +26,7 @@ class Clustered:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster, self.store = cluster, cluster.store
+        self.monitor = Monitor(cluster)
         self._storylines = StorylineReader(cluster)
         self.archive = RedisArchive(cluster.store.scripts)
         self.registry = Registry(cluster.store, cluster.profile, self.archive)
@@ -37,13 +38,6 @@ class Clustered:
     @property
     def documents(self) -> Documents:
         return self._cluster.documents
-
-    def trouble(self) -> str | None:
-        try:
-            self._cluster.store.state()
-        except TdtError as error:
-            return str(error)
-        return None
 
     def storylines(self) -> Mapping[str, Sequence[Report]]:
         return self._storylines.storylines()

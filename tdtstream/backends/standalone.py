@@ -15,6 +15,7 @@ from tdtstream.alerts.storylines import enqueue_storylines
 from tdtstream.alerts.supervisor import delivering
 from tdtstream.alerts.suppression import EventStatus
 from tdtstream.backends.checkpoint import Checkpoint
+from tdtstream.backends.monitor import Monitor
 from tdtstream.core.decision import Decision
 from tdtstream.core.feed import FeedSettings
 from tdtstream.core.profile import Profile
@@ -56,6 +57,7 @@ class Standalone:
         keep: int | None = None,
     ) -> None:
         self.db = Database(path)
+        self.monitor = Monitor(self.db)
         self.index_path = Path(f"{path}-index")
         self.archive = SqliteArchive(self.db)
         self.documents = SqliteDocuments(self.db)
@@ -79,9 +81,6 @@ class Standalone:
         with self.db.writing():
             self._pipeline.ingest.weigh(Story("trial", "This loads the counts and the word lists"))
             self._pipeline.score.prepare()
-
-    def trouble(self) -> str | None:
-        return self.db.failure and f"{self.db.path} cannot be written: {self.db.failure.cause}"
 
     def delivering(self) -> AbstractContextManager[None]:
         """Send alerts in the background."""

@@ -21,9 +21,9 @@ def status(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON record.")] = False,
 ) -> None:
     """Show each stage's workers and lag, and what is wrong. The exit status is 1 if anything is."""
-    from tdtstream.backends.surveying import survey
+    from tdtstream.backends.status import check_status
 
-    found = survey(system)
+    found = check_status(system)
     if as_json:
         emit([found])
     else:
@@ -52,6 +52,15 @@ def check(
 
     count, seconds = canary.check(cluster, timeout)
     print(f"ok: {count} of {count} canaries were decided in {seconds:.2f} seconds")
+
+
+@with_cluster
+def retire(cluster: "Cluster", stage: Annotated[str, typer.Argument(metavar="STAGE")]) -> None:
+    """Stop reporting an optional stage that you no longer run. Starting one of its workers undoes this."""
+    from tdtstream.cluster import status
+
+    status.retire(cluster, stage)
+    say(f"{stage} is retired")
 
 
 @with_cluster

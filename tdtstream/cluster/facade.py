@@ -12,6 +12,7 @@ from tdtstream.cluster.clients import Client, Clients, discard, send
 from tdtstream.cluster.documents import TopicDocuments
 from tdtstream.cluster.events_topic import DurableStore
 from tdtstream.cluster.records import Message, Record, decision_message, story_message
+from tdtstream.cluster.saved_offsets import SavedOffsets
 from tdtstream.cluster.settings import ClusterSettings
 from tdtstream.cluster.shards import Sharding
 from tdtstream.cluster.topics import Offsets, Topics
@@ -62,7 +63,7 @@ class Cluster:
     @contextmanager
     def topics(self) -> Iterator[Topics]:
         with self.clients.errors(), closing(self.clients.admin()) as admin:
-            yield Topics(self.clients, admin)
+            yield Topics(self.clients, admin, SavedOffsets(self.documents))
 
     def connect(self) -> None:
         with self._lock:

@@ -50,7 +50,7 @@ def initialise(cluster: Cluster, partitions: int, replication: int | None, recov
                     "give the system's --profile"
                 ) from None
             _rebuild(cluster, recorded, _sent_lately(cluster, topics), say)
-            if "notify" in topics.stages():
+            if "notify" in topics.stages() or topics.committed("notify", "decisions"):
                 why = "Redis was emptied, with any that were still waiting to be delivered"
                 losses.note(cluster.documents, "alerts", "notify", None, why)
             return

@@ -1,21 +1,20 @@
-"""How a system stands, and what is wrong with it."""
+"""The health checks that only a cluster needs: its stages, and its Redis."""
 
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 
 import msgspec
 
-from tdtstream.cluster import dead_letters
 from tdtstream.cluster.events_topic import read_events_topic
 from tdtstream.cluster.facade import Cluster
 from tdtstream.cluster.records import arrival_time
 from tdtstream.cluster.shards import Sharding
 from tdtstream.cluster.topics import Offsets, Topics
-from tdtstream.core.errors import TdtError
-from tdtstream.stores import feeds
-from tdtstream.stores.documents import Documents
-from tdtstream.stores.losses import Loss, undismissed
-from tdtstream.stores.redis.risks import is_nearly_full, redis_risks
+from tdtstream.core.errors import Conflict, NotFound
+from tdtstream.core.formats import unpack
+from tdtstream.core.problem import GRACE_SECONDS, Problem
+from tdtstream.stores.redis.risks import is_nearly_full, redis_risks, require_writable
 
 SOURCES = {
     "ingest": "stories",
@@ -26,110 +25,132 @@ SOURCES = {
     "learn": "decisions",
     "archive": "developments",
 }
+"""The topic that each stage reads."""
 NEEDED_STAGES = "needed-stages"
-"""The kind of document that is named for each optional stage on which an endpoint depends."""
+"""A kind of document. There is one for each optional stage that an endpoint depends on."""
+HEARTBEAT_SECONDS = 60
+FORMAT = 1
+
+_HEARTBEATS = "stage-heartbeats"
 _LATE_SECONDS = 60
-_MOST_DEAD_LETTERS = 10_000
+
+
+class Heartbeat(msgspec.Struct, frozen=True):
+    """A stage's last sign of life, kept as a document. Unlike the stage's consumer group, it never expires."""
+
+    at: datetime
+    error: str | None = None
+    """Why the worker could not process records."""
+    failing_since: datetime | None = None
+    retired: bool = False
+    """An operator has said that the stage is no longer run."""
+    format: int = FORMAT
+
+    def save(self, cluster: Cluster, group: str) -> None:
+        cluster.documents.put(_HEARTBEATS, group, msgspec.json.encode(self))
 
 
 class StageStatus(msgspec.Struct):
     stage: str
-    """The name of its consumer group, which for one of several shards is such as score-0-of-4."""
+    """The stage's consumer group. For a shard of the scorers it is a name such as score-0-of-4."""
     workers: list[str]
     lag: int
-    """Offsets still to commit. Commit markers take up offsets too, so it may exceed the records."""
+    """Offsets still to be committed. Transaction markers take up offsets too, so this can exceed the records."""
     behind_seconds: float
-    """How long the oldest of those records has waited."""
+    """How long the oldest unread record has waited."""
 
 
-class Status(msgspec.Struct):
-    """A figure is None if the server that has it did not answer."""
-
-    namespace: str
-    stages: list[StageStatus] = []
-    events: int | None = None
-    stories: int | None = None
-    dead_letters: int | None = None
-    losses: list[Loss] = []
-    """Each is among the problems too."""
-    problems: list[str] = []
-    format: int = 1
+def redis_problems(cluster: Cluster) -> Iterator[Problem]:
+    """Yield the risks in Redis's settings. Raises Unavailable if Redis refuses writes."""
+    scripts = cluster.store.scripts
+    require_writable(scripts)
+    for risk in redis_risks(scripts):
+        yield Problem("redis_at_risk", risk, risk)
+    if is_nearly_full(scripts):
+        message = "Redis is nearly out of memory, and ingest stops when it runs out: raise `maxmemory`"
+        yield Problem("redis_at_risk", "maxmemory", message)
 
 
-def survey(cluster: Cluster) -> Status:
-    """A server's failure is one of the problems, and the other server is still asked."""
-    status = Status(cluster.settings.namespace)
-    for look in (_look_at_redis, _look_at_kafka):
-        try:
-            look(cluster, status)
-        except TdtError as error:
-            status.problems.append(str(error))
-    return status
+def lost_event_changes(cluster: Cluster, topics: Topics) -> Iterator[Problem]:
+    if lost := read_events_topic(topics).ahead_of(cluster.store.revisions()):
+        message = f"Redis has lost changes to {len(lost)} events: run `tdtstream init --recover`"
+        yield Problem("redis_failing", "events", message)
 
 
-def _look_at_redis(cluster: Cluster, status: Status) -> None:
-    state = cluster.store.state()
-    status.events, status.stories = state.events, state.seq
-    status.problems += redis_risks(cluster.store.scripts)
-    if is_nearly_full(cluster.store.scripts):
-        status.problems.append(
-            "Redis is nearly out of memory, and ingest stops when it is: raise `maxmemory`"
-        )
+def check_stages(cluster: Cluster, topics: Topics) -> Iterator[tuple[StageStatus, list[Problem]]]:
+    """Check ingest, every shard of score, and each optional stage that has ever run or that an endpoint needs."""
+    heartbeats = {
+        group: unpack(stored, Heartbeat, "a stage's heartbeat", FORMAT, json=True)
+        for group, stored in cluster.documents.all(_HEARTBEATS).items()
+    }
+    retired = {group for group, heartbeat in heartbeats.items() if heartbeat.retired}
+    expected = {"ingest", *topics.stages(), *heartbeats} - retired | cluster.documents.all(
+        NEEDED_STAGES
+    ).keys()
+    if "archive" in expected:  # it reads what develop writes
+        expected.add("develop")
+    sharding = Sharding(cluster.documents, topics)
+    for stage, source in SOURCES.items():
+        if stage == "score":
+            scored = sharding.progress().complete()
+            for shard in sharding.in_use():
+                yield _check_stage(
+                    topics, shard.group, shard.command, source, heartbeats.get(shard.group), scored
+                )
+        elif stage in expected:
+            yield _check_stage(topics, stage, stage, source, heartbeats.get(stage), {})
 
 
-def look_at_documents(documents: Documents, status: Status) -> None:
-    """Add the losses that nobody has dismissed, and the feeds that need attention."""
-    status.losses = undismissed(documents)
-    status.problems += [f"{loss}. Once seen to, run `tdtstream losses dismiss`" for loss in status.losses]
-    status.problems += feeds.problems(feeds.FeedList(documents).reports())
-
-
-def _look_at_kafka(cluster: Cluster, status: Status) -> None:
+def retire(cluster: Cluster, stage: str) -> None:
+    """Stop expecting workers of an optional stage, until one starts again. The stage keeps its offsets."""
+    optional = [name for name in SOURCES if name not in ("ingest", "score")]
+    if stage not in optional:
+        raise NotFound(f"{stage!r} is not an optional stage: those are {', '.join(optional)}")
+    if stage in cluster.documents.all(NEEDED_STAGES):
+        raise Conflict(f"an endpoint in the alerts file needs {stage}")
     with cluster.topics() as topics:
-        groups = topics.stages() | cluster.documents.all(NEEDED_STAGES).keys()
-        sharding = Sharding(cluster.documents, topics)
-        for stage, source in SOURCES.items():
-            if stage == "score":
-                scored = sharding.progress().complete()
-                for shard in sharding.in_use():
-                    _look_at_stage(topics, shard.group, shard.command, source, status, scored)
-            elif stage == "ingest" or stage in groups:
-                _look_at_stage(topics, stage, stage, source, status, {})
-        look_at_documents(cluster.documents, status)
-        letters = dead_letters.waiting(topics, topics.ends("dead-letters"))
-        status.dead_letters = count = sum(1 for _ in islice(letters, _MOST_DEAD_LETTERS))
-        if count:
-            more = " or more" if count == _MOST_DEAD_LETTERS else ""
-            status.problems.append(
-                f"records that could not be used: {count}{more}. See `tdtstream dead-letters list`"
-            )
-        if status.events is not None and (
-            lost := read_events_topic(topics).ahead_of(cluster.store.revisions())
-        ):
-            status.problems.append(
-                f"Redis has lost changes to {len(lost)} events: run `tdtstream init --recover`"
-            )
+        if workers := topics.workers(stage):
+            raise Conflict(f"stop the {stage} workers first: {', '.join(workers)}")
+    Heartbeat(datetime.now(UTC), retired=True).save(cluster, stage)
 
 
-def _look_at_stage(
-    topics: Topics, stage: str, command: str, source: str, status: Status, done_by_others: Offsets
-) -> None:
-    workers, ends, committed = topics.workers(stage), topics.ends(source), topics.committed(stage, source)
-    done = {at: max(committed.get(at, 0), done_by_others.get(at, 0)) for at in committed | done_by_others}
+def _check_stage(
+    topics: Topics, group: str, command: str, source: str, heartbeat: Heartbeat | None, taken_over: Offsets
+) -> tuple[StageStatus, list[Problem]]:
+    """`taken_over` is how far an earlier set of shards had scored, before this group took over from it."""
+    workers, ends, committed = topics.workers(group), topics.ends(source), topics.committed(group, source)
+    done = {at: max(committed.get(at, 0), taken_over.get(at, 0)) for at in committed | taken_over}
     starts = {at: max(start, done.get(at, 0)) for at, start in topics.starts(source).items()}
-    now, behind = datetime.now(UTC), 0.0
-    for partition, end in ends.items():
-        for first in islice(topics.read(source, starts, {partition: end}), 1):
-            behind = max(behind, (now - arrival_time(first)).total_seconds())
     lag = sum(max(0, end - starts[partition]) for partition, end in ends.items())
-    status.stages.append(StageStatus(stage, workers, lag, round(behind, 1)))
-    if not workers:
-        status.problems.append(f"no {stage} worker is running: start `tdtstream-worker {command}`")
+    now = datetime.now(UTC)
+    arrivals = [
+        arrival_time(first)
+        for partition, end in ends.items()
+        for first in islice(topics.read(source, starts, {partition: end}), 1)
+    ]
+    oldest = min(arrivals, default=None)
+    behind = max(0, (now - (oldest or now)).total_seconds())
+
+    problems = []
+    if heartbeat and _is_failing(heartbeat, now):
+        message = f"{group} is failing: {heartbeat.error}"
+        problems.append(Problem("stage_failing", group, message, heartbeat.failing_since))
+    elif not workers:
+        message = f"no {group} worker is running: start `tdtstream-worker {command}`"
+        problems.append(Problem("stage_stopped", group, message, heartbeat.at if heartbeat else oldest))
     elif behind > _LATE_SECONDS:
-        status.problems.append(
-            f"{stage} is {behind:.0f} seconds behind: read its workers' logs, or add workers"
-        )
+        message = f"{group} is {behind:.0f} seconds behind: read its workers' logs, or add workers"
+        problems.append(Problem("stage_behind", group, message, oldest))
     if any(offset < starts[partition] for partition, offset in done.items()):
-        status.problems.append(f"some {source} expired before {stage} read them")
+        problems.append(Problem("stage_expiring", group, f"some {source} expired before {group} read them"))
     elif behind > 0.5 * topics.limits(source).retention_seconds:
-        status.problems.append(f"{source} that {stage} has not read are past half of the topic's retention")
+        message = f"{source} that {group} has not read are past half of the topic's retention"
+        problems.append(Problem("stage_expiring", group, message, oldest))
+    return StageStatus(group, workers, lag, round(behind, 1)), problems
+
+
+def _is_failing(heartbeat: Heartbeat, now: datetime) -> bool:
+    """Return whether a worker that is still alive has been failing for longer than the grace period."""
+    if heartbeat.failing_since is None or now - heartbeat.at > timedelta(seconds=2 * HEARTBEAT_SECONDS):
+        return False
+    return now - heartbeat.failing_since >= timedelta(seconds=GRACE_SECONDS)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from datetime import datetime
 from typing import NamedTuple
 
@@ -16,9 +16,11 @@ from kafka.errors import (
 )
 from kafka.protocol.consumer import OffsetSpec, OffsetTimestamp
 from kafka.structs import OffsetAndMetadata
+from tenacity import Retrying, retry, retry_if_exception_type, retry_if_result, stop_after_delay, wait_fixed
 
 from tdtstream.cluster.clients import PATIENCE, Client, Clients
 from tdtstream.cluster.records import MAX_RECORD_BYTES, Record
+from tdtstream.cluster.saved_offsets import Commits, SavedOffsets
 from tdtstream.cluster.settings import TOPICS
 from tdtstream.core.errors import Unavailable
 
@@ -82,19 +84,23 @@ class TopicLimits(NamedTuple):
 class Topics:
     """Topics go by the short names in settings.TOPICS. Any call may raise Unavailable."""
 
-    def __init__(self, clients: Clients, admin: Client) -> None:
+    def __init__(self, clients: Clients, admin: Client, saved: SavedOffsets) -> None:
+        self._saved = saved
         self._clients, self._admin, self._settings = clients, admin, clients.settings
         self._known_to_all: dict[str, float] = {}
         """For each topic that was made here, the time by which every broker should have heard of it."""
 
     def _describe(self, name: str) -> Client:
-        while True:
+        def describe() -> Client:
             (topic,) = _settled(self._admin.describe_topics, [self._settings.topic(name)])
             if topic["error_code"] not in (0, UnknownTopicOrPartitionError.errno):
                 raise for_code(topic["error_code"])(topic["name"])
-            if topic["partitions"] or time.monotonic() >= self._known_to_all.get(name, 0):
-                return topic
-            time.sleep(0.1)
+            return topic
+
+        def is_not_known_yet(topic: Client) -> bool:
+            return not topic["partitions"] and time.monotonic() < self._known_to_all.get(name, 0)
+
+        return Retrying(retry=retry_if_result(is_not_known_yet), wait=wait_fixed(0.1))(describe)
 
     def partitions(self, name: str) -> list[int]:
         """Empty if there is no such topic."""
@@ -201,27 +207,55 @@ class Topics:
 
     def committed(self, stage: str, name: str) -> Offsets:
         """Only the partitions on which the stage has begun."""
+        return {place.partition: commit.offset for place, commit in self._commits(stage, name).items()}
+
+    def _commits(self, stage: str, name: str) -> Commits:
         group = self._settings.group(stage)
         found = _settled(self._admin.list_group_offsets, {group: self.require(name)})[group]
-        return {place.partition: about.offset for place, about in found.items() if about.offset >= 0}
+        return self.or_saved(stage, name, found)
+
+    def or_saved(
+        self, stage: str, name: str, found: Mapping[TopicPartition, OffsetAndMetadata | None]
+    ) -> Commits:
+        """Return the commits that Kafka has for a topic, with the saved copy of each one that it has forgotten."""
+        commits = {place: commit for place, commit in found.items() if commit and commit.offset >= 0}
+        missing = found.keys() - commits.keys()
+        saved = self._saved.read(stage) if missing else {}
+        if forgotten := missing & saved.keys():
+            identity = self.identity(name)
+            commits |= {place: saved[place] for place in forgotten if is_of_topic(saved[place], identity)}
+        return commits
+
+    def save_offsets(self, stage: str) -> None:
+        """Copy a stage's committed offsets to where Kafka does not expire them."""
+        group, names = self._settings.group(stage), {self._settings.topic(name): name for name in CONFIGS}
+        commits = {}
+        for place, commit in _settled(self._admin.list_group_offsets, {group: None})[group].items():
+            if place.topic in names and commit.offset >= 0:
+                note = CommitNote.read(commit.metadata)
+                identity = note.topic_identity or self.identity(names[place.topic])
+                commits[place] = OffsetAndMetadata(commit.offset, str(CommitNote(note.seq, identity)), -1)
+        self._saved.update(stage, commits)
 
     def finally_committed(self, stage: str, name: str) -> Offsets:
         """As `committed`, once every transaction that holds offsets of the stage has ended."""
         identity = self.identity(name)
         with closing(self._clients.consumer(group_id=self._settings.group(stage))) as consumer:
             commits = {
-                place.partition: consumer.committed(place, metadata=True, timeout_ms=PATIENCE * 1000)
+                place: consumer.committed(place, metadata=True, timeout_ms=PATIENCE * 1000)
                 for place in self.require(name)
             }
-        return {at: commit.offset for at, commit in commits.items() if is_of_topic(commit, identity)}
+        commits = self.or_saved(stage, name, commits)
+        return {
+            at.partition: commit.offset for at, commit in commits.items() if is_of_topic(commit, identity)
+        }
 
     def committed_seq(self) -> int:
         """A seq that the store had reached when ingest last committed. No vector has a later one."""
         if not self.partitions("stories"):
             return 0
-        group = self._settings.group("ingest")
-        found = _settled(self._admin.list_group_offsets, {group: self.require("stories")})[group]
-        return max((CommitNote.read(about.metadata).seq for about in found.values()), default=0)
+        commits = self._commits("ingest", "stories").values()
+        return max((CommitNote.read(commit.metadata).seq for commit in commits), default=0)
 
     def unread_from(self, stage: str, name: str) -> Offsets:
         """Where the stage would go on."""
@@ -247,6 +281,7 @@ class Topics:
                     raise error(topic)
 
         _settled(alter)
+        self.save_offsets(stage)
 
     def workers(self, stage: str) -> list[str]:
         group = self._settings.group(stage)
@@ -279,13 +314,14 @@ class Topics:
             yield consumer
 
 
+@retry(
+    retry=retry_if_exception_type(RetriableError),
+    stop=stop_after_delay(PATIENCE / 3),
+    wait=wait_fixed(0.1),
+    reraise=True,
+)
 def _settled(request: Callable[..., Client], *arguments: object) -> Client:
-    """A new broker takes a moment to elect leaders and to load its groups."""
-    deadline = time.monotonic() + PATIENCE / 3
-    while time.monotonic() < deadline:
-        with suppress(RetriableError):
-            return request(*arguments)
-        time.sleep(0.1)
+    """Make a request, with retries: a new broker takes a moment to elect leaders and to load its groups."""
     return request(*arguments)
 
 

@@ -1,8 +1,8 @@
 """The list of feeds and their health, kept as documents, and so as durably as events."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -21,6 +21,7 @@ from tdtstream.core.feed import (
 )
 from tdtstream.core.formats import unpack
 from tdtstream.core.language import declared
+from tdtstream.core.problem import Problem, ProblemKind
 from tdtstream.stores import losses
 from tdtstream.stores.documents import Documents
 
@@ -131,6 +132,21 @@ class FeedList:
         urgency = {state: rank for rank, state in enumerate(AILING)}
         return sorted(reports, key=lambda each: (urgency.get(each.state, len(AILING)), each.name.casefold()))
 
+    def problems(self) -> Iterator[Problem]:
+        """Yield a problem for each feed that needs attention."""
+        health, now = self._health(), datetime.now(UTC)
+        for feed in self.all():
+            its = health.get(feed.id, FeedHealth())
+            report = _report(feed, its, now)
+            if report.problem:
+                starts = {
+                    "overdue": max(filter(None, (its.next_poll, feed.retried, feed.added))),
+                    "silent": its.last_story or its.first_good_poll,
+                }
+                since = starts.get(report.state, its.last_good_poll or feed.added)
+                message = f"feed {report.name} is {report.state}: {report.problem}"
+                yield Problem(cast(ProblemKind, f"feed_{report.state}"), feed.id, message, since)
+
     def _health(self) -> dict[str, FeedHealth]:
         return {name: _health(value) for name, value in self._documents.all(_HEALTH).items()}
 
@@ -150,14 +166,6 @@ def checked_settings(given: Mapping[str, Any]) -> FeedSettings:
         raise BadInput(f"feed settings: {settings.language!r} is not a language, such as es or Spanish")
     tags = dict.fromkeys(" ".join(tag.split()) for tag in settings.tags if tag.strip())
     return replace(settings, title=" ".join(settings.title.split()), tags=tuple(tags), language=language)
-
-
-def problems(reports: Iterable[FeedReport], most: int = 10) -> list[str]:
-    """A line for each feed that needs attention, as `status` prints them."""
-    lines = [f"feed {each.name} is {each.state}: {each.problem}" for each in reports if each.problem]
-    if len(lines) <= most:
-        return lines
-    return [*lines[:most], f"{len(lines) - most} more feeds need attention: see `tdtstream feeds list`"]
 
 
 def _report(feed: Feed, health: FeedHealth, now: datetime) -> FeedReport:

@@ -9,12 +9,12 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from tdtstream.core.errors import TdtError, Unavailable
+from tdtstream.core.errors import TdtError
 from tdtstream.desk.desk import Desk
 from tdtstream.reading import Fields
+from tdtstream.web.api import health
 from tdtstream.web.api import routes as api
-from tdtstream.web.api.openapi import openapi, record
-from tdtstream.web.dependencies import TheDesk
+from tdtstream.web.api.openapi import openapi
 from tdtstream.web.errors import handle_error
 from tdtstream.web.middleware import Guard
 from tdtstream.web.pages import routes as pages
@@ -31,19 +31,12 @@ def create_app(desk: Desk, token: str | None, fields: Fields | None = None, desk
     app.add_middleware(Guard, sessions=app.state.sessions, desk_url=desk_url)
     app.include_router(api.router)
     app.include_router(pages.router)
-    app.add_api_route("/healthz", _health, include_in_schema=False)
+    app.include_router(health.monitoring)
     app.add_api_route("/api", _reference, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
     for kind in TdtError, HTTPException, RequestValidationError, ClientDisconnect:
         app.add_exception_handler(kind, handle_error)
     return app
-
-
-def _health(desk: TheDesk) -> Response:
-    desk.store.seq()
-    if trouble := desk.backend.trouble():
-        raise Unavailable(trouble)
-    return record({"status": "ok"})
 
 
 def _reference(request: Request) -> Response:

@@ -1,14 +1,16 @@
 """Error responses: JSON for the API, and a page for a browser."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from tdtstream.core.errors import BadInput, Conflict, NotFound
+from tdtstream.core.problem import Problem
 from tdtstream.web.api.openapi import HttpFailure, record
 from tdtstream.web.pages.responses import page
 
@@ -22,10 +24,18 @@ _HEADINGS = {
 
 
 def is_api(request: Request) -> bool:
-    return bool(request.scope["path"].startswith(("/api/", "/healthz", "/openapi.json")))
+    return bool(
+        request.scope["path"].startswith(("/api/", "/healthz", "/readyz", "/metrics", "/openapi.json"))
+    )
 
 
-def failure(request: Request, status: int, cause: str, headers: Mapping[str, str] | None = None) -> Response:
+def failure(
+    request: Request,
+    status: int,
+    cause: str,
+    headers: Mapping[str, str] | None = None,
+    problems: Sequence[Problem] = (),
+) -> Response:
     if is_api(request):
         return record(HttpFailure(cause), status, headers)
     return page(
@@ -35,6 +45,7 @@ def failure(request: Request, status: int, cause: str, headers: Mapping[str, str
         heading=_HEADINGS.get(status, "That did not work"),
         cause=cause,
         code=status,
+        problems=problems,
     )
 
 
@@ -52,4 +63,10 @@ async def handle_error(request: Request, error: Exception) -> Response:
             return failure(request, 404, str(error))
         case BadInput() | ClientDisconnect():
             return failure(request, 400, str(error))
-    return failure(request, 503, str(error), {"retry-after": "5"})
+    status = None
+    if request.scope["path"] in (
+        "/",
+        "/events",
+    ):  # the home page says what is wrong even if it can show nothing else
+        status = await run_in_threadpool(request.app.state.desk.backend.monitor.recent_status)
+    return failure(request, 503, str(error), {"retry-after": "5"}, status.problem_details if status else ())

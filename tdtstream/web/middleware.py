@@ -20,7 +20,7 @@ MAX_BODY_BYTES = 16 * MIB
 MAX_OPEN_BODY_BYTES = 4_096
 """For the paths that need no token."""
 
-_OPEN = ("/healthz", "/sign-in", "/static/", "/atom/")
+_OPEN = ("/healthz", "/readyz", "/sign-in", "/static/", "/atom/")
 """An Atom feed's address holds a secret of its own, which its route checks."""
 _HEADERS = {
     "content-security-policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",

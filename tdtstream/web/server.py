@@ -1,6 +1,5 @@
 """Running the desk: the web server, and the threads that work beside it."""
 
-import logging
 import signal
 import socket
 import sys
@@ -18,8 +17,6 @@ from tdtstream.desk.desk import Desk
 from tdtstream.reading import Fields
 from tdtstream.web.app import create_app
 from tdtstream.web.middleware import is_loopback
-
-log = logging.getLogger("tdtstream.desk")
 
 _KEEP_UP_SECONDS = 2
 _STOP_SECONDS = 10
@@ -86,7 +83,8 @@ def run(
 
     for job in (lambda: _keep_up(desk), *jobs):
         threading.Thread(target=work, args=[job], daemon=True).start()
-    server.run([listener])
+    with desk.backend.monitor.running():
+        server.run([listener])
     if failures:
         raise failures[0]
 
@@ -94,14 +92,12 @@ def run(
 def _keep_up(desk: Desk) -> None:
     """Mirror the store as it changes, so that no page has much to catch up with."""
     desk.rescorer.prepare()
-    trouble = None
     while True:
         try:
             desk.pending.catch_up()
             desk.recent.outlines()
             desk.catalogue.search()
-            trouble = None
+            desk.backend.monitor.report("indexing", None)
         except TdtError as error:
-            if str(error) != trouble:
-                log.warning(trouble := str(error))
+            desk.backend.monitor.report("indexing", error)
         time.sleep(_KEEP_UP_SECONDS)

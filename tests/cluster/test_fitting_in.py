@@ -143,19 +143,27 @@ def test_a_recreated_topic_is_read_from_its_start_and_shown_as_a_loss_until_dism
     cli("status")
 
 
-def test_a_redis_that_has_become_a_replica_makes_ingest_unhealthy_until_it_takes_writes_again(
-    service, cluster
-):
+def test_a_redis_that_has_become_a_replica_is_reported_but_fails_no_liveness_probe(service, cluster, cli):
     init(cluster)
     worker, redis = service.worker("ingest").ready(), cluster.store.scripts.client
+
+    def problems(kind):
+        (status,) = cli("status", "--json", status=1).records
+        return [problem for problem in status["problem_details"] if problem["kind"] == kind]
+
     with Site() as nobody:
         redis.replicaof("127.0.0.1", nobody.server_port)
         try:
+            assert "read only replica" in cli("status", status=1).out
             cluster.publish([fire(1)])
-            until(lambda: worker.get("/healthz").status_code == 503)
+            until(lambda: problems("redis_failing")[0]["since"])
+            assert problems("stage_failing") == []
+            assert (worker.get("/readyz").status_code, worker.get("/healthz").status_code) == (503, 200)
+            until(lambda: worker.metric("tdtstream_problems", kind="redis_failing") == 1)
         finally:
             redis.replicaof("NO", "ONE")
-    until(lambda: worker.get("/healthz").is_success and cluster.store.seq() == 1)
+    until(lambda: worker.get("/readyz").is_success and cluster.store.seq() == 1)
+    assert problems("redis_failing") == problems("stage_failing") == []
 
 
 def test_records_that_unpack_to_far_more_than_they_seem_are_taken_a_few_at_a_time(service, cluster):

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
+from typing import get_args
 
 import kubernetes_validate
 import pytest
@@ -11,6 +12,7 @@ import typer
 import yaml
 
 from tdtstream.cli.app import app
+from tdtstream.core.problem import ProblemKind
 from tdtstream_workers.cli import app as worker_app
 
 ROOT = Path(__file__).parents[2]
@@ -73,6 +75,25 @@ def test_every_alert_has_a_case_that_fires_and_a_runbook_section():
     ]
     assert {case["alertname"] for case in cases if case.get("exp_alerts")} == set(alerts)
     assert re.findall(r"^## (\w+)", (ROOT / "docs" / "runbook.md").read_text(), re.MULTILINE) == alerts
+
+
+def test_every_kind_of_problem_has_a_rule_and_is_in_the_manual():
+    patterns = re.findall(
+        r'tdtstream_problems\{kind=~"(.*?)"', (DEPLOY / "prometheus" / "rules.yml").read_text()
+    )
+    manual = (ROOT / "docs" / "operations.md").read_text()
+    for kind in get_args(ProblemKind):
+        assert re.fullmatch("|".join(patterns), kind)
+        assert f"`{kind}`" in manual
+
+
+def test_no_probe_that_restarts_a_pod_depends_on_another_server():
+    for manifest in (*load("kubernetes/every-worker.yaml"), load("kubernetes/desk.yaml")[1]):
+        (container,) = manifest["spec"]["template"]["spec"]["containers"]
+        paths = [
+            container[f"{probe}Probe"]["httpGet"]["path"] for probe in ("startup", "liveness", "readiness")
+        ]
+        assert paths == ["/healthz", "/healthz", "/readyz"]
 
 
 def test_the_runbooks_commands_exist():

@@ -10,7 +10,7 @@ import pytest
     "module",
     [
         *(f"tdtstream_workers.{stage}" for stage in ("notify", "archive", "feeds")),
-        "tdtstream.backends.surveying",
+        "tdtstream.backends.monitor",
     ],
 )
 def test_it_loads_neither_numba_nor_scipy(module):

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from redis import ResponseError
 
+from tdtstream.stores.redis.keys import key_name
 from tdtstream.stores.redis.scripts import Scripts
 
 
@@ -26,3 +27,11 @@ def is_nearly_full(scripts: Scripts) -> bool:
     with scripts.errors(), suppress(ResponseError):
         memory = scripts.client.execute_command("INFO", "memory")  # type: ignore[no-untyped-call]
     return 0 < 0.9 * memory.get("maxmemory", 0) < memory.get("used_memory", 0)
+
+
+def require_writable(scripts: Scripts) -> None:
+    """Raise Unavailable if Redis refuses writes, as a replica does, or a server that is out of memory or disk."""
+    with scripts.errors():
+        scripts.client.set(
+            key_name(scripts.namespace, "probe"), "", xx=True
+        )  # no such key, so nothing changes

@@ -29,10 +29,6 @@ return redis.call('HSET', KEYS[1], unpack(ARGV, 2))
 """
 
 
-class WritesRefused(Unavailable):
-    """Redis is a replica, as the old primary is after a failover."""
-
-
 class _Restarted(Unavailable):
     """The store has not been checked for lost writes in this run of Redis, or not as far as the caller knows."""
 
@@ -196,7 +192,7 @@ class Scripts:
                     "give the system's --profile, or change it with `tdtstream reanalyse`"
                 ) from None
             if isinstance(error, redis.ReadOnlyError):
-                raise WritesRefused(f"Redis at {self.address} is a read only replica") from None
+                raise Unavailable(f"Redis at {self.address} is a read only replica") from None
             raise Unavailable(f"Redis at {self.address}: {error}") from None
 
 

@@ -114,10 +114,7 @@ class Database:
             try:
                 with self._process_lock, self._transaction():
                     self.open_write = OpenWrite(threading.current_thread(), time.time(), waiting=False)
-                    changes = self._writer.total_changes
                     yield self._writer
-                if self._writer.total_changes != changes:
-                    self.failure = None
             finally:
                 self.open_write = None
 

@@ -207,9 +207,11 @@ class StoryIndex:
             with self._lock:
                 yield
         except (sqlite3.Error, OSError) as error:
-            raise Unavailable(
-                f"{self._name}: {error}. If it is damaged, delete it: it is made again"
-            ) from error
+            is_damaged = (
+                type(error) is sqlite3.DatabaseError
+            )  # its subclasses are for a full disk, a lock and so on
+            advice = ". If it is damaged, delete it: it will be rebuilt" if is_damaged else ""
+            raise Unavailable(f"{self._name}: {error}{advice}") from error
 
 
 def _where(tests: Iterable[str]) -> str:

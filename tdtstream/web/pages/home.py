@@ -50,7 +50,9 @@ def list_events(
 ) -> Response:
     stories = desk.recent.count()
     is_arrival = request.scope["path"] == "/" and not (request.query_params or is_refresh(request))
-    if is_arrival and stories and not desk.catalogue.search():
+    status = desk.backend.monitor.recent_status()
+    problems = status.problem_details if status else []
+    if is_arrival and stories and not problems and not desk.catalogue.search():
         return go("/breaking")
     latest = desk.archive.latest()
     orders: dict[str, Callable[[EventSummary], Any]] = {
@@ -78,7 +80,7 @@ def list_events(
         events_shown=_EVENTS_WITH_NEWS,
         turns_shown=_TURNS_SHOWN,
         ailing=[feed for feed in desk.feeds.reports() if feed.problem],
-        trouble=desk.backend.trouble(),
+        problems=problems,
         losses=losses.undismissed(desk.backend.documents),
     )
     return remember(request, response, tag, visit)
