@@ -1,4 +1,4 @@
-"""One JSON object a line on stderr."""
+"""A worker's logging: one JSON object a line, on stderr."""
 
 import json
 import logging
@@ -10,11 +10,11 @@ from tdtstream.core.decision import iso
 _STANDARD = {*vars(logging.makeLogRecord({})), "message"}
 
 STAGE: ContextVar[str] = ContextVar("stage")
-"""The stage that this thread runs, in a process of several."""
+"""The stage that this thread runs, if the process runs several stages."""
 
 
 class JsonLines(logging.Formatter):
-    """Whatever is logged as `extra` becomes a field."""
+    """Formats a log record as JSON. Each item of the record's `extra` becomes a field."""
 
     def __init__(self, stage: str, worker: str) -> None:
         super().__init__()
@@ -34,8 +34,8 @@ class JsonLines(logging.Formatter):
         return json.dumps(line, default=str)
 
 
-def log_as(stage: str, worker: str) -> None:
-    """The Kafka client is left out: it logs each retry, and the loop reports the outcome."""
+def configure_logging(stage: str, worker: str) -> None:
+    """Set up logging. The Kafka client's log is silenced: it logs every retry, and the loop reports the outcome."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines(stage, worker))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)

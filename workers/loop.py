@@ -1,4 +1,7 @@
-"""The one consume-process-produce loop. It outlasts any outage, and commits each record exactly once."""
+"""The consume-process-produce loop that every stage runs in.
+
+It retries through any outage of Kafka or Redis, and commits the results of each record exactly once.
+"""
 
 import logging
 import time
@@ -22,10 +25,10 @@ from .stage import Batch, Stage
 from .state import StatefulStage
 
 _MESSAGES_PER_BATCH = 10_000
-"""Batches shrink to give about this many, which bounds memory and the length of a transaction."""
+"""Batches are sized to produce about this many messages, which bounds memory and the length of a transaction."""
 _RETRY_SECONDS = 1
 _MEASURE_EVERY = 2
-_JOINING_SECONDS = 150
+_JOIN_TIMEOUT_SECONDS = 150
 
 log = logging.getLogger(__name__)
 
@@ -39,9 +42,9 @@ class Loop:
         self._epoch: str | None = None
         self._size_limits: dict[str, int] = {}
         self._batch_size = 1
-        self._working_on: dict[TopicPartition, float] = {}
+        self._batch_arrivals: dict[TopicPartition, float] = {}
         self._measured = 0.0
-        self._held: set[int] = set()
+        self._measured_partitions: set[int] = set()
         for counter in (metrics.RECORDS, metrics.DEAD_LETTERS):
             counter.labels(self._name)
         for cause in ("kafka", "store", "emptied"):
@@ -51,19 +54,19 @@ class Loop:
         metrics.STORE_EMPTIED.labels(self._name).set(0)
 
     def run(self) -> None:
-        """Return once the process is stopping, with the batch in hand committed and the group left."""
+        """Run until the process is stopping. Then commit the current batch, leave the consumer group, and return."""
         while not self._process.stopping.is_set():
             self._process.beat()
             try:
                 with self._cluster.topics() as topics:
-                    sources = self._survey(topics)
-                    if self._prepared() and not self._standing_aside(topics):
+                    sources = self._open_sources(topics)
+                    if self._store_is_ready() and not self._stopped_while_waiting_to_join(topics):
                         self._consume(sources, topics)
                         self._progress.save_offsets(topics, leaving=True)
             except Unavailable as error:
-                self._put_off("kafka", error)
+                self._retry_later("kafka", error)
 
-    def _survey(self, topics: Topics) -> Sources:
+    def _open_sources(self, topics: Topics) -> Sources:
         stage, settings = self._stage, self._cluster.settings
         for name in (stage.source, *stage.targets, "dead-letters"):
             topics.require(name)
@@ -74,18 +77,19 @@ class Loop:
         metrics.RETENTION.labels(self._name).set(topics.limits(stage.source).retention_seconds)
         return sources
 
-    def _prepared(self) -> bool:
+    def _store_is_ready(self) -> bool:
         try:
             self._check_store()
         except (Unavailable, Emptied) as error:
-            self._put_off("store", error)
+            self._retry_later("store", error)
             return False
         return True
 
-    def _standing_aside(self, topics: Topics) -> bool:
+    def _stopped_while_waiting_to_join(self, topics: Topics) -> bool:
         """Wait while the stage must not join its group. Return True if the process was stopped meanwhile.
 
-        The worker counts as ready, as a standby does, so that a rolling update goes on to stop those it waits for.
+        The worker reports itself as ready meanwhile. Otherwise a rolling update would never stop the old workers
+        that it is waiting for.
         """
         logged = False
         while reason := self._stage.stands_aside(topics):
@@ -99,6 +103,7 @@ class Loop:
         return False
 
     def _check_store(self) -> StoreState:
+        """Return the store's state. Prepare the stage again if Redis has restarted or been rebuilt."""
         state = self._cluster.store.state()
         if state.epoch != self._epoch:
             self._stage.prepare()
@@ -111,28 +116,28 @@ class Loop:
             joining_since = time.monotonic()
             while not self._process.stopping.is_set():
                 self._process.beat()
-                if polled := session.poll(min(self._batch_size, self._fitting())):
+                if polled := session.poll(min(self._batch_size, self._batch_limit())):
                     if self._stateful and self._stateful.hold(session.committed, topics, self._process.beat):
-                        # A long restore costs the worker its place in the group. A batch would then be refused,
-                        # and spoil the state, to be restored again without end. A poll first rejoins.
+                        # A long restore can get the worker evicted from its group. The next commit would fail and
+                        # force another restore, without end. So poll again first, which rejoins the group.
                         session.rewind(polled)
                     else:
-                        self._turn(session, polled)
+                        self._process_batch(session, polled)
                         self._measure(session)
                         self._progress.save_offsets(topics)
                     joining_since = time.monotonic()
-                elif time.monotonic() - joining_since > _JOINING_SECONDS:
+                elif time.monotonic() - joining_since > _JOIN_TIMEOUT_SECONDS:
                     raise KafkaError("could not join the group")
 
-    def _fitting(self) -> int:
+    def _batch_limit(self) -> int:
         return max(1, _MESSAGES_PER_BATCH // max(1, self._stage.fan_out()))
 
-    def _turn(self, session: Session, polled: Polled) -> None:
+    def _process_batch(self, session: Session, polled: Polled) -> None:
         began = time.monotonic()
-        self._note(polled.records)
+        self._track_arrivals(polled.records)
         batch = Batch(self._stage, polled.records, self._size_limits)
         try:
-            # 1. Work. Only the store is written, and it knows a record that comes again by its origin.
+            # 1. Process. This writes only to the store, which recognises a retried record by its Kafka offset.
             state = self._check_store()
             changing = self._stateful.changing(polled.records) if self._stateful else ()
             self._stage.handle(batch)
@@ -142,9 +147,9 @@ class Loop:
                     raise Unavailable("Redis changed in the middle of a batch")
         except (Unavailable, Emptied) as error:
             session.rewind(polled)
-            self._put_off("store", error)
+            self._retry_later("store", error)
             return
-        # 2. Commit the results, the stage's state and the offsets in one transaction. A fault ends the session.
+        # 2. Commit the results, the stage's state and the offsets in one transaction. An error ends the session.
         if polled.offsets:
             changes = self._stateful.changes(changing) if self._stateful else []
             session.commit(polled, batch.messages + changes, state.seq)
@@ -165,7 +170,7 @@ class Loop:
         self._progress.heartbeat()
         self._process.report(None)
 
-    def _put_off(self, cause: str, error: Exception) -> None:
+    def _retry_later(self, cause: str, error: Exception) -> None:
         emptied = isinstance(error, Emptied)
         metrics.RETRIES.labels(self._name, "emptied" if emptied else cause).inc()
         if emptied:
@@ -176,34 +181,35 @@ class Loop:
         self._process.beat()
         self._process.stopping.wait(_RETRY_SECONDS)
 
-    def _note(self, records: list[Record]) -> None:
+    def _track_arrivals(self, records: list[Record]) -> None:
         firsts = {TopicPartition(record.topic, record.partition): record for record in reversed(records)}
-        self._working_on |= {place: arrival_time(first).timestamp() for place, first in firsts.items()}
+        self._batch_arrivals |= {place: arrival_time(first).timestamp() for place, first in firsts.items()}
 
     def _measure(self, session: Session) -> None:
-        """Also the only way to notice a lost broker while the topic is quiet."""
+        """Update the lag metrics. On a quiet topic, this request is also the only way to notice a lost broker."""
         if time.monotonic() - self._measured < _MEASURE_EVERY:
             return
         self._measured = time.monotonic()
         ends = session.ends()
-        measures = defaultdict[int, list[tuple[int, int, float]]](
-            list
-        )  # of one number, in each topic that is read
+        # By partition number: the lag, offset and age in each of the topics that the stage reads.
+        measures = defaultdict[int, list[tuple[int, int, float]]](list)
         for place, end in ends.items():
             position = session.consumer.position(place, 1_000)
             lag = 0 if position is None else max(0, end - position)
             if not lag:
-                self._working_on.pop(place, None)
-            age = time.time() - self._working_on.get(place, float("inf"))
+                self._batch_arrivals.pop(place, None)
+            age = time.time() - self._batch_arrivals.get(place, float("inf"))
             measures[place.partition].append((lag, position or 0, max(0, age)))
         for partition, each in measures.items():
             lags, offsets, ages = zip(*each, strict=True)
             metrics.LAG.labels(self._name, partition).set(sum(lags))
             metrics.OFFSET.labels(self._name, partition).set(sum(offsets))
             metrics.BACKLOG_AGE.labels(self._name, partition).set(max(ages))
-        for partition in self._held - measures.keys():
+        for partition in self._measured_partitions - measures.keys():
             for gauge in (metrics.LAG, metrics.OFFSET, metrics.BACKLOG_AGE):
                 gauge.remove(self._name, str(partition))
-        self._held = set(measures)
-        self._working_on = {place: since for place, since in self._working_on.items() if place in ends}
+        self._measured_partitions = set(measures)
+        self._batch_arrivals = {
+            place: since for place, since in self._batch_arrivals.items() if place in ends
+        }
         metrics.PARTITIONS.labels(self._name).set(len(measures))

@@ -1,4 +1,4 @@
-"""What every worker measures. docs/service.md lists these, and a test holds it to that."""
+"""The Prometheus metrics of the workers. A test checks that docs/service.md lists each one."""
 
 from functools import cache
 
@@ -23,23 +23,25 @@ def _histogram(name: str, meaning: str) -> Histogram:
 
 
 RECORDS = _counter("records_total", "Records consumed and committed")
-STORIES = _counter("stories_total", "Stories weighed by ingest, or scored by score")
-DUPLICATES = _counter("duplicates_total", "Stories dropped because their id and content had come before")
+STORIES = _counter("stories_total", "Stories that ingest has vectorised, or that score has scored")
+DUPLICATES = _counter("duplicates_total", "Stories dropped as duplicates, with the same id and content")
 DECISIONS = _counter("decisions_total", "Decisions published", "decision")
 LEARNED = _counter("learned_total", "Matches that events have learned from")
 DEAD_LETTERS = _counter("dead_letters_total", "Records sent to the dead-letter topic")
-RETRIES = _counter("retries_total", "Times that work was put off because of a server", "cause")
+RETRIES = _counter("retries_total", "Retries caused by a failing server", "cause")
 
 LAG = _gauge("lag_records", "Offsets that this worker has still to read", "partition")
-OFFSET = _gauge("offset", "The next offset that this worker will commit past", "partition")
+OFFSET = _gauge("offset", "The next offset that this worker will read", "partition")
 BACKLOG_AGE = _gauge(
     "backlog_age_seconds", "Age of the record being worked on; 0 when caught up", "partition"
 )
 PARTITIONS = _gauge("partitions", "Partitions that this worker holds; 0 for a standby")
 RETENTION = _gauge("retention_seconds", "How long the input topic keeps a record")
-LAST_RECORD = _gauge("last_record_timestamp_seconds", "When a record was last committed, or the worker began")
+LAST_RECORD = _gauge(
+    "last_record_timestamp_seconds", "When a record was last committed, or else when the worker started"
+)
 LAST_PROGRESS = _gauge(
-    "last_progress_timestamp_seconds", "When the loop last finished a turn without a fault"
+    "last_progress_timestamp_seconds", "When the loop last completed an iteration without an error"
 )
 EVENTS_LOADED = _gauge("events_loaded", "Events that this scorer holds")
 READY = _gauge("ready", "1 while the worker is in its group and its servers answer")

@@ -17,18 +17,19 @@ from prometheus_client import MetricsHandler, disable_created_metrics
 from tdtstream.core.errors import BadInput, TdtError
 
 from . import metrics
-from .logs import STAGE, log_as
+from .logs import STAGE, configure_logging
 
 UNHEALTHY_AFTER = 120
+"""Seconds without a heartbeat, after which /healthz fails."""
 GIVE_UP_AFTER = 300
-"""Seconds without a heartbeat. The process then ends, for its supervisor to start another."""
-HUNG = 70
+"""Seconds without a heartbeat. The process then exits with HUNG_EXIT_STATUS, so that its supervisor restarts it."""
+HUNG_EXIT_STATUS = 70
 
 log = logging.getLogger(__name__)
 
 
 class Process:
-    """It runs one stage, or several as its `parts`."""
+    """A worker process. Each stage that it runs gets its own `Process` object, from `parts`, to report its health."""
 
     def __init__(self, stage: str, worker_id: str | None, host: str, port: int) -> None:
         self.stage = stage
@@ -36,13 +37,13 @@ class Process:
         self.stopping = threading.Event()
         self.begun = threading.Event()
         """Set at the first heartbeat."""
-        self.trouble: str | None = "starting"
+        self.unready_reason: str | None = "starting"
         self._silent_seconds = 0
         self._address = (host, port)
         self._parts: list[Process] = []
 
     def parts(self, stages: Sequence[str]) -> list["Process"]:
-        """One for each stage, with a heartbeat and a readiness of its own. They all stop together."""
+        """Make a child for each stage, with its own heartbeat and readiness. All children share `stopping`."""
         self._parts = [Process(stage, self.id, *self._address) for stage in stages]
         for part in self._parts:
             part.stopping = self.stopping
@@ -50,16 +51,16 @@ class Process:
         return self._parts
 
     def beat(self) -> None:
-        """Show the watchdog that the work is not hung. Waiting out an outage counts as work."""
+        """Give the watchdog a heartbeat. Keep calling this during an outage too, since waiting is not hanging."""
         self._silent_seconds = 0
         self.begun.set()
 
-    def report(self, trouble: str | None) -> None:
+    def report(self, reason: str | None) -> None:
         """Say why the worker is not ready, or None if it is. Each change is logged once."""
-        if trouble != self.trouble:
-            log.log(logging.WARNING if trouble else logging.INFO, trouble or "ready")
-        self.trouble = trouble
-        metrics.READY.labels(self.stage).set(trouble is None)
+        if reason != self.unready_reason:
+            log.log(logging.WARNING if reason else logging.INFO, reason or "ready")
+        self.unready_reason = reason
+        metrics.READY.labels(self.stage).set(reason is None)
 
     def why_unhealthy(self) -> str | None:
         if self._parts:
@@ -69,18 +70,22 @@ class Process:
     def why_not_ready(self) -> str | None:
         if self._parts:
             return _by_stage({part.stage: part.why_not_ready() for part in self._parts})
-        return self.why_unhealthy() or self.trouble
+        return self.why_unhealthy() or self.unready_reason
 
     @contextmanager
     def running(self) -> Iterator["Process"]:
-        """Call from the main thread. SIGTERM and SIGINT set `stopping`; a TdtError is logged, and ends it."""
-        log_as(self.stage, self.id)
+        """Start the logging, the probes and the watchdog. Call it from the main thread.
+
+        SIGTERM and SIGINT set `stopping`. A TdtError in the block is logged, and the process exits with 1.
+        """
+        configure_logging(self.stage, self.id)
         disable_created_metrics()  # type: ignore[no-untyped-call]
-        for stop in (signal.SIGTERM, signal.SIGINT):  # in a thread: the handler may interrupt `stopping.wait`
+        # A new thread sets the event: the handler could deadlock if it interrupted `stopping.wait`.
+        for stop in (signal.SIGTERM, signal.SIGINT):
             signal.signal(stop, lambda *_: threading.Thread(target=self.stopping.set).start())
         try:
-            self._serve()
-            threading.Thread(target=self._watch, daemon=True).start()
+            self._serve_probes()
+            threading.Thread(target=self._watchdog, daemon=True).start()
             yield self
         except TdtError as error:
             log.error(str(error))
@@ -88,7 +93,7 @@ class Process:
         log.info("stopped")
 
     def run_together(self, stages: Mapping[str, Callable[["Process"], None]]) -> None:
-        """Run each stage in a thread. When one ends the others stop, and its exception is raised here."""
+        """Run each stage in a thread. When any stage ends, the others stop, and its exception is raised here."""
 
         def run(part: Process) -> None:
             STAGE.set(part.stage)
@@ -107,16 +112,16 @@ class Process:
         for stage in running:
             stage.result()
 
-    def _watch(self) -> None:
-        """It counts its own ticks, so that time spent suspended is not taken for a hang."""
+    def _watchdog(self) -> None:
+        """Exit if a stage hangs. Time is counted in ticks, so a suspended process is not mistaken for a hung one."""
         while all(part._silent_seconds < GIVE_UP_AFTER for part in self._parts):
             time.sleep(1)
             for part in self._parts:
                 part._silent_seconds += 1
         log.critical(f"no progress for {GIVE_UP_AFTER} seconds")
-        os._exit(HUNG)
+        os._exit(HUNG_EXIT_STATUS)
 
-    def _serve(self) -> None:
+    def _serve_probes(self) -> None:
         process = self
 
         class Handler(MetricsHandler):

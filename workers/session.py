@@ -1,4 +1,4 @@
-"""One membership of a consumer group, with its transactional producer. After any fault it is thrown away."""
+"""A worker's Kafka consumer and transactional producer. After any error, the loop replaces the whole session."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -19,15 +19,15 @@ from .sources import Sources
 _POLL_MS = 200
 _BATCH_BYTES = 16 * 2**20
 _RECORDS_PER_POLL = 16
-"""A compressed record's size shows only once it is unpacked, so a batch is gathered a few records at a time."""
+"""A record's size is known only after decompression. Polling a few at a time keeps a batch near _BATCH_BYTES."""
 
 
 class Polled(NamedTuple):
     records: list[Record]
     offsets: dict[TopicPartition, int]
-    """Where the consumer has moved to since the last commit. Commit markers move it too."""
+    """The offsets to commit, for the partitions that have advanced. Transaction markers advance them too."""
     group: Any
-    """The membership under which they were read."""
+    """The consumer's group metadata at the time of the poll."""
 
 
 class Session:
@@ -38,8 +38,8 @@ class Session:
         clients, settings = stage.cluster.clients, stage.cluster.settings
         group, session_ms = settings.group(stage.group), int(settings.session_timeout * 1000)
         transaction_ms = max(session_ms, 10_000)
-        self._patience = transaction_ms / 2_000
-        """Seconds for each step of a commit. The client goes on waiting for a dead broker: a new session does not."""
+        self._step_timeout = transaction_ms / 2_000
+        """Seconds for each step of a commit. The client would wait for a dead broker for ever."""
         self._group: Any = None
         self._committed: dict[TopicPartition, int] = {}
         with ExitStack() as cleanup:
@@ -50,29 +50,29 @@ class Session:
                 retry_backoff_ms=10,
             )
             cleanup.callback(discard, self.producer)
-            self.producer.init_transactions()  # fences this worker's earlier self, and aborts what it left open
+            self.producer.init_transactions()  # fences earlier producers with this id, and aborts their transactions
             self.consumer = clients.consumer(
                 client_id=worker_id,
                 group_id=group,
-                auto_offset_reset="none",  # the client would skip expired records without a word
+                auto_offset_reset="none",  # the client would skip expired records silently
                 session_timeout_ms=session_ms,
                 heartbeat_interval_ms=min(session_ms // 4, 1_000),
                 max_poll_interval_ms=120_000,
-                **({"partition_assignment_strategy": [_AllToOne()]} if stage.single else {}),
+                **({"partition_assignment_strategy": [_SingleActiveAssignor()]} if stage.single else {}),
             )
             cleanup.pop_all()
         self.consumer.subscribe(list(sources.names))
 
     @property
     def committed(self) -> Offsets:
-        """How far each of this worker's partitions is read. Those with one number, in several topics, add up."""
+        """The committed offsets by partition number, summed over the topics that the stage reads."""
         totals: Offsets = {}
         for place, offset in self._committed.items():
             totals[place.partition] = totals.get(place.partition, 0) + offset
         return totals
 
     def poll(self, most: int) -> Polled | None:
-        """None while the group is rebalancing, or the consumer is finding its place."""
+        """Fetch up to `most` records. Returns None while the group rebalances, or the consumer seeks its offsets."""
         try:
             records = self._gather(most)
         except (NoOffsetForPartitionError, OffsetOutOfRangeError):
@@ -83,7 +83,7 @@ class Session:
             self._group = None
             return None
         if group != self._group:
-            self._return_to_commits()
+            self._seek_to_commits()
             self._group = group
             return None
         read = {(record.topic, record.partition): record.offset + 1 for record in records}
@@ -109,8 +109,8 @@ class Session:
                 size += sum(map(_size, part))
         return records
 
-    def _return_to_commits(self) -> None:
-        """The client keeps its place in a partition that it gets again, even if another had it in between."""
+    def _seek_to_commits(self) -> None:
+        """Seek after a rebalance. The client would keep its old position, even if another worker has read further."""
         commits = {
             place: self.consumer.committed(place, metadata=True, timeout_ms=PATIENCE * 1000)
             for place in self.consumer.assignment()
@@ -121,25 +121,27 @@ class Session:
             self._committed[place] = committed
 
     def rewind(self, polled: Polled) -> None:
-        """Let the same records come again."""
+        """Seek back, so that the next poll returns the same records."""
         firsts = {TopicPartition(one.topic, one.partition): one.offset for one in reversed(polled.records)}
         for place in firsts.keys() & self.consumer.assignment():
             self.consumer.seek(place, firsts[place])
 
     def commit(self, polled: Polled, messages: Sequence[Message], seq: int = 0) -> None:
-        """Publish the messages and pass the records, both or neither. `seq` is the store's."""
+        """Publish the messages and commit the offsets in one transaction. `seq` is the store's latest story number."""
         offsets = {
             place: OffsetAndMetadata(offset, str(CommitNote(seq, self._sources.identities[place.topic])), -1)
             for place, offset in polled.offsets.items()
         }
         # 1. Begin. From here a crash leaves a transaction that the broker aborts.
         self.producer.begin_transaction()
-        # 2. Write the messages, unseen by read_committed readers, and hear that each is stored.
-        send(self.producer, messages, self._patience)
+        # 2. Write the messages, still hidden from read_committed readers, and wait for each acknowledgement.
+        send(self.producer, messages, self._step_timeout)
         # 3. Add the offsets. The broker refuses them if the records' partitions have moved to another worker.
-        transact(self.producer, "send_offsets_to_transaction", offsets, polled.group, seconds=self._patience)
+        transact(
+            self.producer, "send_offsets_to_transaction", offsets, polled.group, seconds=self._step_timeout
+        )
         # 4. Commit. If no answer comes, the next session starts from whichever outcome it was.
-        transact(self.producer, "begin_commit", seconds=self._patience)
+        transact(self.producer, "begin_commit", seconds=self._step_timeout)
         self._committed |= polled.offsets
 
     def ends(self) -> dict[TopicPartition, int]:
@@ -148,7 +150,7 @@ class Session:
         return ends
 
     def close(self) -> None:
-        """Abort what is open, so that readers need not wait for it, and leave the group."""
+        """Abort any open transaction, so that readers need not wait for it, and leave the group."""
         with suppress(KafkaError):
             transact(self.producer, "begin_abort", seconds=2)
         discard(self.producer)
@@ -160,8 +162,8 @@ def _size(record: Any) -> int:
     return int(record.serialized_key_size + record.serialized_value_size + record.serialized_header_size)
 
 
-class _AllToOne(AbstractPartitionAssignor):  # type: ignore[misc]
-    """Gives every partition to one member: the one that had them last, so that it need not restore its state."""
+class _SingleActiveAssignor(AbstractPartitionAssignor):  # type: ignore[misc]
+    """Assigns all partitions to one member. It prefers the last active member, which need not restore its state."""
 
     name = "all-to-one"
 

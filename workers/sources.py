@@ -1,4 +1,4 @@
-"""The topics that a worker reads: where it goes on in each, and what was lost there before it could read it."""
+"""A worker's input topics: find the offsets to resume from, and report records that were lost before being read."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
@@ -16,17 +16,17 @@ from .stage import Stage
 Start = Literal["earliest", "latest"] | datetime
 
 _IDENTITIES = "topic-identities"
-"""The kind of document that holds, for a group and a topic, the identity that the topic last had."""
+"""A kind of document. For each group and topic, it holds the topic's id as the group last saw it."""
 
 
 class Resumed(NamedTuple):
     committed: int
     next_offset: int
-    """Later than `committed` if records have expired, or another group has dealt with them."""
+    """Later than `committed` if records have expired, or another group has processed them."""
 
 
 class Sources:
-    """As they stand when a session begins. Any call may raise KafkaError or Unavailable."""
+    """A stage's input topics, as they are when a session begins. Any call may raise KafkaError or Unavailable."""
 
     def __init__(self, stage: Stage, topics: Topics, start: Start = "earliest") -> None:
         self.stage, self._topics = stage, topics
@@ -35,15 +35,15 @@ class Sources:
         self.names = {stage.cluster.settings.topic(name): name for name in read}
         """The short name of each topic, by its real one."""
         self.identities = {topic: topics.identity(name) for topic, name in self.names.items()}
-        made_again = [name for name in read if name != "canaries" and self.check_identity(name)]
-        if start != "earliest" and not made_again and not topics.committed(stage.group, stage.source):
+        recreated = [name for name in read if name != "canaries" and self.check_identity(name)]
+        if start != "earliest" and not recreated and not topics.committed(stage.group, stage.source):
             first = topics.ends(stage.source) if start == "latest" else topics.at(stage.source, start)
             topics.commit(stage.group, stage.source, first)
 
     def check_identity(self, name: str) -> bool:
-        """Return whether a topic was deleted and made again since this stage first read it, and note the loss.
+        """Return whether a topic was deleted and recreated since this stage first read it, and record the loss.
 
-        Kafka deletes a group's offsets with the topic, so only a document can tell.
+        Kafka deletes a group's offsets along with the topic, so the topic's earlier id is kept in a document.
         """
         topic, identity = self.stage.cluster.settings.topic(name), self._topics.identity(name)
         document = f"{self.stage.group}/{topic}"
@@ -51,14 +51,14 @@ class Sources:
         if latest != identity:
             earlier = [latest] if latest else []
             if earlier:
-                self._note(
+                self._record_loss(
                     name, None, f"{topic} was deleted and made again, with any that were unread", identity
                 )
             self._documents.put(_IDENTITIES, document, " ".join([identity, *earlier]).encode())
         return bool(earlier)
 
     def require_unchanged(self, topics: Iterable[str]) -> None:
-        """The consumer would keep its old offsets in a new topic of the same name, and skip its first records."""
+        """Raise if a topic was recreated. The consumer would keep its old offsets, and skip the first new records."""
         for topic in topics:
             if self._topics.identity(self.names[topic]) != self.identities[topic]:
                 raise Unavailable(f"{topic} was deleted and made again")
@@ -66,7 +66,7 @@ class Sources:
     def resume(
         self, commits: Mapping[TopicPartition, OffsetAndMetadata | None]
     ) -> dict[TopicPartition, Resumed]:
-        """Where to go on in each partition. What expired before that is noted as lost."""
+        """Return the offset to resume from in each partition. Records that expired unread are recorded as a loss."""
         resumed, done_by_others = {}, self.stage.take_over(self._topics)
         for topic in {place.topic for place in commits}:
             name = self.names[topic]
@@ -79,7 +79,7 @@ class Sources:
                 offset = max(committed, done_by_others.get(place.partition, 0))
                 key = f"{self.identities[topic]}/{place.partition}/{offset}"
                 if offset > ends[place.partition]:
-                    self._note(name, None, f"Kafka lost the end of {topic}, which is read again", key)
+                    self._record_loss(name, None, f"Kafka lost the end of {topic}, which is read again", key)
                     committed = offset = 0
                 elif (
                     offset < start
@@ -87,10 +87,10 @@ class Sources:
                     and (commit or offset or self.stage.reads_from_the_first())
                 ):
                     count = start - offset if commit or offset else None
-                    self._note(name, count, f"they expired from {topic} before they were read", key)
+                    self._record_loss(name, count, f"they expired from {topic} before they were read", key)
                 resumed[place] = Resumed(committed, max(offset, start))
         return resumed
 
-    def _note(self, name: str, count: int | None, why: str, key: str) -> None:
+    def _record_loss(self, name: str, count: int | None, why: str, key: str) -> None:
         kind = "stories" if name in ("stories", "vectors") else "records"
         losses.note(self._documents, kind, self.stage.group, count, why, key=key)

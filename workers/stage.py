@@ -1,4 +1,4 @@
-"""What a worker does with each batch. The loop does all the rest."""
+"""The base class of the stages, and the batch that a stage processes. `Loop` does everything else."""
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,7 +19,10 @@ log = logging.getLogger(__name__)
 
 
 class Batch:
-    """Records in, messages out. Nothing is sent, counted or logged unless the whole batch is committed."""
+    """The input records of one transaction, and the messages that the stage produces from them.
+
+    Nothing is sent, counted or logged unless the whole batch is committed.
+    """
 
     def __init__(self, stage: "Stage", records: Sequence[Record], size_limits: Mapping[str, int]) -> None:
         self.records = records
@@ -29,9 +32,9 @@ class Batch:
         self._rejected: set[tuple[str, int, int]] = set()
 
     def read(self, decode: Callable[[Record], T | None], *topics: str) -> Iterator[tuple[Record, T]]:
-        """Each record, of these topics or else of all, with its content.
+        """Yield each record with its decoded content. If topics are named, only their records are read.
 
-        BadInput makes it a dead letter, and None passes over it.
+        If `decode` raises BadInput, the record becomes a dead letter. If it returns None, the record is skipped.
         """
         wanted = {self._stage.cluster.settings.topic(name) for name in topics}
         for record in self.records:
@@ -46,7 +49,7 @@ class Batch:
                     yield record, content
 
     def send(self, cause: Record, message: Message) -> bool:
-        """Return whether it fits on its topic. If not, the record that led to it is a dead letter."""
+        """Queue a message. If it is too large for its topic, make `cause` a dead letter instead, and return False."""
         size, limit = message.size, self._size_limits[message.topic]
         if size + FRAMING_BYTES > limit:
             self.reject(cause, f"it gives a record of {size} bytes, and {message.topic} takes up to {limit}")
@@ -55,7 +58,7 @@ class Batch:
         return True
 
     def reject(self, record: Record, reason: str) -> None:
-        """Make it a dead letter, once."""
+        """Make a record a dead letter, unless it is one already."""
         if (record.topic, record.partition, record.offset) in self._rejected:
             return
         self._rejected.add((record.topic, record.partition, record.offset))
@@ -71,7 +74,7 @@ class Batch:
 
 
 class Stage:
-    """Subclass it, and give it to `Loop`. Topics go by their short names."""
+    """One step of the service. Subclass it, and pass an instance to `Loop`. Topic names omit the namespace."""
 
     name: ClassVar[str]
     source: ClassVar[str]
@@ -79,7 +82,7 @@ class Stage:
     """Further topics. There is no order between two topics."""
     targets: ClassVar[tuple[str, ...]] = ()
     single: ClassVar[bool] = False
-    """One worker holds every partition, and the others stand by."""
+    """If true, one worker holds every partition, and the other workers stand by."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
@@ -87,28 +90,28 @@ class Stage:
         """Its consumer group, without the namespace."""
 
     def prepare(self) -> None:
-        """Do slow set-up here: it runs before the worker is ready, and again if the store is made anew or restarts."""
+        """Do any slow set-up. This runs before the worker is ready, and again if Redis restarts or is rebuilt."""
 
     def reads_from_the_first(self) -> bool:
-        """Whether a record that expired before the stage first ran counts as lost."""
+        """Return whether a record that expired before the stage first ran counts as lost."""
         return False
 
     def stands_aside(self, topics: Topics) -> str | None:
-        """Why the worker must not join its group yet, if it must not."""
+        """Return why the worker must not join its consumer group yet, or None if it may join."""
         return None
 
     def take_over(self, topics: Topics) -> Offsets:
-        """Called each time the worker gets partitions. Return how far on its source other groups did its work."""
+        """Return the offsets up to which other groups have done this stage's work. Called after each rebalance."""
         return {}
 
     def fan_out(self) -> int:
-        """How many messages a record may give, where that is known before it is handled."""
+        """Return how many messages one record is expected to produce. The loop uses it to size batches."""
         return 1
 
     def handle(self, batch: Batch) -> None:
-        """Also called with no records, a few times a second, while the topic is quiet.
+        """Process a batch. While the topic is quiet, this is called with no records a few times a second.
 
-        The same records come again after Unavailable or Emptied, or a crash: whatever this writes outside
-        Kafka must bear repeating. Any other exception stops the worker, with nothing committed.
+        After Unavailable, Emptied or a crash, the same records are delivered again, so any write outside
+        Kafka must be idempotent. Any other exception stops the worker, with nothing committed.
         """
         raise NotImplementedError

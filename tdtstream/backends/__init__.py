@@ -1,1 +1,1 @@
-"""Where the parts are put together: on one machine, or in front of a cluster."""
+"""The two systems that the desk and the commands can work on: one process with a SQLite file, or a cluster."""

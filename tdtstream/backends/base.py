@@ -1,4 +1,4 @@
-"""What the desk needs of the system behind it."""
+"""The interface through which the desk and the commands use a system. `Standalone` and `Clustered` implement it."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -20,7 +20,7 @@ class Backend(Protocol):
 
     @property
     def registry(self) -> Registry:
-        """With the profile."""
+        """The registered events. It also holds the system's profile."""
 
     @property
     def store(self) -> LastingStore: ...
@@ -33,16 +33,16 @@ class Backend(Protocol):
 
     @property
     def index_path(self) -> Path | None:
-        """Where the search index lasts between runs, if it does."""
+        """The file that keeps the search index between runs. None if the index is rebuilt at each start."""
 
     @property
     def monitor(self) -> Monitor: ...
 
     def storylines(self) -> Mapping[str, Sequence[Report]]:
-        """Each living storyline's stories."""
+        """Return the stories of each active storyline, by the storyline's id."""
 
     def prepare(self) -> None:
-        """Do now the slow work that the first story would begin with."""
+        """Connect, load and compile now, so that the first story is not slow."""
 
     def warm(self, stories: Sequence[Story]) -> None:
         """Count and retain stories, and decide nothing."""
@@ -50,13 +50,17 @@ class Backend(Protocol):
     def publish(
         self, stories: Sequence[Story], wait: bool = False, patience: float | None = None
     ) -> int | None:
-        """Return once no kill can lose the stories and, if `wait`, once they are scored or `patience` seconds pass.
+        """Submit stories, and return once they are stored durably.
 
-        Give how many were repeats, if that is known by then.
+        With `wait`, also wait until they are scored, for at most `patience` seconds.
+        Returns how many were duplicates of earlier stories, or None if that is not known yet.
         """
 
     def announce(self, decisions: Sequence[Decision]) -> None:
-        """Publish and file decisions that were made outside the stream."""
+        """Publish and archive decisions that were made outside the stream, as by a backfill."""
 
     def together(self) -> AbstractContextManager[object]:
-        """Changes to events inside it are safe when it ends, which is faster. For commands, not for threads."""
+        """Batch the changes to events that are made in a block. They become durable together, when it ends.
+
+        This is faster than separate writes. Use it only while no other thread uses the back end.
+        """

@@ -54,14 +54,14 @@ class Clustered:
             return None
         store = self._cluster.store
         before = store.seq()
-        if not self._cluster.wait(self._cluster.publish(stories), _warn_of_idle, patience):
+        if not self._cluster.wait(self._cluster.publish(stories), _warn_of_missing_worker, patience):
             return None
         ids = {story.id for story in stories}
         arrived = range(before + 1, store.seq() + 1)
         return max(len(stories) - sum(entry.arrival.story.id in ids for entry in store.entries(arrived)), 0)
 
     def announce(self, decisions: Sequence[Decision]) -> None:
-        """They are filed here as well as by the worker, so that a second backfill finds them at once."""
+        """The archive worker will store them too. Storing them here lets a second backfill see them at once."""
         Corrections(self._cluster.store).note(decisions)
         self._cluster.publish_decisions(decisions)
         self.archive.add(decisions)
@@ -70,5 +70,5 @@ class Clustered:
         return self._cluster.store.together()
 
 
-def _warn_of_idle(stage: str) -> None:
+def _warn_of_missing_worker(stage: str) -> None:
     log.warning("waiting: no %s worker is running", stage)

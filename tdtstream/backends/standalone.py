@@ -31,11 +31,11 @@ from tdtstream.stores.feeds import FeedList
 from tdtstream.stores.sqlite.archive import SqliteArchive
 from tdtstream.stores.sqlite.database import Database
 from tdtstream.stores.sqlite.documents import SqliteDocuments
+from tdtstream.stores.sqlite.feeds import SqliteFeedMemory
 from tdtstream.stores.sqlite.outbox import SqliteOutbox
 from tdtstream.stores.sqlite.store import SqliteStore
 
 BATCH = 250
-_FEED_MEMORY_SECONDS = 30 * 86_400
 
 
 def utc_now() -> datetime:
@@ -43,9 +43,9 @@ def utc_now() -> datetime:
 
 
 class Standalone:
-    """See `Backend`. It is also the memory of the feeds.
+    """See `Backend`. It runs every stage itself, in the thread that publishes the stories.
 
-    `keep` is how many stories to retain. The file remembers it, so that leaving it out later deletes nothing.
+    `keep` is how many stories to retain. It is saved in the file, so that a later run without it deletes nothing.
     """
 
     def __init__(
@@ -96,25 +96,27 @@ class Standalone:
         settings: PollSettings,
         publish: Callable[[Sequence[Story]], object],
     ) -> AbstractContextManager[Future[None]]:
-        """Poll the listed feeds in the background, with those that --feed has `named`. See `FeedScheduler.running`."""
+        """Poll the stored feeds, and those `named` by --feed, in the background. See `FeedScheduler.running`."""
         feeds = FeedList(self.documents)
         feeds.adopt(named, drop_others=True)
-        return FeedScheduler(feeds, publish, self, settings).running()
+        return FeedScheduler(feeds, publish, SqliteFeedMemory(self.db, self._clock), settings).running()
 
     def storylines(self) -> Mapping[str, Sequence[Report]]:
         with self.db.writing(), self._checkpoints["discover"].current():
             return self._pipeline.discover.storylines()
 
     def warm(self, stories: Sequence[Story]) -> None:
-        """Count and retain stories, and decide nothing."""
+        """Add stories to the word counts and retain them, without scoring them."""
         with self.db.writing():
             self._pipeline.admit(stories)
 
     def publish(self, stories: Sequence[Story], wait: bool = False, patience: float | None = None) -> int:
-        return sum(self._take(stories[start : start + BATCH]) for start in range(0, len(stories), BATCH))
+        return sum(
+            self._process_batch(stories[start : start + BATCH]) for start in range(0, len(stories), BATCH)
+        )
 
-    def _take(self, batch: Sequence[Story]) -> int:
-        """A batch's counts, decisions and alerts are one transaction: after a kill it is all there, or none."""
+    def _process_batch(self, batch: Sequence[Story]) -> int:
+        """Commit a batch's word counts, decisions and alerts in one transaction. Return its number of duplicates."""
         wait_for_room(self.outbox, self.endpoints)
         with (
             self.db.writing(),
@@ -137,36 +139,22 @@ class Standalone:
     def together(self) -> AbstractContextManager[object]:
         return self.db.writing()
 
-    def get(self, key: str) -> bytes | None:
-        with self.db.writing() as sql:
-            now = self._clock().timestamp()
-            sql.execute("UPDATE feeds SET used = ? WHERE name = ?", (now, key))
-            sql.execute("DELETE FROM feeds WHERE used < ?", [now - _FEED_MEMORY_SECONDS])
-            value: bytes | None = self.db.value("SELECT value FROM feeds WHERE name = ?", key)
-            return value
-
-    def put(self, key: str, value: bytes) -> None:
-        with self.db.writing() as sql:
-            sql.execute(
-                "INSERT OR REPLACE INTO feeds VALUES (?, ?, ?)", (key, self._clock().timestamp(), value)
-            )
-
     def close(self) -> None:
         self.db.close()
 
 
 def _limits(documents: SqliteDocuments) -> Limits:
-    """More stories get more bytes in proportion."""
-    usual = Limits()
-    keep = int(documents.get("settings", "keep") or usual.recent_stories)
-    room = max(usual.recent_bytes, usual.recent_bytes * keep // usual.recent_stories)
-    return replace(usual, recent_stories=keep, recent_bytes=room)
+    """Return the store's limits for the saved `keep`. The limit in bytes grows in proportion to it."""
+    default = Limits()
+    keep = int(documents.get("settings", "keep") or default.recent_stories)
+    max_bytes = max(default.recent_bytes, default.recent_bytes * keep // default.recent_stories)
+    return replace(default, recent_stories=keep, recent_bytes=max_bytes)
 
 
 def reanalyse(path: Path, profile: Profile) -> None:
-    """Move a file to a profile's analyser, in one transaction. Nothing is decided again.
+    """Convert a state file to a profile's analyser, in one transaction. No story is scored again.
 
-    The retained stories are counted anew, older ones are forgotten, and each event is weighed as if pasted.
+    The word counts are rebuilt from the retained stories alone. Each example gets a new vector from its text.
     """
     name = profile.analyser.name
     with closing(Database(path)) as db, db.writing() as sql:

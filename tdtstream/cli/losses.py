@@ -11,13 +11,13 @@ from tdtstream.stores import losses
 if TYPE_CHECKING:
     from tdtstream.stores.documents import Documents
 
-app = typer.Typer(help="What was skipped, expired or dropped.", no_args_is_help=True)
+app = typer.Typer(help="List or dismiss what was skipped, expired or dropped.", no_args_is_help=True)
 
 
 @app.command("list")
 @with_documents
 def list_losses(documents: "Documents") -> None:
-    """Print those that nobody has dismissed, one JSON record a line."""
+    """Print the losses that nobody has dismissed, one JSON record a line."""
     emit(losses.undismissed(documents))
 
 
@@ -25,8 +25,8 @@ def list_losses(documents: "Documents") -> None:
 @with_documents
 def dismiss(
     documents: "Documents",
-    kind: Annotated[str | None, typer.Option(help="Only those of this kind, such as alerts.")] = None,
-    where: Annotated[str | None, typer.Option(help="Only those at this place, such as ingest.")] = None,
+    kind: Annotated[str | None, typer.Option(help="Only losses of this kind, such as alerts.")] = None,
+    where: Annotated[str | None, typer.Option(help="Only losses at this place, such as ingest.")] = None,
 ) -> None:
-    """Stop showing the losses so far."""
+    """Stop reporting the losses that have happened so far."""
     say(f"dismissed: {losses.dismiss(documents, kind, where)}")

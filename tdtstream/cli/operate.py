@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from tdtstream.cluster import Cluster
     from tdtstream.stores.sqlite.database import Database
 
-dead_letters = typer.Typer(help="Records that could not be used.", no_args_is_help=True)
+dead_letters = typer.Typer(
+    help="List, replay or dismiss the records that a worker could not use.", no_args_is_help=True
+)
 
 
 @with_system
@@ -20,7 +22,7 @@ def status(
     system: "Cluster | Database",
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON record.")] = False,
 ) -> None:
-    """Show each stage's workers and lag, and what is wrong. The exit status is 1 if anything is."""
+    """Show each stage's workers and lag, and every problem. Exits with 1 if there is a problem."""
     from tdtstream.backends.status import check_status
 
     found = check_status(system)
@@ -47,7 +49,7 @@ def check(
     cluster: "Cluster",
     timeout: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="How long to wait.")] = 30,
 ) -> None:
-    """Send a canary through each partition and shard to a decision. It is not counted, and alerts nobody."""
+    """Send a test story, a canary, through each partition and shard. It changes nothing, and alerts nobody."""
     from tdtstream.cluster import canary
 
     count, seconds = canary.check(cluster, timeout)
@@ -76,9 +78,9 @@ def reanalyse(cluster: "Cluster") -> None:
 @with_cluster
 def list_dead_letters(
     cluster: "Cluster",
-    everything: Annotated[bool, typer.Option("--all", help="Those replayed or dismissed too.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Include replayed and dismissed ones.")] = False,
 ) -> None:
-    """Print those that wait, one JSON record a line, with `key` and `value` as text."""
+    """Print the waiting dead letters, one JSON record a line, with `key` and `value` as text."""
     from msgspec.structs import asdict
 
     from tdtstream.cluster.dead_letters import waiting
@@ -93,17 +95,19 @@ def list_dead_letters(
 @dead_letters.command()
 @with_cluster
 def replay(cluster: "Cluster") -> None:
-    """Put the stories that wait back on the stories topic, as after mending ingest's --field."""
+    """Publish the waiting stories again, for example after you correct ingest's --field."""
     from tdtstream.cluster import dead_letters
 
-    sent, passed = dead_letters.replay(cluster)
-    say(f"replayed: {sent}" + (f"; dismissed, since they are not whole stories: {passed}" if passed else ""))
+    sent, skipped = dead_letters.replay(cluster)
+    say(
+        f"replayed: {sent}" + (f"; dismissed, since they are not whole stories: {skipped}" if skipped else "")
+    )
 
 
 @dead_letters.command()
 @with_cluster
 def dismiss(cluster: "Cluster") -> None:
-    """Stop reporting those that wait. `list --all` shows them until they expire."""
+    """Stop reporting the waiting dead letters. `list --all` shows them until they expire."""
     from tdtstream.cluster import dead_letters
 
     say(f"dismissed: {dead_letters.dismiss(cluster)}")

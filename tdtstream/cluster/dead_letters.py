@@ -1,4 +1,7 @@
-"""The dead letters that nobody has dealt with yet. The group NAMESPACE.dead-letters marks how far that is."""
+"""List, replay and dismiss dead letters, which are the records that a stage could not use.
+
+The committed offsets of the consumer group NAMESPACE.dead-letters mark how far they have been dealt with.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,6 +15,7 @@ _NAME = "dead-letters"
 
 
 def waiting(topics: Topics, ends: Offsets, *, everything: bool = False) -> Iterator[DeadLetter]:
+    """Yield the dead letters before `ends` that are not yet replayed or dismissed, or else `everything`."""
     starts = topics.starts(_NAME) if everything else topics.unread_from(_NAME, _NAME)
     for record in topics.read(_NAME, starts, ends):
         with suppress(BadInput):
@@ -19,10 +23,10 @@ def waiting(topics: Topics, ends: Offsets, *, everything: bool = False) -> Itera
 
 
 def replay(cluster: Cluster) -> tuple[int, int]:
-    """Put the waiting stories back on their topic. Return how many, and how many others were passed over.
+    """Publish the waiting stories again, and dismiss the other dead letters. Return both counts.
 
-    Others are tombstones, records cut short, and those of later stages, which subscribers would see twice.
-    If it is interrupted it can be repeated, since ingest drops a story that comes twice.
+    The others are tombstones, truncated records, and records of later stages, whose results subscribers would get
+    twice. An interrupted replay is safe to repeat, because ingest drops duplicate stories.
     """
     stories, counts = cluster.settings.topic("stories"), {True: 0, False: 0}
 
@@ -42,7 +46,7 @@ def replay(cluster: Cluster) -> tuple[int, int]:
 
 
 def dismiss(cluster: Cluster) -> int:
-    """Mark those that wait as dealt with, and return how many. They stay on the topic until they expire."""
+    """Mark the waiting dead letters as dealt with, and return how many. They stay on the topic until they expire."""
     with cluster.topics() as topics:
         ends = topics.ends(_NAME)
         count = sum(1 for _ in waiting(topics, ends))

@@ -1,4 +1,4 @@
-"""The list of feeds and their health, kept as documents, and so as durably as events."""
+"""The list of feeds, and each feed's health. Both are stored as documents."""
 
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
@@ -31,7 +31,7 @@ _FEEDS, _HEALTH = "feeds", "feed-health"
 
 
 class FeedReport(FeedSettings, frozen=True, kw_only=True):
-    """A feed as people see it. One that --feed names is shown without its password and query."""
+    """A feed with its health, for display. If --feed named the feed, `url` omits the password and the query."""
 
     id: str
     url: str
@@ -46,13 +46,14 @@ class FeedReport(FeedSettings, frozen=True, kw_only=True):
     last_headline: str
     stories: int
     fetched: int
-    """Stories that were tracked with the article of their page. For the `teasers`, the page gave none."""
+    """Stories for which the full article was fetched from the linked page."""
     teasers: int
+    """Stories for which the linked page gave no article, so that only the feed's summary was tracked."""
     teaser_cause: str | None
 
 
 class FeedList:
-    """A feed is named by its id or its address. Safe for threads and processes."""
+    """Wherever a method takes a `name`, it is the feed's id or its address. Safe for threads and processes."""
 
     def __init__(self, documents: Documents) -> None:
         self._documents = documents
@@ -75,7 +76,7 @@ class FeedList:
         return added[0]
 
     def add_new(self, given: Mapping[str, FeedSettings], *, from_flag: bool = False) -> list[Feed]:
-        """Add those whose addresses are not listed, and return them. Raises BadInput, with none added."""
+        """Add the feeds that are not yet listed, and return them. If it raises BadInput, no feed was added."""
         listed = {feed.url for feed in self.all()}
         moved = set() if from_flag else {health.moved_to for health in self._health().values()}
         now = datetime.now(UTC)
@@ -91,14 +92,14 @@ class FeedList:
         return new
 
     def adopt(self, named: Mapping[str, FeedSettings], *, drop_others: bool) -> None:
-        """List the feeds that --feed names. With `drop_others`, remove those that it named before."""
+        """Add the feeds that --feed names. With `drop_others`, remove the feeds that only earlier runs named."""
         for feed in self.all() if drop_others else ():
             if feed.from_flag and feed.url not in named:
                 self.remove(feed.id)
         self.add_new(named, from_flag=True)
 
     def update(self, name: str, changes: Mapping[str, Any]) -> Feed:
-        """Change some of the `FeedSettings`. A feed that is told not to be paused is polled at once."""
+        """Change some of the `FeedSettings`. Setting `paused` to false also requests an immediate poll."""
         feed = self.get(name)
         feed = replace(feed, settings=checked_settings(asdict(feed.settings) | dict(changes)))
         if "paused" in changes and not feed.settings.paused:
@@ -126,7 +127,7 @@ class FeedList:
         return _report(feed, self.health(feed), datetime.now(UTC))
 
     def reports(self, now: datetime | None = None) -> list[FeedReport]:
-        """Those that need attention first, and then by name."""
+        """Return a report for each feed: first the feeds that need attention, and then by name."""
         health, now = self._health(), now or datetime.now(UTC)
         reports = [_report(feed, health.get(feed.id, FeedHealth()), now) for feed in self.all()]
         urgency = {state: rank for rank, state in enumerate(AILING)}
@@ -156,7 +157,7 @@ class FeedList:
 
 
 def checked_settings(given: Mapping[str, Any]) -> FeedSettings:
-    """With each tag once, and the language as its code. Raises BadInput."""
+    """Validate settings, remove duplicate tags, and turn the language into its code. Raises BadInput."""
     try:
         settings = msgspec.convert(given, FeedSettings, strict=False)
     except msgspec.ValidationError as error:

@@ -1,4 +1,4 @@
-"""What was skipped, expired or dropped. `status` and the desk show it until someone dismisses it."""
+"""Record what was skipped, expired or dropped. `status` and the desk show each loss until someone dismisses it."""
 
 import logging
 import threading
@@ -13,11 +13,11 @@ from tdtstream.stores.documents import Documents
 
 FORMAT = 1
 MOST_DOCUMENTS = 1_000
-"""Past this many, further losses of a kind are added up in one document."""
+"""Once there are this many documents, losses at new places are added up in one document for each kind."""
 
 _KIND = "losses"
 _THIS_PROCESS = uuid.uuid4().hex[:12]
-"""Each process counts in documents of its own, so that none overwrites another's count."""
+"""Each process keeps its counts in its own documents, so that no process overwrites another's count."""
 _counting = threading.Lock()
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class Loss(msgspec.Struct, frozen=True, kw_only=True):
     count: int | None
     """None if it cannot be known."""
     why: str
-    """The cause of the latest one."""
+    """The cause of the latest loss."""
     first: datetime
     last: datetime
 
@@ -44,7 +44,7 @@ class Loss(msgspec.Struct, frozen=True, kw_only=True):
             f"{self.kind} lost at {self.where}: {count} ({self.why}), last at {self.last:%Y-%m-%d %H:%M} UTC"
         )
 
-    def and_later(self, later: "Loss") -> "Loss":
+    def merged_with(self, later: "Loss") -> "Loss":
         count = None if self.count is None or later.count is None else self.count + later.count
         return replace(later, count=count, first=min(self.first, later.first))
 
@@ -52,12 +52,14 @@ class Loss(msgspec.Struct, frozen=True, kw_only=True):
 def note(
     documents: Documents, kind: str, where: str, count: int | None, why: str, *, key: str | None = None
 ) -> None:
-    """Log a loss, and add it to those shown. It is a durable write, so note a batch's losses in one call.
+    """Log a loss and store it. Each call is a durable write, so report all of a batch's losses in one call.
 
-    A call that may be repeated gives a `key`: it then replaces what was noted under that key.
+    Pass a `key` if the call may be retried. It then replaces the loss stored under that key, and is not added to it.
     """
     now = datetime.now(UTC)
-    loss = Loss(kind=kind, where=_short(where, 200), count=count, why=_short(why, 500), first=now, last=now)
+    loss = Loss(
+        kind=kind, where=_truncated(where, 200), count=count, why=_truncated(why, 500), first=now, last=now
+    )
     log.warning("%s", loss)
     with _counting:
         noted = documents.all(_KIND)
@@ -65,21 +67,21 @@ def note(
         if name not in noted and len(noted) >= MOST_DOCUMENTS:
             name, key, loss = kind, None, replace(loss, where="other places")
         if name in noted and key is None:
-            loss = _read(noted[name]).and_later(loss)
+            loss = _read(noted[name]).merged_with(loss)
         documents.put(_KIND, name, msgspec.json.encode(loss))
 
 
 def undismissed(documents: Documents) -> list[Loss]:
-    """One for each kind and place, the latest first."""
+    """Return the total for each kind and place, the most recent first."""
     totals: dict[tuple[str, str], Loss] = {}
     for loss in sorted(map(_read, documents.all(_KIND).values()), key=lambda loss: loss.last):
         earlier = totals.pop((loss.kind, loss.where), None)
-        totals[loss.kind, loss.where] = earlier.and_later(loss) if earlier else loss
+        totals[loss.kind, loss.where] = earlier.merged_with(loss) if earlier else loss
     return list(reversed(totals.values()))
 
 
 def dismiss(documents: Documents, kind: str | None = None, where: str | None = None) -> int:
-    """Stop showing losses: all, or those of a kind or a place. Return how many lines of `undismissed` went."""
+    """Delete all losses, or only those of a kind or a place. Return how many kind-and-place totals were deleted."""
     dismissed = set()
     for name, value in documents.all(_KIND).items():
         loss = _read(value)
@@ -90,8 +92,8 @@ def dismiss(documents: Documents, kind: str | None = None, where: str | None = N
 
 
 def _read(value: bytes) -> Loss:
-    return unpack(value, Loss, "a note of a loss", FORMAT, json=True)
+    return unpack(value, Loss, "a stored loss", FORMAT, json=True)
 
 
-def _short(text: str, most: int) -> str:
-    return text[:most].encode(errors="replace").decode()
+def _truncated(text: str, length: int) -> str:
+    return text[:length].encode(errors="replace").decode()

@@ -73,7 +73,7 @@ def running(stage, worker_id="one"):
     thread = threading.Thread(target=Loop(process, stage).run, daemon=True)
     thread.start()
     try:
-        until(lambda: process.trouble is None, what="readiness")
+        until(lambda: process.unready_reason is None, what="readiness")
         yield stage
     finally:
         process.stopping.set()
@@ -186,7 +186,7 @@ def test_a_worker_waits_for_init_to_make_a_missing_topic_like_the_others(cluster
     thread = threading.Thread(target=Loop(process, Numbering(cluster)).run, daemon=True)
     thread.start()
     try:
-        until(lambda: "run `tdtstream init`" in (process.trouble or ""), what="the message")
+        until(lambda: "run `tdtstream init`" in (process.unready_reason or ""), what="the message")
         init(cluster, partitions=4)
         assert written(cluster, "developments", 2) == [(0, 1), (1, 1)]
     finally:

@@ -1,4 +1,4 @@
-"""The archive in the SQLite file."""
+"""The archive of matches, in the state file."""
 
 import sqlite3
 from collections.abc import Iterable, Sequence
@@ -57,5 +57,5 @@ class SqliteArchive:
 
 
 def _drop(sql: sqlite3.Connection, number: int) -> None:
-    """Drop a decision, with those that it overtook."""
+    """Delete a decision, and the decisions on the story's earlier versions that it superseded."""
     sql.execute(_DROP, {"number": number, "retractions": RETRACTIONS})

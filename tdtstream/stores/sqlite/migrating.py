@@ -1,7 +1,7 @@
-"""Bringing a SQLite file to this release's format.
+"""Migrate a state file to this release's format.
 
-Migration N is the file `migrations/N_name.sql`, and leads to format N, which the file keeps as its `user_version`.
-A new file goes through them all. A released migration is never edited: a change is a new file.
+The script `migrations/N_name.sql` produces format N, which the state file records as its `user_version`.
+A new state file runs every script. Never edit a released script: add a new one.
 """
 
 import sqlite3
@@ -22,7 +22,7 @@ FORMAT = max(MIGRATIONS)
 
 
 def migrate(sql: sqlite3.Connection) -> None:
-    """Run the migrations that the file lacks in the caller's transaction, so that a kill leaves all or none."""
+    """Run the missing migrations. They join the caller's transaction, so either all take effect or none does."""
     (found,) = sql.execute("PRAGMA user_version").fetchone()
     sql.create_function("life_from_format_1", 4, _life)
     sql.create_function("story_key", 1, lambda decision: key(msgspec.json.decode(decision)["story_id"]))
@@ -39,7 +39,7 @@ def _life(seq: int, content: int, update: int, entry: bytes | None) -> bytes:
 
 
 def _statements(script: str) -> Iterator[str]:
-    """`executescript` would split them too, but it first commits the open transaction."""
+    """Split a script into statements. `executescript` cannot be used, because it commits the open transaction."""
     statement = ""
     for piece in script.split(";"):
         statement += f"{piece};"

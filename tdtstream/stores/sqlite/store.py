@@ -1,4 +1,8 @@
-"""A store in a SQLite file. The counts and bands are in memory, and are made again from the table `counted`."""
+"""The store of stories and events, in the state file.
+
+The table `counted` has a row for each story, with its terms and its bands (the hashes that find near-duplicates).
+The word counts and the index of bands are cached in memory, and are rebuilt from that table.
+"""
 
 import sqlite3
 import zlib
@@ -27,14 +31,14 @@ _pack = msgspec.msgpack.encode
 _entry = msgspec.msgpack.Decoder(Entry).decode
 
 
-class _Mirror:
-    """What the table `counted` comes to."""
+class _Cache:
+    """The word counts and the bands, as computed from the table `counted`."""
 
     def __init__(self, counts: Counts) -> None:
         self.counts = counts
         self.bands: dict[int, int] = {}
         self.seq = 0
-        """The last row that was read. Rows up to the seq of adopted counts have bands alone."""
+        """The last row that was read. Rows that came from a backup have no terms: the backup's counts cover them."""
 
     def catch_up(self, sql: sqlite3.Connection) -> None:
         forgotten = self.counts.forgotten
@@ -56,8 +60,8 @@ class SqliteStore:
 
     def __init__(self, db: Database, analyser: str = "", limits: Limits | None = None) -> None:
         self.db, self.limits = db, limits or Limits()
-        self._mirror: _Mirror | None = None
-        db.on_rollback.append(self._forget)
+        self._cache: _Cache | None = None
+        db.on_rollback.append(self._discard_cache)
         if db.meta("analyser") is None:
             with db.writing() as sql:
                 sql.execute("INSERT OR IGNORE INTO meta VALUES ('analyser', ?)", [analyser])
@@ -70,23 +74,23 @@ class SqliteStore:
     def admit(self, arrivals: Sequence[Arrival]) -> list[Entry | None]:
         keys = list(map(Keys.of, arrivals))
         with self.db.writing() as sql:
-            mirror = self._caught_up(sql)
-            counts, forgotten = mirror.counts, mirror.counts.forgotten
+            cache = self._caught_up(sql)
+            counts, forgotten = cache.counts, cache.counts.forgotten
             lives = self._read("lives", Life, [each.name for each in keys])
             receipts = self._read("receipts", Receipt, [each.receipt for each in keys if each.receipt])
-            after = Remembered(dict(lives), dict(receipts), mirror.bands)
-            self._mirror = None  # it is ahead of the file until all is written
+            after = Remembered(dict(lives), dict(receipts), cache.bands)
+            self._cache = None  # if a write below fails, the cache is ahead of the file
             results, new = Admission(self.entries).admit(arrivals, keys, counts, after)
             _write(sql, "lives", written(lives, after.lives))
             _write(sql, "receipts", written(receipts, after.receipts))
             for entry in new:
-                bands = [band for band in entry.arrival.bands if mirror.bands[band] == entry.seq]
+                bands = [band for band in entry.arrival.bands if cache.bands[band] == entry.seq]
                 _count(sql, entry.seq, counted_terms(entry), bands)
             self._retain(sql, new)
             if counts.forgotten > forgotten:
-                mirror.forget()
+                cache.forget()
                 _forget_up_to(sql, counts.forgotten)
-            mirror.seq, self._mirror = counts.seq, mirror
+            cache.seq, self._cache = counts.seq, cache
             return results
 
     def _read(self, table: str, kind: type[T], names: Sequence[int]) -> dict[int, T]:
@@ -100,16 +104,16 @@ class SqliteStore:
         while self.db.meta("entry_bytes") > self.limits.recent_bytes:
             sql.execute("DELETE FROM entries WHERE seq = (SELECT min(seq) FROM entries)")
 
-    def _caught_up(self, sql: sqlite3.Connection) -> _Mirror:
-        """The mirror, with whatever an earlier run or another process has admitted."""
-        mirror, self._mirror = self._mirror, None
-        if mirror is None or not mirror.seq:  # while nothing is admitted, another process may adopt counts
+    def _caught_up(self, sql: sqlite3.Connection) -> _Cache:
+        """Return the cache, updated with the stories that an earlier run or another process has admitted."""
+        cache, self._cache = self._cache, None
+        if cache is None or not cache.seq:  # another process may restore a backup into an empty store
             adopted = self.db.meta("adopted_counts")
             start = msgspec.msgpack.decode(zlib.decompress(adopted)) if adopted else ()
-            mirror = _Mirror(Counts(self.limits.generation, *start))
-        mirror.catch_up(sql)
-        self._mirror = mirror
-        return mirror
+            cache = _Cache(Counts(self.limits.generation, *start))
+        cache.catch_up(sql)
+        self._cache = cache
+        return cache
 
     def tally(self, entries: int) -> Tally:
         with self.db.writing() as sql:
@@ -141,24 +145,24 @@ class SqliteStore:
             return True
 
     def begin_again(self) -> Iterator[Arrival]:
-        """Forget the stream, and give back each retained story, to be admitted under its old seq.
+        """Delete all stories and counts, and yield each retained story so that the caller can admit it again.
 
-        Admit each one before taking the next, and do it all inside one `db.writing()`.
+        Admit each story before taking the next, so that it gets its old seq. Do it all inside one `db.writing()`.
         """
         with self.db.writing() as sql:
             sql.execute("CREATE TEMP TABLE retained AS SELECT * FROM entries")
             for table in ("entries", "counted", "lives", "receipts", "backgrounds"):
                 sql.execute(f"DELETE FROM {table}")
             sql.execute("DELETE FROM meta WHERE name = 'adopted_counts'")
-            self._forget()
+            self._discard_cache()
             for seq, packed in sql.execute("SELECT * FROM retained ORDER BY rowid"):
                 if self.seq() < seq - 1:
                     _count(sql, seq - 1, None, [])
                 yield _entry(packed).arrival
             sql.execute("DROP TABLE retained")
 
-    def _forget(self) -> None:
-        self._mirror = None
+    def _discard_cache(self) -> None:
+        self._cache = None
 
     def seq(self) -> int:
         return self.db.value("SELECT max(seq) FROM counted") or 0
@@ -223,12 +227,12 @@ class SqliteStore:
             definition = successor(definition, definition.version - 1, self.seq())
             row = (definition.id, definition.version, _pack(definition))
             sql.execute("INSERT OR REPLACE INTO events VALUES (?, ?, ?)", row)
-            _note(sql, definition.id)
+            _log_change(sql, definition.id)
             return definition
 
     def remove_event(self, event_id: str) -> bool:
         with self.db.writing() as sql:
-            _note(sql, event_id)
+            _log_change(sql, event_id)
             return sql.execute("DELETE FROM events WHERE id = ?", [event_id]).rowcount > 0
 
     def event(self, event_id: str) -> Definition | None:
@@ -252,18 +256,18 @@ def _write(sql: sqlite3.Connection, table: str, values: Mapping[int, Life | Rece
 
 
 def _count(sql: sqlite3.Connection, seq: int, terms: bytes | None, bands: list[int]) -> None:
-    """Record a seq, with the terms that it counted and the bands that it was the first to have."""
+    """Add a story's row to `counted`: its terms, and those of its bands that no earlier story had."""
     sql.execute("INSERT INTO counted VALUES (?, ?, ?)", (seq, terms, np.array(bands, np.int64).tobytes()))
 
 
 def _forget_up_to(sql: sqlite3.Connection, last: int) -> None:
-    """The life of a retained story stays, for `find`."""
+    """Delete what is known of the stories up to a seq. A retained story keeps its row in `lives`, for `find`."""
     sql.execute("DELETE FROM counted WHERE seq <= ?", [last])
     sql.execute("DELETE FROM receipts WHERE seq <= ?", [last])
     sql.execute("DELETE FROM lives WHERE seq <= ? AND seq NOT IN (SELECT seq FROM entries)", [last])
 
 
-def _note(sql: sqlite3.Connection, event_id: str) -> None:
+def _log_change(sql: sqlite3.Connection, event_id: str) -> None:
     cursor = sql.execute("INSERT INTO changes (id) VALUES (?)", [event_id]).lastrowid or 0
     sql.execute("DELETE FROM changes WHERE cursor <= ?", [cursor - CHANGES_KEPT])
 

@@ -1,6 +1,6 @@
 """An index of the retained stories, by word (FTS5), time, source, feed and term.
 
-It holds nothing that the store does not, so it is made again whenever it does not fit.
+Everything in it comes from the store, so it is rebuilt whenever its format or its contents do not match.
 """
 
 import sqlite3
@@ -25,7 +25,7 @@ FORMAT = 1
 Seqs = NDArray[np.int64]
 
 _BLOCK = 512
-"""The vectors of this many seqs lie together, so that all of them can be read quickly."""
+"""The vectors of this many consecutive stories share one row, which makes a scan of all vectors fast."""
 _BLOCK_TYPES = ("uint16", "uint32", "float16")
 _TABLES = {
     "position": "TABLE position (seq INTEGER, mark TEXT)",
@@ -41,7 +41,7 @@ _outline = msgspec.msgpack.Decoder(Weighed).decode
 
 
 class Position(NamedTuple):
-    """The last seq that was indexed, and a mark by which to tell that the store's story of that seq is the same."""
+    """The last seq that was indexed, and a fingerprint that shows whether the store still has that same story."""
 
     seq: int = 0
     mark: str = ""
@@ -61,14 +61,14 @@ class Filters(NamedTuple):
     source: str | None = None
     feed: str | None = None
     after: int | None = None
-    """A seq."""
+    """Only stories with a higher seq."""
 
 
 _CONDITIONS = ("time >= ?", "time < ?", "source = ?", "feed = ?", "seq > ?")
 
 
 class StoryIndex:
-    """Safe for threads and processes. With no path it is a temporary file. Any call may raise Unavailable."""
+    """Safe for threads and processes. With no path it uses a temporary file. Any call may raise Unavailable."""
 
     def __init__(self, path: Path | None = None) -> None:
         self._name, self._lock = f"the search index {path or ''}".strip(), threading.RLock()
@@ -88,7 +88,7 @@ class StoryIndex:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """One transaction, for `clear`, `forget_before` and `add`."""
+        """Open the transaction that is required for `clear`, `forget_before` and `add`."""
         with self._locked(), self._process_lock, self._sql:
             self._sql.execute("BEGIN IMMEDIATE")
             yield
@@ -110,7 +110,7 @@ class StoryIndex:
         self._sql.execute("DELETE FROM blocks WHERE number < ?", [seq // _BLOCK])
 
     def add(self, stories: Sequence[Indexed], position: Position) -> None:
-        """Each takes the place of its earlier version, and one that is withdrawn only removes that."""
+        """Index stories. Each replaces its earlier version. A withdrawn story only removes its earlier version."""
         latest = {each.outline.story.id: each for each in stories}
         self._delete(_AMONG, json_array(self.versions(latest).values()))
         kept = [each for each in stories if latest[each.outline.story.id] is each]
@@ -126,7 +126,7 @@ class StoryIndex:
         self._sql.execute("UPDATE position SET seq = ?, mark = ?", position)
 
     def find(self, expression: str | None, filters: Filters) -> Seqs:
-        """Ascending, the stories that pass the filters and match an expression in FTS5's syntax."""
+        """Return the seqs, ascending, of the stories that pass the filters and match an FTS5 expression."""
         given = {test: value for test, value in zip(_CONDITIONS, filters, strict=True) if value is not None}
         if expression is None:
             return self._seqs(f"SELECT group_concat(seq) FROM stories {_where(given)}", *given.values())
@@ -144,16 +144,16 @@ class StoryIndex:
         return dict(self._rows(f"SELECT id, seq FROM stories WHERE id {_AMONG}", json_array(story_ids)))
 
     def outlines(self, seqs: Sequence[int]) -> list[Weighed]:
-        """Those that are in the index, in the order asked."""
+        """Return the stories with these seqs, in the same order. Seqs that are not in the index are skipped."""
         found = dict(self._rows(f"SELECT seq, packed FROM outlines WHERE seq {_AMONG}", json_array(seqs)))
         return [_outline(found[seq]) for seq in seqs if seq in found]
 
     def latest_times(self, count: int) -> list[tuple[float, bool]]:
-        """Of the stories that came last, each one's time and whether it has a date of its own."""
+        """For each of the newest stories, return its time and whether that time is its publication date."""
         return self._rows("SELECT time, dated FROM stories ORDER BY seq DESC LIMIT ?", count)
 
     def distinct(self, column: Literal["source", "feed", "lang"]) -> list[str]:
-        """Sorted. It steps from each value to the next, so the number of stories does not matter."""
+        """Return a column's values, sorted. The query skips from value to value, so more stories do not slow it."""
         query = f"""WITH RECURSIVE seen (value) AS (
                         SELECT min({column}) FROM stories UNION ALL
                         SELECT (SELECT min({column}) FROM stories WHERE {column} > value) FROM seen WHERE value NOTNULL)
@@ -163,7 +163,7 @@ class StoryIndex:
     def products(
         self, seqs: Seqs, terms: NDArray[np.uint32], weights: NDArray[np.number]
     ) -> NDArray[np.float64]:
-        """The dot product of each of some ascending stories with a vector, to about three figures."""
+        """Return each story's dot product with a vector, to about three significant figures. `seqs` must ascend."""
         if not len(seqs) or not len(terms):
             return np.zeros(len(seqs))
         numbers = range(int(seqs[0]) // _BLOCK, int(seqs[-1]) // _BLOCK + 1)
@@ -178,7 +178,7 @@ class StoryIndex:
         return products.ravel()[seqs - numbers[0] * _BLOCK]
 
     def _block(self, number: int) -> tuple[bytes, bytes, bytes]:
-        """For each term of each story: the story's place in the block, the term, and its weight."""
+        """Return three parallel arrays, with an item for each term of each story: the story's place, term, weight."""
         rows = self._rows("SELECT places, terms, weights FROM blocks WHERE number = ?", number)
         return rows[0] if rows else (b"", b"", b"")
 
@@ -194,7 +194,7 @@ class StoryIndex:
             self._sql.execute(f"DELETE FROM {table} WHERE rowid {test}", [value])
 
     def _seqs(self, query: str, *values: object) -> Seqs:
-        """They come as one string, which is many times as fast as a row for each."""
+        """Run a query that returns seqs as one string, which is many times faster than one row for each seq."""
         return np.sort(np.fromstring(self._rows(query, *values)[0][0] or "", np.int64, sep=","))
 
     def _rows(self, query: str, *values: object) -> list[Any]:
