@@ -1,4 +1,4 @@
-"""The feeds worker: the poller, with its stories going to Kafka and its memory in Redis."""
+"""The feeds worker. It polls feeds, publishes their stories to Kafka, and keeps its polling state in Redis."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -7,6 +7,7 @@ from typing import get_args
 
 import xxhash
 from prometheus_client import Counter, Gauge
+from tenacity import RetryError, Retrying, retry_if_not_result, stop_when_event_set, wait_fixed
 
 from tdtstream.cluster import Cluster
 from tdtstream.core.errors import Emptied, Unavailable
@@ -21,21 +22,21 @@ from .process import Process
 
 POLLS = Counter("tdtstream_feed_polls_total", "Polls of feeds, by how they ended", ["outcome"])
 PUBLISHED = Counter("tdtstream_feed_stories_total", "Stories published from feeds")
-FEEDS = Gauge("tdtstream_feeds", "All the listed feeds, whoever polls them, by their state", ["state"])
+FEEDS = Gauge("tdtstream_feeds", "All listed feeds, by state", ["state"])
 
-_CHECK_EVERY = 3
+_CHECK_SECONDS = 3
 
 
 def poll_feeds(
     process: Process, cluster: Cluster, named: Mapping[str, FeedSettings], settings: PollSettings
 ) -> None:
-    """Return once the process is stopping. Polling begins when both servers answer and `init` has run."""
+    """Poll until the process stops. Polling begins when Kafka and Redis answer and `init` has run."""
     scripts = Scripts(cluster.settings.redis, cluster.settings.namespace, analyser="")
     feeds, memory = FeedList(cluster.documents), RedisFeedMemory(scripts)
     for outcome in get_args(PollOutcome):
         POLLS.labels(outcome)
 
-    def servers_answer(starting: bool) -> bool:
+    def check_servers(starting: bool) -> bool:
         process.beat()
         try:
             scripts.call("state")
@@ -52,23 +53,27 @@ def poll_feeds(
         process.report(None)
         return True
 
-    while not servers_answer(starting=True):
-        if process.stopping.wait(1):
-            return
+    until_stopped = stop_when_event_set(process.stopping)
+    try:
+        Retrying(stop=until_stopped, wait=wait_fixed(1), retry=retry_if_not_result(bool))(
+            check_servers, starting=True
+        )
+    except RetryError:
+        return
     share = partial(_share, memory, process.id, [feed_id(url) for url in named])
     with FeedScheduler(
         feeds, cluster.publish, memory, settings, share=share, on_poll=_count
     ).running() as polling:
-        while not (process.stopping.wait(_CHECK_EVERY) or polling.done()):
-            servers_answer(starting=False)
+        while not (process.stopping.wait(_CHECK_SECONDS) or polling.done()):
+            check_servers(starting=False)
     with suppress(Unavailable):
         memory.leave(process.id)
 
 
 def _share(memory: RedisFeedMemory, me: str, named: Sequence[str], feeds: Sequence[Feed]) -> list[Feed]:
-    """Each feed goes to the worker whose name hashes highest with it, so few move when a worker comes or goes.
+    """This worker's feeds, by rendezvous hashing, so that few feeds move when a worker joins or leaves.
 
-    One that --feed names is shared among the workers that name it, since the others may not reach its host.
+    A feed from --feed goes only to workers that were given that flag, since the others may not reach its host.
     """
     workers = memory.roll_call(me, named)
 

@@ -1,4 +1,4 @@
-"""`tdtstream feeds`: the feeds that a running system polls."""
+"""`tdtstream feeds`: manage the feeds that a running system polls."""
 
 import sys
 from collections.abc import Sequence
@@ -18,20 +18,20 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Add, change and watch the feeds of a running system.", no_args_is_help=True)
 
-Name = Annotated[str, typer.Argument(metavar="FEED", help="Its id, or its address.")]
-Tags = Annotated[list[str] | None, typer.Option("--tag", help="Repeat it for more.")]
+Name = Annotated[str, typer.Argument(metavar="FEED", help="The feed's id or address.")]
+Tags = Annotated[list[str] | None, typer.Option("--tag", help="A tag for the feed. Repeatable.")]
 
 
 @app.command()
 @with_documents
 def add(
     documents: "Documents",
-    address: Annotated[str, typer.Argument(help="That of a feed, or of its site.")],
+    address: Annotated[str, typer.Argument(help="The address of a feed, or of its site.")],
     tag: Tags = None,
-    title: Annotated[str, typer.Option(help="[default: the feed's own]")] = "",
+    title: Annotated[str, typer.Option(help="The name to show, instead of the feed's own title.")] = "",
     allow_host: AllowedHostsOption = None,
 ) -> None:
-    """Poll a feed from now on."""
+    """Add a feed, and start polling it."""
     from tdtstream.desk.feeds import add_feed
     from tdtstream.feeds.addresses import AddressGuard
 
@@ -42,7 +42,7 @@ def add(
 @app.command("list")
 @with_documents
 def list_feeds(documents: "Documents") -> None:
-    """List the feeds with their health: one JSON record a line, unless this is a terminal."""
+    """List the feeds with their health: as a table on a terminal, and otherwise as JSON Lines."""
     _show(FeedList(documents).reports())
 
 
@@ -67,21 +67,21 @@ def set_settings(
 @app.command()
 @with_documents
 def pause(documents: "Documents", feed: Name) -> None:
-    """Leave a feed alone until it is resumed."""
+    """Stop polling a feed until it is resumed."""
     _update(documents, feed, {"paused": True})
 
 
 @app.command()
 @with_documents
 def resume(documents: "Documents", feed: Name) -> None:
-    """Poll a feed now and from now on, whether it was paused, failing or gone."""
+    """Poll a paused, failing or gone feed at once, and then on its schedule."""
     _update(documents, feed, {"paused": False})
 
 
 @app.command()
 @with_documents
 def remove(documents: "Documents", feed: Name) -> None:
-    """Stop polling a feed. Its stories stay."""
+    """Remove a feed. Its stories are kept."""
     say(f"removed the feed {FeedList(documents).remove(feed).id}")
 
 

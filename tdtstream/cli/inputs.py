@@ -1,4 +1,4 @@
-"""What the commands that read stories share: their options, and the report of what was skipped."""
+"""Options for reading stories and feeds, and the report of skipped records, shared by several commands."""
 
 from typing import Annotated
 
@@ -40,7 +40,7 @@ PagePaceOption = Annotated[
         envvar="TDTSTREAM_PAGE_PACE",
         metavar="SECONDS",
         min=0,
-        help="Between two articles that are fetched from one host.",
+        help="The delay between two requests for articles to one host.",
     ),
 ]
 FeedIntervalOption = Annotated[
@@ -50,13 +50,13 @@ FeedIntervalOption = Annotated[
         envvar="TDTSTREAM_FEED_INTERVAL",
         metavar="SECONDS",
         min=1,
-        help="Between two polls of one feed.",
+        help="The delay between two polls of one feed.",
     ),
 ]
 
 
 class Skipped:
-    """Pass one as `on_problem` to print each problem, and call `finish` once the output is written."""
+    """An `on_problem` handler that prints and counts skipped records. Call `finish` after writing the output."""
 
     def __init__(self) -> None:
         self.count, self.first = 0, ""
@@ -66,7 +66,7 @@ class Skipped:
         say(f"skipped {problem}")
 
     def finish(self) -> None:
-        """End the command with the status SOME_SKIPPED if anything was."""
+        """Exit with the status SOME_SKIPPED if any record was skipped."""
         if self.count:
             say(f"{self.count} {'record was' if self.count == 1 else 'records were'} skipped")
             raise typer.Exit(SOME_SKIPPED)

@@ -1,4 +1,4 @@
-"""A feed that people manage, and what its polls have shown."""
+"""A feed's stored settings, and its health as the poller records it."""
 
 from datetime import datetime, timedelta
 from typing import Annotated, Literal
@@ -14,11 +14,13 @@ AILING: tuple[FeedState, ...] = ("failing", "gone", "overdue", "silent")
 """The states that need someone's attention."""
 
 _GRACE = timedelta(minutes=10)
-_LEAST_SILENCE, _MOST_SILENCE = timedelta(days=1), timedelta(days=30)
+_MIN_SILENCE, _MAX_SILENCE = timedelta(days=1), timedelta(days=30)
 
 
 class FeedSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    title: Annotated[str, msgspec.Meta(max_length=300, description="The feed's own if empty")] = ""
+    title: Annotated[
+        str, msgspec.Meta(max_length=300, description="If empty, the feed's own title is used")
+    ] = ""
     tags: Annotated[
         tuple[Annotated[str, msgspec.Meta(max_length=100)], ...], msgspec.Meta(max_length=50)
     ] = ()
@@ -28,21 +30,21 @@ class FeedSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
         msgspec.Meta(description="Whether to fetch the linked pages; auto does if the feed gives teasers"),
     ] = "auto"
     language: Annotated[
-        str, msgspec.Meta(max_length=100, description="Of its stories, whatever the feed declares")
+        str, msgspec.Meta(max_length=100, description="The stories' language, overriding the feed's")
     ] = ""
 
 
 class Feed(msgspec.Struct, frozen=True, kw_only=True):
-    """Only people change it. Its `url` stays as it was given, even after the feed has moved."""
+    """A listed feed. Users write it, and the poller only reads it. `url` stays the same if the feed moves."""
 
     format: int = FORMAT
     url: str
     added: datetime
     settings: FeedSettings = FeedSettings()
     from_flag: bool = False
-    """It was named by --feed, and only a process that names it polls it."""
+    """Whether --feed added it. Such a feed is polled only by a process that was given that flag."""
     retries: int = 0
-    """How often someone has asked for a poll at once, as by resuming it."""
+    """How many times a user has asked for an immediate poll, by resuming the feed."""
     retried: datetime | None = None
 
     @property
@@ -51,7 +53,7 @@ class Feed(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class FeedHealth(msgspec.Struct, frozen=True, kw_only=True):
-    """Only the feed's poller changes it."""
+    """The results of a feed's polls. Only the feed's poller writes it."""
 
     format: int = FORMAT
     retries: int = 0
@@ -63,19 +65,19 @@ class FeedHealth(msgspec.Struct, frozen=True, kw_only=True):
     """Polls that have failed in a row."""
     error: str | None = None
     warning: str | None = None
-    """What was wrong with an answer that could still be read."""
+    """What was wrong with a response that could still be read."""
     gone: bool = False
     moved_to: str | None = None
     title: str = ""
     last_story: datetime | None = None
     last_headline: str = ""
     longest_gap: float = 0
-    """Seconds between two of its stories."""
+    """The longest time between two consecutive stories, in seconds."""
     stories: int = 0
     articles: int = 0
-    """Stories that were tracked with the article of their page."""
+    """Stories whose full article was fetched."""
     teasers: int = 0
-    """Stories whose page gave no article."""
+    """Stories that kept their teaser, because their page gave no article."""
     teaser_cause: str | None = None
 
 
@@ -84,13 +86,13 @@ def feed_id(url: str) -> str:
 
 
 def redacted_url(url: str) -> str:
-    """An address without the password or the query, where keys are kept."""
+    """The address without its credentials and its query, which may hold an API key."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
 def state_of(feed: Feed, health: FeedHealth, now: datetime) -> FeedState:
-    """A feed is silent after twice the longest gap that its stories have had, within a day and a month."""
+    """The feed's state. It is silent after twice its longest gap between stories, clamped to 1 to 30 days."""
     if feed.settings.paused:
         return "paused"
     if health.next_poll is None or health.retries != feed.retries:
@@ -101,5 +103,5 @@ def state_of(feed: Feed, health: FeedHealth, now: datetime) -> FeedState:
         return "overdue"
     if health.error:
         return "failing"
-    patience = min(max(timedelta(seconds=2 * health.longest_gap), _LEAST_SILENCE), _MOST_SILENCE)
-    return "silent" if now > (health.last_story or health.first_good_poll or now) + patience else "ok"
+    allowed_gap = min(max(timedelta(seconds=2 * health.longest_gap), _MIN_SILENCE), _MAX_SILENCE)
+    return "silent" if now > (health.last_story or health.first_good_poll or now) + allowed_gap else "ok"

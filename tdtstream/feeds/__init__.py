@@ -1,1 +1,1 @@
-"""Polling and fetching."""
+"""Poll RSS, Atom and JSON feeds, and fetch the articles that they link to. See docs/feeds.md."""

@@ -1,4 +1,4 @@
-"""Which addresses may be fetched. They come from the desk's users and from other people's feeds."""
+"""Validate addresses, and guard against server-side request forgery through users' and feeds' links."""
 
 import re
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from tdtstream.core.errors import BadInput
 from tdtstream.reading.problems import quoted
 
-LONGEST_ADDRESS = 2_048
+MAX_URL_CHARACTERS = 2_048
 
 _NAT64 = ip_network("64:ff9b::/96")
 _HOST = re.compile(r"(?:[\w.-]+|\[[0-9a-fA-F:.]+\])(?::[0-9]{1,5})?")
@@ -21,7 +21,7 @@ class Forbidden(BadInput):
 
 
 class AddressGuard:
-    """Lets through public addresses, and those that are `allowed`: each a host, HOST:PORT or a network."""
+    """Permits public addresses, and the `allowed` ones. Each of those is a host, HOST:PORT or a network."""
 
     def __init__(self, allowed: Iterable[str] = ()) -> None:
         self._allowed = tuple(allowed)
@@ -39,22 +39,22 @@ class AddressGuard:
 
     def check(self, host: str, port: int, address: str) -> None:
         """Raises Forbidden unless `host`, which has resolved to `address`, may be reached there."""
-        ip = _innermost(ip_address(address.partition("%")[0]))
+        ip = _unwrap_ipv4(ip_address(address.partition("%")[0]))
         host = host.lower().rstrip(".")
         if {(host, None), (host, port)} & self._hosts or any(ip in network for network in self._networks):
             return
         if not ip.is_global or ip.is_multicast or ip.is_reserved or getattr(ip, "is_site_local", False):
             kind = "loopback" if ip.is_loopback else "link-local" if ip.is_link_local else "private"
-            raise Forbidden(f"{host} is at a {kind} address, which only --allow-host {host} lets through")
+            raise Forbidden(f"{host} is at a {kind} address, which is refused without --allow-host {host}")
 
 
 def checked_url(url: str) -> str:
-    """An http or https address, without the space around it. Raises BadInput."""
+    """Validate an http, https or feed: address, and strip the space around it. Raises BadInput."""
     import httpx
 
     url = _FEED_SCHEME.sub(lambda found: "http://" if found[1] else "", url.strip())
-    if len(url) > LONGEST_ADDRESS:
-        raise BadInput(f"an address is longer than the limit of {LONGEST_ADDRESS:,} characters")
+    if len(url) > MAX_URL_CHARACTERS:
+        raise BadInput(f"an address is longer than the limit of {MAX_URL_CHARACTERS:,} characters")
     with suppress(httpx.InvalidURL, ValueError):
         parsed = httpx.URL(url)
         if parsed.scheme in ("http", "https") and parsed.host and urlsplit(url).port != 0:
@@ -63,7 +63,7 @@ def checked_url(url: str) -> str:
 
 
 def typed_url(text: str) -> str:
-    """An address as people type it, where https:// may be left out. Raises BadInput."""
+    """Validate an address that a person typed, in which https:// may be left out. Raises BadInput."""
     first = text.strip().partition("/")[0]
     return checked_url(f"https://{text.strip()}" if "." in first and _HOST.fullmatch(first) else text)
 
@@ -71,6 +71,21 @@ def typed_url(text: str) -> str:
 def is_address(text: str) -> bool:
     """Whether what someone has pasted is one web address and nothing else."""
     return bool(re.fullmatch(r"(?:https?://|www\.)\S+", text.strip(), re.IGNORECASE))
+
+
+def with_credentials(url: str, original: str) -> str:
+    """Copy the user name and password of `original` to `url`, if that is on the same origin or its HTTPS upgrade."""
+    import httpx
+
+    old, new = httpx.URL(original), httpx.URL(url)
+    same_origin = new.netloc == old.netloc and (
+        new.scheme == old.scheme or (new.scheme, new.port) == ("https", None)
+    )
+    return (
+        str(new.copy_with(userinfo=old.userinfo))
+        if same_origin and old.userinfo and not new.userinfo
+        else url
+    )
 
 
 def _host_and_port(entry: str) -> tuple[str, int | None]:
@@ -81,8 +96,8 @@ def _host_and_port(entry: str) -> tuple[str, int | None]:
     raise BadInput(f"--allow-host {quoted(entry)} is not a host, HOST:PORT or a network such as 10.0.0.0/8")
 
 
-def _innermost(ip: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
-    """An IPv6 address may only wrap an IPv4 one."""
+def _unwrap_ipv4(ip: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
+    """The IPv4 address inside a mapped, 6to4 or NAT64 address. Any other address is returned as it is."""
     if isinstance(ip, IPv4Address):
         return ip
     return IPv4Address(int(ip) & 0xFFFFFFFF) if ip in _NAT64 else ip.ipv4_mapped or ip.sixtofour or ip

@@ -1,9 +1,7 @@
-"""Whole articles for feeds that give teasers, and for addresses that people paste."""
+"""Fetch full articles, for feeds that give only teasers and for addresses that people paste."""
 
 import asyncio
-import re
 import time
-from collections import OrderedDict
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -12,50 +10,45 @@ from statistics import median
 from typing import Any
 
 import httpx
+from cachetools import LRUCache
 from msgspec.structs import replace
 
 from tdtstream.core.errors import BadInput, TdtError
 from tdtstream.core.feed import redacted_url
 from tdtstream.core.story import Story
 from tdtstream.feeds.addresses import AddressGuard, typed_url
-from tdtstream.feeds.fetching import AGENT, Answer, FetchFailed, fetch
+from tdtstream.feeds.fetching import AGENT, FetchFailed, Response, fetch
 from tdtstream.reading import story_from
 from tdtstream.reading.limits import MAX_PAGE_BYTES, MIB
 from tdtstream.reading.markup import is_web_page
+from tdtstream.reading.notices import NOTICE_WORDS, word_overlap
 from tdtstream.reading.pages import article_in
-from tdtstream.text.words import split
 
-TEASER = 600
-"""Characters. A feed gives teasers if half of its items have fewer."""
+TEASER_CHARACTERS = 600
+"""A feed gives teasers if half of its items are shorter than this."""
 PAGE_SECONDS = 20
-LONGEST_WAIT = 300
-"""Seconds that a story may wait for its host's turn. Its teaser is then tracked."""
+MAX_PAGE_WAIT = 300
+"""Seconds that a page may wait for its host's rate limit, before the teaser is published instead."""
 
 _ACCEPT = {"Accept": "text/html, application/xhtml+xml, */*;q=0.1"}
-_AT_ONCE = 64
-_HOSTS_KEPT, _ARTICLES_KEPT = 2_000, 200
-_ROBOTS_SECONDS, _NO_ROBOTS_SECONDS = 86_400, 600
-_LEAST_SHARED = 0.3
-_LEAST_GAIN = 400
-_NOTICE = re.compile(
-    r"cookie|subscri|\b(?:sign|log)(?:ged|ed)?[ -]?(?:in|up)\b|(?:continue|keep) reading|paywall|javascript|ad ?block"
-    r"|\babb?on+[aenéo]|\babo\b|suscri|inicia sesión|assinante|assine|anmelden|подпис|订阅|有料会員",
-    re.IGNORECASE,
-)
+_MAX_CONCURRENT = 64
+_ROBOTS_SECONDS, _ROBOTS_RETRY_SECONDS = 86_400, 600
+_MIN_OVERLAP = 0.3
+_MIN_EXTRA_CHARACTERS = 400
 
 
 def gives_teasers(stories: Sequence[Story]) -> bool:
-    return bool(stories) and median(len(story.text) for story in stories) < TEASER
+    return bool(stories) and median(len(story.text) for story in stories) < TEASER_CHARACTERS
 
 
 def pasted_article(address: str, guard: AddressGuard) -> Story:
-    """The article at an address. A person is asking, so robots.txt does not apply. Raises BadInput."""
+    """Fetch the article at an address. A person asked for it, so robots.txt does not apply. Raises BadInput."""
     url = typed_url(address)
     try:
         article = _article(
             asyncio.run(fetch(url, guard, PAGE_SECONDS, limit=MAX_PAGE_BYTES, headers=_ACCEPT))
         )
-        if _NOTICE.search(article.text) and len(_without_notices(article.text)) < _LEAST_GAIN:
+        if NOTICE_WORDS.search(article.text) and len(_without_notices(article.text)) < _MIN_EXTRA_CHARACTERS:
             raise FetchFailed("the page shows a paywall or a notice")
     except TdtError as error:
         raise BadInput(
@@ -66,113 +59,109 @@ def pasted_article(address: str, guard: AddressGuard) -> Story:
 
 @dataclass
 class _Host:
-    """Times are monotonic."""
+    """One site's robots.txt and rate limit. Times are from `time.monotonic`."""
 
-    asking: asyncio.Lock
+    lock: asyncio.Lock
     robots: Any = None
-    no_robots: str = ""
+    robots_error: str = ""
     robots_until: float = 0
-    next_turn: float = 0
+    next_request: float = 0
 
 
-class Articles:
-    """Fetches the pages that items link to. It obeys robots.txt, and asks each host once in `pace` seconds.
+class ArticleFetcher:
+    """Fetches the pages that items link to. It obeys robots.txt, and sends a host one request every `pace` seconds.
 
-    For one event loop. Pages are parsed by `parsing`.
+    Use it from one event loop. Pages are parsed on the executor `parsing`.
     """
 
     def __init__(self, pace: float, timeout: float, parsing: Executor) -> None:
         self._pace, self._timeout, self._parsing = pace, min(timeout, PAGE_SECONDS), parsing
-        self._room = asyncio.Semaphore(_AT_ONCE)
-        self._hosts: OrderedDict[str, _Host] = OrderedDict()
-        self._latest: OrderedDict[str, Story] = OrderedDict()
+        self._slots = asyncio.Semaphore(_MAX_CONCURRENT)
+        self._hosts = LRUCache[str, _Host](2_000)
+        self._cache = LRUCache[str, Story](200)
 
-    async def whole(self, teaser: Story, guard: AddressGuard, deadline: float, anew: bool) -> Story:
-        """The story with its page's article as the text. Raises a TdtError that says why it is not to be had.
+    async def expand(self, teaser: Story, guard: AddressGuard, deadline: float, refresh: bool) -> Story:
+        """The story with its page's article as the text. Raises a TdtError that says why there is no article.
 
-        A page that another feed has just linked to is not fetched again, unless `anew`.
+        Several feeds often link to one page, so recent pages are cached. `refresh` bypasses the cache.
         """
         url = (teaser.url or "").partition("#")[0]
-        if anew or url not in self._latest:
-            self._latest[url] = await self._fetch(url, guard, deadline)
-            if len(self._latest) > _ARTICLES_KEPT:
-                self._latest.popitem(last=False)
+        if refresh or url not in self._cache:
+            self._cache[url] = await self._fetch(url, guard, deadline)
         return await asyncio.get_running_loop().run_in_executor(
-            self._parsing, _joined, teaser, self._latest[url]
+            self._parsing, _merge, teaser, self._cache[url]
         )
 
     async def _fetch(self, url: str, guard: AddressGuard, deadline: float) -> Story:
-        host, has_room = None, False
+        host, has_slot = None, False
 
-        async def permit(step: httpx.URL) -> None:
-            """A page that waits for its host's turn takes no room from those of other hosts."""
-            nonlocal host, has_room
-            host = await self._turn(step, guard, deadline)
-            has_room = has_room or await self._room.acquire()
+        async def wait_for_host(step: httpx.URL) -> None:
+            """The slot is taken after the wait, so that one slow host does not hold up the others."""
+            nonlocal host, has_slot
+            host = await self._throttle(step, guard, deadline)
+            has_slot = has_slot or await self._slots.acquire()
 
         try:
-            answer = await fetch(
-                url, guard, self._timeout, limit=MAX_PAGE_BYTES, headers=_ACCEPT, permit=permit
+            response = await fetch(
+                url, guard, self._timeout, limit=MAX_PAGE_BYTES, headers=_ACCEPT, before_request=wait_for_host
             )
-            return await asyncio.get_running_loop().run_in_executor(self._parsing, _article, answer)
+            return await asyncio.get_running_loop().run_in_executor(self._parsing, _article, response)
         except FetchFailed as error:
             if host and error.retry_after:
-                host.next_turn = time.monotonic() + error.retry_after
+                host.next_request = time.monotonic() + error.retry_after
             raise
         finally:
-            if has_room:
-                self._room.release()
+            if has_slot:
+                self._slots.release()
 
-    async def _turn(self, url: httpx.URL, guard: AddressGuard, deadline: float) -> _Host:
+    async def _throttle(self, url: httpx.URL, guard: AddressGuard, deadline: float) -> _Host:
         origin = f"{url.scheme}://{url.netloc.decode()}"
-        host = self._hosts[origin] = self._hosts.pop(origin, _Host(asyncio.Lock()))
-        if len(self._hosts) > _HOSTS_KEPT:
-            self._hosts.popitem(last=False)
-        async with host.asking:
+        host = self._hosts.setdefault(origin, _Host(asyncio.Lock()))
+        async with host.lock:
             if time.monotonic() >= host.robots_until:
                 await self._read_robots(host, origin, guard)
-            if host.no_robots:
-                raise FetchFailed(f"the site's robots.txt cannot be read: {host.no_robots}")
+            if host.robots_error:
+                raise FetchFailed(f"the site's robots.txt cannot be read: {host.robots_error}")
             if not host.robots.can_fetch(str(url), AGENT):
                 raise FetchFailed("the site's robots.txt forbids it")
-            if max(host.next_turn, time.monotonic()) > deadline:
-                raise FetchFailed(f"its site's pages could not be fetched politely within {LONGEST_WAIT} s")
-            await asyncio.sleep(host.next_turn - time.monotonic())
-            host.next_turn = time.monotonic() + max(self._pace, host.robots.crawl_delay(AGENT) or 0)
+            if max(host.next_request, time.monotonic()) > deadline:
+                raise FetchFailed(f"the site's rate limit allows no request within {MAX_PAGE_WAIT} s")
+            await asyncio.sleep(host.next_request - time.monotonic())
+            host.next_request = time.monotonic() + max(self._pace, host.robots.crawl_delay(AGENT) or 0)
         return host
 
     async def _read_robots(self, host: _Host, origin: str, guard: AddressGuard) -> None:
-        """As RFC 9309 has it: a site without the file allows all, and one that cannot serve it allows nothing."""
+        """Follow RFC 9309: a missing robots.txt allows everything, and a server error allows nothing."""
         from protego import Protego
 
-        rules, host.no_robots = b"", ""
+        rules, host.robots_error = b"", ""
         try:
             rules = (await fetch(f"{origin}/robots.txt", guard, self._timeout, limit=MIB)).body
         except FetchFailed as error:
             if error.status is None or error.status >= 500 or error.status == httpx.codes.TOO_MANY_REQUESTS:
-                host.no_robots = str(error)
+                host.robots_error = str(error)
         parse = partial(Protego.parse, rules.decode("utf-8-sig", "replace"))
         host.robots = await asyncio.get_running_loop().run_in_executor(self._parsing, parse)
-        host.robots_until = time.monotonic() + (_NO_ROBOTS_SECONDS if host.no_robots else _ROBOTS_SECONDS)
+        host.robots_until = time.monotonic() + (
+            _ROBOTS_RETRY_SECONDS if host.robots_error else _ROBOTS_SECONDS
+        )
 
 
-def _article(answer: Answer) -> Story:
-    if not is_web_page(answer.body):
+def _article(response: Response) -> Story:
+    if not is_web_page(response.body):
         raise FetchFailed("it is not a web page")
-    return story_from(article_in(answer.body, answer.served))
+    return story_from(article_in(response.body, response.info))
 
 
-def _joined(teaser: Story, article: Story) -> Story:
-    """Raises FetchFailed unless the article says what the teaser does, and more than notices besides."""
+def _merge(teaser: Story, article: Story) -> Story:
+    """Give the teaser the article's text. Raises FetchFailed for a notice, or an unrelated or shorter page."""
     text = article.text.removeprefix(f"{teaser.title}\n")
-    if _NOTICE.search(text) and not _NOTICE.search(f"{teaser.title} {teaser.text}"):
+    if NOTICE_WORDS.search(text) and not NOTICE_WORDS.search(f"{teaser.title} {teaser.text}"):
         news = _without_notices(text)
-        if len(news) < len(teaser.text) + _LEAST_GAIN and len(text) - len(news) > len(news) - len(
-            teaser.text
-        ):
+        gain = len(news) - len(teaser.text)
+        if gain < _MIN_EXTRA_CHARACTERS and gain < len(text) - len(news):
             raise FetchFailed("the page shows a paywall or a notice")
-    promised = _stems(f"{teaser.title} {teaser.text}")
-    if len(promised & _stems(text)) < _LEAST_SHARED * len(promised):
+    if word_overlap(f"{teaser.title} {teaser.text}", text, if_no_words=1) < _MIN_OVERLAP:
         raise FetchFailed("the page is about something else")
     if len(text) < len(teaser.text):
         raise FetchFailed("the page says less than the teaser")
@@ -180,9 +169,4 @@ def _joined(teaser: Story, article: Story) -> Story:
 
 
 def _without_notices(text: str) -> str:
-    return "\n".join(paragraph for paragraph in text.split("\n") if not _NOTICE.search(paragraph))
-
-
-def _stems(text: str) -> set[str]:
-    """Rough ones, for any language. Short Latin words are left out, since any page has them."""
-    return {word[:5] for word in split(text) if len(word) > 3 or not word.isascii()}
+    return "\n".join(paragraph for paragraph in text.split("\n") if not NOTICE_WORDS.search(paragraph))

@@ -1,4 +1,4 @@
-"""Which of a feed's items are new or corrected, and the id that each keeps."""
+"""Compare a feed's items with earlier polls, to find the new and the corrected stories and give them stable ids."""
 
 import re
 from collections import Counter, defaultdict
@@ -12,27 +12,27 @@ import xxhash
 from msgspec.structs import replace
 
 from tdtstream.core.story import Story
-from tdtstream.reading.id_collisions import Namesakes, set_apart
+from tdtstream.reading.id_collisions import IdCollisions, with_unique_id
 from tdtstream.reading.limits import MAX_ID_CHARACTERS
 
 FORMAT = 2
-"""Format 1 has no `items`."""
-REMEMBERED = 5_000
-"""Digests of items that the feed no longer lists."""
-FOLLOWED = 200
-"""Of those, the latest keep their ids too."""
+"""The version of `PollState`. Format 1 has no `items`."""
+MAX_OLD_DIGESTS = 5_000
+"""How many items that the feed no longer lists are still recognised if they return unchanged."""
+MAX_OLD_ITEMS = 200
+"""How many of those items also keep their ids if they return corrected."""
 
-_GLOBAL = re.compile(r"://|^urn:|^tag:|[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
-_COUNTED = (
+_GLOBAL_ID = re.compile(r"://|^urn:|^tag:|[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
+_COUNTER_WORD = (
     "(?:comment|coment|kommentar|repl(?:y|ies)|point|vote|like|share|view)(?:s|i|e|o|aires?|arios?|ários?)?"
 )
 _COUNTER = re.compile(
-    rf"\b[0-9]{{1,7}} {_COUNTED}\s*(?:[])|,·]|$)|\b{_COUNTED}(?:: | \()[0-9]{{1,7}}\b",
+    rf"\b[0-9]{{1,7}} {_COUNTER_WORD}\s*(?:[])|,·]|$)|\b{_COUNTER_WORD}(?:: | \()[0-9]{{1,7}}\b",
     re.IGNORECASE | re.MULTILINE,
 )
 
 
-class Item(msgspec.Struct, frozen=True, array_like=True):
+class Fingerprint(msgspec.Struct, frozen=True, array_like=True):
     """Digests of an item's parts as the feed gave them. An empty part is 0."""
 
     guid: int
@@ -43,115 +43,122 @@ class Item(msgspec.Struct, frozen=True, array_like=True):
     backlog: bool = False
 
     @property
-    def saying(self) -> tuple[int, ...]:
+    def version_key(self) -> tuple[int, ...]:
         return self.guid, self.title, self.text, self.status
 
     @property
-    def clues(self) -> list[tuple[int, int, int]]:
-        """What may show, together with the guid, that two items are versions of one story."""
+    def match_keys(self) -> list[tuple[int, int, int]]:
+        """The guid paired with each other part. Two items that share a pair may be versions of one story."""
         return [(self.guid, at, part) for at, part in enumerate((self.link, self.title, self.text)) if part]
 
 
-class Memory(msgspec.Struct):
-    """What the poller keeps of one feed. `body` is a digest of the last answer that was dealt with in full."""
+class PollState(msgspec.Struct):
+    """What is stored about one feed between polls. Times are Unix seconds."""
 
     format: int = FORMAT
     etag: str = ""
     modified: str = ""
+    location: str = ""
+    """The address that gave `etag` and `modified`. They mean nothing at any other address."""
     body: int = 0
+    """A digest of the last complete response, or 0 before the first."""
     not_before: float = 0
+    """The end of the server's Retry-After."""
+    moved_at: float = 0
+    recheck_move_at: float = 0
     seen: list[int] = []
-    items: dict[str, Item] = {}
+    items: dict[str, Fingerprint] = {}
     """The latest version of each story, by its id."""
 
 
-class News(NamedTuple):
-    """A story to publish, and what to remember once it is."""
+class Change(NamedTuple):
+    """A new or corrected story, and what to store once it has been published."""
 
     story: Story
-    item: Item
+    item: Fingerprint
     digest: int
     corrected: bool
 
 
-class Listing:
-    """One answer of a feed, compared with its `memory`. Stories from before `old` are backlog at the first read."""
+class ChangeSet:
+    """The changes in one response of a feed. At the first read, stories published before `old` are backlog."""
 
     def __init__(
-        self, url: str, stories: Iterable[Story], memory: Memory, namesakes: Namesakes, old: datetime
+        self, url: str, stories: Iterable[Story], state: PollState, collisions: IdCollisions, old: datetime
     ) -> None:
-        self.memory, self.news = memory, list[News]()
-        self._host, self._namesakes = urlsplit(url).hostname or "", namesakes
-        listed = list({_item(story).saying: story for story in stories}.values())
-        items, seen = [_item(story) for story in listed], set(memory.seen)
+        self.state, self.changes = state, list[Change]()
+        self._host, self._collisions = urlsplit(url).hostname or "", collisions
+        listed = list({_fingerprint(story).version_key: story for story in stories}.values())
+        items, seen = [_fingerprint(story) for story in listed], set(state.seen)
         self._ids, self._digests = set[str](), set[int]()
-        for story, item, story_id in zip(listed, items, _recognised(items, memory.items), strict=True):
-            digest = _digest(f"{self._first_id(story)}\0{story.content}")
-            known = memory.items[story_id] if story_id else None
+        for story, item, story_id in zip(listed, items, _known_ids(items, state.items), strict=True):
+            digest = _digest(f"{self._format_1_id(story)}\0{story.content}")
+            known = state.items[story_id] if story_id else None
             story = replace(story, id=story_id or self._new_id(story, seen_before=digest in seen))
             self._ids.add(story.id)
             self._digests.add(digest)
             if known:
                 item = replace(item, backlog=known.backlog)
-            elif story.published and story.published < old and (not memory.body or digest in seen):
+            elif story.published and story.published < old and (not state.body or digest in seen):
                 item = replace(item, backlog=True)
-            if known.saying == item.saying if known else digest in seen:
-                memory.items[story.id] = item
+            if known.version_key == item.version_key if known else digest in seen:
+                state.items[story.id] = item
             else:
-                self.news.append(News(replace(story, backlog=item.backlog), item, digest, known is not None))
-        memory.format = FORMAT
+                self.changes.append(
+                    Change(replace(story, backlog=item.backlog), item, digest, known is not None)
+                )
+        state.format = FORMAT
 
-    def published(self, news: Sequence[News]) -> None:
-        for each in news:
-            self.memory.items[each.story.id] = each.item
-            self.memory.seen.append(each.digest)
+    def mark_published(self, changes: Sequence[Change]) -> None:
+        for each in changes:
+            self.state.items[each.story.id] = each.item
+            self.state.seen.append(each.digest)
 
-    def finish(self) -> None:
-        """Forget the oldest of what the feed no longer lists."""
-        memory = self.memory
+    def prune(self) -> None:
+        """Forget the oldest of the items that the feed no longer lists."""
+        state = self.state
         if self._ids:
-            unlisted = [story_id for story_id in memory.items if story_id not in self._ids][-FOLLOWED:]
-            memory.items = {story_id: memory.items[story_id] for story_id in (*unlisted, *self._ids)}
-            memory.seen = [each for each in memory.seen if each not in self._digests][-REMEMBERED:]
-            memory.seen += self._digests
+            unlisted = [story_id for story_id in state.items if story_id not in self._ids][-MAX_OLD_ITEMS:]
+            state.items = {story_id: state.items[story_id] for story_id in (*unlisted, *self._ids)}
+            state.seen = [each for each in state.seen if each not in self._digests][-MAX_OLD_DIGESTS:]
+            state.seen += self._digests
 
-    def _first_id(self, story: Story) -> str:
-        """The id that format 1 gave."""
+    def _format_1_id(self, story: Story) -> str:
         local = story.id.isdecimal() or story.id.startswith("/")
         return f"{self._host}/{story.id.lstrip('/')}" if local else story.id
 
     def _new_id(self, story: Story, seen_before: bool) -> str:
-        """A guid such as "1042" or "post-1" means something on its own site alone, and so gets the site's host.
+        """The id of a new story. A guid such as "post-1" is unique only on its site, so it gets the host as a prefix.
 
-        What a feed lists when its memory is still of format 1 may have been stored already, and keeps that id.
+        While the state is still in format 1, a listed story may already be stored, so it keeps its format 1 id.
         """
-        if self.memory.format < FORMAT or _GLOBAL.search(story.id):
-            story = replace(story, id=self._first_id(story))
+        if self.state.format < FORMAT or _GLOBAL_ID.search(story.id):
+            story = replace(story, id=self._format_1_id(story))
         else:
             host = urlsplit(story.url or "").hostname or self._host
             story = replace(story, id=f"{host}/{story.id.lstrip('/')}"[:MAX_ID_CHARACTERS])
-        if story.id in self.memory.items or story.id in self._ids:
-            return set_apart(story).id
-        return story.id if seen_before else self._namesakes.told_apart(story).id
+        if story.id in self.state.items or story.id in self._ids:
+            return with_unique_id(story).id
+        return story.id if seen_before else self._collisions.resolve(story).id
 
 
-def _recognised(listed: Sequence[Item], known: dict[str, Item]) -> list[str | None]:
-    """The id of the known story that each item is a version of.
+def _known_ids(listed: Sequence[Fingerprint], known: dict[str, Fingerprint]) -> list[str | None]:
+    """For each listed item, the id of the known story that it is a version of, or None if the item is new.
 
-    Some feeds give one guid to many articles. A guid is therefore enough only where it is one item's, and not
-    even then if the link, the title and the text are all new.
+    Some feeds give one guid to many articles. So a guid alone identifies a story only if no other listed item has
+    that guid, and the item or the known story has no link to compare.
     """
-    unchanged = {item.saying: story_id for story_id, item in known.items()}
-    found = [unchanged.get(item.saying) for item in listed]
+    unchanged = {item.version_key: story_id for story_id, item in known.items()}
+    found = [unchanged.get(item.version_key) for item in listed]
     taken = set(found)
     guids = Counter(item.guid for item in listed)
-    clues = Counter(clue for item in listed for clue in item.clues)
+    match_keys = Counter(match_key for item in listed for match_key in item.match_keys)
     holders: defaultdict[object, list[str]] = defaultdict(list)
     for story_id, item in known.items():
-        for key in (item.guid, *item.clues):
+        for key in (item.guid, *item.match_keys):
             holders[key].append(story_id)
     for at, item in enumerate(listed):
-        candidates = [holders[clue] for clue in item.clues if clues[clue] == 1]
+        candidates = [holders[match_key] for match_key in item.match_keys if match_keys[match_key] == 1]
         if guids[item.guid] == 1 and not (item.link and all(known[each].link for each in holders[item.guid])):
             candidates.append(holders[item.guid])
         if found[at] is None:
@@ -160,11 +167,11 @@ def _recognised(listed: Sequence[Item], known: dict[str, Item]) -> list[str | No
     return found
 
 
-def _item(story: Story) -> Item:
-    """A count of comments or votes changes at every poll, and is no correction."""
+def _fingerprint(story: Story) -> Fingerprint:
+    """Counts of comments and votes are left out, because they change at every poll without being corrections."""
     title, text = (_digest(_COUNTER.sub("", part)) for part in (story.title, story.text))
     status = _digest(f"{story.status} {story.embargoed}") if story.withdrawn or story.embargoed else 0
-    return Item(_digest(story.id), _digest(story.url or ""), title, text, status)
+    return Fingerprint(_digest(story.id), _digest(story.url or ""), title, text, status)
 
 
 def _digest(text: str) -> int:

@@ -1,4 +1,4 @@
-"""One request and its redirects: guarded, and bounded in time and in size."""
+"""Fetch an address over HTTP, with an address check at every redirect and limits on time and size."""
 
 import asyncio
 import socket
@@ -14,12 +14,12 @@ import httpx
 
 from tdtstream.core.errors import Unavailable
 from tdtstream.core.retry_after import retry_after_seconds
-from tdtstream.feeds.addresses import AddressGuard
+from tdtstream.feeds.addresses import AddressGuard, with_credentials
 from tdtstream.reading.limits import MAX_FEED_BYTES
-from tdtstream.reading.problems import Served, Unreadable, too_big
+from tdtstream.reading.problems import ResponseInfo, Unreadable, too_big
 
 MAX_REDIRECTS = 5
-LONGEST_RETRY_AFTER = 86_400
+MAX_RETRY_AFTER = 86_400
 AGENT = "tdtstream"
 
 _ACCEPT = "application/rss+xml, application/atom+xml, application/feed+json, */*;q=0.5"
@@ -27,19 +27,19 @@ _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 _PERMANENT = (httpx.codes.MOVED_PERMANENTLY, httpx.codes.PERMANENT_REDIRECT)
 
 
-class Answer(NamedTuple):
-    """The body is empty if the request was conditional and nothing has changed."""
+class Response(NamedTuple):
+    """A successful response. The body is empty only for 304 Not Modified."""
 
     body: bytes
-    served: Served
+    info: ResponseInfo
     etag: str
     modified: str
     moved_to: str | None
-    """Where redirects led for as long as each was permanent."""
+    """The last address that permanent redirects alone led to, with the request's credentials if they apply."""
 
 
 class FetchFailed(Unavailable):
-    """There was nothing to read. `retry_after` is how many seconds the server asked to be left alone."""
+    """No usable response came. `retry_after` is the delay in seconds that the server asked for."""
 
     def __init__(self, message: str, retry_after: float = 0, status: int | None = None) -> None:
         super().__init__(message)
@@ -53,30 +53,30 @@ async def fetch(
     *,
     limit: int = MAX_FEED_BYTES,
     headers: Mapping[str, str] | None = None,
-    permit: Callable[[httpx.URL], Awaitable[None]] | None = None,
-) -> Answer:
-    """Raises FetchFailed, or Forbidden if the guard refuses any step of the way.
+    before_request: Callable[[httpx.URL], Awaitable[None]] | None = None,
+) -> Response:
+    """GET an address. Raises FetchFailed, or Forbidden if the guard refuses the address or a redirect.
 
-    `permit` is awaited before each step, and may raise. `timeout` covers all of the exchange but those waits.
+    `before_request` is awaited before each request, and may raise. Its waiting does not count towards `timeout`.
     """
     left, moved_to, permanent = timeout, None, True
     try:
         async with _client() as http:
             given = {name.encode(): value.encode() for name, value in (headers or {}).items() if value}
             request = http.build_request("GET", url, headers=given)
-            # Followed here, because httpx would read the body of each redirect, whatever its size.
+            # Redirects are followed here, because httpx would read the body of each redirect, whatever its size.
             for _ in range(MAX_REDIRECTS + 1):
-                if permit:
-                    await permit(request.url)
+                if before_request:
+                    await before_request(request.url)
                 began = time.monotonic()
                 async with asyncio.timeout(left), aclosing(await _send(http, request, guard)) as response:
                     if response.next_request is None:
-                        return await _answer(response, limit, moved_to)
+                        return await _read_response(response, limit, moved_to)
                 left -= time.monotonic() - began
                 request, permanent = response.next_request, permanent and response.status_code in _PERMANENT
-                moved_to = str(request.url) if permanent else moved_to
+                moved_to = with_credentials(str(request.url), moved_to or url) if permanent else moved_to
     except TimeoutError:
-        raise FetchFailed(f"no whole answer within {timeout:g} s") from None
+        raise FetchFailed(f"no complete response within {timeout:g} s") from None
     except httpx.ConnectError as error:
         raise FetchFailed(f"cannot connect: {error or 'the server hung up'}") from None
     except (httpx.HTTPError, httpx.InvalidURL, Unreadable, UnicodeError, zlib.error) as error:
@@ -85,7 +85,7 @@ async def fetch(
 
 
 def _client() -> httpx.AsyncClient:
-    """One for each exchange, so that cookies last no longer."""
+    """A new client for each fetch, so that no cookie is kept between fetches."""
     try:
         return httpx.AsyncClient(timeout=None, **_client_settings())
     except ValueError:
@@ -99,9 +99,9 @@ def _client_settings() -> dict[str, Any]:
 
 
 async def _send(http: httpx.AsyncClient, request: httpx.Request, guard: AddressGuard) -> httpx.Response:
-    """The host is checked before connecting, and again before sending, since a name can resolve anew.
+    """Send one request. The guard checks the host before connecting, and the peer after, against DNS rebinding.
 
-    A name that does not resolve here is left to the connection, for a proxy may know it.
+    A name that does not resolve here is still tried, because a proxy may know it.
     """
     url = request.url
     port = url.port or (443 if url.scheme == "https" else 80)
@@ -128,26 +128,29 @@ async def _send(http: httpx.AsyncClient, request: httpx.Request, guard: AddressG
     return await http.send(request, stream=True)
 
 
-async def _answer(response: httpx.Response, limit: int, moved_to: str | None) -> Answer:
+async def _read_response(response: httpx.Response, limit: int, moved_to: str | None) -> Response:
     status, headers = response.status_code, response.headers
     if not (response.is_success or status == httpx.codes.NOT_MODIFIED):
-        wait = retry_after_seconds(headers.get("Retry-After"), LONGEST_RETRY_AFTER)
+        wait = retry_after_seconds(headers.get("Retry-After"), MAX_RETRY_AFTER)
         cause = f"the server answered {status} {httpx.codes.get_reason_phrase(status)}"
         raise FetchFailed(cause.strip(), wait, status)
     body = bytearray()
     async for chunk in response.aiter_raw():
         body += chunk
-        _require_size(body, limit)
+        _check_size(body, limit)
     data = bytes(body)
     if data.startswith(b"\x1f\x8b") or headers.get("Content-Encoding") == "deflate":
-        data = zlib.decompressobj(_GZIP_OR_ZLIB).decompress(data, limit + 1)
-        _require_size(data, limit)
+        decompressor = zlib.decompressobj(_GZIP_OR_ZLIB)
+        data = decompressor.decompress(data, limit + 1)
+        _check_size(data, limit)
+        if body and not decompressor.eof:
+            raise FetchFailed("the compressed response is cut short")
     if response.is_success and not data.strip():
-        raise FetchFailed("the answer is empty", status=status)
-    served = Served(str(response.url.copy_with(userinfo=b"")), response.charset_encoding or "")
-    return Answer(data, served, headers.get("ETag", ""), headers.get("Last-Modified", ""), moved_to)
+        raise FetchFailed("the response is empty", status=status)
+    info = ResponseInfo(str(response.url.copy_with(userinfo=b"")), response.charset_encoding or "")
+    return Response(data, info, headers.get("ETag", ""), headers.get("Last-Modified", ""), moved_to)
 
 
-def _require_size(body: bytes | bytearray, limit: int) -> None:
+def _check_size(body: bytes | bytearray, limit: int) -> None:
     if len(body) > limit:
-        raise too_big("the answer", limit)
+        raise too_big("the response", limit)

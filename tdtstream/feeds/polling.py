@@ -1,10 +1,11 @@
-"""One poll of one feed: fetch it, publish what is new, and say how it went."""
+"""Poll one feed once: fetch it, publish its new and corrected stories, and record its health."""
 
 import asyncio
 import logging
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple, Protocol, Self, TypeVar
@@ -20,11 +21,12 @@ from tdtstream.core.formats import unpack
 from tdtstream.core.language import declared
 from tdtstream.core.story import Story
 from tdtstream.feeds.addresses import AddressGuard, Forbidden
-from tdtstream.feeds.articles import LONGEST_WAIT, TEASER, Articles, gives_teasers
-from tdtstream.feeds.autodiscovery import Contents, contents_of, feed_at
-from tdtstream.feeds.changes import FORMAT, Listing, Memory, News
-from tdtstream.feeds.fetching import Answer, FetchFailed, fetch
-from tdtstream.reading.id_collisions import Namesakes
+from tdtstream.feeds.articles import MAX_PAGE_WAIT, TEASER_CHARACTERS, ArticleFetcher, gives_teasers
+from tdtstream.feeds.autodiscovery import discover_feed
+from tdtstream.feeds.changes import FORMAT, Change, ChangeSet, PollState
+from tdtstream.feeds.contents import FeedContents, read_feed
+from tdtstream.feeds.fetching import FetchFailed, Response, fetch
+from tdtstream.reading.id_collisions import IdCollisions
 from tdtstream.reading.markup import is_web_page
 from tdtstream.text.identifying import settled, settled_together
 
@@ -32,20 +34,22 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-LONGEST_BACK_OFF = 3600.0
-OLD = timedelta(days=3)
-"""When a feed is first read, older items are backlog."""
+MAX_BACK_OFF = 3600.0
+BACKLOG_AGE = timedelta(days=3)
+"""When a feed is first read, items older than this are backlog."""
 
-_AT_ONCE = 500
-_PAGES_OF_A_FEED = 3
-_QUIET_WRITE = timedelta(minutes=1)
-"""Health that has changed only in its times is stored no more often."""
+_MAX_CONCURRENT_POLLS = 500
+_MAX_CONCURRENT_PAGES_PER_FEED = 3
+_MAX_RECHECK_SECONDS = 3600
+"""How long a moved feed may be polled at its new address before its original address is asked again."""
+_MIN_WRITE_INTERVAL = timedelta(minutes=1)
+"""For a feed's health, when only its times have changed."""
 
 PollOutcome = Literal["changed", "unchanged", "failed"]
 
 
 class Feeds(Protocol):
-    """What polling needs of `stores.feeds.FeedList`."""
+    """The part that polling uses of `stores.feeds.FeedList`."""
 
     def all(self) -> list[Feed]: ...
 
@@ -57,7 +61,7 @@ class Feeds(Protocol):
 
 
 class FeedMemory(Protocol):
-    """Where the poller remembers each feed's items. It is called by one thread at a time."""
+    """A key-value store for each feed's `PollState`. One thread calls it at a time."""
 
     def get(self, key: str) -> bytes | None: ...
 
@@ -65,7 +69,7 @@ class FeedMemory(Protocol):
 
 
 class PollSettings(NamedTuple):
-    """The operator's, with times in seconds. The hosts of the `named` feeds are allowed for those feeds."""
+    """The operator's settings, with times in seconds. A feed in `named` may reach its own host, public or not."""
 
     interval: float = 300
     timeout: float = 30
@@ -82,19 +86,33 @@ class Poll(msgspec.Struct, frozen=True):
     wait: float
 
 
-class _Visit:
-    """A poll under way, and what it has found so far."""
+class _PollContext(msgspec.Struct):
+    """The working state of one poll."""
 
-    def __init__(self, feed: Feed, health: FeedHealth, memory: Memory, guard: AddressGuard) -> None:
-        self.feed, self.health, self.memory, self.guard = feed, health, memory, guard
-        self.published = 0
+    feed: Feed
+    health: FeedHealth
+    state: PollState
+    guard: AddressGuard
+    published: int = 0
 
-    def note(self, **changes: Any) -> None:
+    def update_health(self, **changes: Any) -> None:
         self.health = replace(self.health, **changes)
 
 
+class _Download(NamedTuple):
+    """A response to a request for `url`. `contents` is None if the feed has not changed."""
+
+    url: str
+    response: Response
+    contents: FeedContents | None
+
+    @property
+    def is_empty(self) -> bool:
+        return self.contents is not None and not self.contents.stories
+
+
 class FeedPoller:
-    """What the polls of one event loop share. Storing, reading feeds and reading pages each have a thread."""
+    """Polls feeds from one event loop. Storage calls, feed parsing and page parsing run on separate thread pools."""
 
     def __init__(
         self,
@@ -108,9 +126,9 @@ class FeedPoller:
         self._feeds, self._publish, self._memory = feeds, publish, memory
         self._settings, self._on_poll, self._clock = settings, on_poll, clock
         self._storing, self._reading, self._parsing = (ThreadPoolExecutor(count) for count in (1, 2, 2))
-        self._articles = Articles(settings.pace, settings.timeout, self._parsing)
-        self._namesakes = Namesakes()
-        self._room = asyncio.Semaphore(_AT_ONCE)
+        self._articles = ArticleFetcher(settings.pace, settings.timeout, self._parsing)
+        self._collisions = IdCollisions()
+        self._slots = asyncio.Semaphore(_MAX_CONCURRENT_POLLS)
 
     def __enter__(self) -> Self:
         return self
@@ -120,21 +138,21 @@ class FeedPoller:
             threads.shutdown(cancel_futures=True)
 
     async def poll(self, feed: Feed) -> Poll:
-        """Raises only Incompatible. An outage here never lengthens a feed's wait, lest it cost an hour of news."""
+        """Poll a feed. Raises only Incompatible. A failing feed backs off, but a storage outage adds no delay."""
         interval = self._settings.interval
         try:
-            visit = await self._stored(self._recall, feed)
-            before = visit.health
+            context = await self._in_storage_thread(self._load, feed)
+            before = context.health
             if before.gone and before.retries == feed.retries:
                 return Poll("unchanged", 0, interval)
-            if (wait := visit.memory.not_before - self._clock()) > 0:
+            if (wait := context.state.not_before - self._clock()) > 0:
                 poll = Poll("unchanged", 0, wait)
             else:
-                poll = await self._attempt(visit)
+                poll = await self._attempt(context)
                 self._on_poll(poll)
-            visit.note(retries=feed.retries, next_poll=self._now() + timedelta(seconds=poll.wait))
-            if _worth_storing(before, visit.health):
-                await self._stored(self._feeds.set_health, feed, visit.health)
+            context.update_health(retries=feed.retries, next_poll=self._now() + timedelta(seconds=poll.wait))
+            if _worth_storing(before, context.health):
+                await self._in_storage_thread(self._feeds.set_health, feed, context.health)
         except Incompatible:
             raise
         except Exception as error:
@@ -142,137 +160,217 @@ class FeedPoller:
             self._on_poll(poll := Poll("failed", 0, interval))
         return poll
 
-    async def _attempt(self, visit: _Visit) -> Poll:
+    async def _attempt(self, context: _PollContext) -> Poll:
         wait = self._settings.interval
         try:
-            await self._take(visit, await self._fetch(visit))
+            await self._apply(context, await self._download(context))
         except (FetchFailed, Forbidden) as error:
             failure = error if isinstance(error, FetchFailed) else FetchFailed(str(error))
-            doubled = min(wait * 2 ** min(visit.health.failures, 30), LONGEST_BACK_OFF)
+            doubled = min(wait * 2 ** min(context.health.failures, 30), MAX_BACK_OFF)
             wait = max(wait, doubled, failure.retry_after)
-            visit.note(failures=visit.health.failures + 1, error=str(error)[:500])
-            visit.note(gone=failure.status == httpx.codes.GONE)
+            context.update_health(failures=context.health.failures + 1, error=str(error)[:500])
+            context.update_health(gone=failure.status == httpx.codes.GONE)
             if failure.retry_after:
-                visit.memory.not_before = self._clock() + failure.retry_after
-                await self._stored(self._remember, visit)
-            _log_failure(visit.feed, error, wait)
+                context.state.not_before = self._clock() + failure.retry_after
+                await self._in_storage_thread(self._save_state, context)
+            _log_failure(context.feed, error, wait)
             return Poll("failed", 0, wait)
         now = self._now()
-        visit.note(first_good_poll=visit.health.first_good_poll or now, last_good_poll=now)
-        visit.note(failures=0, error=None, gone=False)
-        return Poll("changed" if visit.published else "unchanged", visit.published, wait)
+        context.update_health(first_good_poll=context.health.first_good_poll or now, last_good_poll=now)
+        context.update_health(failures=0, error=None, gone=False)
+        return Poll("changed" if context.published else "unchanged", context.published, wait)
 
-    async def _fetch(self, visit: _Visit) -> Answer:
-        """An address that has never given a feed may be that of a site, which names one."""
-        memory, timeout = visit.memory, self._settings.timeout
-        known = memory.format == FORMAT and visit.health.first_good_poll is not None
-        headers = {"If-None-Match": memory.etag, "If-Modified-Since": memory.modified} if known else {}
-        url = visit.health.moved_to or visit.feed.url
-        async with self._room:
-            answer = await fetch(url, visit.guard, timeout, headers=headers)
-            if not (visit.health.first_good_poll or memory.body) and is_web_page(answer.body):
-                found, answer = await feed_at(answer, visit.guard, timeout)
-                return answer._replace(moved_to=found)
-        return answer
+    async def _download(self, context: _PollContext) -> _Download:
+        """Download the feed. If it has moved, and one of its two addresses gives no stories, the other is tried."""
+        original, moved = context.feed.url, context.health.moved_to
+        if not moved:
+            return await self._download_from(context, original)
+        urls = [moved, original]
+        if (now := self._clock()) >= context.state.recheck_move_at:
+            urls.reverse()
+            context.state.recheck_move_at = now + min(now - context.state.moved_at, _MAX_RECHECK_SECONDS)
+            await self._in_storage_thread(self._save_state, context)
+        failures: dict[str, _Download | TdtError] = {}
+        for url in urls:
+            try:
+                failures[url] = download = await self._download_from(context, url)
+                if not download.is_empty:
+                    return download
+            except (FetchFailed, Forbidden) as error:
+                if url == moved and isinstance(error, FetchFailed) and error.retry_after:
+                    raise
+                failures[url] = error
+        if isinstance(result := failures[moved], TdtError):
+            raise result
+        return result
 
-    async def _take(self, visit: _Visit, answer: Answer) -> None:
-        """A move is believed only once a feed has been read there: a login page may be behind a 301 too."""
-        body, memory = xxhash.xxh3_64_intdigest(answer.body), visit.memory
-        stale = body != memory.body or memory.format < FORMAT or not visit.health.first_good_poll
-        if answer.body and stale:
-            contents = await asyncio.get_running_loop().run_in_executor(
-                self._reading, _read, visit.feed, answer
+    async def _download_from(self, context: _PollContext, url: str) -> _Download:
+        """An address that has never given a feed may be a site's page, and then the site's feed is looked for."""
+        state, health, guard, timeout = context.state, context.health, context.guard, self._settings.timeout
+        read_before = state.format == FORMAT and health.first_good_poll is not None
+        validators = {"If-None-Match": state.etag, "If-Modified-Since": state.modified} if read_before else {}
+        async with self._slots:
+            response = await fetch(url, guard, timeout, headers=validators)
+            if not response.body:
+                if any(validators.values()) and redacted_url(response.info.url) == state.location:
+                    return _Download(url, response, None)
+                response = await fetch(url, guard, timeout)
+            if not response.body:
+                raise FetchFailed("the server answered 304 Not Modified to a request with no condition")
+            if not (health.first_good_poll or state.body) and is_web_page(response.body):
+                url, response = await discover_feed(url, response, guard, timeout)
+                self._record_move(context, url, is_familiar=True)
+        if read_before and not health.warning and xxhash.xxh3_64_intdigest(response.body) == state.body:
+            return _Download(url, response, None)
+        loop = asyncio.get_running_loop()
+        return _Download(
+            url, response, await loop.run_in_executor(self._reading, _read, context.feed, response)
+        )
+
+    async def _apply(self, context: _PollContext, download: _Download) -> None:
+        """Publish the changes, and then store what the next poll needs."""
+        (url, response, contents), state = download, context.state
+        before, is_familiar = copy(state), True
+        if contents:
+            change_set = await self._in_storage_thread(self._compare, context, contents)
+            new = sum(not change.corrected for change in change_set.changes)
+            is_familiar = not state.body or new < len(contents.stories)
+            await self._publish_changes(context, change_set, gives_teasers(contents.stories))
+            change_set.prune()
+        if contents and not contents.complete:
+            state.etag = state.modified = ""  # the complete feed may follow under the same ETag
+        elif response.body:
+            state.etag, state.modified = response.etag, response.modified
+            state.location, state.body = (
+                redacted_url(response.info.url),
+                xxhash.xxh3_64_intdigest(response.body),
             )
-            listing = await self._stored(self._compare, visit, contents)
-            await self._send_news(visit, listing, gives_teasers(contents.stories))
-            listing.finish()
-        if answer.body and (stale or (answer.etag, answer.modified) != (memory.etag, memory.modified)):
-            memory.etag, memory.modified, memory.body = answer.etag, answer.modified, body
-            await self._stored(self._remember, visit)
-        visit.note(moved_to=answer.moved_to or visit.health.moved_to)
+        if not download.is_empty:
+            self._record_move(context, response.moved_to or url, is_familiar)
+        if contents or state != before:
+            await self._in_storage_thread(self._save_state, context)
 
-    def _compare(self, visit: _Visit, contents: Contents) -> Listing:
-        now, feed, health = self._now(), visit.feed, visit.health
-        warning = next(iter(contents.skipped + contents.doubts), None)
+    def _record_move(self, context: _PollContext, url: str, is_familiar: bool) -> None:
+        """Record the address that gave stories.
+
+        Sites also send 301 during maintenance. So if the new address lists no story that was seen before, the
+        original address is asked again at the next poll, and then less often the longer the move lasts.
+        """
+        moved_to = None if url == context.feed.url else url
+        if moved_to != context.health.moved_to:
+            context.update_health(moved_to=moved_to)
+            trust = _MAX_RECHECK_SECONDS if is_familiar else 0
+            context.state.moved_at, context.state.recheck_move_at = (
+                self._clock() - trust,
+                self._clock() + trust,
+            )
+
+    def _compare(self, context: _PollContext, contents: FeedContents) -> ChangeSet:
+        now, feed, health = self._now(), context.feed, context.health
+        warning = next(iter(contents.skipped + contents.warnings), None)
         if contents.skipped and _without_place(warning) != _without_place(health.warning):
             self._feeds.note_skipped(feed, len(contents.skipped), contents.skipped[0])
         elif warning and warning != health.warning:
             log.warning("feed %s: %s", redacted_url(feed.url), warning)
-        visit.note(warning=warning and warning[:500], title=contents.title[:300])
-        listing = Listing(feed.url, contents.stories, visit.memory, self._namesakes, now - OLD)
+        context.update_health(warning=warning and warning[:500], title=contents.title[:300])
+        change_set = ChangeSet(feed.url, contents.stories, context.state, self._collisions, now - BACKLOG_AGE)
         if health.last_story is None:
-            _note_stories(visit, [(min(each.published or now, now), each) for each in contents.stories])
+            _record_story_times(
+                context, [(min(each.published or now, now), each) for each in contents.stories]
+            )
         else:
-            _note_stories(visit, [(now, each.story) for each in listing.news if not each.corrected])
-        return listing
+            _record_story_times(
+                context, [(now, each.story) for each in change_set.changes if not each.corrected]
+            )
+        return change_set
 
-    async def _send_news(self, visit: _Visit, listing: Listing, teasers: bool) -> None:
-        """A story is published once: with its article as soon as that is fetched, or else as the feed gave it."""
-        choice = visit.feed.settings.articles
-        deadline, room = time.monotonic() + LONGEST_WAIT, asyncio.Semaphore(_PAGES_OF_A_FEED)
+    async def _publish_changes(self, context: _PollContext, change_set: ChangeSet, teasers: bool) -> None:
+        """Publish each story once: with its full article as soon as that is fetched, or else as the feed gave it."""
+        choice = context.feed.settings.articles
+        deadline, slots = time.monotonic() + MAX_PAGE_WAIT, asyncio.Semaphore(_MAX_CONCURRENT_PAGES_PER_FEED)
 
         def wants_page(story: Story) -> bool:
-            short = choice == "auto" and teasers and len(story.text) < 2 * TEASER
+            short = choice == "auto" and teasers and len(story.text) < 2 * TEASER_CHARACTERS
             return (
                 bool(story.url) and not (story.backlog or story.withdrawn) and (short or choice == "always")
             )
 
-        async def complete(news: News) -> News:
-            async with room:
+        async def with_article(change: Change) -> Change:
+            async with slots:
                 try:
-                    story = await self._articles.whole(news.story, visit.guard, deadline, news.corrected)
+                    story = await self._articles.expand(
+                        change.story, context.guard, deadline, change.corrected
+                    )
                 except Exception as error:
-                    log.info("feed %s: a teaser is tracked: %s", redacted_url(visit.feed.url), error)
-                    visit.note(teasers=visit.health.teasers + 1, teaser_cause=str(error)[:500])
-                    return news
-            visit.note(articles=visit.health.articles + 1)
-            return news._replace(story=story)
+                    log.info(
+                        "feed %s: the teaser is used: %s",
+                        redacted_url(context.feed.url),
+                        error,
+                    )
+                    context.update_health(teasers=context.health.teasers + 1, teaser_cause=str(error)[:500])
+                    return change
+            context.update_health(articles=context.health.articles + 1)
+            return change._replace(story=story)
 
-        await self._send(visit, listing, [news for news in listing.news if not wants_page(news.story)])
-        pages = [asyncio.create_task(complete(news)) for news in listing.news if wants_page(news.story)]
+        await self._publish_batch(
+            context, change_set, [change for change in change_set.changes if not wants_page(change.story)]
+        )
+        pages = [
+            asyncio.create_task(with_article(change))
+            for change in change_set.changes
+            if wants_page(change.story)
+        ]
         try:
             while pages:
                 done, _ = await asyncio.wait(pages, return_when=asyncio.FIRST_COMPLETED)
-                await self._send(visit, listing, [page.result() for page in pages if page in done])
+                await self._publish_batch(
+                    context, change_set, [page.result() for page in pages if page in done]
+                )
                 pages = [page for page in pages if page not in done]
         finally:
             for page in pages:
                 page.cancel()
 
-    async def _send(self, visit: _Visit, listing: Listing, news: Sequence[News]) -> None:
+    async def _publish_batch(
+        self, context: _PollContext, change_set: ChangeSet, changes: Sequence[Change]
+    ) -> None:
         def send() -> None:
-            self._publish([each.story for each in news])
-            listing.published(news)
-            self._remember(visit)
+            self._publish([each.story for each in changes])
+            change_set.mark_published(changes)
+            self._save_state(context)
 
-        if news:
-            await self._stored(send)
-            visit.published += len(news)
-            visit.note(stories=visit.health.stories + len(news))
+        if changes:
+            await self._in_storage_thread(send)
+            context.published += len(changes)
+            context.update_health(stories=context.health.stories + len(changes))
 
-    def _recall(self, feed: Feed) -> _Visit:
+    def _load(self, feed: Feed) -> _PollContext:
         stored, guard = self._memory.get(_key(feed)), self._settings.guard
-        memory = (
-            unpack(stored, Memory, f"the state of feed {redacted_url(feed.url)}", FORMAT)
+        state = (
+            unpack(stored, PollState, f"the state of feed {redacted_url(feed.url)}", FORMAT)
             if stored
-            else Memory()
+            else PollState()
         )
         guard = guard.trusting(feed.url) if feed.url in self._settings.named else guard
-        return _Visit(feed, self._feeds.health(feed), memory, guard)
+        return _PollContext(feed, self._feeds.health(feed), state, guard)
 
-    def _remember(self, visit: _Visit) -> None:
-        self._memory.put(_key(visit.feed), msgspec.msgpack.encode(visit.memory))
+    def _save_state(self, context: _PollContext) -> None:
+        self._memory.put(_key(context.feed), msgspec.msgpack.encode(context.state))
 
-    async def _stored(self, call: Callable[..., T], *arguments: object) -> T:
+    async def _in_storage_thread(self, call: Callable[..., T], *arguments: object) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._storing, call, *arguments)
 
     def _now(self) -> datetime:
         return datetime.fromtimestamp(self._clock(), UTC)
 
 
-def _read(feed: Feed, answer: Answer) -> Contents:
-    """A story's language is the feed's setting, or what is declared, or its own if sure, or that of all the items."""
-    contents = contents_of(answer)
+def _read(feed: Feed, response: Response) -> FeedContents:
+    """Read the stories, and set the language of each.
+
+    It is the first of: the feed's setting, the declared language, the language detected in the story, and the
+    language detected in all the stories together.
+    """
+    contents = read_feed(response)
     stories = [
         replace(each, feed=feed.id, lang=feed.settings.language or each.lang) for each in contents.stories
     ]
@@ -282,25 +380,25 @@ def _read(feed: Feed, answer: Answer) -> Contents:
     return contents._replace(stories=stories)
 
 
-def _note_stories(visit: _Visit, stories: Sequence[tuple[datetime, Story]]) -> None:
+def _record_story_times(context: _PollContext, stories: Sequence[tuple[datetime, Story]]) -> None:
     if stories:
-        health = visit.health
+        health = context.health
         times = sorted([time for time, _ in stories] + ([health.last_story] if health.last_story else []))
         gap = max(
             [health.longest_gap, *((later - earlier).total_seconds() for earlier, later in pairwise(times))]
         )
         time, latest = max(reversed(stories), key=lambda pair: pair[0])
-        visit.note(last_story=time, last_headline=latest.headline[:300], longest_gap=gap)
+        context.update_health(last_story=time, last_headline=latest.headline[:300], longest_gap=gap)
 
 
 def _worth_storing(old: FeedHealth, new: FeedHealth) -> bool:
-    if not (old.next_poll and new.next_poll) or abs(new.next_poll - old.next_poll) >= _QUIET_WRITE:
+    if not (old.next_poll and new.next_poll) or abs(new.next_poll - old.next_poll) >= _MIN_WRITE_INTERVAL:
         return True
     return replace(new, next_poll=old.next_poll, last_good_poll=old.last_good_poll) != old
 
 
 def _without_place(problem: str | None) -> str:
-    """A bad item moves down its feed from poll to poll."""
+    """A problem without the item's position, which changes from poll to poll."""
     return (problem or "").partition(": ")[2][:200]
 
 

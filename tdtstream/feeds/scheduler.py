@@ -1,4 +1,4 @@
-"""Polls each feed on a schedule of its own, so that a dead or slow one delays no other."""
+"""Poll each feed on its own schedule, so that a dead or slow feed delays no other."""
 
 import asyncio
 import logging
@@ -16,18 +16,16 @@ from tdtstream.feeds.polling import FeedMemory, FeedPoller, Feeds, Poll, PollSet
 
 log = logging.getLogger(__name__)
 
-_LOOK_EVERY = 1.0
-"""Seconds between two looks at the list of feeds."""
-_STAGGER = 0.01
-_LOOK_UPS = 256
-"""Threads, since looking up a name blocks one."""
+_RELOAD_SECONDS = 1.0
+_STAGGER_SECONDS = 0.01
+_DNS_THREADS = 256
 
 
 class FeedScheduler:
-    """Follows the list as people change it. `share` picks the feeds that are this poller's to poll.
+    """Runs a polling task for each feed, and follows changes to the list. `share` selects this process's feeds.
 
-    `publish` must return only once the stories are safe, and is never called twice at a time. Stories are
-    remembered after it returns: a crash in between sends them again, and ingest drops them as repeats.
+    `publish` must return only once the stories are durable, and is never called concurrently. Stories are marked
+    as seen after it returns. A crash in between publishes them again, and ingest drops them as duplicates.
     """
 
     def __init__(
@@ -42,24 +40,24 @@ class FeedScheduler:
         clock: Callable[[], float] = time.time,
     ) -> None:
         self._feeds, self._share = feeds, share
-        self._polling = partial(FeedPoller, feeds, publish, memory, settings, on_poll, clock)
-        self._mine: dict[tuple[object, ...], Feed] = {}
+        self._new_poller = partial(FeedPoller, feeds, publish, memory, settings, on_poll, clock)
+        self._assigned: dict[tuple[object, ...], Feed] = {}
 
     def poll_once(self) -> list[Poll]:
-        """Poll all feeds side by side, and return in their order when the last is done."""
+        """Poll all feeds once, concurrently, and return the results in the feeds' order."""
 
         async def each() -> list[Poll]:
-            with self._polling() as polling:
-                return await asyncio.gather(*map(polling.poll, self._active().values()))
+            with self._new_poller() as poller:
+                return await asyncio.gather(*map(poller.poll, self._active_feeds().values()))
 
         return asyncio.run(each())
 
     def run(self, stop: threading.Event) -> None:
-        """Poll until `stop` is set, then finish any publishing. Raises Incompatible for a newer state."""
+        """Poll until `stop` is set, then finish any publishing. Raises Incompatible for a later release's state."""
         try:
             asyncio.run(self._supervise(stop))
         except Incompatible as error:
-            log.error("no feed is polled any more: %s", error)
+            log.error("polling has stopped: %s", error)
             raise
 
     @contextmanager
@@ -75,17 +73,19 @@ class FeedScheduler:
         polling.result()
 
     async def _supervise(self, stop: threading.Event) -> None:
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_LOOK_UPS))
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_DNS_THREADS))
         tasks: dict[tuple[object, ...], asyncio.Task[None]] = {}
-        with self._polling() as polling:
+        with self._new_poller() as poller:
             try:
                 while not stop.is_set():
-                    await self._look_at_the_list()
-                    for key in tasks.keys() - self._mine.keys():
+                    await self._reload_feeds()
+                    for key in tasks.keys() - self._assigned.keys():
                         tasks.pop(key).cancel()
-                    for number, key in enumerate([key for key in self._mine if key not in tasks]):
-                        tasks[key] = asyncio.create_task(self._follow(polling, key, number * _STAGGER))
-                    await asyncio.to_thread(stop.wait, _LOOK_EVERY)
+                    for number, key in enumerate([key for key in self._assigned if key not in tasks]):
+                        tasks[key] = asyncio.create_task(
+                            self._poll_forever(poller, key, number * _STAGGER_SECONDS)
+                        )
+                    await asyncio.to_thread(stop.wait, _RELOAD_SECONDS)
                     for task in tasks.values():
                         if task.done():
                             task.result()
@@ -94,21 +94,21 @@ class FeedScheduler:
                     task.cancel()
                 await asyncio.gather(*tasks.values(), return_exceptions=True)
 
-    async def _look_at_the_list(self) -> None:
-        """While the list cannot be read, the feeds stay as they were."""
+    async def _reload_feeds(self) -> None:
+        """Read the list of feeds again. If it cannot be read, the previous list stays in use."""
         try:
-            self._mine = await asyncio.to_thread(self._active)
+            self._assigned = await asyncio.to_thread(self._active_feeds)
         except Incompatible:
             raise
         except TdtError as error:
             log.debug("the list of feeds cannot be read: %s", error)
 
-    def _active(self) -> dict[tuple[object, ...], Feed]:
-        """By what must start a feed's schedule anew."""
+    def _active_feeds(self) -> dict[tuple[object, ...], Feed]:
+        """The feeds to poll. A feed's key changes when it is added again or resumed, which restarts its task."""
         mine = self._share([feed for feed in self._feeds.all() if not feed.settings.paused])
         return {(feed.id, feed.added, feed.retries): feed for feed in mine}
 
-    async def _follow(self, polling: FeedPoller, key: tuple[object, ...], wait: float) -> None:
+    async def _poll_forever(self, poller: FeedPoller, key: tuple[object, ...], wait: float) -> None:
         while True:
             await asyncio.sleep(wait)
-            wait = (await polling.poll(self._mine[key])).wait
+            wait = (await poller.poll(self._assigned[key])).wait

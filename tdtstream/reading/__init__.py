@@ -1,4 +1,4 @@
-"""Stories, events and labels, from the forms in which wires and people write them. See docs/inputs.md."""
+"""Stories, events and labels, read from files and Kafka records. docs/inputs.md lists the formats."""
 
 from tdtstream.reading.documents import fields_from_bytes, stories_from_bytes, story_from_bytes
 from tdtstream.reading.events import event_from, read_events

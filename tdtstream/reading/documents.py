@@ -1,41 +1,46 @@
-"""Telling a document's format by its content, and reading its stories."""
+"""Detect a document's format from its content, and read its stories."""
 
 import codecs
 import logging
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from typing import Any
 
 from tdtstream.core.story import Story
 from tdtstream.reading import json_records, tables
-from tdtstream.reading.fields import Fields, folded, follow, parts_of, role_of
-from tdtstream.reading.id_collisions import Namesakes
+from tdtstream.reading.fields import Fields, normalise_name, story_field_for, value_at_path
+from tdtstream.reading.id_collisions import IdCollisions
+from tdtstream.reading.json_layouts import story_list
 from tdtstream.reading.limits import MAX_STORY_BYTES
 from tdtstream.reading.problems import (
-    Doubt,
     OnProblem,
     RawRecord,
-    Served,
+    ReadWarning,
+    ResponseInfo,
     Unreadable,
-    located,
+    quoted,
     refuse,
     too_big,
+    with_location,
 )
 from tdtstream.reading.stories import story_from
 from tdtstream.reading.streams import Lines, is_markup, lines_in
-from tdtstream.reading.syndication import FeedItem, from_feed
+from tdtstream.reading.syndication import FeedItem, feed_records
 
 log = logging.getLogger(__name__)
 
-_NOT_SERVED = Served()
-_LISTS = ("stories", "items", "articles", "results", "data", "docs", "news", "posts", "messages", "response")
-_NO_VALUE = ("NA", "N/A", "#N/A", "NULL", "\\N", "NaN")
-"""As R, spreadsheets and databases write an empty cell."""
+_FROM_FILE = ResponseInfo()
+_MISSING_VALUES = ("NA", "N/A", "#N/A", "NULL", "\\N", "NaN")
+"""How R, spreadsheets and databases write an empty cell."""
+_EXPECTED_FIELDS = ("id", "title", "text", "published", "source", "url")
+_PROMISING_KEY = re.compile(
+    "(?:_i|I)[dD]$|(?i:source|media|outlet|publi|site|date|time|url|link|text|body|content)"
+)
 
 
 def story_from_bytes(value: bytes | None, fields: Fields | None = None) -> Story:
     """The story in one Kafka record: JSON, ninjs, NewsML-G2 or NITF. Raises Unreadable."""
-    value = _unframed(value)
+    value = _payload(value)
     if not is_markup(value):
         return story_from(json_records.decode(value), fields)
     from tdtstream.reading.markup import single_item
@@ -44,20 +49,20 @@ def story_from_bytes(value: bytes | None, fields: Fields | None = None) -> Story
 
 
 def fields_from_bytes(value: bytes, paths: Sequence[str]) -> dict[str, Any]:
-    """The values at those dotted paths that one Kafka record has. XML has none. Raises Unreadable."""
-    value = _unframed(value)
+    """The values that a JSON record has at the dotted paths. An XML record has none. Raises Unreadable."""
+    value = _payload(value)
     item = None if is_markup(value) else json_records.decode(value)
-    return {path: found for path in paths if (found := follow(item, path)) is not None}
+    return {path: found for path in paths if (found := value_at_path(item, path)) is not None}
 
 
-def _unframed(value: bytes | None) -> bytes:
+def _payload(value: bytes | None) -> bytes:
     if value is None:
         raise Unreadable("the record is a tombstone: it has no value", "tombstone")
     if len(value) > MAX_STORY_BYTES:
         raise too_big("the record", MAX_STORY_BYTES)
     if value.startswith(b"\0"):  # Schema Registry's framing: a zero byte, then a schema's id in four
         value = value[5:]
-        if not json_records.opens_json(value):
+        if not json_records.starts_like_json(value):
             raise Unreadable("the record is in Avro or Protobuf: send it as JSON", "not_json")
     return value.removeprefix(codecs.BOM_UTF8)
 
@@ -65,15 +70,8 @@ def _unframed(value: bytes | None) -> bytes:
 def stories_from_bytes(
     data: bytes, fields: Fields | None = None, on_problem: OnProblem = refuse, name: str = "input"
 ) -> Iterator[Story]:
-    """The stories in a document of any format that `read_stories` takes. `name` begins each problem."""
-    return stories_in(_records_in_bytes(data, fields, _NOT_SERVED), fields, name, on_problem, Namesakes())
-
-
-def stories_served(
-    data: bytes, served: Served, on_problem: OnProblem, on_doubt: OnProblem
-) -> Iterator[Story]:
-    """The stories in a feed's answer, with the ids that it gives them, even if some are the same."""
-    return stories_in(_records_in_bytes(data, None, served), None, "the answer", on_problem, None, on_doubt)
+    """The stories in a document of any format that `read_stories` takes. Error messages begin with `name`."""
+    return stories_in(records_in_bytes(data, fields), fields, name, on_problem, IdCollisions())
 
 
 def stories_in(
@@ -81,105 +79,105 @@ def stories_in(
     fields: Fields | None,
     name: str,
     on_problem: OnProblem,
-    namesakes: Namesakes | None,
-    on_doubt: OnProblem = log.warning,
+    collisions: IdCollisions | None,
+    on_warning: OnProblem = log.warning,
 ) -> Iterator[Story]:
+    """Convert one document's records to stories. Without `collisions`, a feed's duplicate ids are kept."""
     document = object()
+    for place, item in with_final_error(records):
+        if isinstance(item, ReadWarning):
+            on_warning(with_location(name, place, item))
+            continue
+        try:
+            if isinstance(item, Unreadable):
+                raise item
+            story = story_from(item, fields)
+        except Unreadable as error:
+            on_problem(with_location(name, place, error))
+        else:
+            yield collisions.resolve(story, document) if collisions and type(item) is FeedItem else story
+
+
+def with_final_error(records: Iterable[RawRecord]) -> Iterator[RawRecord]:
+    """Yield the records. If an error stops the reading, yield that error as the last record."""
     try:
-        for place, item in records:
-            try:
-                if isinstance(item, Unreadable):
-                    raise item
-                story = None if isinstance(item, Doubt) else story_from(item, fields)
-            except Unreadable as error:
-                on_problem(located(name, place, error))
-                continue
-            if story is None:
-                on_doubt(located(name, place, item))
-            else:
-                yield namesakes.told_apart(story, document) if namesakes and type(item) is FeedItem else story
+        yield from records
     except Unreadable as error:
-        on_problem(located(name, "", error))
+        yield RawRecord("", error)
 
 
-def records_in(lines: Lines, fields: Fields | None, served: Served = _NOT_SERVED) -> Iterator[RawRecord]:
-    """The items in a stream. Raises Unreadable where the rest of the stream cannot be read."""
+def records_in(lines: Lines, fields: Fields | None, info: ResponseInfo = _FROM_FILE) -> Iterator[RawRecord]:
+    """Yield the items of a stream. Raises Unreadable if the rest of the stream cannot be read."""
     first = next(lines.preview(), None)
     if first is None and not any(line.strip() for line in lines):
         return
     if first and is_markup(first):
         from tdtstream.reading.markup import records_in_markup
 
-        yield from records_in_markup(lines.whole(), served)
+        yield from records_in_markup(lines.whole(), info)
         return
-    header = story_header(lines, fields) if first and not json_records.opens_json(first) else None
+    header = story_header(lines, fields) if first and not json_records.starts_like_json(first) else None
     if header:
+        yield from _unused_keys_warning(header.names, header.names, fields)
         for number, row in tables.rows(lines, header):
             if isinstance(row, dict):
-                row = {name: cell for name, cell in row.items() if cell not in _NO_VALUE}
+                row = {name: cell for name, cell in row.items() if cell not in _MISSING_VALUES}
             yield RawRecord(f"line {number}", row)
     elif (values := json_records.records_in_json(lines)) is not None:
-        for record in values:
-            yield from _unpacked(record, fields, served)
+        for number, record in enumerate(
+            item for value in values for item in _json_items(value, fields, info)
+        ):
+            if number == 0 and type(record.item) is dict:
+                promising = filter(_PROMISING_KEY.search, record.item)
+                yield from _unused_keys_warning(record.item, promising, fields)
+            yield record
     else:
         raise tables.no_header(lines, "a title or a text (see --field), and it is not JSON or XML")
 
 
-def _records_in_bytes(data: bytes, fields: Fields | None, served: Served) -> Iterator[RawRecord]:
-    yield from records_in(lines_in(data), fields, served)
+def records_in_bytes(
+    data: bytes, fields: Fields | None, info: ResponseInfo = _FROM_FILE
+) -> Iterator[RawRecord]:
+    yield from records_in(lines_in(data), fields, info)
 
 
 def story_header(lines: Lines, fields: Fields | None) -> tables.Header | None:
-    mapped = {folded(theirs): ours for ours, theirs in (fields or {}).items()}
-
-    def part(name: str) -> str | None:
-        return mapped.get(folded(name)) or (role_of(name) or [None])[0]
-
-    header = tables.find_header(lines, part)
-    return header if header and {"title", "text"} & set(map(part, header.names)) else None
-
-
-def _unpacked(record: RawRecord, fields: Fields | None, served: Served) -> Iterator[RawRecord]:
-    """A story itself, or each story of an array, a JSON Feed or a news API's answer."""
-    items = _list_in(record.item, fields)
-    if items is None:
-        yield record
-        return
-    records: Iterable[RawRecord] = (
-        RawRecord(f"{record.place}, item {number}", item) for number, item in enumerate(items, 1)
+    """The header row of a table of stories, or None if no row names a title or a text."""
+    header = tables.find_header(lines, lambda key: _field_for(key, fields))
+    return (
+        header if header and {"title", "text"} & {_field_for(key, fields) for key in header.names} else None
     )
-    if _is_json_feed(record.item):
-        records = from_feed(records, record.item.get("title"), record.item.get("language"), served)
-    yield from records
 
 
-def _list_in(value: Any, fields: Fields | None) -> list[Any] | None:
-    if isinstance(value, list):
-        return value
-    if isinstance(value, dict):
-        if (rows := _rows_of_a_frame(value)) is not None:
-            return rows
-        for key in _LISTS:
-            if key in value and (items := _list_in(value[key], fields)) is not None:
-                is_story = not _is_json_feed(value) and {"title", "text"} & parts_of(value, fields).keys()
-                return None if is_story else items
-    return None
+def _field_for(key: str, fields: Fields | None) -> str | None:
+    for field, path in (fields or {}).items():
+        if normalise_name(key) in (normalise_name(path), normalise_name(path.partition(".")[0])):
+            return field
+    return (story_field_for(key) or [None])[0]
 
 
-def _rows_of_a_frame(value: dict[str, Any]) -> list[Any] | None:
-    """pandas writes a table by column, by row number, or with the columns' names apart."""
-    first = next(iter(value.values()), None)
-    if isinstance(first, list) and value.keys() - {"index"} == {"columns", "data"}:
-        with suppress(TypeError):
-            return [dict(zip(value["columns"], row, strict=False)) for row in value["data"]]
-    if not isinstance(first, dict) or not all(isinstance(each, dict) for each in value.values()):
-        return None
-    if all(map(str.isdecimal, value)):
-        return list(value.values())
-    if first and all(map(str.isdecimal, first)):
-        return [{name: column.get(row) for name, column in value.items()} for row in first]
-    return None
+def _unused_keys_warning(
+    keys: Iterable[str], suspects: Iterable[str], fields: Fields | None
+) -> Iterator[RawRecord]:
+    """Warn if no key fills some story field, while one of the `suspects` is unused and might hold it."""
+    found = {_field_for(key, fields) for key in keys}
+    missing = [field for field in _EXPECTED_FIELDS if field not in found]
+    unused = [quoted(key) for key in suspects if key and not _field_for(key, fields)]
+    if missing and unused and found & {"title", "text"}:
+        message = f"no {' or '.join(missing)} was found, and these are unused: {', '.join(unused[:40])}"
+        yield RawRecord("", ReadWarning(f"{message}. To use one, give --field {missing[0]}=NAME"))
 
 
-def _is_json_feed(value: Any) -> bool:
-    return isinstance(value, dict) and "jsonfeed.org" in str(value.get("version"))
+def _json_items(record: RawRecord, fields: Fields | None, info: ResponseInfo) -> Iterable[RawRecord]:
+    """The record itself if it is one item, or else each item that it holds."""
+    place, value = record
+    try:
+        items = story_list(value, fields)
+    except Unreadable as error:
+        return [RawRecord(place, error)]
+    if items is None:
+        return [record]
+    records = (RawRecord(f"{place}, item {number}", item) for number, item in enumerate(items, 1))
+    if isinstance(value, dict) and "jsonfeed.org" in str(value.get("version")):
+        return feed_records(records, value.get("title"), value.get("language"), info)
+    return records

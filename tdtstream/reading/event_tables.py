@@ -1,4 +1,4 @@
-"""Events in a spreadsheet: one row for each event, or one for each example."""
+"""Read events from a spreadsheet, which has one row for each event, or one for each example."""
 
 import logging
 import re
@@ -7,18 +7,21 @@ from typing import Any
 
 from tdtstream.core.event import Event
 from tdtstream.reading import json_records, tables
-from tdtstream.reading.fields import folded, parts_of, role_of
+from tdtstream.reading.fields import normalise_name, story_field_for, story_fields
 from tdtstream.reading.problems import RawRecord, Unreadable, quoted
 from tdtstream.reading.streams import Lines
 
 log = logging.getLogger(__name__)
 
 STORIES = {"examples": "example", "counter_examples": "counter-example", "confirmed": "confirmed story"}
-"""The fields of an event that hold stories, and what a message calls one of each."""
+"""The fields of an event that hold stories, each with its singular for error messages."""
 
 LISTS = frozenset([*STORIES, "tags", "require", "exclude", "sources", "exclude_sources"])
 
-_FIELDS = {folded(name): name for name in Event.__struct_fields__} | {"eventid": "id", "eventname": "name"}
+_FIELDS = {normalise_name(name): name for name in Event.__struct_fields__} | {
+    "eventid": "id",
+    "eventname": "name",
+}
 _COLUMNS = {
     **dict.fromkeys(["example", "exampleid", "exampleids", "storyid", "storyids"], "examples"),
     "counterexample": "counter_examples",
@@ -26,12 +29,12 @@ _COLUMNS = {
     "event": "id",
     "file": "file",
 }
-_TRUTHS = {"yes": "true", "y": "true", "no": "false", "n": "false"}
+_BOOLEANS = {"yes": "true", "y": "true", "no": "false", "n": "false"}
 
 
 def field_named(key: object) -> str | None:
     """The field of an event that a key means, whatever its case and spacing."""
-    return _FIELDS.get(folded(key))
+    return _FIELDS.get(normalise_name(key))
 
 
 def event_header(lines: Lines) -> tables.Header | None:
@@ -41,18 +44,18 @@ def event_header(lines: Lines) -> tables.Header | None:
 
 
 def events_in_table(lines: Lines, header: tables.Header) -> Iterator[RawRecord]:
-    """Rows with the same id make one event, which is placed at the first of them."""
+    """Merge the rows that share an id into one event, reported at the line of its first row."""
     columns = {name: _column(name) for name in header.names}
-    if {"event", "eventid"} & set(map(folded, columns)):
-        columns |= {name: "story" for name in columns if folded(name) == "id"}
+    if {"event", "eventid"} & set(map(normalise_name, columns)):
+        columns |= {name: "story" for name in columns if normalise_name(name) == "id"}
     if unknown := [name for name, column in columns.items() if name and not column]:
-        log.warning("these columns mean nothing in an event, and are left out: %s", quoted(unknown))
+        log.warning("these columns are not fields of an event, and are ignored: %s", quoted(unknown))
     events: dict[str, RawRecord] = {}
     for line, row in tables.rows(lines, header):
         try:
             if isinstance(row, Unreadable):
                 raise row
-            given = _given(row, columns)
+            given = _row_fields(row, columns)
             key = given.get("id") or given.get("name", "")
             _merge(events.setdefault(key, RawRecord(f"line {line}", {})).item, given)
         except Unreadable as error:
@@ -61,35 +64,35 @@ def events_in_table(lines: Lines, header: tables.Header) -> Iterator[RawRecord]:
 
 
 def _column(name: str) -> str | None:
-    """Numbered columns, such as "Example 2", count as one."""
+    """The event field that a column fills, or "story" for a field of an example. "Example 2" is "Example"."""
     return (
         field_named(name)
-        or _COLUMNS.get(folded(name).rstrip("0123456789"))
-        or ("story" if role_of(name) else None)
+        or _COLUMNS.get(normalise_name(name).rstrip("0123456789"))
+        or ("story" if story_field_for(name) else None)
     )
 
 
-def _given(row: dict[str, str], columns: dict[str, str | None]) -> dict[str, Any]:
+def _row_fields(row: dict[str, str], columns: dict[str, str | None]) -> dict[str, Any]:
     given: dict[str, Any] = {"examples": []}
     story = {name: cell for name, cell in row.items() if columns[name] == "story"}
     for name, cell in row.items():
         column = columns[name]
-        if column in ("examples", "counter_examples") and not folded(name).endswith("s"):
+        if column in ("examples", "counter_examples") and not normalise_name(name).endswith("s"):
             given.setdefault(column, []).append(cell)
         elif column in LISTS:
             given.setdefault(column, []).extend(split_cell(cell, of_ids=column in STORIES))
         elif column == "file":
             given["examples"].append({"file": cell})
         elif column in ("follow", "adapt", "paused"):
-            given[column] = _TRUTHS.get(cell.lower(), cell)
+            given[column] = _BOOLEANS.get(cell.lower(), cell)
         elif column == "sensitivity":
             given[column] = cell.replace(",", ".")
         elif column and column != "story":
             given[column] = cell
-    cells = {folded(name): cell for name, cell in row.items()}
+    cells = {normalise_name(name): cell for name, cell in row.items()}
     if "storyid" in cells and "text" in cells:
         given["examples"] = [story | {"id": cells["storyid"]}]
-    elif not given["examples"] and {"title", "text"} & parts_of(story, None).keys():
+    elif not given["examples"] and {"title", "text"} & story_fields(story, None).keys():
         given["examples"] = [story]
     elif "title" in cells and "storyid" not in cells:
         given.setdefault("name", cells["title"])
@@ -97,7 +100,7 @@ def _given(row: dict[str, str], columns: dict[str, str | None]) -> dict[str, Any
 
 
 def split_cell(cell: str, *, of_ids: bool = False) -> list[Any]:
-    """The items of a list as people type it. Spaces separate ids, but not phrases."""
+    """Split a typed list at commas, semicolons or bars. With `of_ids`, spaces separate items too."""
     if cell.startswith('["'):
         return list(json_records.decode(cell.encode()))
     if cell.startswith("[") and cell.endswith("]"):

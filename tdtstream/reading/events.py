@@ -1,4 +1,4 @@
-"""Events, from a mapping or a file."""
+"""Read and validate events, from a mapping or a file."""
 
 from collections.abc import Iterator, Mapping
 from datetime import MAXYEAR
@@ -14,8 +14,8 @@ from tdtstream.reading import json_records
 from tdtstream.reading.event_tables import LISTS, STORIES, event_header, events_in_table, field_named
 from tdtstream.reading.fields import Fields
 from tdtstream.reading.files import read_example
-from tdtstream.reading.plain_text import well_formed
-from tdtstream.reading.problems import RawRecord, Unreadable, located, quoted
+from tdtstream.reading.plain_text import fix_surrogates
+from tdtstream.reading.problems import RawRecord, Unreadable, quoted, with_location
 from tdtstream.reading.stories import id_from, story_from
 from tdtstream.reading.streams import Lines, name_of, opened
 from tdtstream.reading.tables import no_header
@@ -23,14 +23,14 @@ from tdtstream.reading.times import time_from
 
 
 def event_from(item: Mapping[str, Any] | Event, fields: Fields | None = None) -> Event:
-    """A checked event. `fields` applies to the stories in it. It opens no file. Raises BadInput."""
+    """Validate an event. `fields` applies to its example stories. No file is ever opened. Raises BadInput."""
     return _event(item, fields, folder=None)
 
 
 def read_events(path: str | Path, fields: Fields | None = None) -> list[Event]:
     """The events in JSON Lines, JSON or CSV. Raises BadInput at the first fault, with its line.
 
-    Here an example may also be {"file": PATH}, relative to the events file.
+    In a file, an example may also be {"file": PATH}, relative to the events file.
     """
     events: dict[str, Event] = {}
     name = name_of(path)
@@ -38,7 +38,7 @@ def read_events(path: str | Path, fields: Fields | None = None) -> list[Event]:
         with opened(path) as lines:
             records = list(_records(lines))
     except Unreadable as error:
-        raise BadInput(located(name, "", error)) from None
+        raise BadInput(with_location(name, "", error)) from None
     for place, item in records:
         try:
             if isinstance(item, Unreadable):
@@ -47,7 +47,7 @@ def read_events(path: str | Path, fields: Fields | None = None) -> list[Event]:
             if events.setdefault(event.id, event) != event:
                 raise BadInput(f"an earlier event also has the id {quoted(event.id)}")
         except BadInput as error:
-            raise BadInput(located(name, place, error)) from None
+            raise BadInput(with_location(name, place, error)) from None
     if not events:
         raise BadInput(f"{name} holds no event")
     return list(events.values())
@@ -57,7 +57,7 @@ def _records(lines: Lines) -> Iterator[RawRecord]:
     first = next(lines.preview(), None)
     if first is None:
         return
-    if not json_records.opens_json(first) and (header := event_header(lines)):
+    if not json_records.starts_like_json(first) and (header := event_header(lines)):
         yield from events_in_table(lines, header)
         return
     values = json_records.records_in_json(lines)
@@ -76,20 +76,20 @@ def _event(item: object, fields: Fields | None, folder: Path | None) -> Event:
         item, fields = msgspec.structs.asdict(item), None
     if not isinstance(item, Mapping):
         raise BadInput(f"an event is an object with an id and examples, not {quoted(item)}")
-    given = {field_named(key) or well_formed(str(key)): value for key, value in item.items()}
+    given = {field_named(key) or fix_surrogates(str(key)): value for key, value in item.items()}
     given = {key: value for key, value in given.items() if value is not None}
     event_id = given.get("id", given.get("name"))
     if type(event_id) not in (str, int, float) or not id_from(event_id):
         raise BadInput("an event needs an id or a name")
     given["id"] = id_from(event_id)
     try:
-        return _checked(given, fields, folder)
+        return _validated(given, fields, folder)
     except (ValueError, msgspec.ValidationError) as error:
         cause = " ".join(str(error).replace("`$.", "`").split())
         raise BadInput(f"event {quoted(given['id'])}: {cause}") from None
 
 
-def _checked(given: dict[str, Any], fields: Fields | None, folder: Path | None) -> Event:
+def _validated(given: dict[str, Any], fields: Fields | None, folder: Path | None) -> Event:
     for key in LISTS & given.keys():
         values = given[key] if isinstance(given[key], list | tuple) else [given[key]]
         if key in STORIES:
@@ -107,8 +107,9 @@ def _checked(given: dict[str, Any], fields: Fields | None, folder: Path | None) 
     if given["expires"] and given["expires"].year == MAXYEAR:  # how databases write "never"
         given["expires"] = None
     stories = {key: tuple(given.get(key, ())) for key in STORIES}
-    counted = {key: [""] * len(examples) for key, examples in stories.items()}
-    return msgspec.structs.replace(msgspec.convert(given | counted, Event, strict=False), **stories)
+    # msgspec cannot convert a union of str and Story, so placeholders stand in while it checks the lengths.
+    placeholders = {key: [""] * len(examples) for key, examples in stories.items()}
+    return msgspec.structs.replace(msgspec.convert(given | placeholders, Event, strict=False), **stories)
 
 
 def _examples(values: Any, key: str, fields: Fields | None, folder: Path | None) -> Iterator[str | Story]:

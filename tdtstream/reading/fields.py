@@ -1,4 +1,4 @@
-"""Which of an item's fields holds each part of a story."""
+"""Map the keys of an input item to the fields of a story."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -9,93 +9,111 @@ from tdtstream.core.errors import BadInput
 from tdtstream.reading.problems import quoted
 
 Fields = Mapping[str, str]
-"""Our name for a field, and the user's. Dots lead into nested objects and lists."""
+"""For each story field, the path to it in the user's items. Dots lead into nested objects and lists."""
 
-_USUAL = {
-    "id": "id story_id uri guid uuid article_id doc_id document_id",
-    "title": "headline headlines title",
-    "text": "text body bodies maintext full_text content_text content_html article_body content article story"
-    " raw_text description descriptions summary abstract lead_paragraph snippet excerpt",
+_KNOWN_KEYS = {
+    "id": "id story_id uri guid uuid article_id doc_id document_id stories_id",
+    "title": "headline headlines title web_title",
+    "text": "full_text full_content text body bodies maintext content_text content_html article_body content"
+    " article story raw_text description descriptions summary abstract lead_paragraph snippet excerpt"
+    " opening_text content_snippet",
     "published": "published published_at date_published date_publish publish_date published_date pub_date"
-    " publication_date version_created first_created date_time date timestamp created_at seendate time",
+    " publication_date web_publication_date version_created first_created date_time date timestamp"
+    " created_at seendate time",
     "updated": "updated updated_at date_updated date_modified date_modify modified_gmt modified"
     " modified_at last_modified last_updated",
     "version": "version revision",
-    "source": "source source_name publisher source_domain sitename hostname domain info_sources info_source"
-    " copyright_holder",
-    "url": "url link web_url canonical_link permalink",
+    "source": "source source_name publisher media_name outlet outlet_name media_outlet publication"
+    " publication_name source_title source_domain sitename hostname domain domain_name info_sources"
+    " info_source copyright_holder feed_title origin",
+    "url": "url link web_url canonical_link permalink canonical_url canonical alternate",
     "lang": "lang language meta_lang",
     "status": "pub_status status",
     "embargoed": "embargoed embargoed_until embargo",
 }
+"""The keys that fill each field, best first."""
+_PREFIX = re.compile("^(?:story|article|item|entry|post|news|document)")
 _RENDITION = re.compile(r"(headline|body|description)_(?!.*(?:count|length|type|id)$)", re.IGNORECASE)
-_WITHIN = ("value", "main", "rendered", "text", "name", "title", "$date", "$oid")
+_WRAPPER_KEYS = ("value", "main", "rendered", "text", "name", "title", "content", "href", "$date", "$oid")
 _MAIN_ROLES = ("main", "text", None)
 
 
-def folded(name: object) -> str:
-    """A field's name without case, spaces or punctuation: "Story ID" and "storyId" are one name."""
+def normalise_name(name: object) -> str:
+    """Drop case, spaces and punctuation, so that "Story ID" and "storyId" are the same name."""
     return "".join(filter(str.isalnum, str(name).lower()))
 
 
 _RANKS = {
-    folded(name): (ours, float(rank))
-    for ours, names in _USUAL.items()
+    normalise_name(name): (field, float(rank))
+    for field, names in _KNOWN_KEYS.items()
     for rank, name in enumerate(names.split())
 }
 
 
 def parse_fields(settings: Iterable[str] | None) -> dict[str, str]:
-    """A mapping from settings such as "title=headline.main". Raises BadInput."""
+    """Parse `--field` settings such as "title=headline.main". Raises BadInput."""
     fields = {}
     for setting in settings or ():
-        ours, _, theirs = (part.strip() for part in setting.partition("="))
-        if not theirs:
+        field, _, key = (part.strip() for part in setting.partition("="))
+        if not key:
             raise BadInput(f"--field {quoted(setting)} is not OURS=YOURS, as in title=headline.main")
-        fields[_known(ours.lower())] = theirs
+        fields[_checked_field(field.lower())] = key
     return fields
 
 
-def role_of(name: object) -> tuple[str, float] | None:
-    """The part of a story that a field of this name usually holds, and its rank among such names."""
-    if usual := _RANKS.get(folded(name)):
+def story_field_for(name: object) -> tuple[str, float] | None:
+    """The story field that a key of this name fills, and the key's rank. The lowest rank wins."""
+    if usual := _RANKS.get(normalise_name(name)):
         return usual
     if rendition := _RENDITION.match(str(name)):
-        ours, rank = _RANKS[rendition[1].lower()]
-        return ours, rank + (0.25 if str(name).lower().endswith(("_main", "_text")) else 0.5)
+        field, rank = _RANKS[rendition[1].lower()]
+        return field, rank + (0.25 if str(name).lower().endswith(("_main", "_text")) else 0.5)
+    if usual := _RANKS.get(_PREFIX.sub("", normalise_name(name))):
+        return usual[0], usual[1] + 0.75
     return None
 
 
-def parts_of(item: Mapping[str, Any], fields: Fields | None) -> dict[str, Any]:
-    """The item's values under our names. Of several candidates, the best that is not blank is taken."""
+def story_fields(item: Mapping[str, Any], fields: Fields | None) -> dict[str, Any]:
+    """The item's values by story field. Each comes from the best-ranked key that is not blank."""
     parts = {}
-    for theirs, ours in _plan(tuple(item)):
-        if ours not in parts:
-            value = item[theirs]
+    for key, field in _ranked_keys(tuple(item)):
+        if field not in parts:
+            value = item[key]
             if type(value) is not str and value is not None:
-                value = "yes" if value is True and ours == "embargoed" else _single(value)
+                value = "yes" if value is True and field == "embargoed" else _flatten(value)
             if value is not None and (type(value) is not str or (value and not value.isspace())):
-                parts[ours] = value
-    for ours, path in fields.items() if fields else ():
-        _known(ours)
-        if (value := _single(follow(item, path))) not in (None, ""):
-            parts[ours] = value
+                parts[field] = value
+    for field, path in fields.items() if fields else ():
+        _checked_field(field)
+        if (value := _flatten(value_at_path(item, path))) not in (None, ""):
+            parts[field] = value
     return parts
 
 
-def texts_of(item: Mapping[str, Any]) -> list[str]:
-    """Everything that could be the item's text, such as its content and its description."""
-    texts = (_single(item[theirs]) for theirs, ours in _plan(tuple(item)) if ours == "text")
-    return [text for text in texts if isinstance(text, str)]
+def text_candidates(item: Mapping[str, Any]) -> list[object]:
+    """The values of all the keys that could be the item's text, such as its content and its description."""
+    return [_flatten(item[key]) for key, field in _ranked_keys(tuple(item)) if field == "text"]
 
 
-def _known(ours: str) -> str:
-    if ours not in _USUAL:
-        raise BadInput(f"a story has no field {quoted(ours)}: its fields are {', '.join(_USUAL)}")
-    return ours
+def has_body(item: Mapping[str, Any]) -> bool:
+    """Whether the item has an article's text. A description does not count, because a feed has one too."""
+    keys = (key for key, field in _ranked_keys(tuple(item)) if field == "text" and isinstance(item[key], str))
+    return any(item[key] and not _is_summary(key) for key in keys)
 
 
-def _plan(names: tuple[str, ...]) -> list[tuple[str, str]]:
+@lru_cache(maxsize=128)
+def _is_summary(key: str) -> bool:
+    return (story_field_for(key) or ()) >= _RANKS["description"]
+
+
+def _checked_field(field: str) -> str:
+    if field not in _KNOWN_KEYS:
+        raise BadInput(f"a story has no field {quoted(field)}: its fields are {', '.join(_KNOWN_KEYS)}")
+    return field
+
+
+def _ranked_keys(names: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Each known key with its story field, best first. The result is cached unless the keys are huge."""
     try:
         small = len("".join(names)) <= 4096
     except TypeError:
@@ -105,12 +123,12 @@ def _plan(names: tuple[str, ...]) -> list[tuple[str, str]]:
 
 @lru_cache(maxsize=128)
 def _ranked(names: tuple[str, ...]) -> list[tuple[str, str]]:
-    roles = [(role, name) for name in names if (role := role_of(name))]
-    roles += [(("updated", -1), name) for name in names if folded(name) == "versioncreated"]
-    return [(name, ours) for (ours, _), name in sorted(roles)]
+    roles = [(role, name) for name in names if (role := story_field_for(name))]
+    roles += [(("updated", -1), name) for name in names if normalise_name(name) == "versioncreated"]
+    return [(name, field) for (field, _), name in sorted(roles)]
 
 
-def follow(value: Any, path: str) -> Any:
+def value_at_path(value: Any, path: str) -> Any:
     if isinstance(value, Mapping) and (whole := _member(value, path)) is not None:
         return whole
     for step in path.split("."):
@@ -126,31 +144,33 @@ def follow(value: Any, path: str) -> Any:
 def _member(item: Mapping[str, Any], name: str) -> Any:
     if name in item:
         return item[name]
-    wanted = folded(name)
-    return next((value for key, value in item.items() if folded(key) == wanted), None)
+    wanted = normalise_name(name)
+    return next((value for key, value in item.items() if normalise_name(key) == wanted), None)
 
 
-def _single(value: Any) -> Any:
-    """One value from a wrapper such as {"name": ...}, from ninjs renditions, or from a list of paragraphs."""
+def _flatten(value: Any) -> Any:
+    """Reduce to one value a wrapper such as {"name": ...}, a list of ninjs renditions or a list of paragraphs."""
     if isinstance(value, list | tuple):
         if all(isinstance(part, str) for part in value):
             return "\n".join(value)
         if any(isinstance(part, str) for part in value) or all(map(_is_styled, value)):
-            return "".join(str(_single(part) or "") for part in value if not isinstance(part, list | tuple))
-        renditions = [part for part in value if isinstance(part, Mapping) and _unwrapped(part)]
+            return "".join(str(_flatten(part) or "") for part in value if not isinstance(part, list | tuple))
+        renditions = [part for part in value if isinstance(part, Mapping) and unwrap(part)]
         value = min(renditions, key=_preference, default=None)
     if isinstance(value, Mapping):
-        return _unwrapped(value)
+        return unwrap(value)
     return None if isinstance(value, bool) or (isinstance(value, float) and value != value) else value
 
 
 def _is_styled(part: object) -> bool:
-    """A run of a text that is given in pieces, as Telegram and Notion give it."""
+    """Whether this is a styled span of a text, as Telegram and Notion export it."""
     return isinstance(part, Mapping) and "type" in part and "text" in part
 
 
-def _unwrapped(wrapper: Mapping[str, Any]) -> str | None:
-    return next((value for key in _WITHIN if isinstance(value := wrapper.get(key), str) and value), None)
+def unwrap(wrapper: Mapping[str, Any]) -> str | None:
+    return next(
+        (value for key in _WRAPPER_KEYS if isinstance(value := wrapper.get(key), str) and value), None
+    )
 
 
 def _preference(rendition: Mapping[str, Any]) -> tuple[bool, bool, bool]:

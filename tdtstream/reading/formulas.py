@@ -1,4 +1,4 @@
-"""Keeping text from running as a formula in a spreadsheet."""
+"""Escape CSV cells so that a spreadsheet does not run them as formulas."""
 
 import re
 
@@ -6,7 +6,7 @@ _FORMULA = re.compile(r"'*\s*[=+\-@＝＋－＠]")
 
 
 def escape_formula(value: object) -> object:
-    """Text that begins like a formula gets an apostrophe before it."""
+    """Put an apostrophe before text that begins like a formula."""
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 

@@ -1,23 +1,23 @@
-"""The news agencies' XML: NewsML-G2, NewsML 1 and NITF, with or without their namespaces."""
+"""Read the IPTC's XML formats: NewsML-G2, NewsML 1 and NITF, with or without their namespaces."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from lxml.etree import _Element as Element
 
-from tdtstream.reading.plain_text import BLOCKS, UNSEEN, paragraphs
+from tdtstream.reading.plain_text import BLOCKS, HIDDEN, paragraphs
 from tdtstream.reading.problems import Unreadable, quoted
 
 _LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 _BLOCKS = frozenset([*BLOCKS.split("|"), "block", "bq", "hl1", "hl2", "h1", "h2", "h3", "h4", "h5", "h6"])
-_UNSEEN = frozenset([*UNSEEN.split("|"), "media-object", "media-metadata", "media-producer"])
+_HIDDEN = frozenset([*HIDDEN.split("|"), "media-object", "media-metadata", "media-producer"])
 _BREAK = "\u2029"
 
 
 def items_in(root: Element) -> list[tuple[object, dict[str, Any]]]:
-    """The line and the fields of each news item, of which there is at least one. Raises Unreadable."""
-    items = [(item.sourceline, _news_item(item)) for item in root.iter("{*}newsItem")]
-    items = items or [(item.sourceline, _news_item_1(item)) for item in root.iter("{*}NewsItem")]
+    """The line number and the fields of each news item. Raises Unreadable if there is no item."""
+    items = [(item.sourceline, _newsml_g2(item)) for item in root.iter("{*}newsItem")]
+    items = items or [(item.sourceline, _newsml_1(item)) for item in root.iter("{*}NewsItem")]
     items = items or [(item.sourceline, _nitf(item)) for item in root.iter("{*}nitf")]
     if items:
         return [(line, {key: value for key, value in item.items() if value}) for line, item in items]
@@ -26,7 +26,7 @@ def items_in(root: Element) -> list[tuple[object, dict[str, Any]]]:
     raise Unreadable(f"XML that begins with {quoted(_name(root))} is not NewsML-G2, NITF, RSS or Atom")
 
 
-def _news_item(item: Element) -> dict[str, Any]:
+def _newsml_g2(item: Element) -> dict[str, Any]:
     nitf = _find(item, "contentSet/inlineXML/nitf")
     inner = _nitf(nitf) if nitf is not None else {}
     body = inner.get("text") if inner else _text(item, "contentSet/inlineXML")
@@ -47,20 +47,21 @@ def _news_item(item: Element) -> dict[str, Any]:
     }
 
 
-def _news_item_1(item: Element) -> dict[str, Any]:
+def _newsml_1(item: Element) -> dict[str, Any]:
     def anywhere(name: str) -> Element:
         return next(item.iter("{*}" + name), item.makeelement(name))
 
-    identifier, content = _words(anywhere("PublicIdentifier")), anywhere("DataContent")
+    identifier, content = _visible_text(anywhere("PublicIdentifier")), anywhere("DataContent")
     guid, _, revision = identifier.rpartition(":")
     inner, status = _nitf(anywhere("nitf")), anywhere("Status").get("FormalName", "")
     return {
         "id": guid or identifier,
-        "version": _words(anywhere("RevisionId")) or revision.rstrip("NUA"),
-        "title": _words(anywhere("HeadLine")) or inner["title"],
-        "text": inner["text"] or _words(content),
-        "published": _words(anywhere("ThisRevisionCreated")) or _words(anywhere("FirstCreated")),
-        "source": _words(anywhere("ProviderId")),
+        "version": _visible_text(anywhere("RevisionId")) or revision.rstrip("NUA"),
+        "title": _visible_text(anywhere("HeadLine")) or inner["title"],
+        "text": inner["text"] or _visible_text(content),
+        "published": _visible_text(anywhere("ThisRevisionCreated"))
+        or _visible_text(anywhere("FirstCreated")),
+        "source": _visible_text(anywhere("ProviderId")),
         "lang": anywhere("Language").get("FormalName"),
         "status": status,
         "embargoed": _text(item, "NewsManagement/StatusWillChange/DateAndTime")
@@ -76,7 +77,7 @@ def _nitf(nitf: Element) -> dict[str, Any]:
     return {
         "id": _attribute(nitf, "head/docdata/doc-id", "id-string"),
         "title": _text(nitf, "body/body.head/hedline/hl1") or _text(nitf, "head/title"),
-        "text": "\n".join(map(_words, contents)).strip() or _text(nitf, "body/body.head/abstract"),
+        "text": "\n".join(map(_visible_text, contents)).strip() or _text(nitf, "body/body.head/abstract"),
         "published": _attribute(nitf, "head/docdata/date.issue", "norm")
         or _attribute(nitf, "head/pubdata", "date.publication"),
         "source": _text(nitf, "body/body.head/distributor")
@@ -112,10 +113,10 @@ def _code(element: Element, path: str) -> str:
 
 def _text(element: Element, path: str) -> str:
     found = _find(element, path)
-    return "" if found is None else _words(found)
+    return "" if found is None else _visible_text(found)
 
 
-def _words(element: Element) -> str:
+def _visible_text(element: Element) -> str:
     return paragraphs("".join(_pieces(element)).split(_BREAK))
 
 
@@ -123,12 +124,12 @@ def _pieces(element: Element) -> Iterator[str]:
     yield element.text or ""
     for child in element:
         name = _name(child)
-        if name not in _UNSEEN:
+        if name not in _HIDDEN:
             edge = _BREAK if name in _BLOCKS else ""
             yield from (edge, *_pieces(child), edge)
         yield child.tail or ""
 
 
 def _name(element: Element) -> str:
-    """Empty for an entity, whose text is its reference, such as "&nbsp;"."""
+    """The tag without its namespace. It is empty for an unresolved entity, such as "&nbsp;"."""
     return element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines, with the NaN, the raw line breaks and the halved emoji that real programs write."""
+"""Parse JSON and JSON Lines leniently: NaN, raw line breaks in strings and lone surrogates are accepted."""
 
 import json
 import re
@@ -24,7 +24,7 @@ def decode(data: bytes) -> Any:
     return value
 
 
-def opens_json(line: bytes) -> bool:
+def starts_like_json(line: bytes) -> bool:
     return bool(_OPENING.match(line))
 
 
@@ -32,11 +32,11 @@ def records_in_json(lines: Lines) -> Iterator[RawRecord] | None:
     """The values in JSON Lines or JSON, or None if the stream is neither."""
     if _is_json_lines(lines):
         return _json_lines(lines)
-    return _json_document(lines.whole()) if opens_json(lines.first) else None
+    return _json_document(lines.whole()) if starts_like_json(lines.first) else None
 
 
 def _is_json_lines(lines: Lines) -> bool:
-    """Whether a whole object stands on a line of its own, even if broken lines come before it."""
+    """Whether one of the first lines is a complete JSON object. Broken lines may come before it."""
     previous = b""
     for line in lines.preview():
         in_a_document = previous.endswith((b"[", b":", b"," if line[:1].isspace() else b"},"))
@@ -61,7 +61,7 @@ def _json_lines(lines: Lines) -> Iterator[RawRecord]:
 
 
 def _json_document(data: bytes) -> Iterator[RawRecord]:
-    """The value in a document, or each of several that follow one another, as jq prints them."""
+    """Yield the document's value, or each of several concatenated values, as jq prints them."""
     text, line, end = _text(data), 1, 0
     while (start := _skip_space(text, end)) < len(text):
         line += text.count("\n", end, start)
@@ -75,7 +75,7 @@ def _json_document(data: bytes) -> Iterator[RawRecord]:
 
 
 def _text(data: bytes) -> str:
-    """Values are counted before they are built, because an empty list takes 3 bytes here and 64 in memory."""
+    """Decode the bytes. Values are counted before parsing, because `[],` grows from 3 bytes to 64 in memory."""
     if len(data) > MAX_DOCUMENT_BYTES:
         raise too_big("the line", MAX_DOCUMENT_BYTES)
     if len(data) > MAX_JSON_VALUES and sum(map(data.count, b",[{")) > MAX_JSON_VALUES:

@@ -1,4 +1,4 @@
-"""Labels: which stories are about which events, or report which developments."""
+"""Read labels, which say which stories are about which events or developments."""
 
 from pathlib import Path
 from typing import Literal
@@ -7,9 +7,9 @@ import msgspec
 
 from tdtstream.core.errors import BadInput
 from tdtstream.reading import tables
-from tdtstream.reading.fields import folded
+from tdtstream.reading.fields import normalise_name
 from tdtstream.reading.formulas import unescape_formula
-from tdtstream.reading.problems import Unreadable, located, quoted
+from tdtstream.reading.problems import Unreadable, quoted, with_location
 from tdtstream.reading.streams import name_of, opened
 
 Relevance = Literal["YES", "BRIEF", "NO"]
@@ -28,7 +28,7 @@ _LEVELS: dict[str, Relevance] = {
 
 
 class Labelled(msgspec.Struct, frozen=True):
-    """How far a story is about an event, and the line of the file that says so."""
+    """One label: how relevant a story is to an event, and the line of the file that says so."""
 
     story_id: str
     event_id: str
@@ -41,14 +41,16 @@ def read_labels(
 ) -> list[Labelled]:
     """The labels in a CSV file, each pair of story and event once. Raises BadInput at the first fault.
 
-    A row with no event labels nothing, and a row with no level is a YES. `group` is the column that is
-    read as the event.
+    A row with no event is skipped, and a row with no level is a YES. The column named by `group` is read
+    into `event_id`.
     """
     labels: dict[tuple[str, str], Labelled] = {}
     place = ""
     try:
         with opened(path) as lines:
-            header = tables.find_header(lines, lambda name: any(folded(name) in c for c in _COLUMNS.values()))
+            header = tables.find_header(
+                lines, lambda name: any(normalise_name(name) in c for c in _COLUMNS.values())
+            )
             columns = _columns(header.names) if header else {}
             if not header or not {"story_id", group} <= columns.keys():
                 raise tables.no_header(lines, f"story_id and {group}")
@@ -57,18 +59,18 @@ def read_labels(
                 if isinstance(row, Unreadable):
                     raise row
                 if columns[group] in row:
-                    cells = {ours: row.get(name, "") for ours, name in columns.items()}
+                    cells = {field: row.get(name, "") for field, name in columns.items()}
                     _add(labels, _label(cells | {"event_id": cells[group]}, line))
     except Unreadable as error:
-        raise BadInput(located(name_of(path), place, error)) from None
+        raise BadInput(with_location(name_of(path), place, error)) from None
     if not labels:
         raise BadInput(f"{name_of(path)} holds no label: no row has both its story_id and its {group}")
     return list(labels.values())
 
 
 def _columns(names: list[str]) -> dict[str, str]:
-    theirs = {folded(name): name for name in names}
-    return {ours: theirs[name] for ours, usual in _COLUMNS.items() for name in usual[::-1] if name in theirs}
+    given = {normalise_name(name): name for name in names}
+    return {field: given[name] for field, usual in _COLUMNS.items() for name in usual[::-1] if name in given}
 
 
 def _label(cells: dict[str, str], line: int) -> Labelled:

@@ -1,17 +1,20 @@
-"""XML and HTML: which kind a document is, and a parse that reaches nothing outside it."""
+"""Send XML and HTML to the right reader. XML is parsed without DTDs, external entities or the network."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from lxml import etree
+from w3lib.encoding import html_body_declared_encoding, html_to_unicode
 
 from tdtstream.reading import iptc
 from tdtstream.reading.limits import MAX_DEPTH
 from tdtstream.reading.pages import article_in
-from tdtstream.reading.problems import Doubt, RawRecord, Served, Unreadable, too_deep
+from tdtstream.reading.problems import RawRecord, ReadWarning, ResponseInfo, Unreadable, too_deep
 from tdtstream.reading.streams import is_markup
 from tdtstream.reading.syndication import records_in_feed
+
+BAD_BYTES = ReadWarning("some bytes are not in the declared encoding, or UTF-8, and are read as \ufffd")
 
 _FEEDS = ("rss", "feed", "rdf")
 _PAGES = ("html", "head", "body", "meta", "title", "main", "article", "section", "div", "h1", "p")
@@ -20,16 +23,17 @@ _RISKY_ENTITY = re.compile(rb"""<!ENTITY(?!\s+\w+\s+["'](?:[^"'&%<]|&#\w+;){0,32
 _TOO_DEEP = etree.XPath("boolean(" + "/*" * (MAX_DEPTH + 1) + ")")
 
 
-def records_in_markup(data: bytes, served: Served) -> Iterator[RawRecord]:
+def records_in_markup(data: bytes, info: ResponseInfo) -> Iterator[RawRecord]:
     """The items of a feed, a web page, or a NewsML-G2 or NITF document. Raises Unreadable."""
-    kind = _kind(data)
+    kind = _root_tag(data)
     if kind in _PAGES:
-        yield RawRecord("", article_in(data, served))
+        yield RawRecord("", article_in(data, info))
     elif kind in _FEEDS:
         refuse_entities(data)
-        data, doubt = as_utf8(data, served.charset)
-        yield from [RawRecord("", doubt)] if doubt else []
-        yield from records_in_feed(data, served)
+        text = decode_xml(data, info.charset)
+        if "\ufffd" in text:
+            yield RawRecord("", BAD_BYTES)
+        yield from records_in_feed(text, info)
     elif kind == "opml":
         raise Unreadable("OPML lists feeds, not stories: give it to `tdtstream feeds import`, or to --feed")
     else:
@@ -37,8 +41,8 @@ def records_in_markup(data: bytes, served: Served) -> Iterator[RawRecord]:
 
 
 def single_item(data: bytes) -> dict[str, Any]:
-    """The one story of a NewsML-G2 or NITF record. Pictures that come with a text are passed over."""
-    if _kind(data) in _PAGES + _FEEDS:
+    """The one story of a NewsML-G2 or NITF record. Pictures that accompany a text are ignored."""
+    if _root_tag(data) in _PAGES + _FEEDS:
         raise Unreadable("a record holds one story, not a feed or a web page: send it with tdtstream publish")
     items = [item for _, item in iptc.items_in(_parse(data))]
     items = [item for item in items if item.get("class") == "text"] or items
@@ -48,29 +52,16 @@ def single_item(data: bytes) -> dict[str, Any]:
 
 
 def is_web_page(data: bytes) -> bool:
-    return is_markup(data) and _kind(data) in _PAGES
+    return is_markup(data) and _root_tag(data) in _PAGES
 
 
-def as_utf8(xml: bytes, charset: str = "") -> tuple[bytes, Doubt | None]:
-    """XML in UTF-8, and a doubt if it is not in the encoding that it declares, nor in its server's `charset`."""
-    from feedparser.encodings import convert_to_utf8
-
-    for headers in {}, {"content-type": f"application/xml; charset={charset}"}:
-        result: dict[str, Any] = {}
-        converted: bytes = convert_to_utf8(headers, xml.lstrip(), result)
-        if not result.get("bozo"):
-            return converted, None
-    mended = xml.lstrip().decode(errors="replace")
-    if len(xml) - len(mended.encode("ascii", "replace")) > mended.count("\ufffd"):  # more good UTF-8 than bad
-        return convert_to_utf8({}, mended.encode(), {}), Doubt(
-            "some bytes are not UTF-8, and are read as \ufffd"
-        )
-    return converted, Doubt(
-        f"it is not in the encoding that it declares, and is read as {result['encoding']}"
-    )
+def decode_xml(xml: bytes, server_charset: str = "") -> str:
+    """Decode XML. The server's charset counts only if the XML declares none, as servers often name a default."""
+    header = None if html_body_declared_encoding(xml.lstrip()) else f"text/xml; charset={server_charset}"
+    return html_to_unicode(header, xml.lstrip())[1]
 
 
-def _kind(data: bytes) -> str:
+def _root_tag(data: bytes) -> str:
     names = (tag[1] for tag in _ROOT.finditer(data[: 1 << 16].replace(b"\0", b"")) if tag[1])
     return next(names, b"").decode().lower()
 

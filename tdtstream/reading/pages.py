@@ -1,4 +1,4 @@
-"""Web pages: the article in one, and the feeds that one names."""
+"""Extract the article from a web page with trafilatura, and find the feeds that a page links to."""
 
 import re
 import warnings
@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from tdtstream.reading.limits import MAX_PAGE_TAGS
-from tdtstream.reading.problems import Served, Unreadable
+from tdtstream.reading.notices import word_overlap
+from tdtstream.reading.problems import ResponseInfo, Unreadable
 from tdtstream.reading.times import time_from
 
 _STATED_DATES_ONLY = {"extensive_search": False, "original_date": True, "outputformat": "%Y-%m-%dT%H:%M:%S%z"}
@@ -17,66 +18,146 @@ _LANGUAGES = (
     " | //meta[translate(@http-equiv, 'CL', 'cl')='content-language']/@content"
 )
 _FEED_TYPES = re.compile(r"rss|atom|rdf|feed\+json", re.IGNORECASE)
+_PARAGRAPHS = (
+    "//*[self::p or self::div or self::section][text()[string-length(normalize-space()) > 40]]"
+    "[not(ancestor::aside or ancestor::nav or ancestor::footer or ancestor::figure or ancestor::blockquote)]"
+)
+_OWN_ARTICLE = "ancestor-or-self::article[.//h1 or .//h2][1]"
+_NOT_ARTICLE = re.compile(
+    "comment|related|promo|newsletter|author|bio|teaser|cookie|consent|footer", re.IGNORECASE
+)
+_SITE_NAMES = (
+    "//meta[@property='og:site_name' or @name='application-name']/@content | //h1[.//a/@href='/' or ../@href='/'"
+    " or (. | ..)/@*[contains(., 'logo') or contains(., 'site-title') or contains(., 'site-name')]]"
+)
+_HEADINGS = "preceding::*[self::h1 or self::h2 or self::h3 or contains(@class, 'headline')][position() < 6]"
+_TITLE_SEPARATOR = re.compile(r"\s[-–—|·•»:]+\s|[|｜]")
+_LONGEST_SITE_NAME = 6
+"""In words."""
 
 
-def article_in(page: bytes, served: Served) -> dict[str, Any]:
-    """A web page without its menus, comments and advertisements. Raises Unreadable."""
-    tree = _tree(page, served)
+def article_in(page: bytes, info: ResponseInfo) -> dict[str, Any]:
+    """The story fields of a web page, without its menus, comments and advertisements. Raises Unreadable."""
+    tree = _parse(page)
     language = next(iter(tree.xpath(_LANGUAGES)), None)
-    times = [
-        *(time.decode(errors="replace") for time in _LINKED_DATA_TIME.findall(page)),
-        *tree.xpath(_TIMES),
-    ]
+    times = [time.decode(errors="replace") for time in _LINKED_DATA_TIME.findall(page)] + tree.xpath(_TIMES)
     # Asked for both at once, trafilatura also guesses the language, which is slow, and on some texts quadratic.
-    about = _trafilatura().extract_metadata(tree, date_config=dict(_STATED_DATES_ONLY))
+    metadata = _trafilatura().extract_metadata(tree, date_config=dict(_STATED_DATES_ONLY))
+    blocks = _article_blocks(tree)
+    title = _headline(
+        tree, metadata.title or "", [paragraph for each in blocks.values() for paragraph in each]
+    )
+    if len(blocks) > 1:
+        _wrap_as_body(list(blocks))
     found = _trafilatura().bare_extraction(tree, include_comments=False)
     if found is None or not found.text:
         raise Unreadable("no article was found in the web page", "no_text")
     return {
-        "title": about.title,
-        "text": found.text.removeprefix(f"{about.title}\n"),
-        "url": about.url or served.url,
-        "date": _with_hour(about.date, times),
-        "source": about.sitename,
+        "title": title,
+        "text": found.text.removeprefix(f"{metadata.title}\n").removeprefix(f"{title}\n"),
+        "url": metadata.url or info.url,
+        "date": _with_time_of_day(metadata.date, times),
+        "source": metadata.sitename,
         "lang": language and str(language),
     }
 
 
-def feeds_named_in(page: bytes, served: Served) -> list[str]:
-    """The addresses of the feeds that a page offers. Those of comments come last."""
+def feed_links(page: bytes, info: ResponseInfo) -> list[str]:
+    """The addresses of the feeds that a page links to. Comment feeds come last."""
     with suppress(Unreadable):
-        tree = _tree(page, served)
+        tree = _parse(page)
         links = [link for link in tree.xpath("//link[@href]") if _FEED_TYPES.search(link.get("type", ""))]
         links.sort(key=lambda link: "comment" in f"{link.get('title')} {link.get('href')}".lower())
-        base = Served(served.absolute(next(iter(tree.xpath("//base/@href")), "")) or served.url)
+        base = ResponseInfo(info.absolute(next(iter(tree.xpath("//base/@href")), "")) or info.url)
         return [url for link in links if (url := base.absolute(link.get("href")))]
     return []
 
 
-def _tree(page: bytes, served: Served) -> Any:
-    """The server's charset counts only for a page that is not UTF-8, since servers often name a wrong one."""
+def _parse(page: bytes) -> Any:
     if page.count(b"<") > MAX_PAGE_TAGS:
         raise Unreadable(f"the web page is past the limit of {MAX_PAGE_TAGS:,} tags", "too_big")
-    text: str | bytes = page
-    for encoding in served.charset, "utf-8":
-        with suppress(LookupError, ValueError):
-            text = page.decode(encoding)
-    if (tree := _trafilatura().load_html(text)) is None:
+    if (tree := _trafilatura().load_html(page)) is None:
         raise Unreadable("no article was found in the web page", "no_text")
     return tree
 
 
-def _with_hour(found: str | None, stated: list[str]) -> str | None:
-    """trafilatura prefers a date in the page's address, which has no hour, to the time that the page states."""
-    for time in stated[:10]:
+def _article_blocks(tree: Any) -> dict[Any, list[Any]]:
+    """The elements that hold the article's prose, each with its paragraphs.
+
+    They are the largest block of prose, the blocks that share a CSS class with it, and the rest of its <article>.
+    """
+    blocks: dict[Any, list[Any]] = {}
+    for paragraph in tree.xpath(_PARAGRAPHS):
+        block = paragraph.getparent() if paragraph.tag == "p" else paragraph
+        if block.tag == "article" or not _NOT_ARTICLE.search(block.get("class", "")):
+            blocks.setdefault(block, []).append(paragraph)
+    if len(blocks) < 2:
+        return blocks
+    sizes = {block: sum(len(_text(each)) for each in paragraphs) for block, paragraphs in blocks.items()}
+    main = max(sizes, key=sizes.__getitem__)
+    article = main.xpath(_OWN_ARTICLE)
+    return {
+        block: paragraphs
+        for block, paragraphs in blocks.items()
+        if block.xpath(_OWN_ARTICLE) == article
+        and (block is main or set(block.classes) & set(main.classes) or (article and sizes[block] > 120))
+    }
+
+
+def _wrap_as_body(blocks: list[Any]) -> None:
+    """Mark the blocks as one body. Where advertisements split an article, trafilatura reads only the first part."""
+    first, last = ([block, *block.iterancestors()] for block in (blocks[0], blocks[-1]))
+    parent = next(each for each in first if each in last)
+    if parent in (first[0], last[0]):
+        parent.set("itemprop", "articleBody")
+        return
+    start, end = (parent.index(path[path.index(parent) - 1]) for path in (first, last))
+    body, holders = parent.makeelement("div", itemprop="articleBody"), set(blocks)
+    body.extend(
+        [each for each in parent[start : end + 1] if each.tag != "div" or not holders.isdisjoint(each.iter())]
+    )
+    parent.insert(start, body)
+
+
+def _headline(tree: Any, title: str, paragraphs: list[Any]) -> str:
+    """The article's headline. trafilatura's `title` may be the name of the site or of a section instead.
+
+    A short title is replaced if a part of <title>, or a heading above the text, has more words of the text.
+    """
+    site_names = {_text(each) for each in tree.xpath(_SITE_NAMES)}
+    is_long = len(title.split()) > _LONGEST_SITE_NAME and not _TITLE_SEPARATOR.search(title)
+    is_trusted = title not in site_names and (is_long or title in map(_text, tree.xpath("//article//h1")))
+    if is_trusted or not paragraphs:
+        return title
+    candidates = _TITLE_SEPARATOR.split(_text(tree.findtext(".//title") or ""))[:4]
+    if title in site_names or candidates[0] != title or len(candidates) == 1:
+        candidates += map(_text, paragraphs[0].xpath(_HEADINGS))
+    text = " ".join(map(_text, paragraphs[:20]))[:5_000]
+    overlap = {
+        each: word_overlap(each, text) for each in (title, *candidates) if each and each not in site_names
+    }
+    best = max(overlap, key=lambda each: overlap[each] * len(each), default=title)
+    keeps_title = title in overlap and (
+        overlap[best] < 1 / 3 or (overlap[title] > 0.5 and 3 * len(title) > len(best))
+    )
+    return title if keeps_title else best
+
+
+def _text(node: Any) -> str:
+    return " ".join((node if isinstance(node, str) else node.text_content()).split())
+
+
+def _with_time_of_day(date: str | None, stated_times: list[str]) -> str | None:
+    """Prefer a full time that the page states. trafilatura prefers the bare date in the page's address."""
+    for time in stated_times[:10]:
         with suppress(ValueError):
-            if found and time.startswith(found[:10]) and len(time) > 10 and time_from(time):
+            if date and time.startswith(date[:10]) and len(time) > 10 and time_from(time):
                 return str(time)
-    return found
+    return date
 
 
 def _trafilatura() -> Any:
-    with warnings.catch_warnings(action="ignore"):  # about proxies, for downloads that are never made
+    with warnings.catch_warnings(action="ignore"):  # it warns about proxies, though it downloads nothing here
         import trafilatura
 
     return trafilatura

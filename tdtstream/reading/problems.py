@@ -1,4 +1,4 @@
-"""Why a record cannot be used, and how a reader says so."""
+"""The errors, warnings and raw records that the readers pass to one another."""
 
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, NoReturn, get_args
@@ -21,13 +21,13 @@ _OTHER_FORMATS: list[tuple[bytes | tuple[bytes, ...], str]] = [
     ((b"%PDF-", b"{\\rtf"), "PDF or RTF: save each article as plain text"),
     (
         (b"\x28\xb5\x2f\xfd", b"BZh9", b"\xfd7zXZ", b"7z\xbc\xaf"),
-        "packed with another tool than gzip: unpack it",
+        "compressed with a tool other than gzip: decompress it first",
     ),
 ]
 
 
 class Unreadable(BadInput):
-    """A record that holds no story. `reason` is one of REASONS, and so can label a metric."""
+    """A record that cannot be read. `reason` is one of REASONS, so it is safe as a metric's label."""
 
     def __init__(self, message: str, reason: Reason = "malformed") -> None:
         super().__init__(message)
@@ -35,18 +35,18 @@ class Unreadable(BadInput):
 
 
 class RawRecord(NamedTuple):
-    """One item of a file and its place there, such as "line 3". The item is an Unreadable if it is broken."""
+    """A parsed item, an Unreadable or a ReadWarning, with its place in the file, such as "line 3"."""
 
     place: str
     item: Any
 
 
-class Doubt(str):
-    """In place of an item: what a reader had to guess. It is a warning, and nothing is skipped."""
+class ReadWarning(str):
+    """A message that a reader yields among its items. Unlike an Unreadable, it skips nothing."""
 
 
-class Served(NamedTuple):
-    """What a web server said of a document."""
+class ResponseInfo(NamedTuple):
+    """The address of a fetched document, and the charset in its Content-Type. Both are empty for a file."""
 
     url: str = ""
     charset: str = ""
@@ -59,11 +59,11 @@ class Served(NamedTuple):
 
 
 def refuse(problem: str) -> NoReturn:
-    """The default answer to a problem: stop reading."""
+    """The default `on_problem` handler, which stops the reading."""
     raise BadInput(problem)
 
 
-def located(name: str, place: str, problem: object) -> str:
+def with_location(name: str, place: str, problem: object) -> str:
     return f"{name}, {place}: {problem}" if place else f"{name}: {problem}"
 
 
@@ -79,14 +79,14 @@ def not_utf8(reason: Reason = "malformed") -> Unreadable:
     return Unreadable('not UTF-8 text: save it with that encoding ("CSV UTF-8" in a spreadsheet)', reason)
 
 
-def other_format(start: bytes) -> Unreadable | None:
-    """What a file is, if it is of a known kind that is not read, and the way out."""
+def unsupported_format(start: bytes) -> Unreadable | None:
+    """An error that says how to convert the file, if its first bytes show a format that is not supported."""
     return next(
         (Unreadable(f"it is {what}") for magic, what in _OTHER_FORMATS if start.startswith(magic)), None
     )
 
 
 def quoted(value: object) -> str:
-    """A user's value, short and on one line, for a message."""
+    """A user's value, shortened to one line for use in a message."""
     shown = repr(value)
     return shown if len(shown) <= 80 else shown[:79] + "…"

@@ -1,4 +1,4 @@
-"""One story from one item, whatever the item calls its fields."""
+"""Build a `Story` from one parsed item."""
 
 import logging
 import re
@@ -10,9 +10,10 @@ import msgspec
 import xxhash
 
 from tdtstream.core.story import UNTIL_RELEASED, Status, Story
-from tdtstream.reading.fields import Fields, parts_of, texts_of
+from tdtstream.reading.fields import Fields, story_fields, text_candidates, unwrap
 from tdtstream.reading.limits import MAX_ID_CHARACTERS, MAX_STORY_BYTES
-from tdtstream.reading.plain_text import plain, well_formed
+from tdtstream.reading.notices import LONGEST_NOTICE, is_notice
+from tdtstream.reading.plain_text import fix_surrogates, to_plain_text
 from tdtstream.reading.problems import Unreadable, quoted, too_big
 from tdtstream.reading.times import time_from
 
@@ -28,13 +29,14 @@ _MISSING = frozenset(["", "None", "null"])
 _PAGE = re.compile(r"https?://([^/\s]+)/\S+")
 _SURELY_FITS = MAX_STORY_BYTES // 8  # JSON spends at most six bytes on a character
 _LONGEST_TITLE = 200
-_LONGEST_NOTICE = 300
+_LONGEST_CAPTION = 300
+_TIME_OF_DAY = re.compile(r"[0-9]{1,2}:[0-9]{2}[0-9:.]*(?: ?[AP]M)?", re.IGNORECASE)
 _REMOVED = "[Removed]"
-"""What NewsAPI leaves of a story, with a date in 1970."""
+"""The title that NewsAPI gives to a deleted story, along with a date in 1970."""
 
 
 def story_from(item: Mapping[str, Any] | Story, fields: Fields | None = None) -> Story:
-    """The story in an item. Raises Unreadable, which is a BadInput.
+    """Build the story that an item describes. Raises Unreadable, which is a BadInput.
 
     Reading the result again, or its JSON, gives the same story. A time that cannot be read is logged and
     left out.
@@ -44,29 +46,40 @@ def story_from(item: Mapping[str, Any] | Story, fields: Fields | None = None) ->
             item, fields = msgspec.structs.asdict(item), None
         elif not isinstance(item, Mapping):
             raise Unreadable(f"a story is an object with a title or a text, not {quoted(item)}")
-    parts = parts_of(item, fields)
-    title, text = _prose(parts.get("title")), _prose(parts.get("text"))
-    if len(text) < _LONGEST_NOTICE and not (fields and "text" in fields):
-        text = _fullest(text, [_prose(other) for other in texts_of(item) if other is not parts.get("text")])
+    parts = story_fields(item, fields)
+    title, text = _text_field(parts.get("title")), _text_field(parts.get("text"))
+    if not (fields and "text" in fields) and len(candidates := text_candidates(item)) > 1:
+        text = _best_text(title, text, [other for other in candidates if other is not parts.get("text")])
     if title == _REMOVED:
-        return Story(id_from(parts.get("id")) or _word(parts.get("url")) or title, status="withheld")
+        return Story(id_from(parts.get("id")) or _short_field(parts.get("url")) or title, status="withheld")
     if "\n" in title:
-        title = plain(" ".join(title.split()))
-    given, url, source = id_from(parts.get("id")), _word(parts.get("url")), _word(parts.get("source"))
+        title = to_plain_text(" ".join(title.split()))
+    given, url, source = (
+        id_from(parts.get("id")),
+        _short_field(parts.get("url")),
+        _short_field(parts.get("source")),
+    )
     if source and not (given or url) and "date" in item and (page := _PAGE.fullmatch(source)):
-        url, source = source, _word(page[1])  # trafilatura's layout
-    status: Status = _WITHDRAWN.get(_code(parts["status"]), "usable") if "status" in parts else "usable"
+        url, source = source, _short_field(page[1])  # trafilatura's layout
+    if not source and isinstance(item.get("feed"), Mapping):  # Miniflux's layout
+        source = _short_field(unwrap(item["feed"]))
+    status: Status = (
+        _WITHDRAWN.get(_status_code(parts["status"]), "usable") if "status" in parts else "usable"
+    )
     if not (title or text or (status != "usable" and (given or url))):
         raise Unreadable(f"no title or text among the fields {quoted(list(item))}", "no_text")
     if len(given) > MAX_ID_CHARACTERS:
         raise Unreadable(f"the id is longer than the limit of {MAX_ID_CHARACTERS} characters", "too_big")
     story_id = given or _stable_id(url, source, title, text)
-    lang = _word(parts.get("lang"))
+    lang = _short_field(parts.get("lang"))
+    if type(hour := item.get("time") or item.get("Time")) is str and _TIME_OF_DAY.fullmatch(hour):
+        day = parts.get("published")  # the date and the time of day may be in separate columns
+        parts["published"] = f"{day} {hour}" if type(day) is str and ":" not in day else day
     published = _time(parts, "published", story_id)
     updated = _time(parts, "updated", story_id) if "updated" in parts else None
     embargoed = _embargo(parts, story_id) if "embargoed" in parts or "status" in parts else None
     version = _version(parts["version"]) if "version" in parts else None
-    feed = _word(item["feed"]) if type(item.get("feed")) is str else None
+    feed = _short_field(item["feed"]) if type(item.get("feed")) is str else None
     published, backlog = published or updated, item.get("backlog") is True
     story = Story(
         story_id, title, text, published, source, url, lang, status, embargoed, version, updated, feed, backlog
@@ -78,8 +91,8 @@ def story_from(item: Mapping[str, Any] | Story, fields: Fields | None = None) ->
 
 
 def story_from_text(text: str) -> Story:
-    """A pasted article. Its first line is the title if it looks like one. Raises Unreadable."""
-    text = _prose(text.removeprefix("\ufeff"))
+    """Build a story from a pasted article. The first line is the title if it looks like one. Raises Unreadable."""
+    text = _text_field(text.removeprefix("\ufeff"))
     if not text:
         raise Unreadable("the article has no text", "no_text")
     first, _, rest = text.partition("\n")
@@ -90,41 +103,43 @@ def story_from_text(text: str) -> Story:
 
 
 def id_from(value: object) -> str:
-    """An id as text, so that 7, 7.0 and " 7" name one thing. It is empty if there is none."""
+    """An id as text, so that 7, 7.0 and " 7" are the same id. A missing id gives an empty string."""
     if type(value) is str:
-        return well_formed(value).strip()
+        return fix_surrogates(value).strip()
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return "" if value is None else str(value)
 
 
-def _prose(value: object) -> str:
+def _text_field(value: object) -> str:
     if value is None:
         return ""
     if not isinstance(value, str):
         raise Unreadable(f"a title or a text must be a string, not {quoted(value)}")
     if len(value) > MAX_STORY_BYTES:
         raise too_big("the story", MAX_STORY_BYTES)
-    return plain(value)
+    return to_plain_text(value)
 
 
-def _fullest(text: str, others: list[str]) -> str:
-    """A short "content" may be only a caption, a "Read more" or an API's notice, beside a real description."""
-    other = max(others, key=len, default="")
-    return (
-        other if len(other) > 1.5 * len(text) or (text.isupper() and other and not other.isupper()) else text
-    )
+def _best_text(title: str, text: str, others: list[object]) -> str:
+    """Prefer the description to a text that is only a caption, a "Read more" or a notice."""
+    if len(text) > LONGEST_NOTICE:
+        return text
+    other = max((_text_field(each) for each in others if isinstance(each, str)), key=len, default="")
+    shouts = text.isupper() and other and not other.isupper()
+    is_caption = len(text) < _LONGEST_CAPTION and (len(other) > 1.5 * len(text) or shouts)
+    return other if is_caption or is_notice(text, title, other) else text
 
 
-def _word(value: object) -> str | None:
+def _short_field(value: object) -> str | None:
     if value is None:
         return None
     word = id_from(value)
     return None if word in _MISSING else word
 
 
-def _code(status: object) -> str:
-    """Also reads IPTC's "stat:canceled" and the address that it stands for."""
+def _status_code(status: object) -> str:
+    """The status in lower case, also from IPTC's forms "stat:canceled" and "http://…/canceled"."""
     return re.split("[:/]", str(status))[-1].strip().lower()
 
 
@@ -135,11 +150,11 @@ def _version(value: object) -> int | None:
 
 
 def _embargo(parts: Mapping[str, Any], story_id: str) -> datetime | None:
-    """An embargo whose end is not known lasts until a later version of the story lifts it."""
+    """When the embargo ends. If the end is unknown, it lasts until a later version of the story lifts it."""
     given = parts.get("embargoed")
     try:
         until = None if id_from(given).lower() in ("no", "n", "false", "0") else time_from(given)
-        if until or _code(parts.get("status")) != "embargoed":
+        if until or _status_code(parts.get("status")) != "embargoed":
             return until
         cause = "its status is embargoed, with no time"
     except ValueError as error:
@@ -149,7 +164,7 @@ def _embargo(parts: Mapping[str, Any], story_id: str) -> datetime | None:
 
 
 def _stable_id(url: str | None, source: str | None, title: str, text: str) -> str:
-    """The time is left out, because some feeds stamp their items anew at each poll."""
+    """An id for a story that has none. It ignores the time, which some feeds change at every poll."""
     if url and len(url) <= MAX_ID_CHARACTERS:
         return url
     return xxhash.xxh3_128_hexdigest(f"{source or ''}\0{title}\0{text}".encode())

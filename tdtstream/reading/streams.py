@@ -1,4 +1,4 @@
-"""Bounded reading of files, gzipped or not, and of standard input."""
+"""Read lines from a file or standard input, gzipped or not, within the size limits."""
 
 import codecs
 import gzip
@@ -22,10 +22,10 @@ _MARKUP = re.compile(rb"(?:\xef\xbb\xbf)?\s*<[?!a-zA-Z]|\xff\xfe<\0|\xfe\xff\0<"
 
 
 class Lines:
-    """A stream's lines, which can be looked at before they are taken. It reads no further than it is asked.
+    """The lines of a stream, with lookahead. It reads only on demand, so it also works on a live pipe.
 
-    A line past MAX_DOCUMENT_BYTES is cut just past that length. Damaged gzip data raises Unreadable.
-    A workbook's lines are those of its first sheet, as CSV.
+    An overlong line is truncated to MAX_DOCUMENT_BYTES + 1, so that the parser can refuse it. Damaged gzip
+    data raises Unreadable. A workbook gives the lines of its first sheet, as CSV.
     """
 
     def __init__(self, stream: io.BufferedReader) -> None:
@@ -46,7 +46,7 @@ class Lines:
         return next(self.preview(), b"")
 
     def preview(self) -> Iterator[bytes]:
-        """The first lines that are not blank, left in place."""
+        """The first lines that are not blank, without consuming them."""
         size = 0
         for index in range(_LOOKAHEAD):
             if index == len(self._ahead):
@@ -59,7 +59,7 @@ class Lines:
                 yield line
 
     def whole(self) -> bytes:
-        """All that is left. Raises Unreadable past MAX_DOCUMENT_BYTES."""
+        """The rest of the stream. Raises Unreadable past MAX_DOCUMENT_BYTES."""
         data = b"".join(self._ahead)
         self._ahead.clear()
         data += self._stream.read(max(0, MAX_DOCUMENT_BYTES + 1 - len(data)))
@@ -76,10 +76,10 @@ class Lines:
 
 
 class _Gunzip(io.RawIOBase):
-    """Decompresses, and stops at an expansion that no real text reaches."""
+    """Decompresses gzip, and raises Unreadable for a decompression bomb."""
 
     def __init__(self, packed: io.BufferedReader) -> None:
-        self._packed = _Counted(packed)
+        self._packed = _ByteCounter(packed)
         self._gzip = gzip.GzipFile(fileobj=self._packed, mode="rb")
         self._size = 0
 
@@ -97,7 +97,7 @@ class _Gunzip(io.RawIOBase):
         return size
 
 
-class _Counted(io.RawIOBase):
+class _ByteCounter(io.RawIOBase):
     def __init__(self, stream: io.BufferedReader) -> None:
         self._stream = stream
         self.size = 0
@@ -109,7 +109,7 @@ class _Counted(io.RawIOBase):
 
 
 def is_markup(data: bytes) -> bool:
-    """Whether it begins as XML or HTML does, in UTF-8 or UTF-16."""
+    """Whether the data begins like XML or HTML, in UTF-8 or UTF-16."""
     return bool(_MARKUP.match(data))
 
 

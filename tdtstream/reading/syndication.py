@@ -1,4 +1,4 @@
-"""RSS, Atom and JSON Feed."""
+"""Read the items of RSS, Atom and JSON Feed."""
 
 import io
 import re
@@ -7,62 +7,72 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from tdtstream.reading.fields import parts_of
-from tdtstream.reading.plain_text import plain
-from tdtstream.reading.problems import RawRecord, Served, Unreadable
+from tdtstream.reading.fields import story_fields
+from tdtstream.reading.plain_text import to_plain_text
+from tdtstream.reading.problems import RawRecord, ResponseInfo, Unreadable
 from tdtstream.reading.times import time_from
 
 _TAG = re.compile("<[^<>]*>")
 # feedparser would take a picture's caption or title for the item's own.
-_MEDIA_TEXT = re.compile(rb"<(/?media:)(?=description|title)")
-_END_OF_FEED = re.compile(rb"</(?:\w+:)?(?:rss|feed|RDF|channel)\s*>", re.IGNORECASE)
-_END_OF_ITEM = re.compile(rb"</(?:\w+:)?(?:item|entry)\s*>", re.IGNORECASE)
+_MEDIA_TEXT = re.compile(r"<(/?media:)(?=description|title)")
+_STANDARD_TEXT = ("description", "summary", "content", "content:encoded", "body")
+_TEXT_ELEMENT = re.compile(
+    r"<!\[CDATA\[.*?(?:\]\]>|\Z)|<(?!media:)(description|summary|content:encoded|(?:[\w-]{1,30}:)?"
+    r"(?:(?:full|main|article|story|news|body|content)[-_.]?){0,2}(?:text|body|content|article|story|html|full))"
+    r"(?:\s[^<>]*)?(?<!/)>(.*?)(?:(</\1\s*>)|\Z)",
+    re.IGNORECASE | re.DOTALL,
+)
+_END_OF_FEED = re.compile(r"</(?:\w+:)?(?:rss|feed|RDF|channel)\s*>", re.IGNORECASE)
+_END_OF_ITEM = re.compile(r"</(?:\w+:)?(?:item|entry)\s*>", re.IGNORECASE)
 
 
 class FeedItem(dict[str, Any]):
-    """An item of a feed, whose id may be another article's too."""
+    """Marks an item as coming from a feed, where different articles sometimes share an id."""
 
 
-def records_in_feed(data: bytes, served: Served) -> Iterator[RawRecord]:
+def records_in_feed(xml: str, info: ResponseInfo) -> Iterator[RawRecord]:
     """The items of an RSS or Atom feed, well-formed or not. Raises Unreadable if it is cut short."""
     import feedparser
 
     try:
         # A stream, because feedparser takes bytes for the name of a file.
         feed = feedparser.parse(
-            io.BytesIO(_MEDIA_TEXT.sub(rb"<\1unread-", data)),
+            io.BytesIO(_TEXT_ELEMENT.sub(_as_full_text, _MEDIA_TEXT.sub(r"<\1unread-", xml)).encode()),
+            response_headers={"content-type": "application/xml; charset=utf-8"},
             sanitize_html=False,
             resolve_relative_uris=False,
         )
         items = [_item(entry) for entry in feed.entries]
     except Exception as error:  # on broken markup it raises many kinds, and gives entries of odd shapes
         raise Unreadable(f"the feed cannot be parsed ({type(error).__name__})") from None
-    cut_short = feed.bozo and not _END_OF_FEED.search(data)
-    items = items[: len(_END_OF_ITEM.findall(data))] if cut_short else items
+    cut_short = feed.bozo and not _END_OF_FEED.search(xml)
+    items = items[: len(_END_OF_ITEM.findall(xml))] if cut_short else items
     records = [RawRecord(f"item {number}", item) for number, item in enumerate(items, 1)]
-    base = served if served.url else Served(feed.feed.get("link") or "")
-    yield from from_feed(records, feed.feed.get("title"), feed.feed.get("language"), base)
+    base = info if info.url else ResponseInfo(feed.feed.get("link") or "")
+    yield from feed_records(records, feed.feed.get("title"), feed.feed.get("language"), base)
     if cut_short:
         raise Unreadable(f"the feed is cut short at item {len(items) + 1}")
 
 
-def from_feed(records: Iterable[RawRecord], title: object, language: object, base: Served) -> list[RawRecord]:
-    """A feed's items with its title as their source, turned round if the newest stands first."""
-    shared = {"publisher": plain(title) if isinstance(title, str) else None, "meta_lang": language}
+def feed_records(
+    records: Iterable[RawRecord], title: object, language: object, base: ResponseInfo
+) -> list[RawRecord]:
+    """A feed's items, oldest first. The feed's title and language are their default source and language."""
+    shared = {"publisher": to_plain_text(title) if isinstance(title, str) else None, "meta_lang": language}
     records = [
-        RawRecord(place, _placed(shared | item, base) if isinstance(item, dict) else item)
+        RawRecord(place, _with_absolute_link(shared | item, base) if isinstance(item, dict) else item)
         for place, item in records
     ]
     times = []
     for _, item in records:
         with suppress(ValueError):
-            if isinstance(item, dict) and (time := time_from(parts_of(item, None).get("published"))):
+            if isinstance(item, dict) and (time := time_from(story_fields(item, None).get("published"))):
                 times.append(time)
     return records[::-1] if times and times[0] > times[-1] else records
 
 
-def _placed(item: dict[str, Any], base: Served) -> FeedItem:
-    """A relative link is made absolute. Where it stands for the id, it does so as it was written."""
+def _with_absolute_link(item: dict[str, Any], base: ResponseInfo) -> FeedItem:
+    """Make a relative link absolute. An item with no id keeps the link, as it was written, as its id."""
     if isinstance(link := item.get("url"), str) and "://" not in link:
         url = base.absolute(link) if "/" in link or "." in link or "?" in link else None
         item |= {
@@ -72,26 +82,33 @@ def _placed(item: dict[str, Any], base: Served) -> FeedItem:
     return FeedItem(item)
 
 
+def _as_full_text(element: re.Match[str]) -> str:
+    """Rename a publisher's own element for the article, such as <yandex:full-text>, to one that feedparser reads."""
+    name, text, end_tag = element.groups()
+    is_custom = end_tag and name.lower() not in _STANDARD_TEXT and not name.startswith(("atom:", "a10:"))
+    return f"<fullitem>{text}</fullitem>" if is_custom else element[0]
+
+
 def _item(entry: Any) -> dict[str, Any]:
-    """feedparser's own times are not used: it reads some spellings wrongly, and says nothing."""
+    """The fields of an entry. Times stay as text, because feedparser silently misreads some spellings."""
     given = dict(entry)
     contents = [content.get("value") or "" for content in given.get("content", ())]
     return {
         "id": given.get("id"),
         "title": given.get("title"),
-        "text": next((text for text in contents if _TAG.sub("", text).strip()), None),
+        "text": max(contents, key=lambda text: len(_TAG.sub("", text).strip()), default=None),
         "summary": given.get("summary"),
         "snippet": given.get("media_unread-description"),
         "published": given.get("published") or given.get("updated") or given.get("created"),
         "updated": _version_time(given.get("updated")),
-        "source": given.get("source", {}).get("title"),
+        "source": given.get("source", {}).get("title") or given.get("news_source"),
         "url": given.get("link"),
         "lang": given.get("title_detail", {}).get("language"),
     }
 
 
 def _version_time(updated: object) -> datetime | None:
-    """A time in the future is a site's mistake, and would make every later correction look older."""
+    """The time of an item's version. A future time is dropped, or every later correction would look older."""
     with suppress(ValueError):
         time = time_from(updated)
         return time if time and time <= datetime.now(UTC) else None

@@ -1,4 +1,4 @@
-"""CSV as people and spreadsheets save it."""
+"""Read CSV and TSV: find the header row and the delimiter, then yield the rows."""
 
 import csv
 import io
@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from tdtstream.reading.fields import folded
+from tdtstream.reading.fields import normalise_name
 from tdtstream.reading.limits import MAX_DOCUMENT_BYTES
-from tdtstream.reading.problems import Unreadable, not_utf8, other_format, quoted
+from tdtstream.reading.problems import Unreadable, not_utf8, quoted, unsupported_format
 from tdtstream.reading.streams import Lines
 
 _DELIMITERS = ",;\t|"
@@ -18,6 +18,8 @@ _LONGEST_HEADER = 1 << 16
 
 
 class Header(NamedTuple):
+    """A header row. `known` counts its recognised columns, and `line` the non-blank lines above it."""
+
     known: int
     line: int
     delimiter: str
@@ -28,7 +30,7 @@ Row = tuple[int, dict[str, str] | Unreadable]
 
 
 def find_header(lines: Lines, is_known: Callable[[str], object]) -> Header | None:
-    """The first line that names two known columns, or else one. Title rows above it are passed over."""
+    """The first line with two known column names, or failing that one. Title rows above it are skipped."""
     best = None
     filled = (line for line in _text_lines(lines.preview()) if not line.isspace())
     for number, line in enumerate(filled):
@@ -46,7 +48,7 @@ def find_header(lines: Lines, is_known: Callable[[str], object]) -> Header | Non
 
 def no_header(lines: Lines, wanted: str) -> Unreadable:
     first = next(lines.preview(), b"")
-    if unread := other_format(first):
+    if unread := unsupported_format(first):
         return unread
     if b"\0" in first:
         return not_utf8()
@@ -55,9 +57,9 @@ def no_header(lines: Lines, wanted: str) -> Unreadable:
 
 
 def rows(lines: Lines, header: Header) -> Iterator[Row]:
-    """Each row's first line and its cells that are not blank, by column. Empty rows are passed over."""
+    """Yield each row's line number, and its non-blank cells by column name. Empty rows are skipped."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_BYTES))
-    names = [folded(name) for name in header.names]
+    names = [normalise_name(name) for name in header.names]
     if twice := next((name for name, count in Counter(names).items() if name and count > 1), None):
         raise Unreadable(f"two columns are named {quoted(twice)}")
     text = _text_lines(lines)
@@ -77,25 +79,29 @@ def rows(lines: Lines, header: Header) -> Iterator[Row]:
 
 
 def _split(text: Iterator[str], header: Header, above: int) -> Iterator[tuple[int, list[str] | Unreadable]]:
-    """Tab-separated values are often written with no quoting, so there a quotation mark may be part of the text."""
-    taken: list[str] = []
+    """Split lines into cells. TSV is often unquoted, so an unpaired quotation mark in TSV is kept as text."""
+    row_lines: list[str] = []
 
-    def taking() -> Iterator[str]:
+    def recorded_lines() -> Iterator[str]:
         for line in text:
-            taken.append(line)
+            row_lines.append(line)
             yield line
 
-    reader = csv.reader(taking(), delimiter=header.delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(recorded_lines(), delimiter=header.delimiter, skipinitialspace=True, strict=True)
     while True:
         number = above + reader.line_num + 1
-        taken.clear()
+        row_lines.clear()
         try:
             yield number, [_cell(cell) for cell in next(reader)]
         except StopIteration:
             return
         except csv.Error as error:
-            if header.delimiter == "\t" and all(line.count("\t") == len(header.names) - 1 for line in taken):
-                yield from ((at, [*map(_cell, line.split("\t"))]) for at, line in enumerate(taken, number))
+            if header.delimiter == "\t" and all(
+                line.count("\t") == len(header.names) - 1 for line in row_lines
+            ):
+                yield from (
+                    (at, [*map(_cell, line.split("\t"))]) for at, line in enumerate(row_lines, number)
+                )
             else:
                 last = above + reader.line_num
                 yield (
@@ -105,7 +111,7 @@ def _split(text: Iterator[str], header: Header, above: int) -> Iterator[tuple[in
 
 
 def _cell(text: str) -> str:
-    """A whole number loses its ".0", which pandas gives to every id in a column that has a gap."""
+    """Strip spaces, and the ".0" that pandas adds to every integer in a column that has a missing value."""
     text = text.strip()
     return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
 

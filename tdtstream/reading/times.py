@@ -1,50 +1,27 @@
-"""Times in UTC, from the many ways in which wires spell them."""
+"""Parse dates and times to UTC. An ambiguous date is an error, never a guess."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import cache, lru_cache
-from importlib import import_module
-from typing import Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from email.utils import parsedate_to_datetime
+from functools import lru_cache
+from zoneinfo import ZoneInfo
 
-_MISSING = frozenset(["", "none", "null", "nan", "nat", "n/a"])
+_MISSING = frozenset(["", "0", "none", "null", "nan", "nat", "n/a"])
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_SECONDS = re.compile(r"[0-9]{9,10}(\.[0-9]+)?|[0-9]{13}(\.0+)?")
+_UNIX_TIME = re.compile(r"[0-9]{9,10}(\.[0-9]+)?|[0-9]{13}(\.0+)?")
+_RFC_822 = re.compile(r"\d\d? \w{3} \d{4} [\d:]{5,8} (?:GMT|[+]\d{4}|-(?!0000)\d{4})")
 _DAY_AND_MONTH = re.compile(r"(?<![0-9/.:-])([0-9]{1,2})([/.-])([0-9]{1,2})\2[0-9]{2,4}")
-# A weekday in any language, a zone's long name, and the "GMT" of "GMT+2", whose sign dateutil would reverse.
-_NOISE = re.compile(r"^[^\W\d]+\.?,|\([^()]*\)$|(?:GMT|UTC)(?=[+-][0-9])")
-_OF = re.compile(r" de (?=\w)")
-_MONTH = re.compile(r"(?<=[0-9][ -]|\. )[^\W\d_]{3,}\.?(?=,?[ -][0-9]{4})")
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_LANGUAGES = "ar bg ca cs da de el es fi fr he hu id it nb nl pl pt ro ru sk sl sv tr uk"
-_LACKING = "a part is lacking"
-_LONGEST = 100
-_ZONES = {
-    -8: "PST",
-    -7: "PDT MST",
-    -6: "MDT CST",
-    -5: "CDT EST",
-    -4: "EDT",
-    0: "Z UT UTC GMT WET",
-    1: "BST CET WEST",
-    2: "CEST EET",
-    3: "EEST MSK",
-    8: "HKT SGT",
-    9: "JST KST",
-    10: "AEST",
-    11: "AEDT",
-    12: "NZST",
-    13: "NZDT",
-}
-_SEASONAL = {
-    "ET": "America/New_York",
-    "CT": "America/Chicago",
-    "MT": "America/Denver",
-    "PT": "America/Los_Angeles",
-}
-_ZONE_NAME = re.compile(r" ([A-Z][a-z]+(?:/[A-Z][A-Za-z_-]+){1,2}|[ECMP]T)$")
+_WEEKDAY_OR_COMMENT = re.compile(r"^[^\W\d]+\.?,|\([^()]*\)$")
 _HOUR_24 = re.compile(r"(?<=[ T])24(?=:[0-5][0-9])")
-_HOURS_EAST = {name: hours for hours, names in _ZONES.items() for name in names.split()}
+_LANGUAGES = "en ar bg ca cs da de el es fi fr he hu id it ja ko nb nl pl pt ro ru sk sl sv tr uk zh"
+_MAX_LENGTH = 100
+_FORMATS = {8: ["%Y%m%d"], 12: ["%Y%m%d%H%M"], 14: ["%Y%m%d%H%M%S"], 30: ["%a %b %d %H:%M:%S %z %Y"]}
+"""Formats that dateparser does not try by itself, by their length. The last is Twitter's."""
+# dateparser knows the zones' abbreviations. It lacks regions with summer time, and guesses at shared abbreviations.
+_REGION = re.compile(r" ([A-Z][a-z]+(?:/[A-Z][A-Za-z_-]+){1,2}|[ECMP]T)$")
+_US_REGIONS = {"ET": "US/Eastern", "CT": "US/Central", "MT": "US/Mountain", "PT": "US/Pacific"}
+_AMBIGUOUS_ZONE = re.compile(r"(?<![0-9]{4} )\b(?:IST|AST|GST|AMT|SST|ECT)\b")
 
 
 def time_from(value: object) -> datetime | None:
@@ -66,80 +43,45 @@ def time_from(value: object) -> datetime | None:
 
 
 def _parse(text: str) -> datetime | None:
-    if "-" not in text and _SECONDS.fullmatch(text):
+    if "-" not in text and _UNIX_TIME.fullmatch(text):
         number = float(text)
         return _EPOCH + timedelta(seconds=number / 1000 if number >= 1e10 else number)
-    try:
-        if not text.isdigit():
+    if not text.isdigit():
+        with suppress(ValueError):
             return datetime.fromisoformat(text)
-    except ValueError:
-        pass
-    return None if text.lower() in _MISSING else _parse_freely(text)
-
-
-def _parse_freely(text: str) -> datetime:
-    from dateutil import parser
-
-    if len(text) > _LONGEST or (text.isdigit() and len(text) < len("YYYYMMDD")):
+    if text.lower() in _MISSING:
+        return None
+    if len(text) > _MAX_LENGTH or (text.isdigit() and len(text) < len("YYYYMMDD")):
         raise ValueError("it is not a date")
-    if zone := _ZONE_NAME.search(text):
-        return _parse_freely(text[: zone.start()]).replace(tzinfo=_zone(zone[1]))
-    if _HOUR_24.search(text):  # as in ISO 8601, it runs on into the next day
-        return _parse_freely(_HOUR_24.sub("00", text)) + timedelta(days=1)
-    numeric = _DAY_AND_MONTH.search(text)
-    if numeric and numeric[2] != ".":
-        first, second = int(numeric[1]), int(numeric[3])
-        if first != second and max(first, second) <= 12:
-            raise ValueError("either number could be the month; write it as YYYY-MM-DD")
-    day_first = bool(numeric and numeric[2] == ".")
-    text = _NOISE.sub(" ", re.sub("[年月]", "/", text).replace("日", " "))
-    text = _MONTH.sub(lambda found: _in_english(found[0]), _OF.sub(" ", text))
-    try:
-        return parser.parse(text, default=_NoDefault(1, 1, 1), dayfirst=day_first, tzinfos=_offset)
-    except (parser.ParserError, TypeError) as error:
-        raise ValueError(
-            "it lacks a year, a month or a day" if _LACKING in str(error) else "it is not a date"
-        ) from None
-
-
-class _NoDefault(datetime):
-    """dateutil fills in what a date lacks from a default. This one refuses."""
-
-    def replace(self, *_: Any, **parts: Any) -> Any:
-        if not {"year", "month", "day"} <= parts.keys():
-            raise ValueError(_LACKING)
-        return datetime(**parts)  # noqa: DTZ001
+    return _parse_written(_WEEKDAY_OR_COMMENT.sub("", text).strip())
 
 
 @lru_cache(maxsize=1_000)
-def _in_english(word: str) -> str:
-    """A month's name, or its first letters, if they mean one month in all the languages that have them."""
-    name = word.lower().rstrip(".")
-    if any(month.startswith(name) for month in _MONTHS):
-        return word
-    known = [(each, month) for each, month in _month_names() if each.startswith(name)]
-    meant = {month for each, month in known if each == name} or {month for _, month in known}
-    return meant.pop() if len(meant) == 1 else word
+def _parse_written(text: str) -> datetime:
+    if _RFC_822.fullmatch(text):  # most feeds' dates, which the standard library parses far faster
+        with suppress(ValueError):
+            return parsedate_to_datetime(text)
+    if region := _REGION.search(text):
+        try:
+            tzinfo = ZoneInfo(_US_REGIONS.get(region[1], region[1]))
+            return _parse_written(text[: region.start()]).replace(tzinfo=tzinfo)
+        except (KeyError, OSError):
+            raise ValueError(f"the time zone {region[1]} is unknown") from None
+    if zone := _AMBIGUOUS_ZONE.search(text):
+        raise ValueError(f"the time zone {zone[0]} is ambiguous")
+    if _HOUR_24.search(text):  # as in ISO 8601, 24:10 is ten past midnight on the next day
+        return _parse_written(_HOUR_24.sub("00", text)) + timedelta(days=1)
+    settings: dict[str, object] = {"STRICT_PARSING": True, "PARSERS": ["absolute-time", "custom-formats"]}
+    if numeric := _DAY_AND_MONTH.search(text):
+        first, second = int(numeric[1]), int(numeric[3])
+        if numeric[2] != "." and first != second and max(first, second) <= 12:
+            raise ValueError("either number could be the month; write it as YYYY-MM-DD")
+        settings["DATE_ORDER"] = "MDY" if second > 12 else "DMY"
+    import dateparser
 
-
-@cache
-def _month_names() -> list[tuple[str, str]]:
-    tables = (
-        import_module(f"dateparser.data.date_translation_data.{code}").info for code in _LANGUAGES.split()
+    time: datetime | None = dateparser.parse(
+        text, _FORMATS.get(len(text)), _LANGUAGES.split(), settings=settings
     )
-    return [(name.lower(), month) for table in tables for month in _MONTHS for name in table[month]]
-
-
-def _zone(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(_SEASONAL.get(name, name))
-    except (ZoneInfoNotFoundError, OSError):
-        raise ValueError(f"the time zone {name} is unknown") from None
-
-
-def _offset(name: str | None, seconds: int | None) -> int | None:
-    if seconds is not None or name is None:
-        return seconds
-    if name not in _HOURS_EAST:
-        raise ValueError(f"the time zone {name} is unknown or ambiguous")
-    return _HOURS_EAST[name] * 3600
+    if time is None:
+        raise ValueError("it is not a date, or it lacks a year, a month or a day")
+    return time

@@ -1,4 +1,4 @@
-"""A spreadsheet's own file, read as the CSV that it would save."""
+"""Convert an Excel or OpenDocument workbook to CSV."""
 
 import csv
 import io
@@ -18,11 +18,11 @@ _CELL = re.compile(rb'<(?:\w+:)?c\s[^<>]*?\br="([A-Z]+)([0-9]+)"[^<>]*(?<!/)>')
 
 
 def first_sheet(workbook: bytes) -> bytes:
-    """The first sheet that is not empty, of Excel or OpenDocument. Raises Unreadable."""
+    """The first sheet that is not empty, as CSV. Raises Unreadable."""
     import python_calamine
 
     with suppress(zipfile.BadZipFile):
-        _require_size(zipfile.ZipFile(io.BytesIO(workbook)))
+        _check_size(zipfile.ZipFile(io.BytesIO(workbook)))
     try:
         book = python_calamine.load_workbook(io.BytesIO(workbook))
         sheets = [sheet for sheet in map(book.get_sheet_by_name, book.sheet_names) if sheet.height]
@@ -41,8 +41,8 @@ def first_sheet(workbook: bytes) -> bytes:
     return output.getvalue().encode()
 
 
-def _require_size(archive: zipfile.ZipFile) -> None:
-    """A sheet takes memory for every cell up to its farthest, filled or not."""
+def _check_size(archive: zipfile.ZipFile) -> None:
+    """Refuse a huge sheet before loading it, because even its empty cells take memory."""
     if sum(part.file_size for part in archive.infolist()) > 4 * MAX_DOCUMENT_BYTES:
         raise too_big("the unpacked workbook", 4 * MAX_DOCUMENT_BYTES)
     for name in (name for name in archive.namelist() if "worksheets/" in name):

@@ -15,7 +15,7 @@ from tdtstream.feeds.scheduler import FeedScheduler
 from tdtstream.reading.limits import MAX_FEED_BYTES, MIB
 from tdtstream.stores.documents import MemoryDocuments
 from tdtstream.stores.feeds import FeedList
-from tests.feeds.news_site import Site, rss
+from tests.feeds.news_site import rss
 
 DAM, PORT = "<title>Dam bursts</title>", "<title>Port strike</title>"
 NOW = 1_709_640_000  # 5 March 2024, at noon
@@ -42,17 +42,6 @@ class Wire:
     @property
     def titles(self):
         return [story.title for story in self.stories]
-
-
-@pytest.fixture
-def site():
-    with Site() as site:
-        yield site
-
-
-@pytest.fixture
-def wire():
-    return Wire()
 
 
 def test_only_what_is_new_or_corrected_is_published_across_restarts(site, wire):
@@ -142,7 +131,7 @@ def test_a_bad_answer_is_logged_without_the_key(answer, cause, site, wire, caplo
 
 def test_the_time_out_covers_a_body_that_never_ends(site, wire, caplog):
     assert wire.poller(site.serve("/slow", site.drip()), timeout=0.2).poll_once()[0].outcome == "failed"
-    assert "no whole answer within 0.2 s" in caplog.text
+    assert "no complete response within 0.2 s" in caplog.text
 
 
 @pytest.mark.timeout(60)
@@ -168,8 +157,8 @@ def test_stories_that_could_not_be_published_are_not_forgotten(site, wire):
 
 
 def test_memory_is_bounded_but_holds_all_that_the_feed_still_lists(site, wire, monkeypatch):
-    monkeypatch.setattr(changes, "REMEMBERED", 2)
-    monkeypatch.setattr(changes, "FOLLOWED", 2)
+    monkeypatch.setattr(changes, "MAX_OLD_DIGESTS", 2)
+    monkeypatch.setattr(changes, "MAX_OLD_ITEMS", 2)
     poller, sizes = wire.poller(site.serve("/feed")), []
     for start in range(8):
         site.serve("/feed", rss(DAM, *(f"<title>Story {start + n}</title>" for n in range(4))))

@@ -154,6 +154,8 @@ def test_an_embargo_is_kept():
         "Tue, 5 Mar 2024 07:00:00 EST",
         "Di, 05 Mar 2024 13:00:00 +0100",
         "Tue Mar 05 2024 14:00:00 GMT+0200 (Eastern European Standard Time)",
+        "Tue Mar 05 13:00:00 +0100 2024",
+        "5 Mar 2024 19:00 WIB",
         "05.03.2024 12:00",
         "March 5, 2024 at 12:00 PM",
         "2024年3月5日 12:00",
@@ -237,6 +239,6 @@ def test_clean_stories_load_no_parser():
     program = (
         "import sys; from tdtstream.reading import story_from;"
         "story_from({'title': 'A <TMS> b', 'published': '2024-03-05T12:00:00Z'});"
-        "print(sorted({'lxml', 'feedparser', 'trafilatura', 'dateutil', 'httpx'} & set(sys.modules)))"
+        "print(sorted({'lxml', 'feedparser', 'trafilatura', 'dateparser', 'httpx'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"

@@ -1,0 +1,93 @@
+"""Find the stories inside a JSON value: an array, an API's response, a feed reader's export or a data frame."""
+
+import re
+from typing import Any
+
+from tdtstream.reading.fields import Fields, has_body, story_field_for, story_fields, unwrap
+from tdtstream.reading.problems import Unreadable
+
+_LIST_KEYS = "items entries stories articles results data docs news posts messages response".split()  # noqa: SIM905
+_ATTACHMENTS = re.compile(
+    "image|photo|media|video|related|association|rendition|comment|error", re.IGNORECASE
+)
+_TEXT_FIELDS = {"title", "text"}
+_MAIN_FIELDS = {"id", "title", "text", "url", "published"}
+
+
+def story_list(value: Any, fields: Fields | None) -> list[Any] | None:
+    """The items that a value holds, or None if the value is itself one item. Raises Unreadable."""
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else None
+    nested = [key for key, member in value.items() if isinstance(member, list | dict)]
+    if not nested or has_body(value):
+        return None
+    if (rows := _data_frame_rows(value, fields)) is not None:
+        return rows
+    own = story_fields(value, fields).keys()
+    if fields and "text" in fields and "text" in own:
+        return None
+    for key in sorted(nested, key=lambda key: key not in _LIST_KEYS):
+        items = None if _ATTACHMENTS.search(key) else story_list(value[key], fields)
+        if items is not None and _holds_stories(key, items, set(own), fields):
+            return items
+    return None
+
+
+def _holds_stories(key: str, items: list[Any], own: set[str], fields: Fields | None) -> bool:
+    """Whether a list in an object holds stories. `own` names the story fields of that object.
+
+    A collection may have a title of its own, such as "Starred", and a story may have lists of its own.
+    """
+    first = story_fields(items[0], fields) if items and isinstance(items[0], dict) else {}
+    if key in _LIST_KEYS and not own & _TEXT_FIELDS:
+        return True
+    if key in ("items", "entries"):
+        return bool(first.keys() & _TEXT_FIELDS) if items else "published" not in own
+    is_dated_story = own >= {"title", "published"}
+    return is_complete_story(first) and ("text" in first or "published" in first) and not is_dated_story
+
+
+def is_complete_story(found: dict[str, Any]) -> bool:
+    """Whether an object has enough story fields to be taken for a story where none is expected."""
+    return len(found.keys() & _MAIN_FIELDS) >= 3
+
+
+def _data_frame_rows(table: dict[str, Any], fields: Fields | None) -> list[Any] | None:
+    """The rows of a table that pandas or R wrote by column, by index, or with separate column names."""
+    names, data = table.get("columns"), table.get("data")
+    if isinstance(names, list) and isinstance(data, list) and all(isinstance(row, list) for row in data):
+        return [dict(zip(map(str, names), row, strict=False)) for row in data]
+    field_of = {key: (story_field_for(key) or [""])[0] for key in table}
+    field_of |= {key: field for field, key in (fields or {}).items() if key in table}
+    has_text = bool(_TEXT_FIELDS & set(field_of.values()))
+    if not all(isinstance(member, dict) for member in table.values()):
+        return _rows_of_lists(table, field_of) if has_text else None
+    if has_text:
+        if any(unwrap(table[key]) for key in table if field_of[key]):
+            return None
+        table = {row: {key: table[key].get(row) for key in table} for row in next(iter(table.values()))}
+    elif not all(_is_row(index, row, fields) for index, row in table.items()):
+        return None
+    return [row if index.isdecimal() else {"document_id": index} | row for index, row in table.items()]
+
+
+def _is_row(index: str, row: dict[str, Any], fields: Fields | None) -> bool:
+    is_wrapper = index in (*_LIST_KEYS, "feed") or _ATTACHMENTS.match(index)
+    return index.isdecimal() or (not is_wrapper and not _TEXT_FIELDS.isdisjoint(story_fields(row, fields)))
+
+
+def _rows_of_lists(table: dict[str, Any], field_of: dict[str, str]) -> list[Any] | None:
+    """The rows of {"title": [...], "text": [...]}. One story may have lists too, such as its paragraphs."""
+    columns = {key: cells for key, cells in table.items() if isinstance(cells, list) and len(cells) > 1}
+    listed = {field_of[key] for key, cells in columns.items() if not any(isinstance(c, dict) for c in cells)}
+    single = {field_of[key] for key in table.keys() - columns.keys()}
+    lengths = {len(cells) for key, cells in columns.items() if field_of[key] in _MAIN_FIELDS}
+    if not listed & _TEXT_FIELDS or single & {"id", "url", "title"}:
+        return None
+    if len(lengths) > 1 and listed & {"id", "url", "published"}:
+        raise Unreadable("the columns have different lengths: write one JSON object for each story")
+    is_only_list = len(listed & _MAIN_FIELDS) == 1 and (listed == {"text"} or len(columns) < len(table))
+    if len(lengths) > 1 or is_only_list:
+        return None
+    columns = {key: cells for key, cells in columns.items() if len(cells) in lengths}
+    return [table | dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
