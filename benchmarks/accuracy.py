@@ -14,7 +14,7 @@ from benchmarks import svm
 from tdtstream import Tracker
 from tdtstream.core.profile import Profile, load_profile
 from tdtstream.engine.events.schedule import Schedule
-from tdtstream.evaluation import levelling
+from tdtstream.evaluation import level_fitting
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.curves import Curve, candidates
 from tdtstream.evaluation.evaluate import BASELINES, evaluate
@@ -147,7 +147,7 @@ def paper(corpora: Sequence[Corpus]) -> Iterator[Table]:
 
 def _left_out(corpora: Sequence[Corpus], start: Profile) -> list[float]:
     trials = [evaluate(corpus, start, Conditions(steady=True)).trials for corpus in corpora]
-    tuned = (levelling.fitted(start, trials[:at] + trials[at + 1 :], F1) for at in range(len(corpora)))
+    tuned = (level_fitting.fitted(start, trials[:at] + trials[at + 1 :], F1) for at in range(len(corpora)))
     return [_f1(evaluate(c, p, everything=False).trials) for c, p in zip(corpora, tuned, strict=True)]
 
 

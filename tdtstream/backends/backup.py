@@ -16,7 +16,7 @@ from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
 from tdtstream.scoring.model import anchor_of
 from tdtstream.stores.archive import Archive
-from tdtstream.stores.base import Tally
+from tdtstream.stores.base import StoreExport
 from tdtstream.stores.files import read_record, write_record
 
 FORMAT = 2
@@ -33,7 +33,7 @@ class Backup(msgspec.Struct, frozen=True, kw_only=True):
     analyser: str
     events: list[Definition]
     backgrounds: dict[int, bytes]
-    tally: Tally
+    tally: StoreExport
     matches: list[Decision] = []
     """The archive, in the order filed."""
     documents: dict[str, dict[str, bytes]] = {}

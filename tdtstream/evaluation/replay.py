@@ -11,10 +11,10 @@ from tdtstream.core.vectors import Weighed, offsets
 from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.engine.pipeline import Pipeline
 from tdtstream.engine.score.stage import Score
-from tdtstream.evaluation.asking import ASK_EVERY, Answerer
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.negatives import PrecedingNegatives
 from tdtstream.evaluation.protocol import Conditions, Task
+from tdtstream.evaluation.simulated_user import ASK_EVERY, SimulatedUser
 from tdtstream.evaluation.trials import Trials
 from tdtstream.scoring.base import Scores
 from tdtstream.scoring.decisions import said_yes
@@ -99,7 +99,7 @@ class _System:
         self.verdicts, self.steady = conditions.verdicts, conditions.steady
         self.to_judge: dict[str, int] = {}
         self.answerer = (
-            Answerer(self.pipeline, corpus, conditions.questions) if conditions.questions else None
+            SimulatedUser(self.pipeline, corpus, conditions.questions) if conditions.questions else None
         )
 
     def run(self, everything: bool) -> Iterator[float]:

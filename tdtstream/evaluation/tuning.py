@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tdtstream.core.errors import BadInput
 from tdtstream.core.profile import Profile
 from tdtstream.core.runs import Embedding, KnnAvg1, KnnAvg2, KnnSum, Rocchio, Run
-from tdtstream.evaluation import levelling, protocol
+from tdtstream.evaluation import level_fitting, protocol
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.curves import Curve, candidates
 from tdtstream.evaluation.measures import MEASURES, Counts
@@ -113,8 +113,8 @@ def tune(
         zip(corpora, map(actual, replays(start, "Measuring") if start.prominence else swept), strict=True)
     )
     if start.level:
-        profile = levelling.fitted(
-            start if keep_runs else levelling.with_runs(start, runs, swept), swept, objective
+        profile = level_fitting.fitted(
+            start if keep_runs else level_fitting.with_runs(start, runs, swept), swept, objective
         )
         del swept
         return Tuned(

@@ -28,7 +28,7 @@ from tdtstream.feeds.contents import FeedContents, read_feed
 from tdtstream.feeds.fetching import FetchFailed, Response, fetch
 from tdtstream.reading.id_collisions import IdCollisions
 from tdtstream.reading.markup import is_web_page
-from tdtstream.text.identifying import settled, settled_together
+from tdtstream.text.language_detection import common_language, with_language
 
 log = logging.getLogger(__name__)
 
@@ -374,8 +374,8 @@ def _read(feed: Feed, response: Response) -> FeedContents:
     stories = [
         replace(each, feed=feed.id, lang=feed.settings.language or each.lang) for each in contents.stories
     ]
-    if common := settled_together([story for story in stories if not declared(story.lang)]):
-        stories = [settled(story, common) for story in stories]
+    if common := common_language([story for story in stories if not declared(story.lang)]):
+        stories = [with_language(story, common) for story in stories]
         stories = [story if declared(story.lang) else replace(story, lang=common) for story in stories]
     return contents._replace(stories=stories)
 

@@ -8,7 +8,7 @@ import msgspec
 
 from tdtstream.stores.base import Arrival, Entry, key
 from tdtstream.stores.counts import Counts
-from tdtstream.stores.life import Life
+from tdtstream.stores.lifecycle import Lifecycle
 
 T = TypeVar("T")
 
@@ -29,7 +29,7 @@ class Remembered(msgspec.Struct):
     Each value has a seq, and is passed over once that is forgotten. So a store may delete it at any later time.
     """
 
-    lives: dict[int, Life] = {}
+    lives: dict[int, Lifecycle] = {}
     """By the `key` of the story's id."""
     receipts: dict[int, Receipt] = {}
     """By `receipt_key`."""
@@ -38,7 +38,7 @@ class Remembered(msgspec.Struct):
 
 
 class Keys(NamedTuple):
-    """An arrival's places in `Remembered`, and its `Life.content`."""
+    """An arrival's places in `Remembered`, and its `Lifecycle.content`."""
 
     name: int
     content: int
@@ -92,7 +92,7 @@ class Admission:
         story, seq = arrival.story, counts.seq + 1
         life = remembered.lives.get(keys.name)
         if life is None or life.seq <= counts.forgotten:
-            life, update, edition = Life.begun(story, keys.content, seq), False, ""
+            life, update, edition = Lifecycle.begun(story, keys.content, seq), False, ""
         elif (overtaken := life.overtakes(story)) or life.is_repeated_by(story, keys.content):
             if not overtaken and (confirmed := life.confirmed(story)) != life:
                 remembered.lives[keys.name] = confirmed

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tdtstream.core.analysis import Weighting
 from tdtstream.core.definition import Definition
 from tdtstream.core.story import Story
-from tdtstream.stores.life import Life
+from tdtstream.stores.lifecycle import Lifecycle
 from tdtstream.stores.matches import Matches
 
 
@@ -63,7 +63,7 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """See `Weighed.edition`."""
 
 
-class Tally(msgspec.Struct, frozen=True):
+class StoreExport(msgspec.Struct, frozen=True):
     """What another store needs to admit the next story, and cut the next background, as this one would."""
 
     seq: int
@@ -71,7 +71,7 @@ class Tally(msgspec.Struct, frozen=True):
     """See `Counts.packed`."""
     entries: list[Entry]
     """The latest ones, oldest first."""
-    lives: dict[int, Life] = {}
+    lives: dict[int, Lifecycle] = {}
     matches: dict[int, bytes] = {}
     """Both are by the `key` of the story's id."""
 
@@ -96,7 +96,7 @@ class Store(Protocol):
 
         1. If its origin has brought it before, it is a redelivery, and gives what it gave then (if that entry is no
            longer retained, one with the same seq, `update` and `edition`, and today's counts).
-           If the `Life` of its id overtakes it, or is repeated by it, it gives None.
+           If the `Lifecycle` of its id overtakes it, or is repeated by it, it gives None.
         2. Otherwise it takes the next seq. Seq s is in generation (s - 1) // Limits.generation; on entering
            generation g, all that generation g - 2 remembered is forgotten.
         3. If its id is new and it is not withdrawn, it adds 1 to N and to each of its slots.
@@ -151,10 +151,10 @@ class Store(Protocol):
 class LastingStore(Store, Protocol):
     """A store that outlives its process, and so can be backed up and restored."""
 
-    def tally(self, entries: int) -> Tally:
+    def tally(self, entries: int) -> StoreExport:
         """With up to so many entries."""
 
-    def adopt(self, tally: Tally, backgrounds: Mapping[int, bytes]) -> bool:
+    def adopt(self, tally: StoreExport, backgrounds: Mapping[int, bytes]) -> bool:
         """Carry on from another store. Return False, with nothing done, if this one has taken a story."""
 
     def restore_event(self, definition: Definition) -> Definition:

@@ -20,7 +20,7 @@ from tdtstream.core import cuts
 from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.engine.score.corrections import Corrections
 from tdtstream.stores.base import Limits
-from tdtstream.stores.life import Life
+from tdtstream.stores.lifecycle import Lifecycle
 from tdtstream.stores.redis import store as redis_store
 from tdtstream_workers import cli, session
 from tdtstream_workers.archive import ArchiveStage
@@ -140,7 +140,7 @@ def without_transactions():
 
 def without_repeats_known():
     """Every record is taken for a new version."""
-    Life.is_repeated_by = lambda *_: False
+    Lifecycle.is_repeated_by = lambda *_: False
 
 
 def without_origins():

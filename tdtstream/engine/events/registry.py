@@ -17,7 +17,12 @@ from tdtstream.engine.entries import vector_of
 from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.stores.archive import Archive
 from tdtstream.stores.base import Store
-from tdtstream.text.identifying import WIRE_SAMPLE, language_warning, settled_example, wire_languages
+from tdtstream.text.language_detection import (
+    WIRE_SAMPLE,
+    example_with_language,
+    language_warning,
+    wire_languages,
+)
 from tdtstream.text.words import split
 
 THIN = 15
@@ -256,7 +261,7 @@ class Registry:
         raise NotFound(f"event {event_id!r}: no recent story has the id {story_id!r}")
 
     def _pasted(self, story: Story) -> Example:
-        story = settled_example(story, self.profile.analyser.language, self._languages())
+        story = example_with_language(story, self.profile.analyser.language, self._languages())
         return Example(story, self._ingest.weigh(story).vector)
 
     def change(

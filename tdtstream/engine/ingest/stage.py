@@ -16,7 +16,7 @@ from tdtstream.engine.entries import vector_of
 from tdtstream.stores.base import Arrival, Entry, Store
 from tdtstream.text import copies
 from tdtstream.text.analyser import Analyser, plain
-from tdtstream.text.identifying import settled
+from tdtstream.text.language_detection import with_language
 from tdtstream.text.weighting import ltc
 
 _LONGEST_CHAIN = 8
@@ -91,7 +91,7 @@ class Ingest:
     def _analyse(self, story: Story, embedding: bytes) -> Arrival:
         if story.withdrawn:
             return Arrival(story, b"", b"", b"", [], "", None)
-        story = settled(story, self._language)
+        story = with_language(story, self._language)
         text = self.analyser.words(story.text, story)
         terms, tf = self.analyser.tally(self.analyser.words(story.title, story), text)
         bands = copies.bands(self.analyser, story, plain(text))

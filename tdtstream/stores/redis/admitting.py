@@ -19,14 +19,14 @@ import msgspec
 
 from tdtstream.core.errors import Unavailable
 from tdtstream.stores.admission import Admission, Keys, Receipt, Remembered, counted_terms, written
-from tdtstream.stores.base import Arrival, Entry, Limits, Tally
+from tdtstream.stores.base import Arrival, Entry, Limits, StoreExport
 from tdtstream.stores.counts import Counts, generation_of
-from tdtstream.stores.life import Life
+from tdtstream.stores.lifecycle import Lifecycle
 from tdtstream.stores.redis.entries import packed_head
 from tdtstream.stores.redis.keys import STORE, fields, keys_of
 from tdtstream.stores.redis.scripts import Scripts
 
-T = TypeVar("T", Life, Receipt)
+T = TypeVar("T", Lifecycle, Receipt)
 
 _BYTES_A_TURN = 4 * 2**20
 """Redis serves nobody else while a script runs, so each is given some tens of milliseconds of work."""
@@ -111,7 +111,7 @@ class Admitter:
                 packed, size = [], 0
         return results
 
-    def adopt(self, tally: Tally, backgrounds: Mapping[int, bytes], limits: Limits) -> bool:
+    def adopt(self, tally: StoreExport, backgrounds: Mapping[int, bytes], limits: Limits) -> bool:
         counts = Counts(limits.generation, tally.seq, tally.generations)
         entries = tally.entries[-limits.recent_stories :]
         writes = _Writes(counts)
@@ -163,7 +163,7 @@ class Admitter:
             if found:
                 lives, receipts, bands = found
                 first_seqs = dict(zip(keys_of(bands[::2]), map(int, bands[1::2]), strict=True))
-                return counts, Remembered(latest(lives, Life), latest(receipts, Receipt), first_seqs)
+                return counts, Remembered(latest(lives, Lifecycle), latest(receipts, Receipt), first_seqs)
             time.sleep(_WAIT_SECONDS)
         raise Unavailable("other processes have had every turn at admitting stories")
 

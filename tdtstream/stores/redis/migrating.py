@@ -20,7 +20,7 @@ from redis import Redis
 
 from tdtstream.stores.admission import Receipt, receipt_key
 from tdtstream.stores.base import Arrival, key
-from tdtstream.stores.life import life_from_format_1
+from tdtstream.stores.lifecycle import life_from_format_1
 from tdtstream.stores.matches import Matches
 from tdtstream.stores.redis.keys import archive_place, fields, key_name, keys_of
 

@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 from tdtstream.core.definition import FORMAT, Definition
 from tdtstream.core.errors import Conflict
 from tdtstream.core.formats import unpack
-from tdtstream.stores.base import Arrival, Changes, Entry, Limits, Tally, key
-from tdtstream.stores.life import Life
+from tdtstream.stores.base import Arrival, Changes, Entry, Limits, StoreExport, key
+from tdtstream.stores.lifecycle import Lifecycle
 from tdtstream.stores.matches import Matches, unpacked
 from tdtstream.stores.redis.admitting import Admitter, latest
 from tdtstream.stores.redis.entries import entry_from
 from tdtstream.stores.redis.keys import fields, key_name, keys_of
 from tdtstream.stores.redis.scripts import Argument, Run, Scripts
 
-__all__ = ["RedisStore", "Revised", "StoreState", "Tally"]
+__all__ = ["RedisStore", "Revised", "StoreExport", "StoreState"]
 
 T = TypeVar("T")
 
@@ -123,10 +123,10 @@ class RedisStore:
         lives = zip(story_ids, self._lives(story_ids), strict=True)
         return {story_id for story_id, life in lives if life and life.status != "usable"}
 
-    def _lives(self, story_ids: Sequence[str]) -> Iterator[Life | None]:
+    def _lives(self, story_ids: Sequence[str]) -> Iterator[Lifecycle | None]:
         for part in _parts(fields(map(key, story_ids))):
             for generations in zip(*self._call("lives", _pack(part)), strict=True):
-                lives = (msgspec.msgpack.decode(life, type=Life) for life in generations if life)
+                lives = (msgspec.msgpack.decode(life, type=Lifecycle) for life in generations if life)
                 yield max(lives, key=lambda life: life.seq, default=None)
 
     def note_matches(self, matches: Mapping[str, Matches]) -> None:
@@ -148,14 +148,14 @@ class RedisStore:
     def cuts(self) -> list[int]:
         return sorted(map(int, self._call("cuts")))
 
-    def tally(self, entries: int) -> Tally:
+    def tally(self, entries: int) -> StoreExport:
         with self._admitter.counts(self.limits) as counts:
             seq, generations = counts.seq, counts.packed()
         lives, matches = (
-            latest(self._scan("lives:0", "lives:1"), Life),
+            latest(self._scan("lives:0", "lives:1"), Lifecycle),
             self._scan("matches:old", "matches:new"),
         )
-        return Tally(
+        return StoreExport(
             seq,
             generations,
             self.entries(range(max(seq - entries, 0) + 1, seq + 1)),
@@ -170,7 +170,7 @@ class RedisStore:
         with scripts.errors():
             return [part for scan in scans for pair in scan for part in pair]
 
-    def adopt(self, tally: Tally, backgrounds: Mapping[int, bytes]) -> bool:
+    def adopt(self, tally: StoreExport, backgrounds: Mapping[int, bytes]) -> bool:
         return self._admitter.adopt(tally, backgrounds, self.limits)
 
     def put_event(self, definition: Definition) -> Definition:

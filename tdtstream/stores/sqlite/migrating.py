@@ -11,7 +11,7 @@ from importlib.resources import files
 import msgspec
 
 from tdtstream.stores.base import Entry, key
-from tdtstream.stores.life import life_from_format_1
+from tdtstream.stores.lifecycle import life_from_format_1
 
 MIGRATIONS = {
     int(script.name.partition("_")[0]): script

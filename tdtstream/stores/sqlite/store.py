@@ -18,9 +18,9 @@ from tdtstream.core.definition import FORMAT, Definition
 from tdtstream.core.errors import Incompatible
 from tdtstream.core.formats import unpack
 from tdtstream.stores.admission import Admission, Keys, Receipt, Remembered, counted_terms, written
-from tdtstream.stores.base import Arrival, Changes, Entry, Limits, Tally, key
+from tdtstream.stores.base import Arrival, Changes, Entry, Limits, StoreExport, key
 from tdtstream.stores.counts import Counts
-from tdtstream.stores.life import Life
+from tdtstream.stores.lifecycle import Lifecycle
 from tdtstream.stores.matches import Matches, merged, unpacked
 from tdtstream.stores.memory import CHANGES_KEPT, successor
 from tdtstream.stores.sqlite.database import Database, json_array
@@ -76,7 +76,7 @@ class SqliteStore:
         with self.db.writing() as sql:
             cache = self._caught_up(sql)
             counts, forgotten = cache.counts, cache.counts.forgotten
-            lives = self._read("lives", Life, [each.name for each in keys])
+            lives = self._read("lives", Lifecycle, [each.name for each in keys])
             receipts = self._read("receipts", Receipt, [each.receipt for each in keys if each.receipt])
             after = Remembered(dict(lives), dict(receipts), cache.bands)
             self._cache = None  # if a write below fails, the cache is ahead of the file
@@ -115,19 +115,19 @@ class SqliteStore:
         self._cache = cache
         return cache
 
-    def tally(self, entries: int) -> Tally:
+    def tally(self, entries: int) -> StoreExport:
         with self.db.writing() as sql:
             counts = self._caught_up(sql).counts
             lives = sql.execute("SELECT name, packed FROM lives WHERE seq > ?", [counts.forgotten])
-            return Tally(
+            return StoreExport(
                 counts.seq,
                 counts.packed(),
                 self.entries(range(max(counts.seq - entries, 0) + 1, counts.seq + 1)),
-                {name: msgspec.msgpack.decode(packed, type=Life) for name, packed in lives},
+                {name: msgspec.msgpack.decode(packed, type=Lifecycle) for name, packed in lives},
                 dict(sql.execute("SELECT name, packed FROM matches ORDER BY noted")),
             )
 
-    def adopt(self, tally: Tally, backgrounds: Mapping[int, bytes]) -> bool:
+    def adopt(self, tally: StoreExport, backgrounds: Mapping[int, bytes]) -> bool:
         with self.db.writing() as sql:
             if self.seq():
                 return False
@@ -250,7 +250,7 @@ class SqliteStore:
         return Changes(last, changed, [event_id for event_id, packed in rows if not packed], complete=False)
 
 
-def _write(sql: sqlite3.Connection, table: str, values: Mapping[int, Life | Receipt]) -> None:
+def _write(sql: sqlite3.Connection, table: str, values: Mapping[int, Lifecycle | Receipt]) -> None:
     rows = ((name, value.seq, _pack(value)) for name, value in values.items())
     sql.executemany(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?)", rows)
 

@@ -2,8 +2,13 @@ import pytest
 
 from tdtstream.core.language import declared
 from tdtstream.core.story import Story
-from tdtstream.text import identifying
-from tdtstream.text.identifying import language_warning, settled, settled_example, wire_languages
+from tdtstream.text import language_detection
+from tdtstream.text.language_detection import (
+    example_with_language,
+    language_warning,
+    wire_languages,
+    with_language,
+)
 from tdtstream.text.languages import language
 
 TEXTS = {
@@ -41,27 +46,27 @@ def test_a_name_or_three_letters_give_the_terms_of_the_code():
 @pytest.mark.slow
 @pytest.mark.parametrize("default", TEXTS)
 def test_a_story_that_states_no_language_is_identified(default):
-    found = {code: settled(Story("a", text=text), default).lang for code, text in TEXTS.items()}
+    found = {code: with_language(Story("a", text=text), default).lang for code, text in TEXTS.items()}
     assert found == {code: None if code == default else code for code in TEXTS}
 
 
 @pytest.mark.slow
 def test_the_first_such_story_brings_a_warning_that_names_the_setting(caplog):
-    identifying._warn_once.cache_clear()
+    language_detection._warn_once.cache_clear()
     for _ in range(2):
-        settled(Story("a", text=TEXTS["es"]), "en")
+        with_language(Story("a", text=TEXTS["es"]), "en")
     assert caplog.text.count('set language = "es" under [analyser]') == 1
 
 
 def test_a_stated_language_a_short_text_and_english_need_no_identifier(monkeypatch):
-    monkeypatch.setattr(identifying, "_identifier", None)
+    monkeypatch.setattr(language_detection, "_identifier", None)
     stories = [
         Story("a", text=TEXTS["es"], lang="fr"),
         Story("b", "La presa del valle se rompió el martes"),
         Story("c", text=TEXTS["en"].upper()),
         Story("d", "ACME 4TH QTR NET", "Shr 34 cts vs 1.19 dlrs Net 807,000 vs 2,858,000 " * 5),
     ]
-    assert [settled(story, "en") for story in stories] == stories
+    assert [with_language(story, "en") for story in stories] == stories
 
 
 @pytest.mark.parametrize(
@@ -74,7 +79,7 @@ def test_a_stated_language_a_short_text_and_english_need_no_identifier(monkeypat
     ],
 )
 def test_a_short_example_takes_a_language_of_the_wire(title, wire, lang):
-    assert settled_example(Story("a", title), "en", wire).lang == lang
+    assert example_with_language(Story("a", title), "en", wire).lang == lang
 
 
 def test_examples_in_a_language_that_the_wire_lacks():

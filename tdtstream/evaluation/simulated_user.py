@@ -12,7 +12,7 @@ ASK_EVERY = 25
 """The user looks for questions after so many stories."""
 
 
-class Answerer:
+class SimulatedUser:
     """A story is decided before it can be asked about, so no answer mends the count of its own story."""
 
     def __init__(self, pipeline: Pipeline, corpus: Corpus, most: int) -> None:

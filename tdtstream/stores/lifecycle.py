@@ -11,7 +11,7 @@ CONTENTS_KEPT = 16
 """How many of a story's first contents are remembered, to tell a new text from a return to an earlier one."""
 
 
-class Life(msgspec.Struct, frozen=True, array_like=True, gc=False):
+class Lifecycle(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """The state in which a story's latest version left it."""
 
     seq: int
@@ -28,7 +28,7 @@ class Life(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """How many versions were admitted after the first."""
 
     @classmethod
-    def begun(cls, story: Story, content: int, seq: int) -> "Life":
+    def begun(cls, story: Story, content: int, seq: int) -> "Lifecycle":
         return cls(seq, content, story.status, _embargo(story), story.version, story.updated)
 
     def overtakes(self, story: Story) -> bool:
@@ -46,7 +46,7 @@ class Life(msgspec.Struct, frozen=True, array_like=True, gc=False):
         """The same text under the same embargo, or one withdrawal after another."""
         return content == self.content and _embargo(story) == self.embargoed
 
-    def confirmed(self, story: Story) -> "Life":
+    def confirmed(self, story: Story) -> "Lifecycle":
         """After a repeat, which may bring a higher version number, or cancel a story that was withheld."""
         return replace(
             self,
@@ -55,7 +55,7 @@ class Life(msgspec.Struct, frozen=True, array_like=True, gc=False):
             updated=story.updated or self.updated,
         )
 
-    def changed(self, story: Story, content: int, seq: int) -> "Life":
+    def changed(self, story: Story, content: int, seq: int) -> "Lifecycle":
         return replace(
             self.confirmed(story),
             seq=seq,
@@ -71,9 +71,9 @@ class Life(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return "" if unseen else f"{story.content}.{self.changes}"
 
 
-def life_from_format_1(seq: int, content: int, update: bool, retained: Story | None) -> Life:
+def life_from_format_1(seq: int, content: int, update: bool, retained: Story | None) -> Lifecycle:
     """For migrations. Format 1 knew a version by its content alone, so the rest comes from the retained story."""
-    life = Life.begun(retained, content, seq) if retained else Life(seq, content)
+    life = Lifecycle.begun(retained, content, seq) if retained else Lifecycle(seq, content)
     return replace(life, changes=int(update))
 
 

@@ -30,7 +30,7 @@ _FEWEST_STOP_WORDS = 3
 _LISTED = list(stop_words.LANGUAGE_MAPPING)
 
 
-def identified(text: str) -> str | None:
+def detect(text: str) -> str | None:
     """The language of a text, if it is long enough and leaves no doubt."""
     if len(text) < SHORTEST:
         return None
@@ -38,7 +38,7 @@ def identified(text: str) -> str | None:
     return declared(code) if confidence >= _SURE else None
 
 
-def settled(story: Story, default: str) -> Story:
+def with_language(story: Story, default: str) -> Story:
     """A story of the wire, with `lang` set if it declares none and is surely not in the default language.
 
     The result depends on the story alone, so every worker reads it alike.
@@ -54,7 +54,7 @@ def settled(story: Story, default: str) -> Story:
     return replace(story, lang=code)
 
 
-def settled_example(story: Story, default: str, wire: Mapping[str, int]) -> Story:
+def example_with_language(story: Story, default: str, wire: Mapping[str, int]) -> Story:
     """A pasted example, with `lang` set so that it is read like the stories that it should find.
 
     It takes the language that it declares, or else the one that it is surely in, or else the one among
@@ -71,11 +71,11 @@ def settled_example(story: Story, default: str, wire: Mapping[str, int]) -> Stor
     return story if code in (None, primary(default)) else replace(story, lang=code)
 
 
-def settled_together(stories: Sequence[Story]) -> str | None:
+def common_language(stories: Sequence[Story]) -> str | None:
     """The language of a feed's items, which may each be too short to tell."""
     text = " ".join(map(_opening, stories[-_TOGETHER:]))
     is_english = len(_PLAINLY_ENGLISH.findall(text)) > len(text) / _OPENING and len(text) >= SHORTEST
-    return "en" if is_english else identified(text)
+    return "en" if is_english else detect(text)
 
 
 def wire_languages(stories: Iterable[Story], default: str) -> Counter[str]:
@@ -110,7 +110,7 @@ def _other_language(text: str, default: str) -> str | None:
     enough = max(_FEWEST_STOP_WORDS, len(words & stop_list(default)) / 2, len(words) / 12)
     if len(foreign) < enough or all(len(foreign & stop_list(code)) < enough for code in _LISTED):
         return None
-    code = identified(text)
+    code = detect(text)
     return None if code == default else code
 
 
