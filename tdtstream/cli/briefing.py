@@ -1,4 +1,4 @@
-"""`tdtstream briefing`."""
+"""`tdtstream briefing`: print what was new in some events."""
 
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
@@ -24,8 +24,10 @@ def briefing(
     event: Annotated[str, typer.Argument(metavar="[ID]", help="An event's id.  [default: all events]")] = "",
     tag: Annotated[str, typer.Option(help="The events with this tag.")] = "",
     first: Annotated[str, typer.Option("--from", metavar="DAY", help="[default: a week back]")] = "",
-    last: Annotated[str, typer.Option("--to", metavar="DAY", help="[default: the wire's today]")] = "",
-    time_zone: Annotated[str, typer.Option(metavar="NAME", help="In which the days are counted.")] = "UTC",
+    last: Annotated[str, typer.Option("--to", metavar="DAY", help="[default: the latest story's day]")] = "",
+    time_zone: Annotated[
+        str, typer.Option(metavar="NAME", help="The zone in which days begin and end.")
+    ] = "UTC",
     format: Annotated[BriefingFormat, typer.Option(case_sensitive=False)] = BriefingFormat.markdown,
 ) -> None:
     """Print what was new over some days. Embargoed stories are left out."""
@@ -34,9 +36,9 @@ def briefing(
     from tdtstream.desk.selection import Selection
     from tdtstream.web.rendering import briefing_as_html
 
-    whole = briefing.briefing(Desk(backend), Selection(event, tag), first, last, time_zone)
+    built = briefing.build_briefing(Desk(backend), Selection(event, tag), first, last, time_zone)
     if format is BriefingFormat.json:
-        emit([whole])
+        emit([built])
     else:
-        text = briefing_as_html(whole) if format is BriefingFormat.html else briefing.as_markdown(whole)
+        text = briefing_as_html(built) if format is BriefingFormat.html else briefing.as_markdown(built)
         print("\n".join(map(printable, text.splitlines())))

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def backend_from(state: Path | None, may_be_new: bool = False, **flags: str | None) -> Iterator["Backend"]:
-    """The state file if one is named, and the cluster if not."""
+    """Open the state file if one is named, and otherwise connect to the cluster."""
     if state is None:
         from tdtstream.backends.clustered import Clustered
 
@@ -62,9 +62,9 @@ _STATE = flag("state", Path | None, None, "FILE", "The file of `tdtstream serve`
 _FLAGS = [_STATE, *CLUSTER_FLAGS]
 
 with_backend = flags_for("backend", _FLAGS, backend_from)
-"""Give a command those flags, and pass it a Backend as `backend`."""
+"""Gives a command --state and the cluster's flags, and passes it a Backend as `backend`."""
 with_new_backend = flags_for("backend", _FLAGS, partial(backend_from, may_be_new=True))
-"""The same, but a state file that is not there is made."""
+"""Like `with_backend`, but creates the state file if it is missing."""
 with_system = flags_for("system", _FLAGS, _system_from)
 with_documents = flags_for("documents", _FLAGS, _documents_from)
-"""These two need no profile, and load no scorer."""
+"""`with_system` and `with_documents` start faster than `with_backend`, since they load no profile and no scorer."""

@@ -46,8 +46,12 @@ class Story(msgspec.Struct, frozen=True, omit_defaults=True):
     def headline(self) -> str:
         """What stands for the story in a list or an alert: its title, or else its opening words."""
         if self.title:
-            return _clipped(self.title, _LONGEST_HEADLINE)
-        return _clipped(" ".join(self.text[:_LONGEST_HEADLINE].split()), _OPENING)
+            return clipped(self.title, _LONGEST_HEADLINE)
+        return clipped(" ".join(self.text[:_LONGEST_HEADLINE].split()), _OPENING)
+
+    def short_headline(self, characters: int = 80) -> str:
+        """The headline on one short line, as for an event's name. A story with no words gives its id."""
+        return clipped(" ".join((self.headline or self.id).split()), characters)
 
     @property
     def content(self) -> str:
@@ -57,7 +61,7 @@ class Story(msgspec.Struct, frozen=True, omit_defaults=True):
         return xxhash.xxh3_64_hexdigest(normalised("NFC", f"{self.title}\0{self.text}").encode())
 
 
-def _clipped(text: str, characters: int) -> str:
+def clipped(text: str, characters: int) -> str:
     """Cut at a space where one is near, which in Chinese or Thai none may be."""
     if len(text) <= characters:
         return text

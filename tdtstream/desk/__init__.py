@@ -1,1 +1,1 @@
-"""The news desk: pages and an HTTP API over either back end. See docs/desk.md."""
+"""What the pages, the API and the commands share: everything a user can read or do, on either back end."""

@@ -1,4 +1,4 @@
-"""The secrets in the addresses of Atom feeds. Each reads one feed, and nothing else."""
+"""The secrets in the addresses of Atom feeds. A secret gives access to one feed and to nothing else."""
 
 import hmac
 import secrets
@@ -13,7 +13,7 @@ from tdtstream.stores.documents import Documents
 FORMAT = 1
 
 _KIND = "atom-secrets"
-_making = threading.Lock()
+_creating = threading.Lock()
 
 
 class _Subscription(msgspec.Struct):
@@ -24,8 +24,8 @@ class _Subscription(msgspec.Struct):
 
 
 def secret_of(documents: Documents, event: str = "", tag: str = "") -> str:
-    """It is made when it is first asked for."""
-    with _making:
+    """The secret of an event's feed, a tag's, or the feed of all events. It is created on first use."""
+    with _creating:
         if stored := documents.get(_KIND, _name(event, tag)):
             return _read(stored).secret
         made = _Subscription(event, tag, secrets.token_urlsafe(24))
@@ -38,8 +38,8 @@ def revoke(documents: Documents, event: str = "", tag: str = "") -> None:
         documents.put(_KIND, _name(event, tag), None)
 
 
-def read_by(documents: Documents, secret: str) -> tuple[str, str]:
-    """The event and the tag of the feed that a secret reads. Raises NotFound."""
+def look_up(documents: Documents, secret: str) -> tuple[str, str]:
+    """The event and the tag of the feed that has this secret. Raises NotFound."""
     for each in map(_read, documents.all(_KIND).values()):
         if hmac.compare_digest(each.secret.encode(), secret.encode()):
             return each.event, each.tag

@@ -1,7 +1,8 @@
-"""Breaking now: the storylines that independent sources are taking up fastest, and following one."""
+"""The Breaking list: describes the trending storylines, and turns a storyline into an event."""
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -11,20 +12,21 @@ import numpy as np
 from tdtstream.core.errors import NotFound
 from tdtstream.core.storyline import Report
 from tdtstream.core.vectors import Weighed
+from tdtstream.desk.catalogue import EventSummary
 from tdtstream.desk.desk import Desk
-from tdtstream.desk.followers import Follower, Followers
-from tdtstream.desk.naming import free_id, suggested_name
-from tdtstream.desk.trending import Happening, happening, heat, hottest
+from tdtstream.desk.trending import Trend, heat, hottest, trend_of
 from tdtstream.engine.rescore.recent import time_of
 from tdtstream.reading import event_from
 from tdtstream.text.analyser import Analyser
 from tdtstream.text.key_names import key_names
 
-BARS = 24
+_CHART_BARS = 24
 _SHORTEST_CHART_SECONDS = 2 * 3_600
 _EXAMPLES = 4
 _NAMES = 4
 _OTHERS = 5
+_LATEST = 10
+_following = threading.Lock()
 
 
 class Headline(msgspec.Struct, frozen=True):
@@ -35,11 +37,18 @@ class Headline(msgspec.Struct, frozen=True):
     time: datetime
 
 
-class Storyline(msgspec.Struct, frozen=True):
-    """`sources` counts the outlets with a story that is no copy, and `heat` is what it is ranked by.
+class Follower(msgspec.Struct, frozen=True):
+    """An event that already follows a storyline."""
 
-    `also` are storylines so like it that they are counted in. `chart` counts its stories in equal steps from
-    `chart_from` to the time that the wire has reached.
+    id: str
+    name: str
+
+
+class Storyline(msgspec.Struct, frozen=True):
+    """`sources` counts the outlets with an original story. The list is ranked by `heat`.
+
+    `also` names similar storylines that were merged into this one. `chart` counts the stories in equal intervals,
+    from `chart_from` to the time of the latest story on the wire.
     """
 
     storyline: str
@@ -58,7 +67,7 @@ class Storyline(msgspec.Struct, frozen=True):
 
 
 class Ranking(msgspec.Struct, frozen=True):
-    """`now` is the time that the wire has reached, and `placed` how many stories have a storyline."""
+    """`now` is the time of the latest story on the wire. `placed` counts the stories that have a storyline."""
 
     now: datetime
     placed: int
@@ -66,7 +75,7 @@ class Ranking(msgspec.Struct, frozen=True):
 
 
 class Followed(msgspec.Struct, frozen=True):
-    """Unless `new`, the event followed the storyline already. `filed` counts the earlier matches that were found."""
+    """`new` is false if the event already followed the storyline. `filed` counts the matches that were backfilled."""
 
     event_id: str
     name: str
@@ -75,32 +84,30 @@ class Followed(msgspec.Struct, frozen=True):
 
 
 class Breaking:
-    """A story under embargo has no part in any of it until the embargo ends. Safe for threads."""
+    """Make one for each request. It ignores a story until its embargo ends."""
 
     def __init__(self, desk: Desk) -> None:
-        self._desk, self._followers = desk, Followers(desk)
-        self._following = threading.Lock()
+        self._desk, self._events = desk, desk.catalogue.examples()
 
     def ranked(self, limit: int) -> Ranking:
         storylines, now = self._storylines(), self._desk.recent.now()
         top = hottest(self._desk.recent, storylines, now.timestamp())[:limit]
-        followers = self._followers.of([[report.story_id for report in each.reports] for each in top])
-        described = (self._described(*pair, now.timestamp()) for pair in zip(top, followers, strict=True))
+        described = (self._described(trend, now.timestamp()) for trend in top)
         return Ranking(now, sum(map(len, storylines.values())), [each for each in described if each])
 
     def follow(self, storyline: str, name: str = "") -> Followed:
-        """Make an event of a storyline, and file its earlier matches. Raises NotFound.
+        """Make an event of a storyline, and backfill it. Raises NotFound.
 
-        The id of any of its stories will do too, and stays right when storylines merge.
+        `storyline` may also be the id of one of its stories, which stays valid when storylines merge.
         """
-        with self._following:
-            found = self._find(storyline)
-            for event in self._followers.of([[report.story_id for report in found.reports]])[0]:
+        with _following:
+            found, self._events = self._find(storyline), self._desk.catalogue.examples()
+            for event in self._followers(found):
                 return Followed(event.id, event.name, False, 0)
             examples = [each.story for each in self._desk.recent.whole(found.examples(_EXAMPLES))]
-            name = name.strip() or suggested_name(examples[0])
-            given = {"id": free_id(self._desk, name), "name": name, "examples": [one.id for one in examples]}
-            registered = self._desk.register(event_from(given))
+            name = name.strip() or examples[0].short_headline()
+            draft = event_from({"name": name, "id": "draft", "examples": [story.id for story in examples]})
+            registered = self._desk.register_by_name(draft)
         return Followed(registered.id, registered.name, True, len(self._desk.backfill(registered.id)))
 
     def _storylines(self) -> dict[str, list[Report]]:
@@ -110,7 +117,7 @@ class Breaking:
             for name, reports in self._desk.backend.storylines().items()
         }
 
-    def _find(self, wanted: str) -> Happening:
+    def _find(self, wanted: str) -> Trend:
         storylines, recent = self._storylines(), self._desk.recent
         holders = (
             name for name, reports in storylines.items() if wanted in (one.story_id for one in reports)
@@ -119,12 +126,31 @@ class Breaking:
         listed = (
             each for each in hottest(recent, storylines, recent.now().timestamp()) if name in each.storylines
         )
-        if found := next(listed, None) or happening(recent, name, storylines.get(name, ())):
+        if found := next(listed, None) or trend_of(recent, name, storylines.get(name, ())):
             return found
         raise NotFound(f"there is no storyline {wanted!r}: it may have faded, or become part of another")
 
-    def _described(self, found: Happening, followers: list[Follower], now: float) -> Storyline | None:
-        """None if its stories have left the store meanwhile."""
+    def _followers(self, trend: Trend) -> list[Follower]:
+        """The events that have one of the trend's stories as an example, or that matched half of its latest."""
+        story_ids = [report.story_id for report in trend.reports]
+        latest, matched = story_ids[-_LATEST:], defaultdict[str, list[int]](list)
+        for seqs in self._desk.store.matches(latest):
+            for event_id, seq in seqs.items():
+                matched[event_id].append(seq)
+
+        def has_matched(event: EventSummary) -> bool:
+            if 2 * len(matched.get(event.id, ())) < len(latest):
+                return False
+            # Matches from before its registration are a backfill's, or those of a removed event with the same id.
+            return max(matched[event.id]) > event.registered or any(
+                decision["story_id"] in latest for _, decision in self._desk.archive.of(event.id)
+            )
+
+        every_id = set(story_ids)
+        return [Follower(one.id, one.name) for one, ids in self._events if ids & every_id or has_matched(one)]
+
+    def _described(self, found: Trend, now: float) -> Storyline | None:
+        """Returns None if its stories are no longer retained."""
         recent, reports = self._desk.recent, found.reports
         own = [report for report in reports if not report.copy]
         central = recent.whole(found.central_first())
@@ -147,7 +173,7 @@ class Breaking:
             others=[_headline(each) for each in sorted(central[1:], key=time_of, reverse=True)[:_OTHERS]],
             chart=_chart(reports, start, now),
             chart_from=datetime.fromtimestamp(start, UTC),
-            followed_by=followers,
+            followed_by=self._followers(found),
         )
 
 
@@ -157,5 +183,5 @@ def _headline(weighed: Weighed) -> Headline:
 
 
 def _chart(reports: Sequence[Report], start: float, end: float) -> list[int]:
-    counts, _ = np.histogram([min(each.time, end) for each in reports], BARS, (start, end))
+    counts, _ = np.histogram([min(each.time, end) for each in reports], _CHART_BARS, (start, end))
     return list(map(int, counts))

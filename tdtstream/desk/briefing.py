@@ -1,4 +1,4 @@
-"""A briefing: what was new in some events over a range of days."""
+"""Builds a briefing, which lists what was new in some events over a range of days, and writes it as Markdown."""
 
 import re
 from datetime import date, datetime, timedelta, tzinfo
@@ -11,7 +11,7 @@ from tdtstream.alerts.endpoints import is_web_address
 from tdtstream.core.errors import BadInput
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.selection import Selection
-from tdtstream.desk.timeline import Turn, news
+from tdtstream.desk.timeline import TimelineEntry, news
 from tdtstream.reading.problems import quoted
 
 _OUTLETS_NAMED = 3
@@ -19,7 +19,7 @@ _MARKDOWN = re.compile(r"[\\`*_\[\]<>|~&#$!]|^[-+=]|(?<=^\d)[.)]|(?<=^\d\d)[.)]"
 
 
 class BriefingItem(msgspec.Struct, frozen=True):
-    """A turn of an event, told by its first report. `stories` counts all that report it."""
+    """One piece of news, as its first report gave it. `stories` counts every story that reports it."""
 
     development: str | None
     changes_a_fact: bool
@@ -35,7 +35,7 @@ class BriefingItem(msgspec.Struct, frozen=True):
 
     @property
     def coverage(self) -> str:
-        """Who had it first, and who else has it."""
+        """The outlet that reported it first, and then the others."""
         first, others = self.outlets[:1], self.outlets[1:]
         rest = len(others) - _OUTLETS_NAMED
         also = ", ".join(others[:_OUTLETS_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
@@ -46,11 +46,11 @@ class BriefingSection(msgspec.Struct, frozen=True):
     event_id: str
     name: str
     items: list[BriefingItem]
-    """In the order of time."""
+    """The earliest first."""
 
 
 class Briefing(msgspec.Struct, frozen=True):
-    """Both days are included. The event with the most news comes first, and one with none is left out."""
+    """Both days are included. The event with the most news comes first, and events without news are left out."""
 
     title: str
     first_day: date
@@ -60,17 +60,11 @@ class Briefing(msgspec.Struct, frozen=True):
 
     @property
     def period(self) -> str:
-        return " to ".join(dict.fromkeys(_spelt(day) for day in (self.first_day, self.last_day)))
+        return " to ".join(dict.fromkeys(_long_date(day) for day in (self.first_day, self.last_day)))
 
 
-def briefing(
-    desk: Desk,
-    selection: Selection,
-    first: str | None = None,
-    last: str | None = None,
-    time_zone: str = "UTC",
-) -> Briefing:
-    """With no last day, it runs to the day that the wire has reached. With no first day, it covers a week."""
+def build_briefing(desk: Desk, selection: Selection, first: str, last: str, time_zone: str) -> Briefing:
+    """By default it ends on the day of the latest story on the wire, and covers a week."""
     title, zone = selection.title(desk), _zone(time_zone)
     first_day = _day(first) if first else None
     last_day = _day(last) if last else max(desk.recent.now().astimezone(zone).date(), first_day or date.min)
@@ -78,55 +72,55 @@ def briefing(
     if first_day > last_day:
         raise BadInput(f"the first day, {first_day}, is after the last, {last_day}")
     sections = []
-    for event, turns in news(desk, selection.events(desk)):
-        items = [item_of(turn, zone) for turn in reversed(turns)]
+    for event, entries in news(desk, selection.events(desk)):
+        items = [item_of(entry, zone) for entry in reversed(entries)]
         if items := [item for item in items if first_day <= item.time.date() <= last_day]:
             sections.append(BriefingSection(event.id, event.name, items))
     sections.sort(key=lambda section: -len(section.items))
     return Briefing(title, first_day, last_day, str(zone), sections)
 
 
-def item_of(turn: Turn, zone: tzinfo) -> BriefingItem:
-    lead = turn.lead.decision
+def item_of(entry: TimelineEntry, zone: tzinfo) -> BriefingItem:
+    lead = entry.lead.decision
     return BriefingItem(
         development=lead.get("development"),
-        changes_a_fact=turn.changes_a_fact,
-        time=turn.time.astimezone(zone) if turn.time.year > 1 else turn.time,
-        headline=turn.headline,
-        sentence=turn.sentence,
+        changes_a_fact=entry.changes_a_fact,
+        time=entry.time.astimezone(zone) if entry.time.year > 1 else entry.time,
+        headline=entry.headline,
+        sentence=entry.sentence,
         story_id=lead["story_id"],
         source=lead["source"],
         url=lead["url"] if is_web_address(lead["url"] or "") else None,
-        corrected=turn.lead.corrected,
-        outlets=turn.outlets,
-        stories=1 + len(turn.others),
+        corrected=entry.lead.corrected,
+        outlets=entry.outlets,
+        stories=1 + len(entry.others),
     )
 
 
-def as_markdown(whole: Briefing) -> str:
-    lines = [f"# Briefing: {_text(whole.title)}", "", f"{whole.period} ({whole.time_zone})"]
-    for section in whole.events:
-        lines += ["", f"## {_text(section.name)}"] if section.name != whole.title else []
+def as_markdown(briefing: Briefing) -> str:
+    lines = [f"# Briefing: {_escaped(briefing.title)}", "", f"{briefing.period} ({briefing.time_zone})"]
+    for section in briefing.events:
+        lines += ["", f"## {_escaped(section.name)}"] if section.name != briefing.title else []
         day = None
         for item in section.items:
             if item.time.date() != day:
-                lines += ["", f"### {_spelt(day := item.time.date())}"]
+                lines += ["", f"### {_long_date(day := item.time.date())}"]
             lines += ["", *_markdown_item(item)]
-    return "\n".join(lines if whole.events else [*lines, "", "Nothing was new."]) + "\n"
+    return "\n".join(lines if briefing.events else [*lines, "", "Nothing was new."]) + "\n"
 
 
 def _markdown_item(item: BriefingItem) -> list[str]:
-    headline = _text(item.headline)
+    headline = _escaped(item.headline)
     link = f"[{headline}]({quote(item.url, safe='%/:?#&=+,;@')})" if item.url else headline
-    rest = [_text(item.sentence), item.coverage and f"*{_text(item.coverage)}*"]
+    rest = [_escaped(item.sentence), item.coverage and f"*{_escaped(item.coverage)}*"]
     return "  \n  ".join([f"- **{link}**{' (corrected)' * item.corrected}", *filter(None, rest)]).split("\n")
 
 
-def _text(text: str) -> str:
+def _escaped(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", " ".join(text.split()))
 
 
-def _spelt(day: date) -> str:
+def _long_date(day: date) -> str:
     return f"{day.day} {day:%B %Y}"
 
 
@@ -134,11 +128,11 @@ def _day(text: str) -> date:
     try:
         return date.fromisoformat(text.strip())
     except ValueError:
-        raise BadInput(f"a day is written as 2026-03-31, unlike {quoted(text)}") from None
+        raise BadInput(f"{quoted(text)} is not a day: write it like 2026-03-31") from None
 
 
 def _zone(name: str) -> tzinfo:
     try:
         return ZoneInfo(name.strip() or "UTC")
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise BadInput(f"a time zone is named as Europe/London is, unlike {quoted(name)}") from None
+        raise BadInput(f"{quoted(name)} is not a time zone: use a name like Europe/London") from None

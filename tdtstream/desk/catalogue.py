@@ -1,4 +1,4 @@
-"""A line about each event, kept up with the store, so that a list of thousands reads no definitions."""
+"""Caches a summary of each event, so that listing thousands of events reads none of their definitions."""
 
 import threading
 from datetime import UTC, datetime
@@ -16,9 +16,9 @@ EventState = Literal["active", "warming", "paused", "expired", "unfounded"]
 
 
 class EventSummary(msgspec.Struct, frozen=True):
-    """An event without its stories. `registered` is the last seq before it went live.
+    """An event without its stories. `registered` is the seq of the last story before it went live.
 
-    It is `unfounded` once the wire has withdrawn all of its examples.
+    The state is `warming` until the wire has brought enough stories, and `unfounded` if all examples are withdrawn.
     """
 
     id: str
@@ -57,10 +57,11 @@ def _state(settings: Settings, unfounded: bool, registered: int, seq: int) -> Ev
     return "warming" if cuts.warming(registered, seq) else "active"
 
 
-class _Listed(NamedTuple):
+class _Entry(NamedTuple):
     summary: EventSummary
     settings: Settings
     words: str
+    example_ids: frozenset[str]
 
 
 class Catalogue:
@@ -70,7 +71,7 @@ class Catalogue:
         self._store = store
         self._lock = threading.Lock()
         self._cursor: int | None = None
-        self._lines: dict[str, _Listed] = {}
+        self._lines: dict[str, _Entry] = {}
 
     def search(self, query: str = "") -> list[EventSummary]:
         """The events with each of the query's words somewhere in their name, id or tags, ordered by id."""
@@ -82,12 +83,16 @@ class Catalogue:
     def tags(self) -> list[str]:
         return sorted({tag for line in self._caught_up() for tag in line.settings.tags}, key=str.casefold)
 
+    def examples(self) -> list[tuple[EventSummary, frozenset[str]]]:
+        """Each event, with the ids of the stories that it has as positive examples."""
+        return [(line.summary, line.example_ids) for line in self._caught_up()]
+
     def cursor(self) -> int | None:
         """A number that changes whenever any event does."""
         self._caught_up()
         return self._cursor
 
-    def _caught_up(self) -> list[_Listed]:
+    def _caught_up(self) -> list[_Entry]:
         with self._lock:
             changes = self._store.changes(self._cursor)
             if changes.complete:
@@ -96,13 +101,14 @@ class Catalogue:
                 self._lines.pop(event_id, None)
             for event in changes.changed:
                 words = fold(" ".join((event.id, event.name, *event.settings.tags)))
-                self._lines[event.id] = _Listed(summary(event, 0), event.settings, words)
+                example_ids = frozenset(example.story.id for example in event.positives)
+                self._lines[event.id] = _Entry(summary(event, 0), event.settings, words, example_ids)
             if changes.changed:
                 self._lines = dict(sorted(self._lines.items()))
             self._cursor = changes.cursor
             return list(self._lines.values())
 
 
-def _current(line: _Listed, seq: int) -> EventSummary:
+def _current(line: _Entry, seq: int) -> EventSummary:
     state = _state(line.settings, line.summary.state == "unfounded", line.summary.registered, seq)
     return line.summary if state == line.summary.state else msgspec.structs.replace(line.summary, state=state)

@@ -1,7 +1,12 @@
-"""What the pages, the API and the commands all do, on either back end."""
+"""The desk: a back end, with the indexes and operations that the pages, the API and the commands all need."""
 
+import re
 import threading
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import count
+
+from msgspec.structs import replace
 
 from tdtstream.backends.base import Backend
 from tdtstream.core.decision import Decision
@@ -13,19 +18,21 @@ from tdtstream.desk.pending import PendingEvents
 from tdtstream.engine.events.questions import Question, Questions
 from tdtstream.engine.rescore.backfill import earlier_matches
 from tdtstream.engine.rescore.recent import Recent
-from tdtstream.engine.rescore.rescorer import Rescorer
+from tdtstream.engine.rescore.rescorer import Hit, Rescorer
 from tdtstream.feeds.addresses import AddressGuard
 from tdtstream.stores.feeds import FeedList
+from tdtstream.text.words import fold
 
-NEAR = 0.5
+_NEAR_MISS = 0.5
 """A near miss scores at least this share of the threshold."""
+_LONGEST_ID = 60
 
 
 class Desk:
     """Safe for threads."""
 
     def __init__(self, backend: Backend, guard: AddressGuard | None = None) -> None:
-        """`guard` says which addresses its users may have it fetch. By default, the public ones."""
+        """`guard` says which addresses users may make the desk fetch. The default allows public addresses only."""
         self.backend, self.guard = backend, guard or AddressGuard()
         self.feeds = FeedList(backend.documents)
         self.registry, self.archive = backend.registry, backend.archive
@@ -38,10 +45,16 @@ class Desk:
         self._backfilling = threading.Lock()
 
     def register(self, event: Event) -> Definition:
-        """Add a new event, which inherits no decision from an earlier one with its id. Raises Conflict."""
+        """Add a new event. It inherits no decisions from a removed event with the same id. Raises Conflict."""
         if self.store.event(event.id) is None:
             self.archive.forget(event.id)
         return self.registry.add(event, version=0)
+
+    def register_by_name(self, event: Event) -> Definition:
+        """Add a new event under an unused id that is made from its name."""
+        stem = "-".join(re.findall(r"[^\W_]+", fold(event.name)))[:_LONGEST_ID].strip("-") or "event"
+        ids = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+        return self.register(replace(event, id=next(one for one in ids if not self.store.event(one))))
 
     def remove(self, event_id: str, version: int | None = None) -> None:
         self.registry.remove(event_id, version)
@@ -51,12 +64,12 @@ class Desk:
     def judge(self, event_id: str, story_id: str, yes: bool, version: int | None = None) -> Definition:
         return self._questions.answer(event_id, story_id, yes, version)
 
-    def questions(self, event: Definition, limit: int) -> list[Question]:
-        """The stories whose verdicts would teach the event most. None once it is sure."""
+    def questions(self, event: Definition, limit: int = 3) -> list[Question]:
+        """The stories whose verdicts would teach the event most. The list is empty once no verdict would help."""
         return self._questions.of(event, limit)
 
     def backfill(self, event_id: str, since: datetime | None = None, after_seq: int = 0) -> list[Decision]:
-        """Publish and return the event's `earlier_matches`, except those that are filed already."""
+        """Publish and return the event's matches from before it was registered, unless the archive has them."""
         with self._backfilling:
             event = self.registry.get(event_id)
             filed = {each.decision["id"] for each in self.archive.of(event_id)}
@@ -66,11 +79,14 @@ class Desk:
             return decisions
 
     def near_misses(self, event: Definition, limit: int) -> list[Decision]:
-        """The best-scoring retained stories with no match on file and no verdict, decided as of now."""
+        """The best-scoring retained stories that have no archived match and no verdict."""
         seen = {each.decision["story_id"] for each in self.archive.of(event.id)}
         seen |= {example.story.id for example in (*event.positives, *event.negatives)}
-        floor = NEAR * self.rescorer.model(event).bar.threshold
-        hits = self.recent.hits(self.rescorer, event, floor)
+        hits = self.recent.hits(self.rescorer, event, _NEAR_MISS * self.rescorer.model(event).bar.threshold)
         best = sorted((hit for hit in hits if hit.story.story.id not in seen), key=lambda hit: -hit.score)
-        decisions = self.rescorer.decide(event, self.recent.whole([hit.story for hit in best[:limit]]))
+        return self.decide_now(event, best[:limit])
+
+    def decide_now(self, event: Definition, hits: Sequence[Hit]) -> list[Decision]:
+        """Decide retained stories with the event as it is now, best score first. Nothing is published."""
+        decisions = self.rescorer.decide(event, self.recent.whole([hit.story for hit in hits]))
         return sorted(decisions, key=lambda decision: -(decision["score"] or 0))

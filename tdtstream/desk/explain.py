@@ -1,4 +1,4 @@
-"""Why a story did or did not match an event."""
+"""Explains why a story did or did not match an event."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,7 +17,7 @@ from tdtstream.engine.rescore.evidence import Word, evidence
 from tdtstream.scoring.rules import Rules
 from tdtstream.text.analyser import Analyser
 
-DECIDING = {
+AFFECTS_DECISIONS = {
     "examples": "the examples",
     "counter_examples": "the counter-examples",
     "verdicts": "the verdicts",
@@ -29,17 +29,17 @@ DECIDING = {
     "follow": "whether it follows the story",
     "expires": "the end date",
 }
-"""The parts of an event that bear on its decisions, each as a sentence names it."""
+"""The parts of an event that affect its decisions, each with its name in a sentence."""
 
 
 class Explanation(msgspec.Struct, frozen=True, kw_only=True):
-    """`decision`, the scores and the words are for the event as it is now. `matched` says whether the story is among
-    its matches, and `filed` is the decision that put it there.
+    """`decision`, the scores and the words are for the event as it is now. `matched` says whether the story is one of
+    its matches, and `filed` is the archived decision on it.
 
-    `sensitivity` is the lowest at which the score reaches the threshold. `changes` says what has become of the event
-    since the story arrived. A word in `words_for` adds its weight to the story's cosine with the examples.
-    `words_against` are the story's that no example has, and `words_missing` the examples' that the story lacks, each
-    with its share of its own vector.
+    `sensitivity` is the lowest at which the score reaches the threshold. `changes` lists how the event has changed
+    since the story arrived. Each word in `words_for` adds its weight to the story's cosine with the examples.
+    `words_against` are in the story but in no example, and `words_missing` are in the examples but not in the story.
+    In those two lists, a weight is the word's share of its vector.
     """
 
     event_id: str
@@ -61,7 +61,7 @@ class Explanation(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def story_of(desk: Desk, event: Definition, story_id: str) -> Weighed:
-    """A retained story, or else what the event or its matches still hold of one. Raises NotFound."""
+    """The retained story, or else the copy that the event or its archived match holds. Raises NotFound."""
     with suppress(NotFound):
         return desk.recent.get(story_id)
     if desk.store.find(story_id) or story_id in matches.retractions(desk.archive):
@@ -83,12 +83,12 @@ def explain(desk: Desk, event_id: str, story_id: str) -> Explanation:
     filed = (
         match.decision if match and match.decision["decision"] == "YES" and match.decision["scores"] else None
     )
-    would = now["decision"] == "YES" and not came_too_late(event, story)
+    would_match = now["decision"] == "YES" and not arrived_after_expiry(event, story)
     return Explanation(
         event_id=event_id,
         story_id=story_id,
         title=story.story.headline,
-        summary=_summary(event, story_id, match, would),
+        summary=_summary(event, story_id, match, would_match),
         matched=bool(match and match.standing),
         decision=now["decision"],
         score=score,
@@ -96,10 +96,10 @@ def explain(desk: Desk, event_id: str, story_id: str) -> Explanation:
         scores=now["scores"],
         sensitivity=sensitivity,
         reasons=[
-            _of_the_score(score >= threshold, sensitivity),
+            _score_reason(score >= threshold, sensitivity),
             *(f"It is ruled out: {objection}." for objection in Rules(analyser, story).objections(model)),
-            *_of_its_arrival(event, story, filed, would),
-            *_of_the_story(desk, event, story, match),
+            *_timing_reasons(event, story, filed, would_match),
+            *_other_reasons(desk, event, story, match),
         ],
         changes=list(_changes(event, story)),
         filed=filed,
@@ -107,12 +107,13 @@ def explain(desk: Desk, event_id: str, story_id: str) -> Explanation:
     )
 
 
-def came_too_late(event: Definition, story: Weighed) -> bool:
+def arrived_after_expiry(event: Definition, story: Weighed) -> bool:
+    """A story from before the event was registered never counts as late, since a backfill ignores the expiry."""
     expires, time = event.settings.expires, story.arrived or story.story.published
     return bool(expires and time and time > expires and story.seq > (event.registered or 0))
 
 
-def _summary(event: Definition, story_id: str, match: Match | None, would: bool) -> str:
+def _summary(event: Definition, story_id: str, match: Match | None, would_match: bool) -> str:
     for role, examples in ("examples", event.examples), ("counter-examples", event.counter_examples):
         if any(example.story.id == story_id for example in examples):
             return f"This story is one of the {role}"
@@ -120,15 +121,15 @@ def _summary(event: Definition, story_id: str, match: Match | None, would: bool)
     if (verdict := match.verdict if match else verdicts.get(story_id)) is not None:
         return "This story is confirmed" if verdict else "This story is rejected"
     if match is None:
-        return "This story did not match, but would now" if would else "This story does not match"
+        return "This story did not match, but would now" if would_match else "This story does not match"
     if match.original_withdrawn:
         return "This story matched, but its original is withdrawn"
     if not match.standing:
         return "An earlier version matched, but this one did not"
-    return "This story matches" if would else "This story matched, but would not now"
+    return "This story matches" if would_match else "This story matched, but would not now"
 
 
-def _of_the_score(reached: bool, sensitivity: int | None) -> str:
+def _score_reason(reached: bool, sensitivity: int | None) -> str:
     if reached:
         return "Its score reaches the threshold."
     if sensitivity:
@@ -136,7 +137,9 @@ def _of_the_score(reached: bool, sensitivity: int | None) -> str:
     return "Its score is below the threshold at every sensitivity."
 
 
-def _of_its_arrival(event: Definition, story: Weighed, filed: Decision | None, would: bool) -> Iterator[str]:
+def _timing_reasons(
+    event: Definition, story: Weighed, filed: Decision | None, would_match: bool
+) -> Iterator[str]:
     if any(example.story.id == story.story.id for example in (*event.examples, *event.counter_examples)):
         yield "It is one of the stories that define the event, and those raise no alert."
         return
@@ -144,16 +147,18 @@ def _of_its_arrival(event: Definition, story: Weighed, filed: Decision | None, w
         how = "by a backfill, which alerts nobody" if filed["kind"] == "backfill" else "when it arrived"
         yield f"It was matched {how}, with {filed['score']:.2f} against {filed['threshold']:.2f}."
         return
-    early, late = story.seq <= (event.registered or 0), came_too_late(event, story)
+    early, late = story.seq <= (event.registered or 0), arrived_after_expiry(event, story)
     paused = not early and _was_paused(event, story.seq)
     if early:
-        yield "It came before the event was registered" + (": a backfill would find it." if would else ".")
+        yield "It came before the event was registered" + (
+            ": a backfill would find it." if would_match else "."
+        )
     if paused:
         yield "It came while the event was paused."
     if late:
         yield "It came after the event had expired."
-    if would and not (early or paused):
-        yield "No match is on file: when it arrived, the event was not as it is now."
+    if would_match and not (early or paused):
+        yield "No match is on file: the event has changed since the story arrived."
 
 
 def _was_paused(event: Definition, seq: int) -> bool:
@@ -164,7 +169,7 @@ def _was_paused(event: Definition, seq: int) -> bool:
     return event.settings.paused
 
 
-def _of_the_story(desk: Desk, event: Definition, story: Weighed, match: Match | None) -> Iterator[str]:
+def _other_reasons(desk: Desk, event: Definition, story: Weighed, match: Match | None) -> Iterator[str]:
     for verdict in event.verdicts:
         if verdict.example.story.id == story.story.id:
             yield f"It has been judged {'on' if verdict.yes else 'not on'} the event, and its score reflects that."
@@ -186,7 +191,9 @@ def _changes(event: Definition, story: Weighed) -> Iterator[str]:
     if story.seq <= (event.registered or 0):
         return
     edits = [edit for edit in event.edits if edit.seq >= story.seq]
-    if changed := [said for name, said in DECIDING.items() if any(name in edit.what for edit in edits)]:
+    if changed := [
+        said for name, said in AFFECTS_DECISIONS.items() if any(name in edit.what for edit in edits)
+    ]:
         yield f"Someone changed {' and '.join(filter(None, [', '.join(changed[:-1]), changed[-1]]))}."
     if toggles := [edit for edit in edits if "paused" in edit.what]:
         yield f"The event was {'paused' if toggles[-1].paused else 'resumed'}."

@@ -1,4 +1,4 @@
-"""Adding feeds to the list, and taking the list away."""
+"""Adds, imports and exports the feeds that the desk polls."""
 
 from collections.abc import Iterable
 
@@ -14,7 +14,7 @@ from tdtstream.stores.feeds import FeedList, FeedReport
 
 
 class Imported(msgspec.Struct):
-    """`listed` were on the list already, and are left as they were. `skipped` says why for each that is no address."""
+    """`listed` counts the feeds that were already there. `skipped` has a reason for each entry that was unusable."""
 
     added: int
     listed: int
@@ -22,12 +22,12 @@ class Imported(msgspec.Struct):
 
 
 def add_feed(feeds: FeedList, address: str, settings: FeedSettings, guard: AddressGuard) -> FeedReport:
-    """The address may be a site's. Raises BadInput or Conflict."""
+    """Given a site's address, it adds the site's feed. Raises BadInput or Conflict."""
     return feeds.report(feeds.add(find_feed(address, guard), settings))
 
 
 def import_feeds(feeds: FeedList, data: bytes, name: str, tags: Iterable[str] = ()) -> Imported:
-    """From OPML, or a list of addresses. Nothing is fetched: each feed's first poll shows how it stands."""
+    """Add the feeds of an OPML file or a list of addresses. They are not checked until their first poll."""
     skipped: list[str] = []
     given = feeds_in(data, name, skipped.append)
     if not given:
@@ -37,7 +37,7 @@ def import_feeds(feeds: FeedList, data: bytes, name: str, tags: Iterable[str] = 
 
 
 def export_feeds(feeds: FeedList) -> bytes:
-    """As OPML, each at the address where it now is. The keys in what --feed names stay with the operator."""
+    """The feeds as OPML, at their current addresses. Secrets in an address from --feed are redacted."""
     listed = {}
     for feed in sorted(feeds.all(), key=lambda feed: (feed.added, feed.url)):
         health = feeds.health(feed)

@@ -1,4 +1,4 @@
-"""An event's matches as a reader wants them: one entry a story, as that story now stands."""
+"""Turns an event's archived decisions into one match for each story, with later versions and verdicts applied."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -21,21 +21,21 @@ class Match:
     """A story that the event matched, or that a person said Yes to."""
 
     decision: Decision
-    """The latest on the story, with the title and the embargo of the story's latest version."""
+    """The latest decision on the story, with the title and the embargo of the story's latest version."""
     original: str = ""
-    """The id of the story that this one is a copy of, or else its own."""
+    """The id of the story that this story copies, or its own id if it is not a copy."""
     corrected: bool = False
     withdrawn: bool = False
     original_withdrawn: bool = False
     verdict: bool | None = None
     judged: str | None = None
-    """The story that got the `verdict`: a verdict on one story holds for its copies too."""
-    told: int | None = None
-    """The seq of its latest version that was new to the event, if any was."""
+    """The id of the story that got the `verdict`. A verdict on a story also applies to its copies."""
+    new_at: int | None = None
+    """The seq of the latest version of the story that the develop stage marked as new, if there is one."""
     filed: int = 0
-    """The archive's number for that version's decision, or else for its first."""
+    """The archive number of the decision on that version, or else of the story's first decision."""
     copies: list["Match"] = field(default_factory=list)
-    """Filled in by `folded`."""
+    """Filled in by `fold_copies`."""
 
     @property
     def story_id(self) -> str:
@@ -47,13 +47,13 @@ class Match:
 
     @property
     def embargoed(self) -> datetime | None:
-        """The end of an embargo that is in force."""
+        """When the embargo ends, or None if no embargo is in force."""
         end = _time(self.decision["embargoed"])
         return end if end and end > datetime.now(UTC) else None
 
     @property
     def standing(self) -> bool:
-        """Whether it counts as a match today."""
+        """Whether it still counts as a match, after withdrawals, corrections and verdicts."""
         if self.withdrawn or self.original_withdrawn:
             return False
         return self.decision["decision"] == "YES" if self.verdict is None else self.verdict
@@ -68,12 +68,12 @@ def retractions(archive: Archive) -> dict[str, int]:
 def of_event(
     desk: Desk, event: Definition, limit: int = -1, retracted: Mapping[str, int] | None = None
 ) -> list[Match]:
-    """The last to arrive first. With a `limit`, only so many of the latest decisions are read.
+    """The latest arrival first. With a `limit`, only that many of the latest decisions are read.
 
     A caller with many events can read the `retractions` once, and pass them.
     """
     retracted = retractions(desk.archive) if retracted is None else retracted
-    found = _filed(desk.archive.of(event.id, limit=limit))
+    found = _by_story(desk.archive.of(event.id, limit=limit))
     for verdict in event.verdicts:
         if verdict.yes and verdict.example.story.id not in found:
             found[verdict.example.story.id] = _confirmed(desk, event, verdict.example)
@@ -81,13 +81,12 @@ def of_event(
     latest = desk.recent.versions([*found, *originals & retracted.keys()])
     for match in found.values():
         if latest.get(match.story_id, 0) > match.decision["seq"]:
-            _catch_up(desk, match)
+            _show_latest_version(desk, match)
 
     def is_withdrawn(story_id: str) -> bool:
         seq = found[story_id].decision["seq"] if story_id in found else 0
-        return story_id in event.withdrawn or retracted.get(story_id, 0) > max(
-            seq, latest.get(story_id, 0) - 1
-        )
+        last_usable = max(seq, latest.get(story_id, 0) - 1)
+        return story_id in event.withdrawn or retracted.get(story_id, 0) > last_usable
 
     for match in found.values():
         match.withdrawn |= is_withdrawn(match.story_id)
@@ -96,25 +95,25 @@ def of_event(
     return sorted(found.values(), key=lambda match: -match.decision["seq"])
 
 
-def folded(matches: Iterable[Match]) -> list[Match]:
-    """One match for each story and its copies, the last to arrive first."""
+def fold_copies(matches: Iterable[Match]) -> list[Match]:
+    """One leading match for each original story, with the rest in its `copies`. The latest arrival comes first."""
     heads = []
     for group in _by_original(sorted(matches, key=lambda match: match.decision["seq"])).values():
-        head = min(group, key=_precedence)
+        head = min(group, key=_lead_order)
         head.copies = [match for match in group if match is not head]
         heads.append(head)
     return sorted(heads, key=lambda match: -match.decision["seq"])
 
 
-def _precedence(match: Match) -> tuple[bool, int]:
+def _lead_order(match: Match) -> tuple[bool, int]:
     """The latest correction leads, or else the original, or else the first copy that is not withdrawn."""
     if match.original_withdrawn or (match.withdrawn and match.story_id != match.original):
         return True, match.decision["seq"]
     return False, -match.decision["seq"] if match.corrected else match.decision["seq"]
 
 
-def _filed(decisions: Iterable[Filed]) -> dict[str, Match]:
-    """By story. Of two decisions on one version, a YES overrules a correction, and a live one a backfill."""
+def _by_story(decisions: Iterable[Filed]) -> dict[str, Match]:
+    """Of two decisions on the same version, a YES overrules a correction, and a live decision a backfill."""
 
     def precedence(each: Filed) -> tuple[int, bool, bool]:
         return each.decision["seq"], each.decision["decision"] == "YES", each.decision["kind"] != "backfill"
@@ -124,18 +123,18 @@ def _filed(decisions: Iterable[Filed]) -> dict[str, Match]:
         story_id, yes = decision["story_id"], decision["decision"] == "YES"
         if match := found.get(story_id):
             match.corrected |= decision["seq"] > match.decision["seq"]
-            match.decision = decision if yes else _overtaken(match.decision) | decision
+            match.decision = decision if yes else _without_sentence(match.decision) | decision
         elif yes:
             source = decision["copy_of"] or story_id
             original = found[source].original if source in found else source
             found[story_id] = Match(decision, original, decision["kind"] == "update", filed=number)
         if decision.get("new"):
-            found[story_id].told, found[story_id].filed = decision["seq"], number
+            found[story_id].new_at, found[story_id].filed = decision["seq"], number
     return found
 
 
 def _confirmed(desk: Desk, event: Definition, example: Example) -> Match:
-    """A story that got a Yes and no match. It has no score."""
+    """The match for a story that a person said Yes to, but that the event did not match. It has no score."""
     story = Weighed(example.story, example.vector, example.seq, event.analyser)
     with suppress(NotFound):
         story = desk.recent.get(example.story.id)
@@ -144,22 +143,22 @@ def _confirmed(desk: Desk, event: Definition, example: Example) -> Match:
     return Match(decision, story.copy_of or story.story.id, corrected=story.seq > example.seq > 0)
 
 
-def _catch_up(desk: Desk, match: Match) -> None:
-    """Show a later version on which the event has no decision, as one that follows a backfill may be."""
+def _show_latest_version(desk: Desk, match: Match) -> None:
+    """Update a match from a version of its story that has no decision, which can happen after a backfill."""
     try:
         story = desk.recent.get(match.story_id)
     except NotFound:
         match.withdrawn = True
         return
-    now, match.decision = blank_decision(story, None), _overtaken(match.decision)
+    now, match.decision = blank_decision(story, None), _without_sentence(match.decision)
     match.decision.update(
         {"seq": now["seq"], "title": now["title"], "url": now["url"], "embargoed": now["embargoed"]}
     )
     match.corrected |= story.kind == "update"
 
 
-def _overtaken(decision: Decision) -> Decision:
-    """Without the sentence, which a later version may no longer have."""
+def _without_sentence(decision: Decision) -> Decision:
+    """For a story that has changed, since its new version may lack the sentence."""
     copy = decision.copy()
     copy.pop("sentence", None)
     return copy

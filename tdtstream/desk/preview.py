@@ -1,27 +1,24 @@
-"""What an event would have matched, at each sensitivity, before it is saved."""
+"""Previews what an event would have matched, at each sensitivity, before it is saved."""
 
-from collections.abc import Sequence
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cache, partial
 
 import msgspec
 
 from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
-from tdtstream.core.vectors import Weighed
 from tdtstream.desk.desk import Desk
 from tdtstream.engine.rescore.recent import time_of
 from tdtstream.engine.rescore.rescorer import Hit
 from tdtstream.scoring.rules import Rules
 from tdtstream.text.analyser import Analyser
 
-SHOWN = 4
+_SHOWN = 4
 _DAY = timedelta(days=1)
-_WEEK = 7 * _DAY
 
 
 class Forecast(msgspec.Struct, frozen=True):
-    """`alerts_a_day` counts the matches of the last `days` that are not copies."""
+    """`alerts_a_day` is the daily rate of matches that are not copies, over the preview's `days`."""
 
     sensitivity: int
     matches: int
@@ -29,7 +26,7 @@ class Forecast(msgspec.Struct, frozen=True):
 
 
 class Preview(msgspec.Struct, frozen=True):
-    """`strongest` and `weakest` are the two ends of what matches at the event's own sensitivity."""
+    """`strongest` and `weakest` are the best and the worst few matches at the event's own sensitivity."""
 
     stories: int
     days: float
@@ -40,54 +37,42 @@ class Preview(msgspec.Struct, frozen=True):
 
 
 def preview(desk: Desk, draft: Definition, since: datetime | None = None) -> Preview:
-    """With `since`, the stories and matches are those from then on, which a backfill from then would file."""
-    stories, thresholds = desk.recent.outlines(), desk.rescorer.thresholds(draft)
-    model, settings = desk.rescorer.model(draft), draft.settings
-    find = partial(desk.recent.hits, desk.rescorer, draft)
-    hits = desk.rescorer.candidates(draft, find, min(thresholds.values()))
-    worded = desk.recent.whole([hit.story for hit in hits]) if settings.require or settings.exclude else []
-    whole = {story.seq: story for story in worded}
-    hits = [
-        hit
-        for hit in hits
-        if hit.story.seq not in model.own_seqs
-        and not Rules(Analyser.of(desk.profile.analyser), whole.get(hit.story.seq, hit.story)).objection(
-            model
-        )
-    ]
-    now = desk.recent.now()
-    span = _span(draft, stories, now)
+    """With `since`, only the stories from then on are counted, as in a backfill from that time."""
+    thresholds, now = desk.rescorer.thresholds(draft), desk.recent.now()
+    hits, span = _candidates(desk, draft, min(thresholds.values())), _rate_period(desk, draft, now)
+    in_range = {hit.story.seq for hit in hits if not since or time_of(hit.story) >= since}
+    alerting = {hit.story.seq for hit in hits if not hit.story.copy_of and now - time_of(hit.story) <= span}
 
-    def matching(threshold: float) -> list[Hit]:
-        return [hit for hit, _ in desk.rescorer.matching(draft, hits, threshold)]
-
-    def in_range(found: list[Hit]) -> list[Hit]:
-        return [hit for hit in found if time_of(hit.story) >= since] if since else found
+    @cache
+    def matching(threshold: float) -> dict[int, Hit]:
+        return {hit.story.seq: hit for hit, _ in desk.rescorer.matching(draft, hits, threshold)}
 
     levels = []
     for sensitivity, threshold in thresholds.items():
-        found = matching(threshold)
-        alerts = sum(not hit.story.copy_of and now - time_of(hit.story) <= span for hit in found)
-        levels.append(Forecast(sensitivity, len(in_range(found)), round(alerts / (span / _DAY), 3)))
-    matches = sorted(in_range(matching(desk.rescorer.threshold(draft))), key=lambda hit: -hit.score)
-    ends = _decided(desk, draft, matches[:SHOWN] + matches[SHOWN:][-SHOWN:])
-    return Preview(
-        len(desk.recent.search("", since)),
-        round(span / _DAY, 2),
-        levels,
-        ends[:SHOWN],
-        ends[SHOWN:],
-        desk.registry.warnings(draft),
-    )
+        seqs = matching(threshold).keys()
+        levels.append(
+            Forecast(sensitivity, len(seqs & in_range), round(len(seqs & alerting) / (span / _DAY), 3))
+        )
+    own = matching(desk.rescorer.threshold(draft))
+    matches = sorted((hit for seq, hit in own.items() if seq in in_range), key=lambda hit: -hit.score)
+    ends = desk.decide_now(draft, matches[:_SHOWN] + matches[_SHOWN:][-_SHOWN:])
+    stories, warnings = len(desk.recent.search("", since)), desk.registry.warnings(draft)
+    return Preview(stories, round(span / _DAY, 2), levels, ends[:_SHOWN], ends[_SHOWN:], warnings)
 
 
-def _span(draft: Definition, stories: Sequence[Weighed], now: datetime) -> timedelta:
-    """The last week, or back to the oldest example; no longer than the wire is retained, and at least a day."""
-    dates = [example.story.published for example in draft.examples if example.story.published]
-    retained = now - min(map(time_of, stories[:100]), default=now)
-    return max(min(max([_WEEK, *(now - date for date in dates)]), retained), _DAY)
+def _candidates(desk: Desk, draft: Definition, threshold: float) -> list[Hit]:
+    """The stories that could match at the threshold or above, without the examples and those that a rule excludes."""
+    model, analyser = desk.rescorer.model(draft), Analyser.of(desk.profile.analyser)
+    hits = desk.rescorer.candidates(draft, partial(desk.recent.hits, desk.rescorer, draft), threshold)
+    stories = [hit.story for hit in hits if hit.story.seq not in model.own_seqs]
+    if draft.settings.require or draft.settings.exclude:  # only these rules need the stories' text
+        stories = desk.recent.whole(stories)
+    allowed = {story.seq for story in stories if not Rules(analyser, story).objection(model)}
+    return [hit for hit in hits if hit.story.seq in allowed]
 
 
-def _decided(desk: Desk, draft: Definition, hits: Sequence[Hit]) -> list[Decision]:
-    decisions = desk.rescorer.decide(draft, desk.recent.whole([hit.story for hit in hits]))
-    return sorted(decisions, key=lambda decision: -(decision["score"] or 0))
+def _rate_period(desk: Desk, draft: Definition, now: datetime) -> timedelta:
+    """A week, or back to the oldest example. It is cut to the time that is retained, but is at least a day."""
+    ages = [now - example.story.published for example in draft.examples if example.story.published]
+    retained = now - min(map(time_of, desk.recent.outlines()[:100]), default=now)
+    return max(min(max([7 * _DAY, *ages]), retained), _DAY)

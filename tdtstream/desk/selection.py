@@ -16,7 +16,7 @@ class Selection(NamedTuple):
         return {name: value for name, value in self._asdict().items() if value}
 
     def events(self, desk: Desk, filed_after: int = 0) -> list[Definition]:
-        """Those with a decision on file above that number."""
+        """The selected events that have a decision with an archive number above `filed_after`."""
         if self.event:
             chosen = [self.event]
         else:
@@ -26,7 +26,7 @@ class Selection(NamedTuple):
         return [event for event in active if event]
 
     def title(self, desk: Desk) -> str:
-        """Raises NotFound if there is no such event or tag."""
+        """The name to show. It also checks the selection, and raises NotFound if there is no such event or tag."""
         if self.event and self.tag:
             raise BadInput("give an event or a tag, not both")
         if self.event:

@@ -1,4 +1,4 @@
-"""An event's matches as a timeline: each turn of the story once, with the coverage behind it."""
+"""Groups an event's matches into a timeline, in which each piece of news appears once with its coverage."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,32 +13,23 @@ from tdtstream.desk.matches import Match
 
 
 @dataclass(frozen=True)
-class Turn:
-    """The opening of a development, or a change in one of its facts. Only matches that stand are in it."""
+class TimelineEntry:
+    """The first report of a development, or a change in one of its facts, with the standing matches that repeat it."""
 
     id: str
-    """It stays the same when the lead is withdrawn, and the next match stands for the turn."""
+    """The id of its first story. It stays the same if that story is withdrawn and the next becomes the `lead`."""
     lead: Match
     others: list[Match]
     new: bool
-    """False if the event's examples had told of it already."""
+    """False if the event's examples had already reported it."""
     changes_a_fact: bool
-
-    @property
-    def time(self) -> datetime:
-        return self.lead.time
-
-    @property
-    def headline(self) -> str:
-        return headline_and_sentence(self.lead.decision)[0]
-
-    @property
-    def sentence(self) -> str:
-        return headline_and_sentence(self.lead.decision)[1]
+    time: datetime
+    headline: str
+    sentence: str
 
     @property
     def outlets(self) -> list[str]:
-        """Those that are known, in the order in which they had it."""
+        """The outlets that reported it, the earliest first."""
         named: dict[str, str] = {}
         for match in self.lead, *self.others:
             if outlet := outlet_of(match.decision["source"], match.decision["url"]):
@@ -46,33 +37,32 @@ class Turn:
         return list(named.values())
 
 
-def turns(found: Iterable[Match]) -> list[Turn]:
-    """The latest first. A match that has not passed the develop stage is a turn of its own, with its copies."""
-    spans: dict[str, list[list[Match]]] = {}
-    for match in sorted(found, key=lambda match: match.told or match.decision["seq"]):
-        of_development = spans.setdefault(match.decision.get("development") or match.original, [])
-        if match.told or not of_development:
-            of_development.append([])
-        of_development[-1].append(match)
-    made = [turn for each in spans.values() for turn in _turns_of_development(each)]
-    return sorted(made, key=lambda turn: (turn.time, turn.lead.decision["seq"]), reverse=True)
+def timeline(found: Iterable[Match]) -> list[TimelineEntry]:
+    """The latest entry first. A match that has no development forms an entry with its copies."""
+    developments: dict[str, list[list[Match]]] = {}
+    for match in sorted(found, key=lambda match: match.new_at or match.decision["seq"]):
+        groups = developments.setdefault(match.decision.get("development") or match.original, [])
+        if match.new_at or not groups:
+            groups.append([])
+        groups[-1].append(match)
+    entries = [entry for groups in developments.values() for entry in _entries(groups)]
+    return sorted(entries, key=lambda entry: (entry.time, entry.lead.decision["seq"]), reverse=True)
 
 
-def _turns_of_development(spans: Sequence[Sequence[Match]]) -> Iterator[Turn]:
-    """Each span runs from one new match to the next."""
-    is_open = False
-    for span in spans:
-        if standing := [match for match in span if match.standing]:
-            lead = next((match for match in standing if not match.embargoed), standing[0])
-            new = bool(span[0].told) or "development" not in span[0].decision
-            others = [match for match in standing if match is not lead]
-            yield Turn(span[0].story_id, lead, others, new, changes_a_fact=is_open)
-            is_open = True
+def _entries(groups: Sequence[Sequence[Match]]) -> Iterator[TimelineEntry]:
+    """The entries of one development. Each group holds a new match and the matches up to the next new one."""
+    for at, group in enumerate(group for group in groups if any(match.standing for match in group)):
+        standing = [match for match in group if match.standing]
+        lead = next((match for match in standing if not match.embargoed), standing[0])
+        others = [match for match in standing if match is not lead]
+        new = bool(group[0].new_at) or "development" not in group[0].decision
+        headline, sentence = headline_and_sentence(lead.decision)
+        yield TimelineEntry(group[0].story_id, lead, others, new, at > 0, lead.time, headline, sentence)
 
 
-def news(desk: Desk, events: Iterable[Definition]) -> Iterator[tuple[Definition, list[Turn]]]:
-    """Each event with its new turns, the latest first, as they may leave the desk: with nothing under embargo."""
+def news(desk: Desk, events: Iterable[Definition]) -> Iterator[tuple[Definition, list[TimelineEntry]]]:
+    """Each event with its new entries, the latest first. Embargoed stories are left out, so it is safe to export."""
     retracted = matches.retractions(desk.archive)
     for event in events:
         free = (match for match in matches.of_event(desk, event, retracted=retracted) if not match.embargoed)
-        yield event, [turn for turn in turns(free) if turn.new]
+        yield event, [entry for entry in timeline(free) if entry.new]

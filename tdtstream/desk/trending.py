@@ -1,4 +1,4 @@
-"""Ranking storylines by how fast independent sources take them up, and choosing the stories that stand for one."""
+"""Ranks storylines by how fast independent sources are reporting them, and picks their typical stories."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -14,32 +14,32 @@ from tdtstream.scoring import matrix
 from tdtstream.scoring.compiled.neighbours import heaviest
 from tdtstream.scoring.formulas import Floats
 
-_COOLING_SECONDS = 6 * 3_600
-_FURTHER_REPORT = 0.25
-_CONSIDERED = 100
-_SAMPLED = 24
-_SAME_HAPPENING = 0.3
-"""Two storylines whose centroids have this cosine are shown as one."""
-_VARIETY = 0.6
+_DECAY_SECONDS = 6 * 3_600
+_REPEAT_WEIGHT = 0.25
+_CANDIDATES = 100
+_SAMPLE_SIZE = 24
+_MERGE_COSINE = 0.3
+"""Two storylines whose centroids have at least this cosine are shown as one."""
+_REDUNDANCY_PENALTY = 0.6
 
 
 def heat(reports: Sequence[Report], now: float) -> float:
     """Σ weight / (1 + age / 6 h)², over reports in order of time.
 
-    A source's first report weighs 1, the k-th after it 1 / 4k, and a copy nothing.
+    A source's first report has the weight 1, and its k-th further report 1 / 4k. A copy has no weight.
     """
     total, earlier = 0.0, Counter[str]()
     for report in reports:
         if not report.copy:
-            weight = _FURTHER_REPORT / earlier[report.outlet] if earlier[report.outlet] else 1.0
-            total += weight / (1 + max(now - report.time, 0) / _COOLING_SECONDS) ** 2
+            weight = _REPEAT_WEIGHT / earlier[report.outlet] if earlier[report.outlet] else 1.0
+            total += weight / (1 + max(now - report.time, 0) / _DECAY_SECONDS) ** 2
             earlier[report.outlet] += 1
     return total
 
 
 @dataclass
-class Happening:
-    """A storyline, with any that are much like it. `sample` has outlines of some of its stories that are no copies."""
+class Trend:
+    """A storyline, merged with any that are very similar. `sample` holds some of its stories, without their text."""
 
     storylines: list[str]
     reports: list[Report]
@@ -58,12 +58,14 @@ class Happening:
         return [self.sample[at] for at in np.argsort(-self._cosines.mean(axis=1), kind="stable")]
 
     def examples(self, most: int) -> list[Weighed]:
-        """From the more central half: the most central, then each time the one that is central yet unlike those."""
+        """Pick central but varied stories, by maximal marginal relevance, from the more central half of the sample."""
         central = self._cosines.mean(axis=1)
         chosen, *left = np.argsort(-central, kind="stable")[: max(len(central) // 2, most)].tolist()
         taken = [chosen]
         while left and len(taken) < most:
-            taken.append(max(left, key=lambda at: central[at] - _VARIETY * self._cosines[at, taken].max()))
+            taken.append(
+                max(left, key=lambda at: central[at] - _REDUNDANCY_PENALTY * self._cosines[at, taken].max())
+            )
             left.remove(taken[-1])
         return [self.sample[at] for at in taken]
 
@@ -73,25 +75,25 @@ class Happening:
         return matrix.cosines(vectors, vectors)
 
 
-def happening(recent: Recent, storyline: str, reports: Sequence[Report]) -> Happening | None:
-    """None if no story of its own is retained. The sample is spread over the whole of the storyline."""
+def trend_of(recent: Recent, storyline: str, reports: Sequence[Report]) -> Trend | None:
+    """The sample is spread evenly over the stories that are not copies. Returns None if none of it is retained."""
     own = [report.story_id for report in reports if not report.copy]
-    sample = recent.named(own[:: -(len(own) // _SAMPLED + 1)])
-    return Happening([storyline], list(reports), sample) if sample else None
+    sample = recent.named(own[:: -(len(own) // _SAMPLE_SIZE + 1)])
+    return Trend([storyline], list(reports), sample) if sample else None
 
 
-def hottest(recent: Recent, storylines: Mapping[str, Sequence[Report]], now: float) -> list[Happening]:
-    """Of those with two stories or more. Each storyline's reports are in order of time."""
+def hottest(recent: Recent, storylines: Mapping[str, Sequence[Report]], now: float) -> list[Trend]:
+    """The storylines with at least two stories, merged and ranked by `heat`. Reports must be in order of time."""
     heats = {name: heat(reports, now) for name, reports in storylines.items() if len(reports) > 1}
-    names = sorted(heats, key=lambda name: (-heats[name], name))[:_CONSIDERED]
-    found = [each for name in names if (each := happening(recent, name, storylines[name]))]
+    names = sorted(heats, key=lambda name: (-heats[name], name))[:_CANDIDATES]
+    found = [each for name in names if (each := trend_of(recent, name, storylines[name]))]
     if not found:
         return []
     centroids = [heaviest(each.centroid) for each in found]
     cosines, leaders = matrix.cosines(centroids, centroids), [0]
     for at, each in enumerate(found[1:], 1):
         closest = leaders[cosines[at, leaders].argmax()]
-        if cosines[at, closest] < _SAME_HAPPENING:
+        if cosines[at, closest] < _MERGE_COSINE:
             leaders.append(at)
         else:
             found[closest].storylines += each.storylines

@@ -1,8 +1,8 @@
-"""The web application, put together."""
+"""Builds the web application from the API, the pages and the middleware."""
 
 from functools import cache, partial
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
 from fastapi.staticfiles import StaticFiles
@@ -16,9 +16,9 @@ from tdtstream.web.api import health
 from tdtstream.web.api import routes as api
 from tdtstream.web.api.openapi import openapi
 from tdtstream.web.errors import handle_error
-from tdtstream.web.middleware import Guard
+from tdtstream.web.middleware import RequestGuard
 from tdtstream.web.pages import routes as pages
-from tdtstream.web.pages.responses import page
+from tdtstream.web.pages.view import TheView
 from tdtstream.web.sessions import Sessions
 
 
@@ -28,16 +28,16 @@ def create_app(desk: Desk, token: str | None, fields: Fields | None = None, desk
     app.state.desk, app.state.token, app.state.fields = desk, token, fields
     app.openapi = cache(partial(openapi, app))  # type: ignore[method-assign]
     app.state.sessions = Sessions(token, desk.backend.documents) if token else None
-    app.add_middleware(Guard, sessions=app.state.sessions, desk_url=desk_url)
+    app.add_middleware(RequestGuard, sessions=app.state.sessions, desk_url=desk_url)
     app.include_router(api.router)
     app.include_router(pages.router)
     app.include_router(health.monitoring)
-    app.add_api_route("/api", _reference, include_in_schema=False)
+    app.add_api_route("/api", _api_reference, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
     for kind in TdtError, HTTPException, RequestValidationError, ClientDisconnect:
         app.add_exception_handler(kind, handle_error)
     return app
 
 
-def _reference(request: Request) -> Response:
-    return page(request, "api.html", paths=request.app.openapi()["paths"])
+def _api_reference(view: TheView) -> Response:
+    return view.page("api.html", paths=view.request.app.openapi()["paths"])

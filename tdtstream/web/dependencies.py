@@ -1,33 +1,27 @@
-"""What both the API's routes and the pages' routes take as parameters."""
+"""The parameters that both the API's routes and the pages' routes take, as FastAPI dependencies."""
 
 import re
 from datetime import datetime
-from typing import Annotated, NamedTuple
+from typing import Annotated
 from urllib.parse import unquote
 
 from fastapi import Depends, Path, Query, Request
 from pydantic import AfterValidator
 
 from tdtstream.desk import atom_secrets
-from tdtstream.desk.breaking import Breaking
-from tdtstream.desk.briefing import Briefing, briefing
+from tdtstream.desk.briefing import Briefing, build_briefing
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.selection import Selection
 from tdtstream.engine.rescore.backfill import since_from
+
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+SearchFilters = tuple[datetime | None, datetime | None, str, str]
+"""The arguments of `Recent.search` after the query: since, until, source and feed."""
 
 
 async def _desk(request: Request) -> Desk:
     desk: Desk = request.app.state.desk
     return desk
-
-
-TheDesk = Annotated[Desk, Depends(_desk)]
-
-
-EventId = Annotated[str, Path(description="The event's id, percent-encoded."), AfterValidator(unquote)]
-
-
-_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 async def _selection(
@@ -37,26 +31,19 @@ async def _selection(
     return Selection(event, tag)
 
 
-Selected = Annotated[Selection, Depends(_selection)]
-
-
-class SearchFilters(NamedTuple):
-    since: datetime | None
-    until: datetime | None
-    source: str
-    feed: str
-
-
 async def _filters(
     since: Annotated[str, Query(description="The earliest day or time.")] = "",
-    until: Annotated[str, Query(description="The latest day, which is included, or time.")] = "",
+    until: Annotated[str, Query(description="The latest day or time. A day is included whole.")] = "",
     source: str = "",
     feed: Annotated[str, Query(description="A feed's id.")] = "",
 ) -> SearchFilters:
     end = since_from(f"{until}T23:59:59.999999" if _DAY.fullmatch(until) else until)
-    return SearchFilters(since_from(since), end, source.strip(), feed)
+    return since_from(since), end, source.strip(), feed
 
 
+TheDesk = Annotated[Desk, Depends(_desk)]
+EventId = Annotated[str, Path(description="The event's id, percent-encoded."), AfterValidator(unquote)]
+Selected = Annotated[Selection, Depends(_selection)]
 Filtered = Annotated[SearchFilters, Depends(_filters)]
 
 
@@ -64,26 +51,15 @@ def _briefing(
     desk: TheDesk,
     selection: Selected,
     first: Annotated[str, Query(alias="from", description="The first day; a week back if absent.")] = "",
-    last: Annotated[str, Query(alias="to", description="The last day; the wire's today if absent.")] = "",
-    time_zone: Annotated[str, Query(description="In which the days are counted.")] = "UTC",
+    last: Annotated[str, Query(alias="to", description="The last day; the latest story's if absent.")] = "",
+    time_zone: Annotated[str, Query(description="The zone in which days begin and end.")] = "UTC",
 ) -> Briefing:
-    return briefing(desk, selection, first, last, time_zone)
+    return build_briefing(desk, selection, first, last, time_zone)
 
 
 TheBriefing = Annotated[Briefing, Depends(_briefing)]
 
 
-async def _breaking(request: Request, desk: TheDesk) -> Breaking:
-    state = request.app.state
-    if not hasattr(state, "breaking"):
-        state.breaking = Breaking(desk)
-    breaking: Breaking = state.breaking
-    return breaking
-
-
-TheBreaking = Annotated[Breaking, Depends(_breaking)]
-
-
 def atom_url(request: Request, desk: Desk, selection: Selection) -> str:
-    selection.title(desk)
+    selection.title(desk)  # raises if there is no such event or tag
     return f"{request.base_url}atom/{atom_secrets.secret_of(desk.backend.documents, *selection)}"

@@ -12,21 +12,12 @@ from starlette.requests import ClientDisconnect
 from tdtstream.core.errors import BadInput, Conflict, NotFound
 from tdtstream.core.problem import Problem
 from tdtstream.web.api.openapi import HttpFailure, record
-from tdtstream.web.pages.responses import page
-
-_HEADINGS = {
-    403: "That is not allowed",
-    404: "Not found",
-    409: "Someone else got there first",
-    413: "That is too large",
-    503: "The desk cannot do that just now",
-}
+from tdtstream.web.pages.view import View
 
 
 def is_api(request: Request) -> bool:
-    return bool(
-        request.scope["path"].startswith(("/api/", "/healthz", "/readyz", "/metrics", "/openapi.json"))
-    )
+    path: str = request.scope["path"]
+    return path.startswith(("/api/", "/healthz", "/readyz", "/metrics", "/openapi.json"))
 
 
 def failure(
@@ -38,15 +29,7 @@ def failure(
 ) -> Response:
     if is_api(request):
         return record(HttpFailure(cause), status, headers)
-    return page(
-        request,
-        "failure.html",
-        status,
-        heading=_HEADINGS.get(status, "That did not work"),
-        cause=cause,
-        code=status,
-        problems=problems,
-    )
+    return View(request).page("failure.html", status, cause=cause, code=status, problems=problems)
 
 
 async def handle_error(request: Request, error: Exception) -> Response:

@@ -1,4 +1,4 @@
-"""Values as the pages say them."""
+"""The templates' filters, which format values for display."""
 
 import re
 from collections.abc import Callable
@@ -8,9 +8,8 @@ from urllib.parse import quote
 
 import xxhash
 
+from tdtstream.alerts.endpoints import is_web_address
 from tdtstream.core.story import UNTIL_RELEASED
-
-_WEB = re.compile(r"https?://[^\s\x00-\x1f]+", re.IGNORECASE)
 
 
 def counted(number: int, one: str, many: str = "") -> str:
@@ -22,7 +21,7 @@ def day(time: datetime) -> str:
 
 
 def ago(time: datetime) -> str:
-    """Hours for the last two days, which is right in any time zone, and then the date in UTC."""
+    """A relative time for the last two days, since that is right in any time zone. Before that, the date in UTC."""
     minutes = int((datetime.now(UTC) - time).total_seconds() // 60)
     if not -1 <= minutes < 48 * 60:
         return day(time)
@@ -30,11 +29,8 @@ def ago(time: datetime) -> str:
 
 
 def embargo(end: datetime) -> str:
-    return (
-        "Embargoed until released"
-        if end >= UNTIL_RELEASED
-        else f"Embargoed until {day(end)}, {end:%H:%M} UTC"
-    )
+    until = "released" if end >= UNTIL_RELEASED else f"{day(end)}, {end:%H:%M} UTC"
+    return f"Embargoed until {until}"
 
 
 def rate(a_day: float) -> str:
@@ -51,25 +47,31 @@ def sentence(message: str) -> str:
 
 
 def without_event(message: str) -> str:
-    """A message about an event, for a page that already says which event it is."""
+    """Drop the event's id from the start of a message, for a page that already names the event."""
     return re.sub(r"""^event ('.*?'|".*?"): """, "", message)
-
-
-def web_address(url: str | None) -> str | None:
-    """Only such an address becomes a link."""
-    return url if url and _WEB.fullmatch(url) else None
 
 
 def event_path(event_id: str) -> str:
     return f"/events/{quote(event_id, safe='')}"
 
 
-def anchor(text: str) -> str:
-    """An element's id for any text."""
+def digest(text: str) -> str:
+    """A short hash, which makes any text usable in an element's id."""
     return xxhash.xxh3_64_hexdigest(text.encode())
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
     each.__name__: each
-    for each in (counted, day, ago, embargo, rate, sentence, without_event, web_address, event_path, anchor)
+    for each in (
+        counted,
+        day,
+        ago,
+        embargo,
+        rate,
+        sentence,
+        without_event,
+        is_web_address,
+        event_path,
+        digest,
+    )
 }

@@ -1,19 +1,20 @@
-"""Who may ask, and how much: the checks that every request passes before a route sees it."""
+"""The checks that every request passes before a route sees it: host, origin, sign-in and size."""
 
 from contextlib import suppress
 from ipaddress import ip_address
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlsplit
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tdtstream.core.errors import TdtError
 from tdtstream.reading.limits import MIB
-from tdtstream.web.errors import failure, is_api
+from tdtstream.web.errors import failure, handle_error, is_api
+from tdtstream.web.pages.view import redirect
 from tdtstream.web.sessions import COOKIE, Sessions
 
 MAX_BODY_BYTES = 16 * MIB
@@ -29,11 +30,11 @@ _HEADERS = {
     "cross-origin-resource-policy": "same-origin",
     "cache-control": "no-store",
 }
-"""No page is stored, so that Back shows neither an old form nor the desk of someone who has signed out."""
+"""Pages are never cached, so that Back cannot show an old form, or the desk after signing out."""
 _STATIC_HEADERS = _HEADERS | {"cache-control": "no-cache"}
 
 
-class Guard:
+class RequestGuard:
     def __init__(self, app: ASGIApp, sessions: Sessions | None, desk_url: str) -> None:
         """A desk with no token has no `sessions`."""
         self._app, self._sessions, self._desk_url = app, sessions, desk_url
@@ -46,7 +47,7 @@ class Guard:
         limit = MAX_OPEN_BODY_BYTES if scope["path"].startswith(_OPEN) else MAX_BODY_BYTES
         is_static, received = scope["path"].startswith("/static/"), 0
 
-        async def limited() -> Message:
+        async def receive_within_limit() -> Message:
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
@@ -54,7 +55,7 @@ class Guard:
                 raise HTTPException(413, _too_large(limit))
             return message
 
-        async def with_headers(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_STATIC_HEADERS if is_static else _HEADERS)
             await send(message)
@@ -62,17 +63,15 @@ class Guard:
         try:
             refusal = await self._refusal(Request(scope), limit)
         except TdtError as error:
-            refusal = failure(Request(scope), 503, str(error), {"retry-after": "5"})
+            refusal = await handle_error(Request(scope), error)
         if self._desk_url:  # every absolute address that a route or a redirect builds is then the public one
             scope["scheme"], MutableHeaders(scope=scope)["host"] = self._desk_url.split("://")
-        await (refusal or self._app)(scope, limited, with_headers)
+        await (refusal or self._app)(scope, receive_within_limit, send_with_headers)
 
     async def _refusal(self, request: Request, limit: int) -> Response | None:
         path = request.scope["path"]
         if not (self._sessions or is_loopback(request.headers.get("host", ""))):
-            return failure(
-                request, 403, "a desk with no token answers only to localhost: set TDTSTREAM_TOKEN"
-            )
+            return failure(request, 403, "with no token, only localhost is served: set TDTSTREAM_TOKEN")
         if request.method not in ("GET", "HEAD") and _is_from_another_site(request, self._desk_url):
             return failure(request, 403, "another site's page cannot change anything here")
         if self._sessions and not path.startswith(_OPEN) and not await _is_signed_in(request, self._sessions):
@@ -80,9 +79,7 @@ class Guard:
                 message = "send the token in the header Authorization: Bearer TOKEN"
                 return failure(request, 401, message, {"www-authenticate": "Bearer"})
             back = f"{path}?{request.scope['query_string'].decode('latin-1')}".removesuffix("?")
-            return RedirectResponse(
-                f"/sign-in?{urlencode({'back': back if request.method == 'GET' else '/'})}", 303
-            )
+            return redirect("/sign-in", back=back if request.method == "GET" else "/")
         if int(request.headers.get("content-length", 0)) > limit:
             return failure(request, 413, _too_large(limit))
         return None
@@ -93,7 +90,7 @@ def _too_large(limit: int) -> str:
 
 
 def is_loopback(host: str) -> bool:
-    """Any other name could be another site's, pointed at this machine."""
+    """Any other host name could belong to another site that resolves it to this machine (DNS rebinding)."""
     with suppress(ValueError):
         name = urlsplit(f"//{host}").hostname or ""
         return name == "localhost" or ip_address(name).is_loopback
@@ -101,7 +98,7 @@ def is_loopback(host: str) -> bool:
 
 
 def _is_from_another_site(request: Request, desk_url: str) -> bool:
-    """Browsers say where a request comes from. Other clients send neither header, and hold no user's cookie."""
+    """The check against cross-site request forgery. A client that sends neither header is not a browser."""
     if site := request.headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
     origin = request.headers.get("origin", desk_url)

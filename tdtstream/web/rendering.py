@@ -1,4 +1,4 @@
-"""The HTML templates, which the pages and the API's exports share."""
+"""Renders the templates, for the pages and for the API's HTML export."""
 
 from importlib.resources import files
 from typing import Any
@@ -17,17 +17,14 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-
-
 _TEMPLATES.filters |= filters.FILTERS
 
 
-def fragment(template: str, **context: Any) -> Markup:
-    """A template's text, to be placed in a page or sent as a file."""
-    return Markup(_TEMPLATES.get_template(template).render(context))
+def render(template: str, **context: Any) -> str:
+    return _TEMPLATES.get_template(template).render(context)
 
 
-def briefing_as_html(whole: Briefing) -> str:
-    """A page that needs no other file."""
+def briefing_as_html(briefing: Briefing) -> str:
+    """A self-contained page, with its style sheet inline."""
     style = files(__package__).joinpath("static/briefing.css").read_text(encoding="utf-8")
-    return str(fragment("briefing_file.html", briefing=whole, style=Markup(style)))
+    return render("briefing_file.html", briefing=briefing, style=Markup(style))

@@ -1,4 +1,4 @@
-"""Running the desk: the web server, and the threads that work beside it."""
+"""Runs the web server, with background jobs in threads beside it."""
 
 import signal
 import socket
@@ -19,11 +19,10 @@ from tdtstream.web.app import create_app
 from tdtstream.web.middleware import is_loopback
 
 _KEEP_UP_SECONDS = 2
-_STOP_SECONDS = 10
 
 
 def listen(host: str, port: int, token: str | None) -> socket.socket:
-    """Raises BadInput, before anything listens, for an address that others can reach and no token."""
+    """Raises BadInput, before it opens the socket, if other machines could reach the address and there is no token."""
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         if not (token or ip_address(address[0]).is_loopback):
@@ -52,7 +51,7 @@ def address_of(listener: socket.socket) -> str:
 
 
 def stop_on_signals() -> None:
-    """SIGTERM and SIGINT unwind the main thread, so that what it has opened is closed."""
+    """Make SIGTERM and SIGINT raise SystemExit in the main thread, so that its context managers close."""
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: sys.exit(0))
 
@@ -67,11 +66,10 @@ def run(
 ) -> None:
     """Serve until a signal, with each job in a thread. A job that fails stops the server, and its error is raised."""
     app = create_app(desk, token, fields, desk_url)
-    server: uvicorn.Server = uvicorn.Server(
-        uvicorn.Config(
-            app, log_config=None, server_header=False, ws="none", timeout_graceful_shutdown=_STOP_SECONDS
-        )
+    config = uvicorn.Config(
+        app, log_config=None, server_header=False, ws="none", timeout_graceful_shutdown=10
     )
+    server = uvicorn.Server(config)
     failures: list[Exception] = []
 
     def work(job: Callable[[], object]) -> None:

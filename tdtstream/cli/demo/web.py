@@ -23,7 +23,7 @@ _SECONDS_APART = 6
 
 
 def serve_demo(port: int) -> None:
-    """The wire is dated up to now. Three quarters are there at once, and the rest arrives while the user watches."""
+    """The stories are redated to end now. Three quarters are loaded at once, and the rest arrive one by one."""
     server.stop_on_signals()
     with (
         server.listen("127.0.0.1", port, None) as listener,
@@ -31,23 +31,23 @@ def serve_demo(port: int) -> None:
         closing(Standalone(Path(folder, "demo.db"), load_profile())) as backend,
     ):
         say("The first run compiles the scorer, which takes some seconds.")
-        desk, stories, address = Desk(backend), _up_to_now(wire.stories()), server.address_of(listener)
+        desk, stories, address = Desk(backend), _redated(wire.stories()), server.address_of(listener)
         past = len(stories) * 3 // 4
         desk.pending.add(wire.events())
         desk.pending.publish(stories[:past])
         say(f"The desk is at {address}, on a fictional wire. Ctrl-C stops it, and nothing is kept.")
-        jobs: list[Callable[[], object]] = [lambda: _trickle(desk, stories[past:])]
+        jobs: list[Callable[[], object]] = [lambda: _publish_slowly(desk, stories[past:])]
         if sys.stderr.isatty():
             jobs.append(lambda: webbrowser.open(address))
         server.run(desk, listener, jobs)
 
 
-def _up_to_now(stories: Sequence[Story]) -> list[Story]:
+def _redated(stories: Sequence[Story]) -> list[Story]:
     shift = datetime.now(UTC) - max(story.published for story in stories if story.published)
     return [replace(story, published=story.published and story.published + shift) for story in stories]
 
 
-def _trickle(desk: Desk, stories: Sequence[Story]) -> None:
+def _publish_slowly(desk: Desk, stories: Sequence[Story]) -> None:
     for story in stories:
         time.sleep(_SECONDS_APART)
         desk.pending.publish([story])

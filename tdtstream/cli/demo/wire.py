@@ -1,4 +1,4 @@
-"""A small fictional newswire. Its places, companies and events are made up, and its stories model-written."""
+"""A small fictional newswire. Its places, companies and events are made up, and its stories are model-written."""
 
 from pathlib import Path
 

@@ -17,17 +17,17 @@ router = api_router()
 
 
 @router.get("/briefing", **described(Briefing))
-def get_briefing(whole: TheBriefing, format: Literal["json", "markdown", "html"] = "json") -> Response:
+def get_briefing(briefing: TheBriefing, format: Literal["json", "markdown", "html"] = "json") -> Response:
     """What was new over some days: in an event, in those with a tag, or in all. Embargoed stories are left out."""
     if format == "json":
-        return record(whole)
-    text, suffix = (briefing_as_html(whole), "html") if format == "html" else (as_markdown(whole), "md")
-    headers = {"content-disposition": f'attachment; filename="briefing-{whole.last_day}.{suffix}"'}
+        return record(briefing)
+    text, suffix = (briefing_as_html(briefing), "html") if format == "html" else (as_markdown(briefing), "md")
+    headers = {"content-disposition": f'attachment; filename="briefing-{briefing.last_day}.{suffix}"'}
     return Response(text, headers=headers, media_type=f"text/{format}")
 
 
 class AtomAddress(msgspec.Struct):
-    """Whoever has it can read that one feed, with no token."""
+    """Anyone who has this address can read that one feed without the token."""
 
     url: str
 

@@ -10,35 +10,24 @@ from tdtstream.core.story import UNTIL_RELEASED
 from tdtstream.desk.matches import Match
 from tdtstream.reading.formulas import escape_formula
 
-_DECIDED = (
-    "published",
-    "title",
-    "source",
-    "url",
-    "score",
-    "threshold",
-    "kind",
-    "copy_of",
-    "story_id",
-    "event_id",
-)
-_MARKS = ("terms", "verdict", "withdrawn", "embargoed", "corrected", "standing")
+_FROM_DECISION = ("published", "title", "source", "url", "score", "threshold", "kind", "copy_of")
+_IDS = ("story_id", "event_id")
+_DERIVED = ("terms", "verdict", "withdrawn", "embargoed", "corrected", "standing")
 
 
 def as_csv(matches: Sequence[Match]) -> bytes:
-    """In UTF-8 with the mark that spreadsheets need to recognise it."""
+    """In UTF-8 with a byte order mark, which spreadsheets need to recognise the encoding."""
     output = io.StringIO()
     writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow([*_DECIDED, *_MARKS])
+    writer.writerow([*_FROM_DECISION, *_IDS, *_DERIVED])
     writer.writerows(map(escape_formula, _row(match)) for match in matches)
     return output.getvalue().encode("utf-8-sig")
 
 
 def _row(match: Match) -> list[Any]:
-    decided: dict[str, Any] = dict(match.decision)
     return [
-        *(decided[column] for column in _DECIDED),
-        " ".join(decided["terms"]),
+        *map(match.decision.get, _FROM_DECISION + _IDS),
+        " ".join(match.decision["terms"]),
         {True: "yes", False: "no", None: None}[match.verdict],
         "yes" if match.withdrawn else "original" if match.original_withdrawn else None,
         "until released" if match.embargoed == UNTIL_RELEASED else iso(match.embargoed),

@@ -1,7 +1,9 @@
 """The API's routes for registering and changing events."""
 
 from contextlib import suppress
+from typing import Annotated
 
+import msgspec
 from fastapi import HTTPException
 from fastapi.responses import Response
 
@@ -9,57 +11,96 @@ from tdtstream.core.definition import Definition, Example
 from tdtstream.core.errors import BadInput, Conflict
 from tdtstream.core.event import Event, Settings
 from tdtstream.core.story import Story
+from tdtstream.desk.catalogue import EventState, EventSummary, summary
 from tdtstream.desk.desk import Desk
 from tdtstream.reading import event_from
-from tdtstream.web.api import schemas
 from tdtstream.web.api.openapi import described, record
-from tdtstream.web.api.parameters import Body, IfMatch, Limit, Offset, Words, api_router, read, version_in
+from tdtstream.web.api.parameters import (
+    Body,
+    IfMatch,
+    Limit,
+    Offset,
+    Words,
+    api_router,
+    parse_body,
+    version_in,
+)
 from tdtstream.web.dependencies import EventId, TheDesk
 from tdtstream.web.filters import event_path
 
 router = api_router()
 
 
-@router.get("/events", **described(schemas.Events))
+class Events(msgspec.Struct):
+    total: int
+    events: list[EventSummary]
+
+
+class Feedback(msgspec.Struct, forbid_unknown_fields=True):
+    story_id: str
+    yes: bool
+
+
+class Registered(msgspec.Struct):
+    """`event` is what PUT takes. It leaves out the verdicts, which PUT keeps."""
+
+    event: Event
+    version: int
+    state: EventState
+    registered: int
+    verdicts: list[Feedback]
+    warnings: list[str]
+
+
+class Examples(msgspec.Struct, forbid_unknown_fields=True):
+    """Each example is a story, or the id of a recent story."""
+
+    examples: list[str | Story]
+    counter: Annotated[bool, msgspec.Meta(description="Add them as counter-examples")] = False
+
+
+@router.get("/events", **described(Events))
 def list_events(desk: TheDesk, q: Words = "", offset: Offset = 0, limit: Limit = 100) -> Response:
-    """The events by id, or those with some words in their name, id or tags."""
+    """List the events in order of id. With `q`, only those that have its words in their name, id or tags."""
     found = desk.catalogue.search(q)
-    return record(schemas.Events(len(found), found[offset : offset + limit]))
+    return record(Events(len(found), found[offset : offset + limit]))
 
 
-@router.post("/events", **described(schemas.Registered, Event, 201))
+@router.post("/events", **described(Registered, Event, 201))
 def add_event(desk: TheDesk, body: Body) -> Response:
     """Register an event. An id that is in use gives 409."""
-    return _event(desk, desk.register(event_from(read(body, dict))), 201)
+    return _event_response(desk, desk.register(event_from(parse_body(body, dict))), 201)
 
 
-@router.get("/events/{event_id}", **described(schemas.Registered))
+@router.get("/events/{event_id}", **described(Registered))
 def get_event(desk: TheDesk, event_id: EventId) -> Response:
     """An event with its stories. The ETag is its version."""
-    return _event(desk, desk.registry.get(event_id))
+    return _event_response(desk, desk.registry.get(event_id))
 
 
-@router.put("/events/{event_id}", **described(schemas.Registered, Event))
+@router.put("/events/{event_id}", **described(Registered, Event))
 def replace_event(desk: TheDesk, event_id: EventId, body: Body, if_match: IfMatch = None) -> Response:
     """Register an event (201), or replace its examples and settings. It is safe to send again.
 
-    To replace those of an event that differs, it needs If-Match, and gives 412 if a person has changed the event.
+    Changing an existing event needs If-Match, and gives 412 if a person has changed the event since that version.
     """
-    event = event_from({"id": event_id} | read(body, dict))
+    event = event_from({"id": event_id} | parse_body(body, dict))
     if event.id != event_id:
         raise BadInput(f"the body has the id {event.id!r}, but the path has {event_id!r}")
     if if_match is None:
         with suppress(Conflict):
-            return _event(desk, desk.register(event), 201)
-        if _is_as_given(stored := desk.registry.get(event_id), event):
-            return _event(desk, stored)
-    return _event(desk, desk.registry.add(event, _required(if_match)))
+            return _event_response(desk, desk.register(event), 201)
+        if _is_unchanged(stored := desk.registry.get(event_id), event):
+            return _event_response(desk, stored)
+    return _event_response(desk, desk.registry.add(event, _required_version(if_match)))
 
 
-@router.patch("/events/{event_id}", **described(schemas.Registered, Settings))
+@router.patch("/events/{event_id}", **described(Registered, Settings))
 def change_event(desk: TheDesk, event_id: EventId, body: Body, if_match: IfMatch = None) -> Response:
-    """Change some settings, as to rename or pause. It needs If-Match, and gives 412 if the event has changed."""
-    return _event(desk, desk.registry.update(event_id, read(body, dict), _required(if_match)))
+    """Change some settings, such as `name` or `paused`. It needs If-Match, and gives 412 if the event has changed."""
+    return _event_response(
+        desk, desk.registry.update(event_id, parse_body(body, dict), _required_version(if_match))
+    )
 
 
 @router.delete("/events/{event_id}", **described(status=204))
@@ -69,46 +110,56 @@ def remove_event(desk: TheDesk, event_id: EventId, if_match: IfMatch = None) -> 
     return Response(status_code=204)
 
 
-@router.post("/events/{event_id}/examples", **described(schemas.Registered, schemas.Examples))
+@router.post("/events/{event_id}/examples", **described(Registered, Examples))
 def add_examples(desk: TheDesk, event_id: EventId, body: Body, if_match: IfMatch = None) -> Response:
     """Add examples or counter-examples."""
-    given = read(body, dict)
+    given = parse_body(body, dict)
     counter = given.pop("counter", False)
     if given.keys() != {"examples"} or not isinstance(counter, bool):
         raise BadInput("the body has `examples`, and may have `counter`: true or false")
     stories = event_from({"id": event_id} | given).examples
-    return _event(desk, desk.registry.add_examples(event_id, stories, version_in(if_match), counter=counter))
+    return _event_response(
+        desk, desk.registry.add_examples(event_id, stories, version_in(if_match), counter=counter)
+    )
 
 
-@router.delete("/events/{event_id}/examples", **described(schemas.Registered))
+@router.delete("/events/{event_id}/examples", **described(Registered))
 def remove_example(desk: TheDesk, event_id: EventId, story_id: str, if_match: IfMatch = None) -> Response:
     """Remove an example, a counter-example, or a story that the event has learned."""
-    return _event(desk, desk.registry.remove_example(event_id, story_id, version_in(if_match)))
+    return _event_response(desk, desk.registry.remove_example(event_id, story_id, version_in(if_match)))
 
 
-@router.post("/events/{event_id}/feedback", **described(schemas.Registered, schemas.Feedback))
+@router.post("/events/{event_id}/feedback", **described(Registered, Feedback))
 def give_feedback(desk: TheDesk, event_id: EventId, body: Body, if_match: IfMatch = None) -> Response:
     """Say whether a recent story is on the event. A second verdict on a story replaces the first."""
-    given = read(body, schemas.Feedback)
-    return _event(desk, desk.judge(event_id, given.story_id, given.yes, version_in(if_match)))
+    given = parse_body(body, Feedback)
+    return _event_response(desk, desk.judge(event_id, given.story_id, given.yes, version_in(if_match)))
 
 
-@router.delete("/events/{event_id}/feedback", **described(schemas.Registered))
+@router.delete("/events/{event_id}/feedback", **described(Registered))
 def undo_feedback(desk: TheDesk, event_id: EventId, story_id: str, if_match: IfMatch = None) -> Response:
     """Take back the verdict on a story."""
-    return _event(desk, desk.registry.undo(event_id, story_id, version_in(if_match)))
+    return _event_response(desk, desk.registry.undo(event_id, story_id, version_in(if_match)))
 
 
-def _event(desk: Desk, definition: Definition, status: int = 200) -> Response:
+def _event_response(desk: Desk, definition: Definition, status: int = 200) -> Response:
+    event = Event(
+        id=definition.id,
+        examples=tuple(example.story for example in definition.examples),
+        counter_examples=tuple(example.story for example in definition.counter_examples),
+        **msgspec.structs.asdict(definition.settings),
+    )
+    brief, warnings = summary(definition, desk.store.seq()), desk.registry.warnings(definition)
+    verdicts = [Feedback(verdict.example.story.id, verdict.yes) for verdict in definition.verdicts]
     headers = {"etag": f'"{definition.version}"'}
     if status == 201:
         headers["location"] = f"/api{event_path(definition.id)}"
     return record(
-        schemas.registered(definition, desk.store.seq(), desk.registry.warnings(definition)), status, headers
+        Registered(event, brief.version, brief.state, brief.registered, verdicts, warnings), status, headers
     )
 
 
-def _is_as_given(stored: Definition, event: Event) -> bool:
+def _is_unchanged(stored: Definition, event: Event) -> bool:
     def same(examples: tuple[Example, ...], given: tuple[str | Story, ...]) -> bool:
         return len(examples) == len(given) and all(
             story == example.story.id if isinstance(story, str) else story.content == example.story.content
@@ -122,7 +173,7 @@ def _is_as_given(stored: Definition, event: Event) -> bool:
     )
 
 
-def _required(if_match: str | None) -> int | None:
+def _required_version(if_match: str | None) -> int | None:
     if if_match is None:
         raise HTTPException(428, "send the event's ETag as If-Match, so that nobody's change is overwritten")
     return version_in(if_match)

@@ -9,7 +9,7 @@ from tdtstream.core.feed import FeedSettings
 from tdtstream.desk import feeds
 from tdtstream.stores.feeds import FeedReport, checked_settings
 from tdtstream.web.api.openapi import described, record
-from tdtstream.web.api.parameters import Body, api_router, read
+from tdtstream.web.api.parameters import Body, api_router, parse_body
 from tdtstream.web.dependencies import TheDesk
 
 router = api_router()
@@ -32,7 +32,7 @@ def list_feeds(desk: TheDesk) -> Response:
 @router.post("/feeds", **described(FeedReport, NewFeed, 201))
 def add_feed(desk: TheDesk, body: Body) -> Response:
     """Poll a feed from now on. Given a site's address, it finds the feed. One that is listed gives 409."""
-    given = msgspec.structs.asdict(read(body, NewFeed))
+    given = msgspec.structs.asdict(parse_body(body, NewFeed))
     added = feeds.add_feed(desk.feeds, given.pop("url"), checked_settings(given), desk.guard)
     return record(added, 201, {"location": f"/api/feeds/{added.id}"})
 
@@ -59,7 +59,7 @@ def get_feed(desk: TheDesk, feed_id: str) -> Response:
 @router.patch("/feeds/{feed_id}", **described(FeedReport, FeedSettings))
 def change_feed(desk: TheDesk, feed_id: str, body: Body) -> Response:
     """Change some settings. `paused: false` also polls it at once, even if it was gone."""
-    return record(desk.feeds.report(desk.feeds.update(feed_id, read(body, dict))))
+    return record(desk.feeds.report(desk.feeds.update(feed_id, parse_body(body, dict))))
 
 
 @router.delete("/feeds/{feed_id}", **described(status=204))

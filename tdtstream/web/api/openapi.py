@@ -10,17 +10,13 @@ from fastapi.responses import Response
 
 
 class HttpFailure(msgspec.Struct):
-    """One line that names the cause."""
+    """`error` names the cause in one line."""
 
     error: str
 
 
 VERSION = "1"
-
-
 _REFERENCE = "#/components/schemas/{name}"
-
-
 _described: list[Any] = [HttpFailure]
 
 
@@ -28,28 +24,32 @@ def record(content: object, status: int = 200, headers: Mapping[str, str] | None
     return Response(msgspec.json.encode(content), status, headers, "application/json")
 
 
-def described(gives: Any = None, takes: Any = None, status: int = 200, media: str = "") -> dict[str, Any]:
-    """A route's arguments for its JSON bodies, which FastAPI cannot see: msgspec reads and writes them."""
-    success: dict[str, Any] = {"content": {media: {"schema": {"type": "string"}}}} if media else _json(gives)
+def described(
+    response: Any = None, request: Any = None, status: int = 200, media: str = ""
+) -> dict[str, Any]:
+    """A route decorator's arguments that describe its bodies. FastAPI cannot infer them from msgspec types."""
+    success: dict[str, Any] = (
+        {"content": {media: {"schema": {"type": "string"}}}} if media else _json(response)
+    )
     return {
         "status_code": status,
         "responses": {status: success, "default": {"description": "A failure", **_json(HttpFailure)}},
-        "openapi_extra": {"requestBody": {"required": True, **_json(takes)}} if takes else None,
+        "openapi_extra": {"requestBody": {"required": True, **_json(request)}} if request else None,
     }
 
 
-def _json(kind: Any) -> dict[str, Any]:
-    if kind is None:
+def _json(model: Any) -> dict[str, Any]:
+    if model is None:
         return {}
-    _described.append(kind)
-    (schema,), _ = msgspec.json.schema_components([kind], ref_template=_REFERENCE)
+    _described.append(model)
+    (schema,), _ = msgspec.json.schema_components([model], ref_template=_REFERENCE)
     return {"content": {"application/json": {"schema": schema}}}
 
 
 def openapi(app: FastAPI) -> dict[str, Any]:
     document = get_openapi(title="tdtstream", version=VERSION, routes=app.routes)
     _, schemas = msgspec.json.schema_components(_described, ref_template=_REFERENCE)
-    del schemas["Story"]["required"]  # one that comes in may lack an id
+    del schemas["Story"]["required"]  # an incoming story may lack an id
     document["components"] = {
         "schemas": schemas,
         "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},

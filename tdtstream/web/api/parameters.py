@@ -1,16 +1,19 @@
-"""What the API's routes take, for any module that adds some."""
+"""The parameters that several of the API's routes take."""
 
 import re
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.responses import Response
 
+from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput
 from tdtstream.reading import json_records
+from tdtstream.web.dependencies import EventId, TheDesk
 
 T = TypeVar("T")
+_VERSION = re.compile(r'(?:W/)?"?([1-9][0-9]{0,14})"?')
 
 
 def api_router() -> APIRouter:
@@ -21,25 +24,24 @@ async def _body(request: Request) -> bytes:
     return await request.body()
 
 
+def _event(desk: TheDesk, event_id: EventId) -> Definition:
+    return desk.registry.get(event_id)
+
+
+TheEvent = Annotated[Definition, Depends(_event)]
 Body = Annotated[bytes, Depends(_body)]
+IfMatch = Annotated[str | None, Header(description="The version that this change is based on: its ETag.")]
 Limit = Annotated[int, Query(ge=1, le=1_000)]
 Offset = Annotated[int, Query(ge=0)]
 Words = Annotated[str, Query(max_length=2_048, description="Words to look for.")]
 
 
-def read(body: bytes, kind: type[T]) -> T:
-    """A JSON body as a record of the given type. Raises BadInput."""
+def parse_body(body: bytes, kind: type[T]) -> T:
+    """Decode a JSON body as the given type. Raises BadInput."""
     try:
-        value: Any = json_records.decode(body)
-        return msgspec.convert(value, kind)
+        return msgspec.convert(json_records.decode(body), kind)
     except (BadInput, msgspec.ValidationError) as error:
         raise BadInput(f"the body: {error}") from None
-
-
-_VERSION = re.compile(r'(?:W/)?"?([1-9][0-9]{0,14})"?')
-
-
-IfMatch = Annotated[str | None, Header(description="The version that this change is based on: its ETag.")]
 
 
 def version_in(if_match: str | None) -> int | None:

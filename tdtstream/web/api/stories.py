@@ -1,8 +1,10 @@
 """The API's routes for adding and searching stories."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Annotated
 
+import msgspec
 from fastapi import Query, Request
 from fastapi.responses import Response
 
@@ -11,7 +13,6 @@ from tdtstream.core.event import MAX_EXAMPLES
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed
 from tdtstream.web import uploads
-from tdtstream.web.api import schemas
 from tdtstream.web.api.openapi import described, record
 from tdtstream.web.api.parameters import Body, Limit, Offset, Words, api_router
 from tdtstream.web.dependencies import Filtered, TheDesk
@@ -19,16 +20,31 @@ from tdtstream.web.dependencies import Filtered, TheDesk
 router = api_router()
 
 
+class Retained(msgspec.Struct):
+    story: Story
+    seq: int
+    arrived_at: datetime | None
+    copy_of: str | None
+
+
+class Stories(msgspec.Struct):
+    """`unknown` lists the words of the query that no story has."""
+
+    total: int
+    stories: list[Retained]
+    unknown: list[str]
+
+
 @router.post("/stories", **described(uploads.Taken, Story | list[Story], 202))
-def add_stories(request: Request, desk: TheDesk, body: Body, wait: bool = False) -> Response:
+def add_stories(request: Request, body: Body, wait: bool = False) -> Response:
     """Take in stories: JSON, JSON Lines, CSV, a feed or any other input format, gzipped or not.
 
-    It answers once no kill can lose them or, with `wait`, once they are scored.
+    It responds once the stories are stored durably or, with `wait`, once they are scored.
     """
-    return record(uploads.take(desk, body, request.app.state.fields, "the request", wait), 202)
+    return record(uploads.publish_upload(request, body, "the request", wait), 202)
 
 
-@router.get("/stories", **described(schemas.Stories))
+@router.get("/stories", **described(Stories))
 def search_stories(
     desk: TheDesk,
     filters: Filtered,
@@ -37,7 +53,7 @@ def search_stories(
     offset: Offset = 0,
     limit: Limit = 20,
 ) -> Response:
-    """The recent stories: all, or those with an id or some words, newest first; or those `like` some, closest first."""
+    """Search the recent stories by words or id, newest first. With `like`, list similar stories, closest first."""
     if like and (q or any(filters)):
         raise BadInput("give `like` alone, with no words or filters")
     found: Sequence[Weighed]
@@ -48,9 +64,6 @@ def search_stories(
     else:
         found = searched = desk.recent.search(q, *filters)
         unknown = searched.unknown
-    stories = desk.recent.whole(found[offset : offset + limit])
-    return record(
-        schemas.Stories(
-            len(found), [schemas.Retained(s.story, s.seq, s.arrived, s.copy_of) for s in stories], unknown
-        )
-    )
+    page = desk.recent.whole(found[offset : offset + limit])
+    stories = [Retained(one.story, one.seq, one.arrived, one.copy_of) for one in page]
+    return record(Stories(len(found), stories, unknown))

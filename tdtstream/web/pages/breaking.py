@@ -1,27 +1,24 @@
-"""Breaking now: its page, and its part of the API."""
+"""The Breaking page, which lists the trending storylines."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Form, Request
+from fastapi import APIRouter
 from fastapi.responses import Response
 
-from tdtstream.web.dependencies import TheBreaking, TheDesk
+from tdtstream.desk.breaking import Breaking
 from tdtstream.web.filters import event_path
-from tdtstream.web.pages.responses import go, page
+from tdtstream.web.pages.view import FormText, TheView, redirect
 
 router = APIRouter()
 
-_SHOWN = 20
-
 
 @router.get("/breaking")
-def show_breaking(request: Request, desk: TheDesk, breaking: TheBreaking) -> Response:
-    return page(request, "breaking.html", ranking=breaking.ranked(_SHOWN), stories=desk.recent.count())
+def show_breaking(view: TheView) -> Response:
+    return view.page(
+        "breaking.html", ranking=Breaking(view.desk).ranked(20), stories=view.desk.recent.count()
+    )
 
 
 @router.post("/breaking")
-def follow(breaking: TheBreaking, story: Annotated[str, Form()]) -> Response:
-    followed = breaking.follow(story)
-    if not followed.new:
-        return go(event_path(followed.event_id))
-    return go(event_path(followed.event_id), done="registered", found=followed.filed, ask=1)
+def follow(view: TheView, story: FormText) -> Response:
+    followed = Breaking(view.desk).follow(story)
+    notice = {"done": "registered", "found": followed.filed, "ask": 1} if followed.new else {}
+    return redirect(event_path(followed.event_id), **notice)

@@ -1,4 +1,4 @@
-"""A story as a page shows it, with some of its words marked."""
+"""Prepares a story for display, as a card: clipped, and with chosen words highlighted."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from tdtstream.core.decision import Decision
-from tdtstream.core.story import Story
+from tdtstream.core.story import Story, clipped
 from tdtstream.core.vectors import Weighed
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.matches import Match
@@ -21,7 +21,7 @@ from tdtstream.text.words import is_unspaced
 SNIPPET = 260
 ARTICLE = 20_000
 _TITLE = 300
-_SEARCHED = 3_000
+_SEARCHED_CHARACTERS = 3_000
 _WORD = re.compile(r"[^\s!-/:-@\[-`{-~¡«»¿।،\u2010-\u205e\u3000-\u3004\u3008-\u301f！（），：；？]{1,80}")
 
 
@@ -41,26 +41,24 @@ class Card(NamedTuple):
 def card(
     desk: Desk, story: Story, time: datetime | None, words: Iterable[str] = (), length: int = SNIPPET
 ) -> Card:
-    """Any form of the words is marked. A snippet begins at the first sentence that has one."""
+    """Every form of the `words` is highlighted. A snippet starts at the first sentence that has one of them."""
     language = Analyser.of(desk.profile.analyser).language_of(story)
-    terms = {term for word in words for term, _ in _spelt(language, word)}
+    terms = {term for word in words for term, _ in _terms_in(language, word)}
     start = 0
     if length == SNIPPET < len(story.text):
-        first = next(_spans(language, story.text[:_SEARCHED], terms), (0, 0))[0]
+        first = next(_spans(language, story.text[:_SEARCHED_CHARACTERS], terms), (0, 0))[0]
         if first > SNIPPET // 2:
             before = story.text[first - SNIPPET // 2 : first]
             breaks = [found.end() for found in re.finditer(r"[.!?]\s+|[。\n]", before)]
             start = first - len(before) + (breaks[-1] if breaks else before.find(" ") + 1)
-    title, text = (
-        _clipped(story.title, _TITLE),
-        ("… " if start else "") + _clipped(story.text[start:], length),
-    )
+    title = clipped(story.title, _TITLE)
+    text = ("… " if start else "") + clipped(story.text[start:], length)
     cut = len(story.text) > start + length
-    return Card(story, time, _marked(language, title, terms), _marked(language, text, terms), cut)
+    return Card(story, time, _highlighted(language, title, terms), _highlighted(language, text, terms), cut)
 
 
 def article(desk: Desk, story: Weighed, words: Iterable[str] = (), whole: bool = False) -> Card:
-    """A story to read. A very long one is cut, unless the reader has asked for the `whole`."""
+    """A card with the full text. A very long story is clipped, unless `whole` is set."""
     time = time_of(story) if story.arrived or story.story.published else None
     return card(desk, story.story, time, words, len(story.story.text) + SNIPPET if whole else ARTICLE)
 
@@ -70,7 +68,7 @@ def of_outlines(desk: Desk, outlines: Sequence[Weighed], query: str = "") -> lis
 
 
 def of_decisions(desk: Desk, decisions: Sequence[Decision]) -> dict[str, Card]:
-    """By the decision's id. Of a story that is no longer retained, there is what its decision says."""
+    """Cards by decision id. If a story is no longer retained, its card has only what the decision records."""
     stories, cards = desk.recent.stories([decision["seq"] for decision in decisions]), {}
     for decision in decisions:
         story = stories.get(decision["seq"])
@@ -82,19 +80,8 @@ def of_decisions(desk: Desk, decisions: Sequence[Decision]) -> dict[str, Card]:
     return cards
 
 
-def headline(story: Story, length: int = 80) -> str:
-    return _clipped(" ".join((story.headline or story.id).split()), length)
-
-
-def _clipped(text: str, length: int) -> str:
-    if len(text) <= length:
-        return text
-    space = text.rfind(" ", length * 3 // 4, length)
-    return text[: space if space > 0 else length] + "…"
-
-
-def _marked(language: Language, text: str, terms: set[int]) -> Markup:
-    """Spans that overlap, as pairs of Chinese characters do, make one mark."""
+def _highlighted(language: Language, text: str, terms: set[int]) -> Markup:
+    """Overlapping spans, such as pairs of Chinese characters, are merged into one highlight."""
     spans: list[list[int]] = []
     for start, end in _spans(language, text[:ARTICLE], terms):
         if spans and start <= spans[-1][1]:
@@ -109,10 +96,11 @@ def _marked(language: Language, text: str, terms: set[int]) -> Markup:
 
 
 def _spans(language: Language, text: str, terms: set[int]) -> Iterator[tuple[int, int]]:
+    """Where the terms occur in the text. A run of unspaced script holds several terms, each with its own span."""
     for found in _WORD.finditer(text if terms else ""):
-        spelt, at = _spelt(language, found[0]), 0
-        for term, word in spelt:
-            if len(spelt) == 1 and not is_unspaced(word):
+        pieces, at = _terms_in(language, found[0]), 0
+        for term, word in pieces:
+            if len(pieces) == 1 and not is_unspaced(word):
                 start, end = found.span()
             elif (at := found[0].lower().find(word, at)) >= 0:
                 start, end = found.start() + at, found.start() + at + len(word)
@@ -124,6 +112,6 @@ def _spans(language: Language, text: str, terms: set[int]) -> Iterator[tuple[int
 
 
 @lru_cache(maxsize=2**14)
-def _spelt(language: Language, token: str) -> list[tuple[int, str]]:
+def _terms_in(language: Language, token: str) -> list[tuple[int, str]]:
     terms, words = language.spelt(token)
     return list(zip(plain(terms).tolist(), words, strict=True))

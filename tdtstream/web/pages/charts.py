@@ -1,4 +1,4 @@
-"""Stories over time, as bars."""
+"""Bar charts of an event's matches and examples over time."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -15,7 +15,7 @@ _UNITS = {
     "30 days": 30 * _DAY,
     "year": 365 * _DAY,
 }
-_FEWEST, _MOST = 24, 72
+_FEWEST_BARS, _MOST_BARS = 24, 72
 _MONDAY = datetime(1970, 1, 5, tzinfo=UTC)
 
 
@@ -35,12 +35,12 @@ class Chart(NamedTuple):
 
 
 def timeline(matches: Sequence[datetime], examples: Sequence[datetime], now: datetime) -> Chart:
-    """Up to `now`, in the finest unit that holds them all. What is older than the first bar is left out."""
+    """A chart up to `now`, in the finest unit that fits all the times. Times before the first bar are left out."""
     times = [*matches, *examples]
     end = min(max([now, *times]), datetime.now(UTC))
     span = end - min([end, *times])
-    unit = next((unit for unit, width in _UNITS.items() if span / width < _MOST - 1), "year")
-    count = min(max(span // _UNITS[unit] + 2, _FEWEST), _MOST)
+    unit = next((unit for unit, width in _UNITS.items() if span / width < _MOST_BARS - 1), "year")
+    count = min(max(span // _UNITS[unit] + 2, _FEWEST_BARS), _MOST_BARS)
     return _chart(matches, examples, end, unit, count)
 
 

@@ -1,108 +1,85 @@
-"""The pages that mend an event: its examples, and deciding the retained stories again."""
+"""The tab for editing an event's examples, and the form for giving a verdict on a story."""
 
-from typing import Annotated
+from contextlib import suppress
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Form, Request
+from fastapi import APIRouter, Form
 from fastapi.responses import Response
 
-from tdtstream.core.definition import PASTED, Definition
+from tdtstream.core.definition import PASTED
 from tdtstream.core.errors import BadInput, Conflict, NotFound
-from tdtstream.desk import redecision
-from tdtstream.desk.desk import Desk
-from tdtstream.web.dependencies import EventId, TheDesk
-from tdtstream.web.filters import event_path, without_event
+from tdtstream.web.filters import without_event
 from tdtstream.web.pages import cards
-from tdtstream.web.pages.matches import event_page
-from tdtstream.web.pages.responses import go
-from tdtstream.web.uploads import pasted
+from tdtstream.web.pages.view import EventView, FormFlag, FormText, TheEventView, redirect
+from tdtstream.web.uploads import pasted_example
 
 router = APIRouter(prefix="/events/{event_id}")
 
-_LISTED = 50
+_ATTEMPTS = 5
+Answer = Annotated[Literal["yes", "no", "undo"], Form()]
+SeenVerdict = Annotated[Literal["yes", "no", "none"] | None, Form()]
 
 
 @router.get("/examples")
-def show_examples(request: Request, desk: TheDesk, event_id: EventId) -> Response:
-    return _examples(request, desk, desk.registry.get(event_id))
+def show_examples(view: TheEventView) -> Response:
+    return _page(view)
 
 
 @router.post("/examples")
-def add_example(
-    request: Request,
-    desk: TheDesk,
-    event_id: EventId,
-    article: Annotated[str, Form()] = "",
-    counter: Annotated[bool, Form()] = False,
-) -> Response:
-    event = desk.registry.get(event_id)
+def add_example(view: TheEventView, article: FormText = "", counter: FormFlag = False) -> Response:
     try:
-        desk.registry.add_examples(event_id, [pasted(desk, article)], counter=counter)
+        view.desk.registry.add_examples(view.event.id, [pasted_example(view.desk, article)], counter=counter)
     except (BadInput, NotFound) as error:
-        return _examples(request, desk, event, article, without_event(str(error)))
-    return go(f"{event_path(event_id)}/examples", done="example-added", changed=1)
+        return _page(view, article, without_event(str(error)))
+    return view.redirect("/examples", done="example-added", changed=1)
 
 
 @router.post("/examples/remove")
-def remove_example(
-    request: Request, desk: TheDesk, event_id: EventId, story: Annotated[str, Form()]
-) -> Response:
-    event = desk.registry.get(event_id)
+def remove_example(view: TheEventView, story: FormText) -> Response:
     try:
-        desk.registry.remove_example(event_id, story)
+        view.desk.registry.remove_example(view.event.id, story)
     except (BadInput, NotFound) as error:
-        return _examples(request, desk, event, problem=str(error))
-    return go(f"{event_path(event_id)}/examples", done="example-removed", changed=1)
+        return _page(view, problem=str(error))
+    return view.redirect("/examples", done="example-removed", changed=1)
 
 
-def _examples(
-    request: Request, desk: Desk, event: Definition, article: str = "", problem: str | None = None
+@router.post("/verdict")
+def judge(
+    view: TheEventView, story: FormText, answer: Answer, back: FormText, seen: SeenVerdict = None
 ) -> Response:
-    groups = {
+    """`seen` is the verdict that the page showed. A verdict that someone else has given since is not overwritten."""
+    for _ in range(_ATTEMPTS):
+        event = view.desk.registry.get(view.event.id)
+        verdicts = {one.example.story.id: "yes" if one.yes else "no" for one in event.verdicts}
+        stored = verdicts.get(story, "undo")
+        if stored not in (answer, "undo") and seen not in (None, stored):
+            raise Conflict(
+                f"someone else has just said {stored.title()} to this story. Undo that if it is wrong"
+            )
+        with suppress(Conflict):
+            if answer != stored and answer == "undo":
+                view.desk.registry.undo(event.id, story, event.version)
+            elif answer != stored:
+                view.desk.judge(event.id, story, answer == "yes", event.version)
+            return redirect(back, done=answer, judged=story)
+    raise Conflict("the event keeps changing: try again")
+
+
+def _page(view: EventView, article: str = "", problem: str | None = None) -> Response:
+    desk, event = view.desk, view.event
+    examples = {
         "Examples": event.examples,
         "Counter-examples": event.counter_examples,
         "Your verdicts": tuple(verdict.example for verdict in reversed(event.verdicts)),
         "Learned from its own matches": event.learned[::-1],
     }
+    groups = {
+        label: [cards.card(desk, one.story, one.story.published) for one in group]
+        for label, group in examples.items()
+    }
     latest = desk.recent.versions([example.story.id for example in event.stories])
-    return event_page(
-        request,
-        desk,
-        event,
-        "examples.html",
-        400 if problem else 200,
-        groups={
-            label: [cards.card(desk, example.story, example.story.published) for example in examples]
-            for label, examples in groups.items()
-        },
-        overtaken={one.story.id for one in event.stories if PASTED != one.seq < latest.get(one.story.id, 0)},
-        article=article,
-        problem=problem,
-    )
-
-
-@router.get("/redecide")
-def show_plan(request: Request, desk: TheDesk, event_id: EventId) -> Response:
-    return _plan(request, desk, event_id)
-
-
-@router.post("/redecide")
-def redecide(request: Request, desk: TheDesk, event_id: EventId, version: Annotated[int, Form()]) -> Response:
-    try:
-        done = redecision.apply(desk, event_id, version)
-    except Conflict:
-        return _plan(
-            request, desk, event_id, "someone has just changed the event. This is what would happen now"
-        )
-    return go(
-        f"{event_path(event_id)}/matches", done="redecided", found=len(done.coming), gone=len(done.going)
-    )
-
-
-def _plan(request: Request, desk: Desk, event_id: str, problem: str | None = None) -> Response:
-    event = desk.registry.get(event_id)
-    plan = redecision.plan(desk, event)
-    shown = cards.of_decisions(desk, plan.coming[:_LISTED] + plan.going[:_LISTED])
-    status = 409 if problem else 200
-    return event_page(
-        request, desk, event, "redecide.html", status, plan=plan, cards=shown, listed=_LISTED, problem=problem
+    outdated = {one.story.id for one in event.stories if PASTED != one.seq < latest.get(one.story.id, 0)}
+    status = 400 if problem else 200
+    return view.page(
+        "examples.html", status, groups=groups, outdated=outdated, article=article, problem=problem
     )

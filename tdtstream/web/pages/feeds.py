@@ -1,91 +1,77 @@
-"""The feeds: their page, and their part of the API."""
+"""The Feeds page, which shows each feed's health, and adds, changes and removes feeds."""
 
 from collections import Counter
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Form, Request, UploadFile
+from fastapi import APIRouter, Form, UploadFile
 from fastapi.responses import Response
 
 from tdtstream.core.errors import BadInput, Conflict
 from tdtstream.desk import feeds
-from tdtstream.desk.desk import Desk
 from tdtstream.reading.event_tables import split_cell
 from tdtstream.stores.feeds import checked_settings
-from tdtstream.web.dependencies import TheDesk
-from tdtstream.web.pages.responses import Paged, go, page
+from tdtstream.web.pages.view import FormText, Paged, TheView, View, redirect
 
 router = APIRouter()
 
-Text = Annotated[str, Form()]
-
-_PAGE = 50
-
 
 @router.get("/feeds")
-def show_feeds(request: Request, desk: TheDesk, q: str = "", p: int = 1) -> Response:
-    return _page(request, desk, q, p)
+def show_feeds(view: TheView, q: str = "", p: int = 1) -> Response:
+    return _page(view, [], q, p)
 
 
 @router.post("/feeds")
-def add_on_page(request: Request, desk: TheDesk, address: Text = "", tags: Text = "") -> Response:
+def add_feed(view: TheView, address: FormText = "", tags: FormText = "") -> Response:
     try:
-        feeds.add_feed(desk.feeds, address, checked_settings({"tags": split_cell(tags)}), desk.guard)
+        feeds.add_feed(
+            view.desk.feeds, address, checked_settings({"tags": split_cell(tags)}), view.desk.guard
+        )
     except (BadInput, Conflict) as error:
-        return _page(request, desk, problems=[str(error)], typed=(address, tags))
-    return go("/feeds", done="feeds-added", found=1)
+        return _page(view, [str(error)], typed=(address, tags))
+    return redirect("/feeds", done="feeds-added", found=1)
 
 
 @router.post("/feeds/import")
-def import_on_page(request: Request, desk: TheDesk, file: UploadFile) -> Response:
+def import_feeds(view: TheView, file: UploadFile) -> Response:
     try:
-        done = feeds.import_feeds(desk.feeds, file.file.read(), file.filename or "the file")
+        done = feeds.import_feeds(view.desk.feeds, file.file.read(), file.filename or "the file")
     except BadInput as error:
-        return _page(request, desk, problems=[str(error)])
+        return _page(view, [str(error)])
     if done.skipped:
-        summary = f"feeds added: {done.added:,}. Skipped: {len(done.skipped):,}"
-        return _page(request, desk, problems=[summary, *done.skipped[:20]])
-    return go("/feeds", done="feeds-added", found=done.added, repeats=done.listed)
+        return _page(
+            view, [f"feeds added: {done.added:,}. Skipped: {len(done.skipped):,}", *done.skipped[:20]]
+        )
+    return redirect("/feeds", done="feeds-added", found=done.added, repeats=done.listed)
 
 
 @router.post("/feeds/{feed_id}")
-def change_on_page(
-    desk: TheDesk,
+def change_feed(
+    view: TheView,
     feed_id: str,
     action: Annotated[Literal["pause", "resume", "remove", "save"], Form()],
-    back: Text = "/feeds",
-    title: Text = "",
-    tags: Text = "",
-    language: Text = "",
-    articles: Text = "auto",
+    back: FormText = "/feeds",
+    title: FormText = "",
+    tags: FormText = "",
+    language: FormText = "",
+    articles: FormText = "auto",
 ) -> Response:
     if action == "remove":
-        desk.feeds.remove(feed_id)
-        return go(back, done="feed-removed")
+        view.desk.feeds.remove(feed_id)
+        return redirect(back, done="feed-removed")
     typed = {"title": title, "tags": split_cell(tags), "language": language, "articles": articles}
-    desk.feeds.update(feed_id, typed if action == "save" else {"paused": action == "pause"})
-    return go(back, done="saved")
+    view.desk.feeds.update(feed_id, typed if action == "save" else {"paused": action == "pause"})
+    return redirect(back, done="saved")
 
 
 def _page(
-    request: Request,
-    desk: Desk,
-    q: str = "",
-    p: int = 1,
-    problems: list[str] | None = None,
-    typed: tuple[str, str] = ("", ""),
+    view: View, problems: list[str], q: str = "", p: int = 1, typed: tuple[str, str] = ("", "")
 ) -> Response:
-    found = reports = desk.feeds.reports()
+    found = view.desk.feeds.reports()
+    states, status = Counter(report.state for report in found), 400 if problems else 200
     for word in q.casefold().split():
         found = [
             one for one in found if word in " ".join((one.name, one.url, one.state, *one.tags)).casefold()
         ]
-    return page(
-        request,
-        "feeds.html",
-        400 if problems else 200,
-        feeds=Paged(found, p, _PAGE),
-        states=Counter(report.state for report in reports),
-        q=q,
-        problems=problems,
-        typed=typed,
+    return view.page(
+        "feeds.html", status, feeds=Paged(found, p, 50), states=states, problems=problems, typed=typed
     )

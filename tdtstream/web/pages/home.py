@@ -1,6 +1,6 @@
 """The home page: the events, and whatever needs someone's attention."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from itertools import islice
 from typing import Annotated, Any, Literal, NamedTuple
@@ -14,20 +14,19 @@ from tdtstream.desk.catalogue import EventSummary
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.matches import Match
 from tdtstream.desk.selection import Selection
-from tdtstream.desk.timeline import Turn, news
+from tdtstream.desk.timeline import TimelineEntry, news
 from tdtstream.stores import losses
 from tdtstream.web.dependencies import TheDesk
 from tdtstream.web.pages import charts
-from tdtstream.web.pages.responses import Paged, go, is_refresh, page
+from tdtstream.web.pages.view import FormText, Paged, TheView, redirect
 from tdtstream.web.pages.visits import Visit, remember, visit_of
 
 router = APIRouter()
 
-_PAGE = 25
 _DECISIONS_READ = 200
-"""Of each event, the latest."""
+"""How many of an event's latest decisions are read for its row."""
 _EVENTS_WITH_NEWS = 12
-_TURNS_SHOWN = 4
+Order = Literal["active", "new", "name"]
 
 
 class EventRow(NamedTuple):
@@ -35,25 +34,19 @@ class EventRow(NamedTuple):
     latest: Match | None
     chart: charts.Chart
     matches: int
-    more: bool
+    has_more: bool
 
 
 @router.get("/")
 @router.get("/events")
-def list_events(
-    request: Request,
-    desk: TheDesk,
-    q: str = "",
-    tag: str = "",
-    order: Literal["active", "new", "name"] = "active",
-    p: int = 1,
-) -> Response:
+def list_events(view: TheView, q: str = "", tag: str = "", order: Order = "active", p: int = 1) -> Response:
+    request, desk = view.request, view.desk
     stories = desk.recent.count()
-    is_arrival = request.scope["path"] == "/" and not (request.query_params or is_refresh(request))
+    is_arrival = request.scope["path"] == "/" and not (request.query_params or "x-refresh" in request.headers)
     status = desk.backend.monitor.recent_status()
     problems = status.problem_details if status else []
     if is_arrival and stories and not problems and not desk.catalogue.search():
-        return go("/breaking")
+        return redirect("/breaking")
     latest = desk.archive.latest()
     orders: dict[str, Callable[[EventSummary], Any]] = {
         "active": lambda event: (-latest.get(event.id, 0), -event.registered),
@@ -61,25 +54,22 @@ def list_events(
         "name": lambda event: event.name.casefold(),
     }
     chosen = [event for event in desk.catalogue.search(q) if not tag or tag in event.tags]
-    events = Paged(sorted(chosen, key=orders[order]), p, _PAGE)
+    events = Paged(sorted(chosen, key=orders[order]), p)
     visit = visit_of(request, tag, desk.archive.last())
     now, retracted = desk.recent.now(), matches.retractions(desk.archive)
-    response = page(
-        request,
+    response = view.page(
         "events.html",
         events=events,
         rows=[_row(desk, event, now, retracted) for event in events.items],
-        q=q,
         order=order,
         stories=stories,
         now=now,
         tag=tag,
         pending=desk.pending.report(limit=6),
         visit=visit,
-        news=[] if q or p > 1 else _news(desk, tag, visit.since, latest),
+        news=[] if q or p > 1 else list(islice(_unseen_news(desk, tag, visit.since), _EVENTS_WITH_NEWS + 1)),
         events_shown=_EVENTS_WITH_NEWS,
-        turns_shown=_TURNS_SHOWN,
-        ailing=[feed for feed in desk.feeds.reports() if feed.problem],
+        failing_feeds=[feed for feed in desk.feeds.reports() if feed.problem],
         problems=problems,
         losses=losses.undismissed(desk.backend.documents),
     )
@@ -87,28 +77,26 @@ def list_events(
 
 
 @router.post("/seen")
-def mark_as_read(
-    request: Request, shown: Annotated[int, Form()], tag: Annotated[str, Form()] = ""
-) -> Response:
-    back = go("/events", tag=tag) if tag else go("/events")
+def mark_as_read(request: Request, shown: Annotated[int, Form()], tag: FormText = "") -> Response:
+    back = redirect("/events", tag=tag) if tag else redirect("/events")
     return remember(request, back, tag, Visit(shown, shown, 0))
 
 
 @router.post("/losses/dismiss")
-def dismiss_on_page(desk: TheDesk) -> Response:
+def dismiss_losses(desk: TheDesk) -> Response:
     losses.dismiss(desk.backend.documents)
-    return go("/events")
+    return redirect("/events")
 
 
-def _news(desk: Desk, tag: str, since: int, latest: Mapping[str, int]) -> list[tuple[Definition, list[Turn]]]:
-    """The most active events' turns that were filed after a number. What a backfill found is no news."""
-
-    def is_unseen(turn: Turn) -> bool:
-        return turn.lead.filed > since and turn.lead.decision["kind"] != "backfill"
-
+def _unseen_news(desk: Desk, tag: str, since: int) -> Iterator[tuple[Definition, list[TimelineEntry]]]:
+    """Each event's entries with an archive number above `since`, the latest event first. A backfill is not news."""
+    latest = desk.archive.latest()
     events = sorted(Selection(tag=tag).events(desk, since), key=lambda event: -latest.get(event.id, 0))
-    unseen = ((event, list(filter(is_unseen, turns))) for event, turns in news(desk, events))
-    return list(islice((each for each in unseen if each[1]), _EVENTS_WITH_NEWS + 1))
+    for event, entries in news(desk, events):
+        if unseen := [
+            one for one in entries if one.lead.filed > since and one.lead.decision["kind"] != "backfill"
+        ]:
+            yield event, unseen
 
 
 def _row(desk: Desk, event: EventSummary, now: datetime, retracted: Mapping[str, int]) -> EventRow:

@@ -3,32 +3,28 @@
 from fastapi import APIRouter, Depends
 
 from tdtstream.web.pages import (
-    atom,
     breaking,
-    briefing,
+    briefings,
+    event,
     examples,
     feeds,
     home,
-    matches,
     new_event,
     refresh,
     settings,
     sign_in,
     stories,
-    timeline,
 )
 
-router = APIRouter(include_in_schema=False, dependencies=[Depends(refresh.note_pulse)])
+router = APIRouter(include_in_schema=False, dependencies=[Depends(refresh.note_counters)])
 for module in (
     home,
     feeds,
     stories,
     breaking,
-    briefing,
-    atom,
+    briefings,
     new_event,
-    timeline,
-    matches,
+    event,
     settings,
     examples,
     refresh,

@@ -1,201 +1,160 @@
-"""The forms that change an event."""
+"""An event's Settings tab, with the actions that it offers: pause, backfill, decide again and remove."""
 
 import re
-from contextlib import suppress
-from datetime import MAXYEAR, UTC, datetime
-from typing import Annotated, Any, Literal
+from datetime import MAXYEAR, UTC
+from typing import Annotated, Any
 
-import msgspec
-import xxhash
 from fastapi import APIRouter, Depends, Form, Request
 from fastapi.responses import Response
+from msgspec.structs import replace
 
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput, Conflict
 from tdtstream.core.event import Settings
-from tdtstream.desk.desk import Desk
-from tdtstream.desk.explain import DECIDING
+from tdtstream.desk import redecision
+from tdtstream.desk.explain import AFFECTS_DECISIONS
 from tdtstream.desk.preview import preview
 from tdtstream.engine.rescore.backfill import since_from
 from tdtstream.reading import event_from
 from tdtstream.reading.event_tables import split_cell
-from tdtstream.web.dependencies import EventId, TheDesk
-from tdtstream.web.filters import event_path
+from tdtstream.web.filters import digest
 from tdtstream.web.pages import cards
-from tdtstream.web.pages.matches import event_page
-from tdtstream.web.pages.responses import go
+from tdtstream.web.pages.view import EventView, FormFlag, FormText, TheEventView, redirect
 
 router = APIRouter(prefix="/events/{event_id}")
 
-Text = Annotated[str, Form()]
-Typed = dict[str, str]
+FormValues = dict[str, str]
+"""The text of each field of the settings form."""
 
-_ATTEMPTS = 5
 _LISTS = ("tags", "require", "exclude", "sources", "exclude_sources")
+_CHECKBOXES = ("follow", "adapt")
+_LISTED = 50
 
 
-async def _typed(request: Request) -> Typed:
+async def _submitted(request: Request) -> FormValues:
+    """A browser sends nothing for a checkbox that is not ticked."""
     async with request.form() as form:
-        return {
-            name: re.sub("\r\n?", "\n", str(form.get(name, ""))).strip() for name in _as_typed(Settings())
-        }
+        given = dict.fromkeys(_CHECKBOXES, "false") | dict(form)
+    return {name: re.sub("\r\n?", "\n", str(given.get(name, ""))).strip() for name in _as_form(Settings())}
 
 
-@router.post("/verdict")
-def judge(
-    desk: TheDesk,
-    event_id: EventId,
-    story: Text,
-    answer: Annotated[Literal["yes", "no", "undo"], Form()],
-    back: Text,
-    seen: Annotated[Literal["yes", "no", "none"] | None, Form()] = None,
-) -> Response:
-    """`seen` is the verdict that the page showed. One that someone else has given since is not overwritten."""
-    for _ in range(_ATTEMPTS):
-        event = desk.registry.get(event_id)
-        given = next((one for one in event.verdicts if one.example.story.id == story), None)
-        stored = "none" if given is None else "yes" if given.yes else "no"
-        if stored == ("none" if answer == "undo" else answer):
-            break
-        if seen not in (None, stored) and given:
-            raise Conflict(
-                f"someone else has just said {stored.title()} to this story. Undo that first, if it is wrong"
-            )
-        with suppress(Conflict):
-            if answer == "undo":
-                desk.registry.undo(event_id, story, event.version)
-            else:
-                desk.judge(event_id, story, answer == "yes", event.version)
-            break
-    else:
-        raise Conflict("the event keeps changing: try again")
-    return go(back, done=answer, judged=story)
-
-
-@router.post("/pause")
-def pause(desk: TheDesk, event_id: EventId, paused: Annotated[bool, Form()]) -> Response:
-    desk.registry.update(event_id, {"paused": paused})
-    return go(event_path(event_id)) if paused else go(event_path(event_id), changed=1)
-
-
-@router.post("/backfill")
-def backfill(desk: TheDesk, event_id: EventId, since: Text = "") -> Response:
-    return go(event_path(event_id), done="backfill", found=len(desk.backfill(event_id, since_from(since))))
-
-
-@router.post("/remove")
-def remove(desk: TheDesk, event_id: EventId) -> Response:
-    desk.remove(event_id)
-    return go("/", done="removed")
+Submitted = Annotated[FormValues, Depends(_submitted)]
 
 
 @router.get("/settings")
-def show_settings(request: Request, desk: TheDesk, event_id: EventId) -> Response:
-    event = desk.registry.get(event_id)
-    typed = _as_typed(event.settings)
-    return _form(request, desk, event, typed, _digests(typed))
+def show_settings(view: TheEventView) -> Response:
+    values = _as_form(view.event.settings)
+    return _page(view, view.event.settings, values=values, seen=_digests(values))
 
 
 @router.post("/settings")
 def change_settings(
-    request: Request,
-    desk: TheDesk,
-    event_id: EventId,
-    typed: Annotated[Typed, Depends(_typed)],
-    seen: Text,
-    save: Annotated[bool, Form()] = False,
+    view: TheEventView, values: Submitted, seen: FormText, save: FormFlag = False
 ) -> Response:
-    """Only the fields that this user changed are saved, and none if someone else has changed one of those."""
-    event = desk.registry.get(event_id)
-    stored, before = _as_typed(event.settings), dict(zip(typed, seen.split(), strict=False))
-    mine = {name: text for name, text in typed.items() if _digest(text) != before.get(name)}
+    """Save only the fields that this user changed, and none if someone else has changed one of those meanwhile.
+
+    `seen` holds a digest of each field as the form first showed it. Without `save`, the changes are only previewed.
+    """
+    event, stored = view.event, _as_form(view.event.settings)
+    shown = dict(zip(values, seen.split(), strict=False))
+    mine = {name: text for name, text in values.items() if digest(text) != shown.get(name)}
     clashes = [
-        name for name in mine if _digest(stored[name]) != before.get(name) and stored[name] != mine[name]
+        name for name in mine if digest(stored[name]) != shown.get(name) and stored[name] != mine[name]
     ]
     try:
-        changes = _changes(event, mine)
+        changes = _parsed(event, mine)
         if not save:
-            return _form(request, desk, event, typed, seen, changes)
+            return _page(view, replace(event.settings, **changes), values=values, seen=seen)
         if clashes:
             theirs = " and ".join(f"{name.replace('_', ' ')} to “{stored[name]}”" for name in clashes)
             raise Conflict(f"someone else has just changed {theirs}. Save again to replace that with yours")
-        desk.registry.update(event_id, changes, event.version)
+        view.desk.registry.update(event.id, changes, event.version)
     except BadInput as error:
-        return _form(request, desk, event, typed, seen, status=400, problem=str(error))
+        return _page(view, event.settings, 400, values=values, seen=seen, problem=str(error))
     except Conflict as error:
-        return _form(request, desk, event, stored | mine, _digests(stored), status=409, problem=str(error))
-    if changes.keys() & DECIDING:
-        return go(event_path(event_id), done="saved", changed=1)
-    return go(event_path(event_id), done="saved" if changes else "unchanged")
+        return _page(
+            view, event.settings, 409, values=stored | mine, seen=_digests(stored), problem=str(error)
+        )
+    if changes.keys() & AFFECTS_DECISIONS:
+        return view.redirect(done="saved", changed=1)
+    return view.redirect(done="saved" if changes else "unchanged")
 
 
-def _form(
-    request: Request,
-    desk: Desk,
-    event: Definition,
-    typed: Typed,
-    seen: str,
-    changes: dict[str, Any] | None = None,
-    status: int = 200,
-    problem: str | None = None,
-) -> Response:
-    settings = msgspec.structs.replace(event.settings, **changes or {})
-    outlook = preview(desk, msgspec.structs.replace(event, settings=settings))
-    return event_page(
-        request,
-        desk,
-        event,
-        "settings.html",
-        status,
-        typed=typed,
-        seen=seen,
-        problem=problem,
-        preview=outlook,
-        sensitivity=settings.sensitivity,
-        preview_cards=cards.of_decisions(desk, outlook.strongest + outlook.weakest),
-    )
+@router.post("/pause")
+def pause(view: TheEventView, paused: FormFlag) -> Response:
+    view.desk.registry.update(view.event.id, {"paused": paused})
+    return view.redirect() if paused else view.redirect(changed=1)
 
 
-def _as_typed(settings: Settings) -> Typed:
+@router.post("/backfill")
+def backfill(view: TheEventView, since: FormText = "") -> Response:
+    return view.redirect(done="backfill", found=len(view.desk.backfill(view.event.id, since_from(since))))
+
+
+@router.get("/redecide")
+def show_redecision(view: TheEventView) -> Response:
+    return _redecision_page(view)
+
+
+@router.post("/redecide")
+def redecide(view: TheEventView, version: Annotated[int, Form()]) -> Response:
+    try:
+        done = redecision.apply(view.desk, view.event.id, version)
+    except Conflict:
+        return _redecision_page(
+            view, 409, "someone has just changed the event. This is what would happen now"
+        )
+    return view.redirect("/matches", done="redecided", found=len(done.coming), gone=len(done.going))
+
+
+@router.post("/remove")
+def remove(view: TheEventView) -> Response:
+    view.desk.remove(view.event.id)
+    return redirect("/", done="removed")
+
+
+def _redecision_page(view: EventView, status: int = 200, problem: str | None = None) -> Response:
+    plan = redecision.plan(view.desk, view.event)
+    shown = cards.of_decisions(view.desk, plan.coming[:_LISTED] + plan.going[:_LISTED])
+    return view.page("redecide.html", status, plan=plan, cards=shown, listed=_LISTED, problem=problem)
+
+
+def _page(view: EventView, previewed: Settings, status: int = 200, **form: Any) -> Response:
+    result = preview(view.desk, replace(view.event, settings=previewed))
+    form["preview_cards"] = cards.of_decisions(view.desk, result.strongest + result.weakest)
+    return view.page("settings.html", status, preview=result, sensitivity=previewed.sensitivity, **form)
+
+
+def _as_form(settings: Settings) -> FormValues:
+    # The year 9999 means never, and converting it to UTC can overflow.
+    expires = settings.expires if settings.expires and settings.expires.year < MAXYEAR else None
     return {
         "name": settings.name.strip(),
         "note": settings.note.strip(),
         "sensitivity": f"{settings.sensitivity:g}",
-        "follow": "true" if settings.follow else "",
-        "adapt": "true" if settings.adapt else "",
-        "expires": _as_field(settings.expires),
+        "expires": expires.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="minutes")
+        if expires
+        else "",
+        **{name: str(getattr(settings, name)).lower() for name in _CHECKBOXES},
         **{name: "\n".join(getattr(settings, name)) for name in _LISTS},
     }
 
 
-def _as_field(time: datetime | None) -> str:
-    """The year 9999 stands for never, and UTC may have no room for it."""
-    if time is None or time.year == MAXYEAR:
-        return ""
-    return time.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="minutes")
-
-
-def _changes(event: Definition, typed: Typed) -> dict[str, Any]:
-    """The typed fields as settings, read as those of an events file are."""
+def _parsed(event: Definition, values: FormValues) -> dict[str, Any]:
+    """The form's values as settings. They are read by the same rules as an events file."""
     given = {
         name: _entries(text, getattr(event.settings, name)) if name in _LISTS else text or None
-        for name, text in typed.items()
+        for name, text in values.items()
     }
-    if "adapt" in typed:
-        given["adapt"] = typed["adapt"] or "false"  # a box that is not ticked sends nothing
     read = event_from({"id": event.id, "examples": ["any"], **given})
-    return {name: getattr(read, name) for name in typed}
+    return {name: getattr(read, name) for name in values}
 
 
 def _entries(text: str, stored: tuple[str, ...]) -> list[str]:
-    """A line is split as a cell of a CSV file is, unless the event already has it as one entry."""
+    """Each line is split like a cell of a CSV file, unless the event already has the whole line as one entry."""
     lines = [line.strip() for line in text.split("\n")]
     return [entry for line in lines for entry in ([line] if line in stored else split_cell(line))]
 
 
-def _digest(text: str) -> str:
-    return xxhash.xxh3_64_hexdigest(text.encode())
-
-
-def _digests(typed: Typed) -> str:
-    return " ".join(map(_digest, typed.values()))
+def _digests(values: FormValues) -> str:
+    return " ".join(map(digest, values.values()))

@@ -1,4 +1,4 @@
-"""What a browser has seen, which a cookie remembers. Each tag has its own."""
+"""Remembers in a cookie which news a browser has seen on the home page. Each tag has its own cookie."""
 
 import time
 from typing import NamedTuple
@@ -6,27 +6,26 @@ from typing import NamedTuple
 from fastapi import Request
 from fastapi.responses import Response
 
-from tdtstream.web.filters import anchor
+from tdtstream.web.filters import digest
 
 _PAUSE_SECONDS = 30 * 60
-"""A visit is over when the home page has not been in view for so long."""
+"""A visit ends when the home page has not been in view for this long."""
 _YEAR = 365 * 86_400
 
 
 class Visit(NamedTuple):
-    """The numbers are the archive's."""
-
     since: int
-    """The last that an earlier visit showed."""
+    """The last archive number that an earlier visit showed. Anything above it is new."""
     shown: int
+    """The last archive number that this visit has shown."""
     time: int
 
 
 def visit_of(request: Request, tag: str, last: int) -> Visit:
-    """The visit under way. A browser's first finds nothing new."""
+    """The current visit. On a browser's first visit, nothing is new."""
     now = int(time.time())
     try:
-        cookie = request.cookies.get(_name(request, tag)) or request.cookies[_name(request, "")]
+        cookie = request.cookies.get(_cookie_name(request, tag)) or request.cookies[_cookie_name(request, "")]
         before = Visit(*map(int, cookie.split(".")))
     except (KeyError, TypeError, ValueError):
         return Visit(last, last, now)
@@ -34,10 +33,10 @@ def visit_of(request: Request, tag: str, last: int) -> Visit:
 
 
 def remember(request: Request, response: Response, tag: str, visit: Visit) -> Response:
-    response.set_cookie(_name(request, tag), ".".join(map(str, visit)), _YEAR, httponly=True, samesite="lax")
+    response.set_cookie(_cookie_name(request, tag), ".".join(map(str, visit)), _YEAR, httponly=True)
     return response
 
 
-def _name(request: Request, tag: str) -> str:
-    """Desks on one host share their cookies, whatever their ports."""
-    return f"tdtstream-seen-{anchor(f'{request.url.port} {tag}')[:8]}"
+def _cookie_name(request: Request, tag: str) -> str:
+    """The name includes the port, since browsers share cookies between all ports of a host."""
+    return f"tdtstream-seen-{digest(f'{request.url.port} {tag}')[:8]}"

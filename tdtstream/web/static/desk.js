@@ -1,4 +1,4 @@
-// Every page works without script. With it, a page asks for itself in the background and stays up to date.
+// Every page works without script. With it, a page fetches itself in the background and stays up to date.
 import "./forms.js";
 import "./keys.js";
 import "./live.js";
@@ -8,7 +8,7 @@ const here = new URL(location);
 for (const name of ["done", "found", "repeats", "gone", "judged"]) here.searchParams.delete(name);
 history.replaceState(history.state, "", here);
 
-// A page that the browser kept for Back may be out of date, or signed out. It is asked for again, unseen.
+// A page that the browser kept for Back may be out of date, or signed out. It is hidden and reloaded.
 addEventListener("pagehide", ({ persisted }) => (document.documentElement.hidden = persisted));
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 

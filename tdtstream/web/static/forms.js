@@ -45,7 +45,7 @@ function previewAsFilled(form) {
     const { name, value } = event.submitter;
     if (name === "save") return;
     event.preventDefault();
-    if (name === "turn") (form.elements.p.value = value), (turned = true);
+    if (name === "go_to_page") (form.elements.p.value = value), (turned = true);
     for (const input of all("[name=example]", form)) if (name === "drop" && input.value === value) input.disabled = true;
     keep();
     soon(0);

@@ -1,39 +1,39 @@
-// A page with a light asks for the desk's pulse, and refreshes itself when something that it watches has changed.
-import { ask, isUnreachable, one, reconnected, refresh } from "./regions.js";
+// A page with a Live indicator polls the desk's change counters, and refreshes when one that it watches has changed.
+import { request, isUnreachable, one, reconnected, refresh } from "./regions.js";
 
 const POLL = 1000;
 const OLDEST = 60_000; // even with no news, "5 min ago" goes out of date and embargoes end
 
 const sleep = (time) => new Promise((wake) => setTimeout(wake, time));
 
-function show(light, connected) {
-  light.textContent = !connected ? "Reconnecting" : one("[data-idle]") ? "" : "Live";
-  light.classList.toggle("on", connected);
+function show(indicator, connected) {
+  indicator.textContent = !connected ? "Reconnecting" : one("[data-idle]") ? "" : "Live";
+  indicator.classList.toggle("on", connected);
   if (connected) reconnected();
 }
 
-async function watch(light) {
-  const { watch, pace, event } = light.dataset;
-  const address = event ? `/pulse?${new URLSearchParams({ event })}` : "/pulse";
-  let shown = JSON.parse(document.body.dataset.pulse);
+async function watch(indicator) {
+  const { watch, pace, event } = indicator.dataset;
+  const address = event ? `/changes?${new URLSearchParams({ event })}` : "/changes";
+  let shown = JSON.parse(document.body.dataset.counters);
   let refreshed = Date.now();
-  while (light.isConnected) {
+  while (indicator.isConnected) {
     let wait = POLL;
     try {
       if (!document.hidden) {
-        const response = await ask(address);
+        const response = await request(address);
         if (!response.ok) throw new Error(response.statusText);
-        const pulse = await response.json();
+        const counters = await response.json();
         const began = Date.now();
-        const stale = watch.split(" ").some((name) => pulse[name] !== shown[name]) || began - refreshed > OLDEST;
+        const stale = watch.split(" ").some((name) => counters[name] !== shown[name]) || began - refreshed > OLDEST;
         if (stale && (await refresh())) {
-          [shown, refreshed] = [pulse, Date.now()];
+          [shown, refreshed] = [counters, Date.now()];
           wait = Math.max(pace, 2 * (refreshed - began)); // a slow page must not keep the desk busy
         }
-        show(light, true);
+        show(indicator, true);
       }
     } catch {
-      show(light, false);
+      show(indicator, false);
     }
     await sleep(wait);
   }

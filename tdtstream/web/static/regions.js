@@ -1,4 +1,4 @@
-// Fetching a page, and swapping its regions into the one that is open.
+// Fetches a page, and swaps its regions into the page that is open.
 import { widenMarks } from "./marks.js";
 
 export const all = (selector, within = document) => [...within.querySelectorAll(selector)];
@@ -9,7 +9,7 @@ const byId = (old, page = document) => old?.id && page.getElementById(old.id);
 const LIVE = "#live, [data-live]";
 const UNREACHABLE = "The desk cannot be reached. Try again in a moment.";
 
-function tell(problem) {
+function showProblem(problem) {
   const line = Object.assign(document.createElement("p"), { className: "problem", textContent: problem });
   one("#notice").replaceChildren(line);
 }
@@ -20,8 +20,8 @@ export function reconnected() {
   if (isUnreachable()) one("#notice").replaceChildren();
 }
 
-// The response, unless it is the sign-in page: then this page leads there too.
-export async function ask(url, options) {
+// Fetches. If the session has ended, it reloads this page, which then redirects to the sign-in page.
+export async function request(url, options) {
   const response = await fetch(url, options);
   if (new URL(response.url).pathname !== "/sign-in") return response;
   location.reload();
@@ -34,21 +34,21 @@ function isInUse(region) {
 }
 
 // Keeps the reader's place: the focus, the open folds, and the story under the pointer or at the top.
-function swap(page, selector, unasked) {
+function swap(page, selector, inBackground) {
   const focused = document.activeElement;
   const item = focused.closest("[data-item]");
   const place = items().indexOf(item);
   const home = focused.closest("[data-region]");
   const top = scrollY > 0 && items().find((each) => each.getBoundingClientRect().bottom > 0);
-  const held = one("[data-item]:has(form:hover)") || (unasked && item) || top;
+  const held = one("[data-item]:has(form:hover)") || (inBackground && item) || top;
   const before = held && held.getBoundingClientRect().top;
   const known = new Set(items().map((each) => each.id));
   for (const region of all(selector)) {
     const fresh = byId(region, page);
-    if (!fresh || (unasked && isInUse(region))) continue;
+    if (!fresh || (inBackground && isInUse(region))) continue;
     for (const fold of all("details[id][open]", region)) byId(fold, page)?.setAttribute("open", "");
     // New stories must not push the focused one off the page, or the next key would judge another.
-    if (unasked && region.contains(item) && !byId(item, page)) {
+    if (inBackground && region.contains(item) && !byId(item, page)) {
       item.classList.add("kept");
       (all("[data-item]", fresh).at(-1) ?? fresh.lastChild).after(item);
     }
@@ -67,19 +67,19 @@ function swap(page, selector, unasked) {
 
 const parse = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
 
-// An answer that was asked for before the latest change is not shown.
+// A response to a request from before the latest change is discarded.
 let changes = 0;
 export const changed = () => ++changes;
 
 export async function post(url, body) {
   const asked = changed();
   try {
-    const response = await ask(url, { method: "POST", body });
+    const response = await request(url, { method: "POST", body });
     const page = await parse(response);
-    if (!response.ok) tell(page.getElementById("problem")?.textContent ?? "The desk could not do that.");
+    if (!response.ok) showProblem(page.getElementById("problem")?.textContent ?? "The desk could not do that.");
     else if (asked === changes) swap(page, "[data-region]", false);
   } catch {
-    tell(UNREACHABLE);
+    showProblem(UNREACHABLE);
   }
 }
 
@@ -87,7 +87,7 @@ export async function post(url, body) {
 export async function refresh() {
   const asked = changes;
   const keep = document.activeElement.closest("[data-item]")?.id ?? "";
-  const response = await ask(location.href, { headers: { "x-refresh": "1", "x-keep": keep } });
+  const response = await request(location.href, { headers: { "x-refresh": "1", "x-keep": keep } });
   const page = await parse(response);
   if (response.redirected) location.replace(response.url);
   else if (response.status === 404) one("main").replaceChildren(...one("main", page).childNodes);
