@@ -16,7 +16,6 @@ from tdtstream.alerts.failures import TIMEOUT_SECONDS
 MAIL = "E-Mail"
 
 _URL = re.compile(r"(\w+://)(?:([^/?]*)@)?([^/?]*)([^?]*)(?:\?(.*))?", re.DOTALL)
-_CREDENTIALS = ("user", "pass", "password")
 _AMBIGUOUS = (
     "`url` is ambiguous: in a user name, password or recipient, "
     "write @ as %40, / as %2F, ? as %3F, & as %26, ; as %3B and % as %25"
@@ -31,11 +30,10 @@ def service_for(url: str) -> Any:
     service: Any = parts and apprise.Apprise.instantiate(_encoded(*parts.groups("")), asset=asset)
     if service is None or (service.service_name == MAIL and not service.smtp_host):
         raise ValueError(
-            "`url` must be an Apprise URL, such as mailtos://USER:PASSWORD@HOST?to=ADDRESS or discord://..., "
-            "with / in a password written as %2F and ? as %3F"
+            "`url` must be an Apprise URL, such as mailtos://USER:PASSWORD@HOST?from=ADDRESS&to=ADDRESS "
+            "or discord://..., with / in a password written as %2F and ? as %3F"
         )
-    assert parts
-    if _cuts_a_credential(parts[5] or "", {*service.template_args, *_CREDENTIALS, "name", "port"}):
+    if _cuts_a_credential(url.partition("?")[2], service):
         raise ValueError(_AMBIGUOUS)
     if service.service_name == MAIL and service.invalid_targets:
         raise ValueError("`url` has a recipient that is not an e-mail address")
@@ -63,10 +61,12 @@ def _encoded_twice(field: re.Match[str]) -> str:
     return field[1] + quote(quote(unquote(field[2]), safe=""))
 
 
-def _cuts_a_credential(query: str, options: set[str]) -> bool:
+def _cuts_a_credential(query: str, service: Any) -> bool:
     """Whether a credential is followed by `&` or `;` and then by something that is not an option, as in pass=a;b."""
+    mail_options = {*service.template_args, "user", "pass", "password", "name", "port"}
     for after in re.findall(r"(?i)(?:^|[&;])(?:user|pass|password)=[^&;]*(?=[&;]([^&;]*))", query):
-        name, equals, _ = after.partition("=")
-        if not equals or not (name.lower() in options or name.startswith(("+", "-", ":"))):
+        name, equals, _ = after.lower().partition("=")
+        is_known = service.service_name != MAIL or name in mail_options or name.startswith("+")
+        if not (equals and is_known):
             return True
     return False

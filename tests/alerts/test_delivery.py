@@ -2,6 +2,7 @@
 
 import base64
 import logging
+import threading
 import time
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -276,6 +277,22 @@ def test_a_delivery_whose_receipt_cannot_be_stored_is_sent_again(webhook, monkey
             route.send(decision())
     route.wait(1)
     assert route.receiver.story_ids == ["s1", "s1"]
+
+
+def test_a_dispatcher_outlasts_an_outbox_that_is_down(webhook, monkeypatch, caplog):
+    route, stop = webhook(), threading.Event()
+    route.enqueue(decision())
+    due, errors = route.outbox.due, [Unavailable("the outbox is down")]
+
+    def fail_once(*arguments):
+        if errors:
+            raise errors.pop()
+        return due(*arguments)
+
+    monkeypatch.setattr(route.outbox, "due", fail_once)
+    route.receiver.answer = lambda _: stop.set() or 200
+    route.dispatcher.run(stop)
+    assert (route.receiver.story_ids, "the outbox is down" in caplog.text) == (["s1"], True)
 
 
 def test_several_workers_send_each_once_and_a_hung_endpoint_delays_no_other(connect, receivers):
