@@ -1,4 +1,4 @@
-"""Try the readers and the scanner on odd input. Each must answer or refuse it, at not much more cost than prose."""
+"""Fuzz the readers and the scanner. Each input must be read or refused, at not much more cost than prose."""
 
 import argparse
 import gzip
@@ -20,7 +20,7 @@ from tdtstream.text.search import tokens
 from tests.dam import BURST
 
 SLOWER, LARGER = 20, 20
-"""How many times the time and the memory of prose, in its dearest form, an input may take."""
+"""How many times the time and the memory of prose, in its costliest format, an input may take."""
 
 PIECES = [
     *(
@@ -46,6 +46,8 @@ PIECES = [
         "<",
         "<a ",
         "<b>",
+        "<fulltext>",
+        "</p><div><p>",
         "<!--",
         "<![CDATA[",
         "&",
@@ -170,7 +172,7 @@ def main():
             print("{2}: {0:.0f} times the time, and {1:.0f} times the memory".format(*ratios[-1]), flush=True)
     slowest, largest = max(ratios), max(ratios, key=lambda each: each[1])
     print(
-        f"Beside prose in its dearest form, {seconds:.2f} s and {memory / 2**20:.0f} MiB; a feed, {tagged:.2f} s:"
+        f"Beside prose in its costliest format, {seconds:.2f} s and {memory / 2**20:.0f} MiB; a feed, {tagged:.2f} s:"
     )
     print(f"the slowest took {slowest[0]:.1f} times as long ({slowest[2]})")
     print(f"the largest took {largest[1]:.1f} times the memory ({largest[2]})")

@@ -39,11 +39,14 @@ class Response(NamedTuple):
 
 
 class FetchFailed(Unavailable):
-    """No usable response came. `retry_after` is the delay in seconds that the server asked for."""
+    """No usable response came. `retry_after` is the delay in seconds that the server at `url` asked for."""
 
-    def __init__(self, message: str, retry_after: float = 0, status: int | None = None) -> None:
+    def __init__(
+        self, message: str, retry_after: float = 0, status: int | None = None, url: str = ""
+    ) -> None:
         super().__init__(message)
         self.retry_after, self.status = retry_after, status
+        self.url = url
 
 
 async def fetch(
@@ -133,7 +136,7 @@ async def _read_response(response: httpx.Response, limit: int, moved_to: str | N
     if not (response.is_success or status == httpx.codes.NOT_MODIFIED):
         wait = retry_after_seconds(headers.get("Retry-After"), MAX_RETRY_AFTER)
         cause = f"the server answered {status} {httpx.codes.get_reason_phrase(status)}"
-        raise FetchFailed(cause.strip(), wait, status)
+        raise FetchFailed(cause.strip(), wait, status, str(response.url))
     body = bytearray()
     async for chunk in response.aiter_raw():
         body += chunk

@@ -39,7 +39,10 @@ def named_feeds(given: Iterable[str]) -> dict[str, FeedSettings]:
             feeds[checked_url(entry)] = FeedSettings()
         elif Path(entry).exists():
             with opened(entry) as lines:
-                feeds |= feeds_in(lines.whole(), entry)
+                listed = feeds_in(lines.whole(), entry)
+            if not listed:
+                log.warning("%s lists no feed", entry)
+            feeds |= listed
         else:
             raise BadInput(f"{quoted(entry)} is neither a file of feeds nor an http:// or https:// address")
     return feeds

@@ -169,7 +169,9 @@ class FeedPoller:
             doubled = min(wait * 2 ** min(context.health.failures, 30), MAX_BACK_OFF)
             wait = max(wait, doubled, failure.retry_after)
             context.update_health(failures=context.health.failures + 1, error=str(error)[:500])
-            context.update_health(gone=failure.status == httpx.codes.GONE)
+            # A 410 behind a redirect that has never given stories may pass, so it does not end the polling.
+            is_direct = httpx.URL(failure.url) == httpx.URL(context.health.moved_to or context.feed.url)
+            context.update_health(gone=failure.status == httpx.codes.GONE and is_direct)
             if failure.retry_after:
                 context.state.not_before = self._clock() + failure.retry_after
                 await self._in_storage_thread(self._save_state, context)
@@ -190,17 +192,17 @@ class FeedPoller:
             urls.reverse()
             context.state.recheck_move_at = now + min(now - context.state.moved_at, _MAX_RECHECK_SECONDS)
             await self._in_storage_thread(self._save_state, context)
-        failures: dict[str, _Download | TdtError] = {}
+        results: dict[str, _Download | TdtError] = {}
         for url in urls:
             try:
-                failures[url] = download = await self._download_from(context, url)
+                results[url] = download = await self._download_from(context, url)
                 if not download.is_empty:
                     return download
             except (FetchFailed, Forbidden) as error:
                 if url == moved and isinstance(error, FetchFailed) and error.retry_after:
                     raise
-                failures[url] = error
-        if isinstance(result := failures[moved], TdtError):
+                results[url] = error
+        if isinstance(result := results[moved], TdtError):
             raise result
         return result
 
@@ -223,9 +225,8 @@ class FeedPoller:
         if read_before and not health.warning and xxhash.xxh3_64_intdigest(response.body) == state.body:
             return _Download(url, response, None)
         loop = asyncio.get_running_loop()
-        return _Download(
-            url, response, await loop.run_in_executor(self._reading, _read, context.feed, response)
-        )
+        contents = await loop.run_in_executor(self._reading, _read, context.feed, response)
+        return _Download(url, response, contents)
 
     async def _apply(self, context: _PollContext, download: _Download) -> None:
         """Publish the changes, and then store what the next poll needs."""
@@ -241,10 +242,8 @@ class FeedPoller:
             state.etag = state.modified = ""  # the complete feed may follow under the same ETag
         elif response.body:
             state.etag, state.modified = response.etag, response.modified
-            state.location, state.body = (
-                redacted_url(response.info.url),
-                xxhash.xxh3_64_intdigest(response.body),
-            )
+            state.location = redacted_url(response.info.url)
+            state.body = xxhash.xxh3_64_intdigest(response.body)
         if not download.is_empty:
             self._record_move(context, response.moved_to or url, is_familiar)
         if contents or state != before:
@@ -260,10 +259,8 @@ class FeedPoller:
         if moved_to != context.health.moved_to:
             context.update_health(moved_to=moved_to)
             trust = _MAX_RECHECK_SECONDS if is_familiar else 0
-            context.state.moved_at, context.state.recheck_move_at = (
-                self._clock() - trust,
-                self._clock() + trust,
-            )
+            context.state.moved_at = self._clock() - trust
+            context.state.recheck_move_at = self._clock() + trust
 
     def _compare(self, context: _PollContext, contents: FeedContents) -> ChangeSet:
         now, feed, health = self._now(), context.feed, context.health

@@ -12,7 +12,8 @@ LONGEST_NOTICE, _LONGEST_WITHOUT_NOTICE_WORDS = 3_000, 1_000
 _UNRELATED = 0.2
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|[。\n]")
 _UNSPACED = "\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af"  # Thai, Lao, Japanese, Chinese and Korean
-_STEM = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([\w\u0900-\u0dff]{{4,5}})[^\W{_UNSPACED}]*")
+_LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0900-\u0dff])"  # the range adds the vowel signs of Indic scripts
+_STEM = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|({_LETTER}{{4,5}}){_LETTER}*+")
 
 
 def word_overlap(summary: str, text: str, if_no_words: float = 0) -> float:

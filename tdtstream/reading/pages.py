@@ -32,8 +32,8 @@ _SITE_NAMES = (
 )
 _HEADINGS = "preceding::*[self::h1 or self::h2 or self::h3 or contains(@class, 'headline')][position() < 6]"
 _TITLE_SEPARATOR = re.compile(r"\s[-–—|·•»:]+\s|[|｜]")
-_LONGEST_SITE_NAME = 6
-"""In words."""
+_MAX_BLOCKS = 300
+_MAX_SITE_NAME_WORDS = 6
 
 
 def article_in(page: bytes, info: ResponseInfo) -> dict[str, Any]:
@@ -91,8 +91,8 @@ def _article_blocks(tree: Any) -> dict[Any, list[Any]]:
         block = paragraph.getparent() if paragraph.tag == "p" else paragraph
         if block.tag == "article" or not _NOT_ARTICLE.search(block.get("class", "")):
             blocks.setdefault(block, []).append(paragraph)
-    if len(blocks) < 2:
-        return blocks
+    if not 1 < len(blocks) <= _MAX_BLOCKS:
+        return dict(list(blocks.items())[:1])
     sizes = {block: sum(len(_text(each)) for each in paragraphs) for block, paragraphs in blocks.items()}
     main = max(sizes, key=sizes.__getitem__)
     article = main.xpath(_OWN_ARTICLE)
@@ -125,7 +125,7 @@ def _headline(tree: Any, title: str, paragraphs: list[Any]) -> str:
     A short title is replaced if a part of <title>, or a heading above the text, has more words of the text.
     """
     site_names = {_text(each) for each in tree.xpath(_SITE_NAMES)}
-    is_long = len(title.split()) > _LONGEST_SITE_NAME and not _TITLE_SEPARATOR.search(title)
+    is_long = len(title.split()) > _MAX_SITE_NAME_WORDS and not _TITLE_SEPARATOR.search(title)
     is_trusted = title not in site_names and (is_long or title in map(_text, tree.xpath("//article//h1")))
     if is_trusted or not paragraphs:
         return title

@@ -39,11 +39,12 @@ def test_a_password_does_not_follow_a_move_to_another_origin(site, wire):
     "target",
     [
         {"status": 304},
+        {"status": 410},
         {"body": rss()},
         {"body": b"[]", "ETag": '"v1"'},
         {"body": rss("<title>Back soon</title>")},
     ],
-    ids=["304", "empty feed", "same ETag", "notice"],
+    ids=["304", "410", "empty feed", "same ETag", "notice"],
 )
 def test_a_passing_301_is_not_kept(target, polls, site, wire):
     scheduler = wire.poller(site.serve("/feed", rss(DAM), ETag='"v1"'))
@@ -66,6 +67,13 @@ def test_a_move_that_was_believed_can_be_undone(mirror, site, wire):
     wire.now += 3600 if mirror.get("body") == rss(DAM) else 300
     outcomes(scheduler)
     assert wire.titles == BOTH
+
+
+@pytest.mark.parametrize("address", ["/feed", "/féed?a=b c", ""])
+def test_a_feed_whose_own_address_answers_410_is_gone(address, site, wire):
+    site.pages = dict.fromkeys(["/", "/feed", "/f%C3%A9ed?a=b%20c"], (410, {}, b""))
+    outcomes(wire.poller(f"http://desk:pass@127.0.0.1:{site.server_port}{address}"))
+    assert wire.feeds.health(*wire.feeds.all()).gone
 
 
 def test_a_move_outlives_the_old_address(site, wire):
