@@ -15,10 +15,10 @@ from tdtstream.core.errors import BadInput
 from tdtstream.core.feed import FeedSettings
 from tdtstream.core.language import declared
 from tdtstream.feeds.addresses import checked_url, typed_url
-from tdtstream.reading.markup import BAD_BYTES, decode_xml, refuse_entities
+from tdtstream.reading.markup import BAD_BYTES, refuse_entities
 from tdtstream.reading.plain_text import to_plain_text, unescape
 from tdtstream.reading.problems import OnProblem, Unreadable, not_utf8, quoted, refuse, with_location
-from tdtstream.reading.streams import is_markup, lines_in, opened
+from tdtstream.reading.streams import decode_markup, is_markup, lines_in, opened
 
 log = logging.getLogger(__name__)
 
@@ -123,7 +123,7 @@ def _outlines(data: bytes, name: str) -> Iterator[_Entry]:
 def _parse_opml(data: bytes, name: str) -> etree._Element:
     """Feed readers write HTML entities and bare "&" in OPML. An XML parser would drop both, so they are fixed first."""
     refuse_entities(data)
-    xml = decode_xml(data)
+    xml = decode_markup(data)
     if "\ufffd" in xml:
         log.warning("%s: %s", name, BAD_BYTES)
     xml = _AMPERSAND.sub(lambda found: escape(unescape(found[0]), {'"': "&quot;", "'": "&apos;"}), xml)

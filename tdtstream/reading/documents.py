@@ -60,7 +60,7 @@ def _payload(value: bytes | None) -> bytes:
         raise Unreadable("the record is a tombstone: it has no value", "tombstone")
     if len(value) > MAX_STORY_BYTES:
         raise too_big("the record", MAX_STORY_BYTES)
-    if value.startswith(b"\0"):  # Schema Registry's framing: a zero byte, then a schema's id in four
+    if value.startswith(b"\0"):  # Schema Registry's framing: a zero byte, then a four-byte schema id
         value = value[5:]
         if not json_records.starts_like_json(value):
             raise Unreadable("the record is in Avro or Protobuf: send it as JSON", "not_json")

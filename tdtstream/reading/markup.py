@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from lxml import etree
-from w3lib.encoding import html_body_declared_encoding, html_to_unicode
 
 from tdtstream.reading import iptc
 from tdtstream.reading.limits import MAX_DEPTH
 from tdtstream.reading.pages import article_in
 from tdtstream.reading.problems import RawRecord, ReadWarning, ResponseInfo, Unreadable, too_deep
-from tdtstream.reading.streams import is_markup
+from tdtstream.reading.streams import decode_markup, is_markup
 from tdtstream.reading.syndication import records_in_feed
 
 BAD_BYTES = ReadWarning("some bytes are not in the declared encoding, or UTF-8, and are read as \ufffd")
@@ -30,7 +29,7 @@ def records_in_markup(data: bytes, info: ResponseInfo) -> Iterator[RawRecord]:
         yield RawRecord("", article_in(data, info))
     elif kind in _FEEDS:
         refuse_entities(data)
-        text = decode_xml(data, info.charset)
+        text = decode_markup(data, info.charset)
         if "\ufffd" in text:
             yield RawRecord("", BAD_BYTES)
         yield from records_in_feed(text, info)
@@ -53,12 +52,6 @@ def single_item(data: bytes) -> dict[str, Any]:
 
 def is_web_page(data: bytes) -> bool:
     return is_markup(data) and _root_tag(data) in _PAGES
-
-
-def decode_xml(xml: bytes, server_charset: str = "") -> str:
-    """Decode XML. The server's charset counts only if the XML declares none, as servers often name a default."""
-    header = None if html_body_declared_encoding(xml.lstrip()) else f"text/xml; charset={server_charset}"
-    return html_to_unicode(header, xml.lstrip())[1]
 
 
 def _root_tag(data: bytes) -> str:

@@ -4,7 +4,8 @@ import re
 
 NOTICE_WORDS = re.compile(
     r"cookie|subscri|\b(?:sign|log)(?:ged|ed)?[ -]?(?:in|up)\b|(?:continue|keep) reading|paywall|javascript|ad ?block"
-    r"|your (?:device|browser|consent|privacy|region)|access denied|captcha|paid plans"
+    r"|your (?:device|browser|consent|privacy|region)|accept all|our (?:\d+ )?partners|access denied|captcha"
+    r"|paid plans|datenschutz|nos partenaires"
     r"|\babb?on+[aenéo]|\babo\b|suscri|inicia sesión|assinante|assine|anmelden|подпис|订阅|有料会員",
     re.IGNORECASE,
 )
@@ -31,8 +32,8 @@ def is_notice(text: str, title: str, description: str) -> bool:
         return False
     news = " ".join(part for part in _SENTENCE_END.split(text) if not NOTICE_WORDS.search(part))
     if len(news) < len(text) / 2 and not NOTICE_WORDS.search(f"{title} {description}"):
-        suspect = word_overlap(description or title, text) <= (0.5 if description else _UNRELATED)
-    else:
-        news = text
-        suspect = len(text) <= _LONGEST_WITHOUT_NOTICE_WORDS and word_overlap(title, description) > _UNRELATED
-    return suspect and max(word_overlap(title, news), word_overlap(description, news)) <= _UNRELATED
+        repeats_summary = word_overlap(description or title, text) > (0.5 if description else _UNRELATED)
+        return not repeats_summary and max(word_overlap(title, news), word_overlap(description, news)) < 0.5
+    if len(text) > _LONGEST_WITHOUT_NOTICE_WORDS or word_overlap(title, description) <= _UNRELATED:
+        return False
+    return max(word_overlap(title, text), word_overlap(description, text)) <= _UNRELATED

@@ -8,6 +8,7 @@ from typing import Any
 from tdtstream.reading.limits import MAX_PAGE_TAGS
 from tdtstream.reading.notices import word_overlap
 from tdtstream.reading.problems import ResponseInfo, Unreadable
+from tdtstream.reading.streams import decode_markup
 from tdtstream.reading.times import time_from
 
 _STATED_DATES_ONLY = {"extensive_search": False, "original_date": True, "outputformat": "%Y-%m-%dT%H:%M:%S%z"}
@@ -38,7 +39,7 @@ _MAX_SITE_NAME_WORDS = 6
 
 def article_in(page: bytes, info: ResponseInfo) -> dict[str, Any]:
     """The story fields of a web page, without its menus, comments and advertisements. Raises Unreadable."""
-    tree = _parse(page)
+    tree = _parse(page, info)
     language = next(iter(tree.xpath(_LANGUAGES)), None)
     times = [time.decode(errors="replace") for time in _LINKED_DATA_TIME.findall(page)] + tree.xpath(_TIMES)
     # Asked for both at once, trafilatura also guesses the language, which is slow, and on some texts quadratic.
@@ -65,7 +66,7 @@ def article_in(page: bytes, info: ResponseInfo) -> dict[str, Any]:
 def feed_links(page: bytes, info: ResponseInfo) -> list[str]:
     """The addresses of the feeds that a page links to. Comment feeds come last."""
     with suppress(Unreadable):
-        tree = _parse(page)
+        tree = _parse(page, info)
         links = [link for link in tree.xpath("//link[@href]") if _FEED_TYPES.search(link.get("type", ""))]
         links.sort(key=lambda link: "comment" in f"{link.get('title')} {link.get('href')}".lower())
         base = ResponseInfo(info.absolute(next(iter(tree.xpath("//base/@href")), "")) or info.url)
@@ -73,10 +74,11 @@ def feed_links(page: bytes, info: ResponseInfo) -> list[str]:
     return []
 
 
-def _parse(page: bytes) -> Any:
+def _parse(page: bytes, info: ResponseInfo) -> Any:
     if page.count(b"<") > MAX_PAGE_TAGS:
         raise Unreadable(f"the web page is past the limit of {MAX_PAGE_TAGS:,} tags", "too_big")
-    if (tree := _trafilatura().load_html(page)) is None:
+    html = decode_markup(page, info.charset) if info.charset else page
+    if (tree := _trafilatura().load_html(html)) is None:
         raise Unreadable("no article was found in the web page", "no_text")
     return tree
 

@@ -68,6 +68,8 @@ def story_from(item: Mapping[str, Any] | Story, fields: Fields | None = None) ->
     )
     if not (title or text or (status != "usable" and (given or url))):
         raise Unreadable(f"no title or text among the fields {quoted(list(item))}", "no_text")
+    if "\n" in given and isinstance(item.get("id"), list):
+        raise Unreadable("the id is a list: write one JSON object for each story")
     if len(given) > MAX_ID_CHARACTERS:
         raise Unreadable(f"the id is longer than the limit of {MAX_ID_CHARACTERS} characters", "too_big")
     story_id = given or _stable_id(url, source, title, text)

@@ -113,6 +113,14 @@ def is_markup(data: bytes) -> bool:
     return bool(_MARKUP.match(data))
 
 
+def decode_markup(data: bytes, server_charset: str = "") -> str:
+    """Decode XML or HTML. The server's charset is often a mere default, so a declaration in the data wins."""
+    from w3lib.encoding import html_body_declared_encoding, html_to_unicode
+
+    header = None if html_body_declared_encoding(data.lstrip()) else f"text/html; charset={server_charset}"
+    return html_to_unicode(header, data.lstrip())[1]
+
+
 def name_of(path: str | Path) -> str:
     return "standard input" if str(path) == "-" else str(path)
 

@@ -53,3 +53,12 @@ def test_a_sites_address_leads_to_its_feed():
             "/", b'<html><head><link rel="alternate" type="application/rss+xml" href="news.xml">'
         )
         assert find_feed(home, AddressGuard(["127.0.0.1"])) == feed
+
+
+@pytest.mark.parametrize(("meta", "encoding"), [("", "cp1252"), ('<meta charset="utf-8">', "utf-8")])
+def test_a_page_is_read_in_its_declared_charset_or_else_in_its_servers(meta, encoding):
+    text = "Un incendie s'est déclaré à l'aube près du port, où les élèves ont été évacués très vite."
+    page = f"<html><head>{meta}</head><body><article><p>{text}</p></article></body></html>".encode(encoding)
+    with Site() as site:
+        url = site.serve("/a", page, Content_Type="text/html; charset=ISO-8859-1")
+        assert pasted_article(url, AddressGuard(["127.0.0.1"])).text == text

@@ -162,6 +162,8 @@ def test_columns_as_lists_share_a_single_value_and_must_be_equally_long():
     assert [(story.id, story.lang) for story in stories] == [("1", "en"), ("2", "en")]
     with pytest.raises(ValueError, match="different lengths"):
         read({"id": [1, 2, 3], "text": PARAGRAPHS[:2]})
+    with pytest.raises(ValueError, match="one JSON object for each story"):
+        story_from({"id": ["1", "2"], "text": PARAGRAPHS[:2]})
 
 
 def test_a_media_monitors_columns_are_read():
