@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect
 
 from tdtstream.core.errors import BadInput, Conflict, NotFound
 from tdtstream.core.problem import Problem
-from tdtstream.web.api.openapi import HttpFailure, record
+from tdtstream.web.api.openapi import HttpFailure, as_json
 from tdtstream.web.pages.view import View
 
 
@@ -28,7 +28,7 @@ def failure(
     problems: Sequence[Problem] = (),
 ) -> Response:
     if is_api(request):
-        return record(HttpFailure(cause), status, headers)
+        return as_json(HttpFailure(cause), status, headers)
     return View(request).page("failure.html", status, cause=cause, code=status, problems=problems)
 
 
@@ -46,10 +46,7 @@ async def handle_error(request: Request, error: Exception) -> Response:
             return failure(request, 404, str(error))
         case BadInput() | ClientDisconnect():
             return failure(request, 400, str(error))
-    status = None
-    if request.scope["path"] in (
-        "/",
-        "/events",
-    ):  # the home page says what is wrong even if it can show nothing else
-        status = await run_in_threadpool(request.app.state.desk.backend.monitor.recent_status)
+    # The home page lists the problems even if it can show nothing else.
+    monitor, is_home = request.app.state.desk.backend.monitor, request.scope["path"] in ("/", "/events")
+    status = await run_in_threadpool(monitor.recent_status) if is_home else None
     return failure(request, 503, str(error), {"retry-after": "5"}, status.problem_details if status else ())

@@ -18,7 +18,7 @@ from tdtstream.reading import Fields
 from tdtstream.web.app import create_app
 from tdtstream.web.middleware import is_loopback
 
-_KEEP_UP_SECONDS = 2
+_FOLLOW_SECONDS = 2
 
 
 def listen(host: str, port: int, token: str | None) -> socket.socket:
@@ -79,7 +79,7 @@ def run(
             failures.append(error)
             server.should_exit = True
 
-    for job in (lambda: _keep_up(desk), *jobs):
+    for job in (lambda: _follow_store(desk), *jobs):
         threading.Thread(target=work, args=[job], daemon=True).start()
     with desk.backend.monitor.running():
         server.run([listener])
@@ -87,8 +87,8 @@ def run(
         raise failures[0]
 
 
-def _keep_up(desk: Desk) -> None:
-    """Mirror the store as it changes, so that no page has much to catch up with."""
+def _follow_store(desk: Desk) -> None:
+    """Keep the indexes current, so that no request has a backlog to index, and start any event that is now ready."""
     desk.rescorer.prepare()
     while True:
         try:
@@ -98,4 +98,4 @@ def _keep_up(desk: Desk) -> None:
             desk.backend.monitor.report("indexing", None)
         except TdtError as error:
             desk.backend.monitor.report("indexing", error)
-        time.sleep(_KEEP_UP_SECONDS)
+        time.sleep(_FOLLOW_SECONDS)

@@ -3,7 +3,9 @@
 import csv
 import io
 import json
+import re
 import subprocess
+from datetime import UTC, datetime
 from itertools import islice
 from urllib.parse import quote
 
@@ -215,3 +217,39 @@ def test_verdicts_export_as_labels_that_a_spreadsheet_does_not_run(desk, story, 
     assert [(label.story_id, label.level) for label in labels] == list(
         zip(odd, ["YES", "YES", "NO"], strict=True)
     )
+
+
+def test_deciding_again_drops_only_the_matches_that_arrived_after_the_expiry(desk, story, event):
+    desk.publish(story(1))
+    expires = datetime.now(UTC).isoformat()
+    desk.publish(story(2, published="2020-01-01T00:00:00Z"))
+    desk.decisions(event, 2)
+    desk.api("PATCH", f"/events/{event}", json={"expires": expires}, headers={"if-match": "*"})
+    plan = desk.api("GET", f"/events/{event}/redecision")
+    assert (ids(plan["going"]), plan["coming"], plan["staying"]) == ([story(2)["id"]], [], 1)
+
+
+def test_the_settings_form_saves_both_checkboxes_on_and_off(desk, event):
+    for ticked in "follow", "adapt":
+        seen = re.search(r'name="seen" value="(.*?)"', desk.http.get(f"/events/{event}/settings").text)[1]
+        form = {"seen": seen, "sensitivity": 5, ticked: "true", "save": "true"}
+        assert desk.http.post(f"/events/{event}/settings", data=form).status_code == 303
+        saved = desk.api("GET", f"/events/{event}")["event"]
+        assert (saved.get("follow", False), saved.get("adapt", True)) == (
+            ticked == "follow",
+            ticked == "adapt",
+        )
+
+
+def test_a_storyline_is_not_followed_by_a_new_event_with_a_removed_followers_id(desk, story):
+    def followers():
+        listed = desk.api("GET", "/storylines", params={"limit": 50})["storylines"]
+        return [ids(one["followed_by"], "id") for one in listed if story.name in one["headline"]["story_id"]]
+
+    desk.register(story.name, story(0))
+    desk.publish(*(story(number, source=f"Outlet {number}") for number in (1, 2, 3)))
+    until(lambda: followers() == [[story.name]])
+    desk.decisions(story.name, 3)
+    desk.api("DELETE", f"/events/{story.name}", 204)
+    desk.register(story.name, {"text": "Orchard growers expect a late harvest of apples and pears"})
+    assert followers() == [[]]

@@ -8,7 +8,7 @@ from fastapi.responses import Response
 
 from tdtstream.desk import atom_secrets
 from tdtstream.desk.briefing import Briefing, as_markdown
-from tdtstream.web.api.openapi import described, record
+from tdtstream.web.api.openapi import as_json, described
 from tdtstream.web.api.parameters import api_router
 from tdtstream.web.dependencies import Selected, TheBriefing, TheDesk, atom_url
 from tdtstream.web.rendering import briefing_as_html
@@ -20,7 +20,7 @@ router = api_router()
 def get_briefing(briefing: TheBriefing, format: Literal["json", "markdown", "html"] = "json") -> Response:
     """What was new over some days: in an event, in those with a tag, or in all. Embargoed stories are left out."""
     if format == "json":
-        return record(briefing)
+        return as_json(briefing)
     text, suffix = (briefing_as_html(briefing), "html") if format == "html" else (as_markdown(briefing), "md")
     headers = {"content-disposition": f'attachment; filename="briefing-{briefing.last_day}.{suffix}"'}
     return Response(text, headers=headers, media_type=f"text/{format}")
@@ -35,11 +35,11 @@ class AtomAddress(msgspec.Struct):
 @router.get("/atom", **described(AtomAddress))
 def get_atom_address(request: Request, desk: TheDesk, selection: Selected) -> Response:
     """The secret address of the Atom feed of an event's developments, or of a tag's."""
-    return record(AtomAddress(atom_url(request, desk, selection)))
+    return as_json(AtomAddress(atom_url(request, desk, selection)))
 
 
 @router.post("/atom", **described(AtomAddress))
 def replace_atom_address(request: Request, desk: TheDesk, selection: Selected) -> Response:
     """Give an Atom feed a new address. The old one stops working."""
     atom_secrets.revoke(desk.backend.documents, *selection)
-    return record(AtomAddress(atom_url(request, desk, selection)))
+    return as_json(AtomAddress(atom_url(request, desk, selection)))

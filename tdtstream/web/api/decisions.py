@@ -18,17 +18,8 @@ from tdtstream.engine.rescore.backfill import since_from
 from tdtstream.reading import event_from
 from tdtstream.stores.archive import NEWEST
 from tdtstream.web.api import csv_export
-from tdtstream.web.api.openapi import described, record
-from tdtstream.web.api.parameters import (
-    Body,
-    IfMatch,
-    Limit,
-    Offset,
-    TheEvent,
-    api_router,
-    parse_body,
-    version_in,
-)
+from tdtstream.web.api.openapi import as_json, described
+from tdtstream.web.api.parameters import Body, Limit, Offset, TheEvent, Version, api_router, parse_body
 from tdtstream.web.dependencies import EventId, TheDesk
 
 router = api_router()
@@ -60,7 +51,7 @@ def list_decisions(desk: TheDesk, event: TheEvent, before: Before = NEWEST, limi
     """The event's matches and their corrections, as they were published, the latest first."""
     filed = desk.archive.of(event.id, before, limit + 1)
     following = filed[limit - 1].number if len(filed) > limit else None
-    return record(Decisions([each.decision for each in filed[:limit]], following))
+    return as_json(Decisions([each.decision for each in filed[:limit]], following))
 
 
 @router.get("/events/{event_id}/decisions.csv", **described(media="text/csv"))
@@ -74,51 +65,51 @@ def export_decisions(desk: TheDesk, event: TheEvent) -> Response:
 @router.get("/events/{event_id}/near-misses", **described(Decisions))
 def list_near_misses(desk: TheDesk, event: TheEvent, limit: Limit = 30) -> Response:
     """The best-scoring recent stories that have no match and no verdict. These decisions are not published."""
-    return record(Decisions(desk.near_misses(event, limit)))
+    return as_json(Decisions(desk.near_misses(event, limit)))
 
 
 @router.get("/events/{event_id}/explanation", **described(explain.Explanation))
 def explain_story(desk: TheDesk, event_id: EventId, story_id: str) -> Response:
     """A recent story's scores against the threshold, and the words for and against."""
-    return record(explain.explain(desk, event_id, story_id))
+    return as_json(explain.explain(desk, event_id, story_id))
 
 
 @router.post("/events/{event_id}/backfill", **described(Decisions, Backfill))
 def backfill_event(desk: TheDesk, event_id: EventId, body: Body) -> Response:
     """Decide the retained stories that came before the event, and publish its new matches. It alerts nobody."""
     since = since_from(parse_body(body or b"{}", Backfill).since)
-    return record(Decisions(desk.backfill(event_id, since)))
+    return as_json(Decisions(desk.backfill(event_id, since)))
 
 
 @router.get("/events/{event_id}/redecision", **described(redecision.Redecision))
 def plan_redecision(desk: TheDesk, event: TheEvent, since: str | None = None) -> Response:
     """The matches that would be added and removed if the retained stories were decided again. Nothing changes."""
-    return record(redecision.plan(desk, event, since_from(since)))
+    return as_json(redecision.plan(desk, event, since_from(since)))
 
 
 @router.post("/events/{event_id}/redecision", **described(redecision.Redecision))
-def redecide(
-    desk: TheDesk, event_id: EventId, since: str | None = None, if_match: IfMatch = None
-) -> Response:
+def redecide(desk: TheDesk, event_id: EventId, version: Version, since: str | None = None) -> Response:
     """Decide the retained stories again, with the event as it is now. It keeps verdicts, and alerts nobody."""
-    return record(redecision.apply(desk, event_id, version_in(if_match), since_from(since)))
+    return as_json(redecision.apply(desk, event_id, version, since_from(since)))
 
 
 @router.post("/preview", **described(preview.Preview, Event))
 def preview_event(desk: TheDesk, body: Body, since: str | None = None) -> Response:
     """What an event would have matched among the recent stories, at each sensitivity. Nothing is saved."""
     draft = desk.registry.draft(event_from({"id": "draft"} | parse_body(body, dict)))
-    return record(preview.preview(desk, draft, since_from(since)))
+    return as_json(preview.preview(desk, draft, since_from(since)))
 
 
 @router.get("/events/{event_id}/developments", **described(Developments))
 def list_developments(desk: TheDesk, event: TheEvent, offset: Offset = 0, limit: Limit = 100) -> Response:
     """The event's new developments, the latest first, with corrections applied. Embargoed stories are left out."""
     ((_, found),) = news(desk, [event])
-    return record(Developments(len(found), [item_of(entry, UTC) for entry in found[offset : offset + limit]]))
+    return as_json(
+        Developments(len(found), [item_of(entry, UTC) for entry in found[offset : offset + limit]])
+    )
 
 
 @router.get("/events/{event_id}/questions", **described(OpenQuestions))
 def list_questions(desk: TheDesk, event: TheEvent, limit: Limit = 3) -> Response:
     """The stories whose verdicts would teach the event most. It is empty once no verdict would help."""
-    return record(OpenQuestions(desk.questions(event, limit)))
+    return as_json(OpenQuestions(desk.questions(event, limit)))

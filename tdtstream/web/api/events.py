@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Annotated
 
 import msgspec
-from fastapi import HTTPException
+from fastapi import HTTPException, Request
 from fastapi.responses import Response
 
 from tdtstream.core.definition import Definition, Example
@@ -14,17 +14,8 @@ from tdtstream.core.story import Story
 from tdtstream.desk.catalogue import EventState, EventSummary, summary
 from tdtstream.desk.desk import Desk
 from tdtstream.reading import event_from
-from tdtstream.web.api.openapi import described, record
-from tdtstream.web.api.parameters import (
-    Body,
-    IfMatch,
-    Limit,
-    Offset,
-    Words,
-    api_router,
-    parse_body,
-    version_in,
-)
+from tdtstream.web.api.openapi import as_json, described
+from tdtstream.web.api.parameters import Body, Limit, Offset, Version, Words, api_router, parse_body
 from tdtstream.web.dependencies import EventId, TheDesk
 from tdtstream.web.filters import event_path
 
@@ -63,7 +54,7 @@ class Examples(msgspec.Struct, forbid_unknown_fields=True):
 def list_events(desk: TheDesk, q: Words = "", offset: Offset = 0, limit: Limit = 100) -> Response:
     """List the events in order of id. With `q`, only those that have its words in their name, id or tags."""
     found = desk.catalogue.search(q)
-    return record(Events(len(found), found[offset : offset + limit]))
+    return as_json(Events(len(found), found[offset : offset + limit]))
 
 
 @router.post("/events", **described(Registered, Event, 201))
@@ -79,7 +70,9 @@ def get_event(desk: TheDesk, event_id: EventId) -> Response:
 
 
 @router.put("/events/{event_id}", **described(Registered, Event))
-def replace_event(desk: TheDesk, event_id: EventId, body: Body, if_match: IfMatch = None) -> Response:
+def replace_event(
+    request: Request, desk: TheDesk, event_id: EventId, body: Body, version: Version
+) -> Response:
     """Register an event (201), or replace its examples and settings. It is safe to send again.
 
     Changing an existing event needs If-Match, and gives 412 if a person has changed the event since that version.
@@ -87,59 +80,59 @@ def replace_event(desk: TheDesk, event_id: EventId, body: Body, if_match: IfMatc
     event = event_from({"id": event_id} | parse_body(body, dict))
     if event.id != event_id:
         raise BadInput(f"the body has the id {event.id!r}, but the path has {event_id!r}")
-    if if_match is None:
+    if "if-match" not in request.headers:
         with suppress(Conflict):
             return _event_response(desk, desk.register(event), 201)
         if _is_unchanged(stored := desk.registry.get(event_id), event):
             return _event_response(desk, stored)
-    return _event_response(desk, desk.registry.add(event, _required_version(if_match)))
+    _require_if_match(request)
+    return _event_response(desk, desk.registry.add(event, version))
 
 
 @router.patch("/events/{event_id}", **described(Registered, Settings))
-def change_event(desk: TheDesk, event_id: EventId, body: Body, if_match: IfMatch = None) -> Response:
+def change_event(
+    request: Request, desk: TheDesk, event_id: EventId, body: Body, version: Version
+) -> Response:
     """Change some settings, such as `name` or `paused`. It needs If-Match, and gives 412 if the event has changed."""
-    return _event_response(
-        desk, desk.registry.update(event_id, parse_body(body, dict), _required_version(if_match))
-    )
+    _require_if_match(request)
+    return _event_response(desk, desk.registry.update(event_id, parse_body(body, dict), version))
 
 
 @router.delete("/events/{event_id}", **described(status=204))
-def remove_event(desk: TheDesk, event_id: EventId, if_match: IfMatch = None) -> Response:
+def remove_event(desk: TheDesk, event_id: EventId, version: Version) -> Response:
     """Stop tracking an event, and forget it and its decisions."""
-    desk.remove(event_id, version_in(if_match))
+    desk.remove(event_id, version)
     return Response(status_code=204)
 
 
 @router.post("/events/{event_id}/examples", **described(Registered, Examples))
-def add_examples(desk: TheDesk, event_id: EventId, body: Body, if_match: IfMatch = None) -> Response:
+def add_examples(desk: TheDesk, event_id: EventId, body: Body, version: Version) -> Response:
     """Add examples or counter-examples."""
     given = parse_body(body, dict)
     counter = given.pop("counter", False)
     if given.keys() != {"examples"} or not isinstance(counter, bool):
         raise BadInput("the body has `examples`, and may have `counter`: true or false")
     stories = event_from({"id": event_id} | given).examples
-    return _event_response(
-        desk, desk.registry.add_examples(event_id, stories, version_in(if_match), counter=counter)
-    )
+    return _event_response(desk, desk.registry.add_examples(event_id, stories, version, counter=counter))
 
 
 @router.delete("/events/{event_id}/examples", **described(Registered))
-def remove_example(desk: TheDesk, event_id: EventId, story_id: str, if_match: IfMatch = None) -> Response:
+def remove_example(desk: TheDesk, event_id: EventId, story_id: str, version: Version) -> Response:
     """Remove an example, a counter-example, or a story that the event has learned."""
-    return _event_response(desk, desk.registry.remove_example(event_id, story_id, version_in(if_match)))
+    return _event_response(desk, desk.registry.remove_example(event_id, story_id, version))
 
 
 @router.post("/events/{event_id}/feedback", **described(Registered, Feedback))
-def give_feedback(desk: TheDesk, event_id: EventId, body: Body, if_match: IfMatch = None) -> Response:
+def give_feedback(desk: TheDesk, event_id: EventId, body: Body, version: Version) -> Response:
     """Say whether a recent story is on the event. A second verdict on a story replaces the first."""
     given = parse_body(body, Feedback)
-    return _event_response(desk, desk.judge(event_id, given.story_id, given.yes, version_in(if_match)))
+    return _event_response(desk, desk.judge(event_id, given.story_id, given.yes, version))
 
 
 @router.delete("/events/{event_id}/feedback", **described(Registered))
-def undo_feedback(desk: TheDesk, event_id: EventId, story_id: str, if_match: IfMatch = None) -> Response:
+def undo_feedback(desk: TheDesk, event_id: EventId, story_id: str, version: Version) -> Response:
     """Take back the verdict on a story."""
-    return _event_response(desk, desk.registry.undo(event_id, story_id, version_in(if_match)))
+    return _event_response(desk, desk.registry.undo(event_id, story_id, version))
 
 
 def _event_response(desk: Desk, definition: Definition, status: int = 200) -> Response:
@@ -154,9 +147,8 @@ def _event_response(desk: Desk, definition: Definition, status: int = 200) -> Re
     headers = {"etag": f'"{definition.version}"'}
     if status == 201:
         headers["location"] = f"/api{event_path(definition.id)}"
-    return record(
-        Registered(event, brief.version, brief.state, brief.registered, verdicts, warnings), status, headers
-    )
+    registered = Registered(event, brief.version, brief.state, brief.registered, verdicts, warnings)
+    return as_json(registered, status, headers)
 
 
 def _is_unchanged(stored: Definition, event: Event) -> bool:
@@ -173,7 +165,6 @@ def _is_unchanged(stored: Definition, event: Event) -> bool:
     )
 
 
-def _required_version(if_match: str | None) -> int | None:
-    if if_match is None:
+def _require_if_match(request: Request) -> None:
+    if "if-match" not in request.headers:
         raise HTTPException(428, "send the event's ETag as If-Match, so that nobody's change is overwritten")
-    return version_in(if_match)

@@ -8,7 +8,7 @@ from fastapi.responses import Response
 from tdtstream.core.feed import FeedSettings
 from tdtstream.desk import feeds
 from tdtstream.stores.feeds import FeedReport, checked_settings
-from tdtstream.web.api.openapi import described, record
+from tdtstream.web.api.openapi import as_json, described
 from tdtstream.web.api.parameters import Body, api_router, parse_body
 from tdtstream.web.dependencies import TheDesk
 
@@ -26,7 +26,7 @@ class FeedReports(msgspec.Struct):
 @router.get("/feeds", **described(FeedReports))
 def list_feeds(desk: TheDesk) -> Response:
     """Every feed with its health. Those that need attention come first."""
-    return record(FeedReports(desk.feeds.reports()))
+    return as_json(FeedReports(desk.feeds.reports()))
 
 
 @router.post("/feeds", **described(FeedReport, NewFeed, 201))
@@ -34,7 +34,7 @@ def add_feed(desk: TheDesk, body: Body) -> Response:
     """Poll a feed from now on. Given a site's address, it finds the feed. One that is listed gives 409."""
     given = msgspec.structs.asdict(parse_body(body, NewFeed))
     added = feeds.add_feed(desk.feeds, given.pop("url"), checked_settings(given), desk.guard)
-    return record(added, 201, {"location": f"/api/feeds/{added.id}"})
+    return as_json(added, 201, {"location": f"/api/feeds/{added.id}"})
 
 
 @router.get("/feeds.opml", **described(media="text/x-opml"))
@@ -47,19 +47,19 @@ def export_feeds(desk: TheDesk) -> Response:
 @router.post("/feeds.opml", **described(feeds.Imported))
 def import_feeds(desk: TheDesk, body: Body) -> Response:
     """Add the feeds of the body: OPML, whose folders become tags, or one address a line."""
-    return record(feeds.import_feeds(desk.feeds, body, "the request"))
+    return as_json(feeds.import_feeds(desk.feeds, body, "the request"))
 
 
 @router.get("/feeds/{feed_id}", **described(FeedReport))
 def get_feed(desk: TheDesk, feed_id: str) -> Response:
     """A feed with its health."""
-    return record(desk.feeds.report(desk.feeds.get(feed_id)))
+    return as_json(desk.feeds.report(desk.feeds.get(feed_id)))
 
 
 @router.patch("/feeds/{feed_id}", **described(FeedReport, FeedSettings))
 def change_feed(desk: TheDesk, feed_id: str, body: Body) -> Response:
     """Change some settings. `paused: false` also polls it at once, even if it was gone."""
-    return record(desk.feeds.report(desk.feeds.update(feed_id, parse_body(body, dict))))
+    return as_json(desk.feeds.report(desk.feeds.update(feed_id, parse_body(body, dict))))
 
 
 @router.delete("/feeds/{feed_id}", **described(status=204))

@@ -1,4 +1,4 @@
-"""The API's status route, and the probes and metrics for monitoring systems."""
+"""The API's routes for status and losses, and the probes and metrics for monitoring systems."""
 
 from fastapi import APIRouter
 from fastapi.responses import Response
@@ -6,7 +6,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_l
 
 from tdtstream.backends.status import Status
 from tdtstream.core.errors import Unavailable
-from tdtstream.web.api.openapi import described, record
+from tdtstream.stores import losses
+from tdtstream.web.api.openapi import as_json, described
 from tdtstream.web.api.parameters import api_router
 from tdtstream.web.dependencies import TheDesk
 
@@ -17,14 +18,14 @@ monitoring = APIRouter(include_in_schema=False)
 @router.get("/status", **described(Status))
 def show_status(desk: TheDesk) -> Response:
     """Everything that is wrong, with its cause and since when, as `tdtstream status --json` gives it."""
-    return record(desk.backend.monitor.status())
+    return as_json(desk.backend.monitor.status())
 
 
 @monitoring.get("/healthz")
 def check_liveness(desk: TheDesk) -> Response:
     if reason := desk.backend.monitor.why_unhealthy():
         raise Unavailable(reason)
-    return record({"status": "ok"})
+    return as_json({"status": "ok"})
 
 
 @monitoring.get("/readyz")
@@ -38,3 +39,16 @@ def show_metrics(desk: TheDesk) -> Response:
     registry = CollectorRegistry()
     registry.register(desk.backend.monitor)
     return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/losses", **described(list[losses.Loss]))
+def list_losses(desk: TheDesk) -> Response:
+    """What was skipped, expired or dropped, and has not been dismissed."""
+    return as_json(losses.undismissed(desk.backend.documents))
+
+
+@router.delete("/losses", **described(status=204))
+def dismiss_losses(desk: TheDesk) -> Response:
+    """Stop showing the losses so far."""
+    losses.dismiss(desk.backend.documents)
+    return Response(status_code=204)

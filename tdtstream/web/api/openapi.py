@@ -15,12 +15,11 @@ class HttpFailure(msgspec.Struct):
     error: str
 
 
-VERSION = "1"
 _REFERENCE = "#/components/schemas/{name}"
 _described: list[Any] = [HttpFailure]
 
 
-def record(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+def as_json(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     return Response(msgspec.json.encode(content), status, headers, "application/json")
 
 
@@ -28,9 +27,7 @@ def described(
     response: Any = None, request: Any = None, status: int = 200, media: str = ""
 ) -> dict[str, Any]:
     """A route decorator's arguments that describe its bodies. FastAPI cannot infer them from msgspec types."""
-    success: dict[str, Any] = (
-        {"content": {media: {"schema": {"type": "string"}}}} if media else _json(response)
-    )
+    success = {"content": {media: {"schema": {"type": "string"}}}} if media else _json(response)
     return {
         "status_code": status,
         "responses": {status: success, "default": {"description": "A failure", **_json(HttpFailure)}},
@@ -47,7 +44,7 @@ def _json(model: Any) -> dict[str, Any]:
 
 
 def openapi(app: FastAPI) -> dict[str, Any]:
-    document = get_openapi(title="tdtstream", version=VERSION, routes=app.routes)
+    document = get_openapi(title="tdtstream", version="1", routes=app.routes)
     _, schemas = msgspec.json.schema_components(_described, ref_template=_REFERENCE)
     del schemas["Story"]["required"]  # an incoming story may lack an id
     document["components"] = {

@@ -14,6 +14,7 @@ from tdtstream.web.dependencies import EventId, TheDesk
 
 T = TypeVar("T")
 _VERSION = re.compile(r'(?:W/)?"?([1-9][0-9]{0,14})"?')
+IfMatch = Annotated[str | None, Header(description="The version that this change is based on: its ETag.")]
 
 
 def api_router() -> APIRouter:
@@ -28,9 +29,17 @@ def _event(desk: TheDesk, event_id: EventId) -> Definition:
     return desk.registry.get(event_id)
 
 
+async def _version(if_match: IfMatch = None) -> int | None:
+    if if_match is None or if_match == "*":
+        return None
+    if not (version := _VERSION.fullmatch(if_match)):
+        raise BadInput('If-Match must be an event\'s version, as in If-Match: "3"')
+    return int(version[1])
+
+
 TheEvent = Annotated[Definition, Depends(_event)]
+Version = Annotated[int | None, Depends(_version)]
 Body = Annotated[bytes, Depends(_body)]
-IfMatch = Annotated[str | None, Header(description="The version that this change is based on: its ETag.")]
 Limit = Annotated[int, Query(ge=1, le=1_000)]
 Offset = Annotated[int, Query(ge=0)]
 Words = Annotated[str, Query(max_length=2_048, description="Words to look for.")]
@@ -42,11 +51,3 @@ def parse_body(body: bytes, kind: type[T]) -> T:
         return msgspec.convert(json_records.decode(body), kind)
     except (BadInput, msgspec.ValidationError) as error:
         raise BadInput(f"the body: {error}") from None
-
-
-def version_in(if_match: str | None) -> int | None:
-    if if_match is None or if_match == "*":
-        return None
-    if not (version := _VERSION.fullmatch(if_match)):
-        raise BadInput('If-Match is an event\'s version, as in If-Match: "3"')
-    return int(version[1])

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from tdtstream.web.api import briefings, decisions, events, feeds, health, losses, stories, storylines, stream
+from tdtstream.web.api import briefings, decisions, events, feeds, health, stories, stream
 
 router = APIRouter()
-for module in events, decisions, stories, stream, briefings, storylines, feeds, health, losses:
+for module in events, decisions, stories, stream, briefings, feeds, health:
     router.include_router(module.router)

@@ -1,21 +1,25 @@
-"""The API's routes for adding and searching stories."""
+"""The API's routes for the wire: adding and searching stories, and listing and following their storylines."""
 
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated
+from urllib.parse import unquote
 
 import msgspec
-from fastapi import Query, Request
+from fastapi import Path, Query, Request
 from fastapi.responses import Response
 
 from tdtstream.core.errors import BadInput
 from tdtstream.core.event import MAX_EXAMPLES
 from tdtstream.core.story import Story
+from tdtstream.core.storyline import MOST_LISTED
 from tdtstream.core.vectors import Weighed
+from tdtstream.desk.breaking import Breaking, Followed, Ranking
 from tdtstream.web import uploads
-from tdtstream.web.api.openapi import described, record
-from tdtstream.web.api.parameters import Body, Limit, Offset, Words, api_router
+from tdtstream.web.api.openapi import as_json, described
+from tdtstream.web.api.parameters import Body, Limit, Offset, Words, api_router, parse_body
 from tdtstream.web.dependencies import Filtered, TheDesk
+from tdtstream.web.filters import event_path
 
 router = api_router()
 
@@ -41,7 +45,7 @@ def add_stories(request: Request, body: Body, wait: bool = False) -> Response:
 
     It responds once the stories are stored durably or, with `wait`, once they are scored.
     """
-    return record(uploads.publish_upload(request, body, "the request", wait), 202)
+    return as_json(uploads.publish_upload(request, body, "the request", wait), 202)
 
 
 @router.get("/stories", **described(Stories))
@@ -66,4 +70,25 @@ def search_stories(
         unknown = searched.unknown
     page = desk.recent.whole(found[offset : offset + limit])
     stories = [Retained(one.story, one.seq, one.arrived, one.copy_of) for one in page]
-    return record(Stories(len(found), stories, unknown))
+    return as_json(Stories(len(found), stories, unknown))
+
+
+class Following(msgspec.Struct, forbid_unknown_fields=True):
+    name: Annotated[str, msgspec.Meta(description="The event's name; a headline if absent")] = ""
+
+
+StorylineId = Annotated[str, Path(description="A storyline's id, or that of a story in it, percent-encoded.")]
+
+
+@router.get("/storylines", **described(Ranking))
+def list_storylines(desk: TheDesk, limit: Annotated[int, Query(ge=1, le=MOST_LISTED)] = 20) -> Response:
+    """Breaking now: the storylines that independent sources are reporting fastest."""
+    return as_json(Breaking(desk).ranked(limit))
+
+
+@router.post("/storylines/{storyline}/follow", **described(Followed, Following, 201))
+def follow_storyline(desk: TheDesk, storyline: StorylineId, body: Body) -> Response:
+    """Make an event of a storyline and backfill it (201), unless an event already follows it (200)."""
+    followed = Breaking(desk).follow(unquote(storyline), parse_body(body or b"{}", Following).name)
+    headers = {"location": f"/api{event_path(followed.event_id)}"}
+    return as_json(followed, 201 if followed.new else 200, headers)

@@ -1,5 +1,6 @@
 """Bar charts of an event's matches and examples over time."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -53,11 +54,11 @@ def _chart(
 ) -> Chart:
     width = _UNITS[unit]
     first = max((end - _MONDAY) // width - count + 1, 0)
-    heights = [[0, 0] for _ in range(count)]
-    for series, times in enumerate((matches, examples)):
-        for time in times:
-            if (at := min((time - _MONDAY) // width - first, count - 1)) >= 0:
-                heights[at][series] += 1
+
+    def heights(times: Sequence[datetime]) -> Counter[int]:
+        return Counter(min((time - _MONDAY) // width - first, count - 1) for time in times)
+
+    matched, given = heights(matches), heights(examples)
     starts = (_MONDAY + (first + at) * width for at in range(count))
     labels = (day(start) + (f", {start:%H:%M} UTC" if width < _DAY else "") for start in starts)
-    return Chart(unit, [ChartBar(label, *height) for label, height in zip(labels, heights, strict=True)])
+    return Chart(unit, [ChartBar(label, matched[at], given[at]) for at, label in enumerate(labels)])

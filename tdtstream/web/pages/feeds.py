@@ -9,7 +9,7 @@ from fastapi.responses import Response
 from tdtstream.core.errors import BadInput, Conflict
 from tdtstream.desk import feeds
 from tdtstream.reading.event_tables import split_cell
-from tdtstream.stores.feeds import checked_settings
+from tdtstream.stores.feeds import FeedReport, checked_settings
 from tdtstream.web.pages.view import FormText, Paged, TheView, View, redirect
 
 router = APIRouter()
@@ -23,11 +23,10 @@ def show_feeds(view: TheView, q: str = "", p: int = 1) -> Response:
 @router.post("/feeds")
 def add_feed(view: TheView, address: FormText = "", tags: FormText = "") -> Response:
     try:
-        feeds.add_feed(
-            view.desk.feeds, address, checked_settings({"tags": split_cell(tags)}), view.desk.guard
-        )
+        settings = checked_settings({"tags": split_cell(tags)})
+        feeds.add_feed(view.desk.feeds, address, settings, view.desk.guard)
     except (BadInput, Conflict) as error:
-        return _page(view, [str(error)], typed=(address, tags))
+        return _page(view, [str(error)], address=address, tags=tags)
     return redirect("/feeds", done="feeds-added", found=1)
 
 
@@ -38,9 +37,8 @@ def import_feeds(view: TheView, file: UploadFile) -> Response:
     except BadInput as error:
         return _page(view, [str(error)])
     if done.skipped:
-        return _page(
-            view, [f"feeds added: {done.added:,}. Skipped: {len(done.skipped):,}", *done.skipped[:20]]
-        )
+        summary = f"feeds added: {done.added:,}. Skipped: {len(done.skipped):,}"
+        return _page(view, [summary, *done.skipped[:20]])
     return redirect("/feeds", done="feeds-added", found=done.added, repeats=done.listed)
 
 
@@ -63,15 +61,13 @@ def change_feed(
     return redirect(back, done="saved")
 
 
-def _page(
-    view: View, problems: list[str], q: str = "", p: int = 1, typed: tuple[str, str] = ("", "")
-) -> Response:
-    found = view.desk.feeds.reports()
-    states, status = Counter(report.state for report in found), 400 if problems else 200
-    for word in q.casefold().split():
-        found = [
-            one for one in found if word in " ".join((one.name, one.url, one.state, *one.tags)).casefold()
-        ]
+def _page(view: View, problems: list[str], q: str = "", p: int = 1, **typed: str) -> Response:
+    def has_words(feed: FeedReport) -> bool:
+        text = " ".join((feed.name, feed.url, feed.state, *feed.tags)).casefold()
+        return all(word in text for word in q.casefold().split())
+
+    reports = view.desk.feeds.reports()
+    found, states = Paged([*filter(has_words, reports)], p, 50), Counter(feed.state for feed in reports)
     return view.page(
-        "feeds.html", status, feeds=Paged(found, p, 50), states=states, problems=problems, typed=typed
+        "feeds.html", 400 if problems else 200, feeds=found, states=states, problems=problems, **typed
     )

@@ -93,9 +93,8 @@ def _unseen_news(desk: Desk, tag: str, since: int) -> Iterator[tuple[Definition,
     latest = desk.archive.latest()
     events = sorted(Selection(tag=tag).events(desk, since), key=lambda event: -latest.get(event.id, 0))
     for event, entries in news(desk, events):
-        if unseen := [
-            one for one in entries if one.lead.filed > since and one.lead.decision["kind"] != "backfill"
-        ]:
+        live = (entry for entry in entries if entry.lead.decision["kind"] != "backfill")
+        if unseen := [entry for entry in live if entry.lead.filed > since]:
             yield event, unseen
 
 

@@ -1,12 +1,14 @@
-"""The pages for searching the recent stories, reading one, and uploading a file of stories."""
+"""The pages for the wire: searching, reading and uploading stories, and the Breaking list of their storylines."""
 
 from fastapi import APIRouter, UploadFile
 from fastapi.responses import Response
 
 from tdtstream.core.errors import BadInput
+from tdtstream.desk.breaking import Breaking
 from tdtstream.web.dependencies import Filtered
+from tdtstream.web.filters import event_path
 from tdtstream.web.pages import cards
-from tdtstream.web.pages.view import Paged, TheView, redirect
+from tdtstream.web.pages.view import FormText, Paged, TheView, redirect
 from tdtstream.web.uploads import publish_upload
 
 router = APIRouter()
@@ -43,3 +45,16 @@ def show_story(view: TheView, id: str, q: str = "", whole: bool = False) -> Resp
     latest = view.desk.archive.latest()
     events = sorted(view.desk.catalogue.search(q), key=lambda event: -latest.get(event.id, 0))
     return view.page("story.html", card=card, events=Paged(events, 1, size=12))
+
+
+@router.get("/breaking")
+def show_breaking(view: TheView) -> Response:
+    ranking = Breaking(view.desk).ranked(limit=20)
+    return view.page("breaking.html", ranking=ranking, stories=view.desk.recent.count())
+
+
+@router.post("/breaking")
+def follow(view: TheView, story: FormText) -> Response:
+    followed = Breaking(view.desk).follow(story)
+    notice = {"done": "registered", "found": followed.filed, "ask": 1} if followed.new else {}
+    return redirect(event_path(followed.event_id), **notice)

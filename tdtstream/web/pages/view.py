@@ -27,6 +27,7 @@ class View:
         self.desk: Desk = request.app.state.desk
 
     def page(self, template: str, status: int = 200, /, **context: Any) -> Response:
+        """A `problem` in the context is shown as an error notice."""
         request, query = self.request, self.request.query_params
         shared = {"path": request.scope["path"], "query": query, "q": query.get("q", ""), "problem": None}
         shared |= {
