@@ -164,7 +164,9 @@ def _unused_keys_warning(
     missing = [field for field in _EXPECTED_FIELDS if field not in found]
     unused = [quoted(key) for key in suspects if key and not _field_for(key, fields)]
     if missing and unused and found & {"title", "text"}:
-        message = f"no {' or '.join(missing)} was found, and these are unused: {', '.join(unused[:40])}"
+        message = (
+            f"nothing was found for {', '.join(missing)}, and these are unused: {', '.join(unused[:40])}"
+        )
         yield RawRecord("", ReadWarning(f"{message}. To use one, give --field {missing[0]}=NAME"))
 
 

@@ -65,7 +65,10 @@ def _data_frame_rows(table: dict[str, Any], fields: Fields | None) -> list[Any] 
     if has_text:
         if any(unwrap(table[key]) for key in table if field_of[key]):
             return None
-        table = {row: {key: table[key].get(row) for key in table} for row in next(iter(table.values()))}
+        columns, table = table, {}
+        for key, cells in columns.items():
+            for index, cell in cells.items():
+                table.setdefault(index, {})[key] = cell
     elif not all(_is_row(index, row, fields) for index, row in table.items()):
         return None
     return [row if index.isdecimal() else {"document_id": index} | row for index, row in table.items()]
@@ -90,4 +93,5 @@ def _rows_of_lists(table: dict[str, Any], field_of: dict[str, str]) -> list[Any]
     if len(lengths) > 1 or is_only_list:
         return None
     columns = {key: cells for key, cells in columns.items() if len(cells) in lengths}
-    return [table | dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    shared = {key: table[key] for key in table.keys() - columns.keys() if field_of[key]}
+    return [shared | dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
