@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tdtstream.cli.alerts import AlertsOption, DeskUrlOption
-from tdtstream.cli.common import VersionOption, run
+from tdtstream.cli.common import new_app, run
 from tdtstream.cli.connect import flag, flags_for, with_cluster
 from tdtstream.cli.inputs import (
     AllowedHostsOption,
@@ -26,13 +26,7 @@ if TYPE_CHECKING:
     from .process import Process
     from .sources import Start
 
-app = typer.Typer(
-    help="Run one stage of the service, or several with `run`. See docs/service.md.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+app = new_app("Run one stage of the service, or several with `run`. See docs/service.md.")
 
 _FLAGS = [
     flag(
@@ -52,11 +46,6 @@ _FLAGS = [
 
 
 _STAGES: dict[str, Callable[..., None]] = {}
-
-
-@app.callback()
-def _before_any_command(version: VersionOption = False) -> None:
-    pass
 
 
 def _command(name: str, command: Callable[..., None]) -> None:

@@ -2,8 +2,6 @@
 
 import logging
 
-import typer
-
 from tdtstream.cli import (
     alerts,
     backup,
@@ -21,23 +19,10 @@ from tdtstream.cli import (
     track,
     tune,
 )
-from tdtstream.cli.common import VersionOption, run
+from tdtstream.cli.common import new_app, run
 from tdtstream.cli.demo import command as demo
 
-app = typer.Typer(
-    help="Follow news events on a newswire, from a few example stories of each.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-
-
-@app.callback()
-def _start(version: VersionOption = False) -> None:
-    logging.basicConfig(format="warning: %(message)s", level=logging.WARNING)
-
-
+app = new_app("Follow news events on a newswire, from a few example stories of each.")
 app.command()(demo.demo)
 app.command()(serve.serve)
 app.command()(track.track)
@@ -67,4 +52,5 @@ app.command()(schema.schema)
 
 
 def main() -> None:
+    logging.basicConfig(format="warning: %(message)s", level=logging.WARNING)
     run(app)

@@ -26,7 +26,7 @@ def backup(backend: "Backend", file: File) -> None:
 
 @with_new_backend
 def restore(backend: "Backend", file: File) -> None:
-    """Bring back a backup of either kind of system. One that has taken no story gets its counts too."""
+    """Restore a backup, made from a cluster or from `serve`. A system with no stories yet gets the term counts too."""
     from tdtstream.backends import backup
 
     restored = backup.restore(backend, backup.read_backup(file))

@@ -1,34 +1,23 @@
-"""The commands that set a system up, feed it and listen to it."""
+"""`tdtstream init`, `warm`, `publish` and `tail`: set a cluster up, send it stories, and read its decisions."""
 
 import sys
-from enum import StrEnum
+from collections.abc import Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 import typer
 
-from tdtstream.cli.common import emit, printable, say
+from tdtstream.cli.common import StoriesArgument, emit, printable, say
 from tdtstream.cli.connect import with_cluster
 from tdtstream.cli.inputs import FieldsOption, Skipped
+from tdtstream.core.decision import Decision
 from tdtstream.core.errors import BadInput
+from tdtstream.core.story import Story
+from tdtstream.reading import parse_fields, read_stories
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from tdtstream.cluster import Cluster
-    from tdtstream.core.decision import Decision
-    from tdtstream.core.story import Story
-
-StoriesArgument = Annotated[
-    str, typer.Argument(help="A file or a folder of stories, or - for standard input.")
-]
-
-
-class Tailed(StrEnum):
-    decisions = "decisions"
-    developments = "developments"
-    storylines = "storylines"
 
 
 @with_cluster
@@ -42,11 +31,15 @@ def init(
     ] = 4,
     replication: Annotated[
         int | None,
-        typer.Option(min=1, envvar="TDTSTREAM_REPLICATION", help="Copies of each topic.  [default: up to 3]"),
+        typer.Option(
+            min=1, envvar="TDTSTREAM_REPLICATION", help="Replicas of each topic.  [default: up to 3]"
+        ),
     ] = None,
-    recover: Annotated[bool, typer.Option("--recover", help="Bring back what Redis has lost.")] = False,
+    recover: Annotated[
+        bool, typer.Option("--recover", help="Rebuild from Kafka what Redis has lost.")
+    ] = False,
 ) -> None:
-    """Make the topics and the store. It is safe to repeat, and alters no topic that exists."""
+    """Create the missing topics and the store in Redis. It is safe to repeat, and changes no existing topic."""
     from tdtstream.cluster.recovery import initialise
     from tdtstream.stores.redis.risks import redis_risks
 
@@ -58,9 +51,8 @@ def init(
 
 @with_cluster
 def warm(cluster: "Cluster", stories: StoriesArgument, field: FieldsOption = None) -> None:
-    """Take counts and a background from an archive, with no decisions."""
+    """Learn term frequencies and a background from earlier stories, without deciding them."""
     from tdtstream.engine.ingest.stage import Ingest
-    from tdtstream.reading import parse_fields, read_stories
 
     cluster.store.state()
     ingest, skipped, taken = Ingest(cluster.store, cluster.profile.analyser), Skipped(), 0
@@ -80,14 +72,13 @@ def publish(
 ) -> None:
     """Put stories on the stories topic."""
     from tdtstream.cluster.records import FRAMING_BYTES, story_message
-    from tdtstream.reading import parse_fields, read_stories
 
     fields, skipped, count = parse_fields(field), Skipped(), 0
     with cluster.topics() as topics:
         topics.require("stories")
         limit = topics.limits("stories").record_bytes
 
-    def fitting() -> "Iterator[Story]":
+    def fitting() -> Iterator[Story]:
         nonlocal count
         for story in read_stories(stories, fields, skipped):
             if story_message(cluster.settings, story).size + FRAMING_BYTES > limit:
@@ -107,18 +98,21 @@ def publish(
 def tail(
     cluster: "Cluster",
     from_beginning: Annotated[
-        bool, typer.Option("--from-beginning", help="Start at the oldest one kept.")
+        bool, typer.Option("--from-beginning", help="Start at the oldest record.")
     ] = False,
-    topic: Annotated[Tailed, typer.Option(case_sensitive=False, help="What to print.")] = Tailed.decisions,
+    topic: Annotated[
+        Literal["decisions", "developments", "storylines"],
+        typer.Option(case_sensitive=False, help="What to print."),
+    ] = "decisions",
     until_idle: Annotated[
-        float | None, typer.Option(min=0, metavar="SECONDS", help="Stop when none has come for so long.")
+        float | None, typer.Option(min=0, metavar="SECONDS", help="Stop after this long with no new record.")
     ] = None,
 ) -> None:
     """Print decisions as they are published: one JSON record a line, unless this is a terminal."""
     from tdtstream.cluster.records import decision_in
 
-    for records in cluster.follow(topic.value, from_beginning=from_beginning, until_idle=until_idle):
-        if topic is Tailed.storylines:
+    for records in cluster.follow(topic, from_beginning=from_beginning, until_idle=until_idle):
+        if topic == "storylines":
             emit(msgspec.Raw(record.value) for record in records if record.value)
             continue
         decisions = []
@@ -134,7 +128,7 @@ def tail(
             emit(filter(None, decisions))
 
 
-def _line(decision: "Decision") -> str:
+def _line(decision: Decision) -> str:
     story = decision["title"][:200] or decision["story_id"]
     if decision["score"] is None:
         return f"{decision['kind']}  {story}"

@@ -31,6 +31,10 @@ WarmOption = Annotated[
     ),
 ]
 
+StoriesArgument = Annotated[
+    str, typer.Argument(help="A file or a folder of stories, or - for standard input.")
+]
+
 
 def _print_version(asked: bool) -> None:
     if asked:
@@ -40,19 +44,37 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-VersionOption = Annotated[
-    bool,
-    typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version, and exit."),
-]
+def new_app(description: str) -> typer.Typer:
+    """A top-level command with plain help and the flag --version."""
+    app = typer.Typer(
+        help=description,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+
+    @app.callback()
+    def _before_any_command(
+        version: Annotated[
+            bool,
+            typer.Option(
+                "--version", callback=_print_version, is_eager=True, help="Print the version, and exit."
+            ),
+        ] = False,
+    ) -> None:
+        pass
+
+    return app
 
 
 def say(message: str) -> None:
-    """Messages go to stderr, so that stdout holds data alone."""
+    """Print a message on stderr, so that stdout holds only data."""
     print(message, file=sys.stderr)
 
 
 def printable(text: str) -> str:
-    """A headline must not move the cursor."""
+    """Replace control characters, so that a story's text cannot send commands to the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]", " ", text)
 
 
@@ -63,7 +85,7 @@ def emit(records: Iterable[object]) -> None:
 
 
 def run(app: typer.Typer) -> None:
-    """Run a command line, turning what a user can mend into one line and an exit status."""
+    """Run a command line. An error that the user can fix becomes one line on stderr, and exit status 1."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:

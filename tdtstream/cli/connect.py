@@ -1,4 +1,4 @@
-"""The flags that say which system a command is for."""
+"""The flags that say which cluster a command works on, and a way to add shared flags to commands."""
 
 import functools
 import inspect
@@ -24,7 +24,11 @@ Command = Callable[..., None]
 def flags_for(
     name: str, parameters: list[inspect.Parameter], make: Callable[..., Any]
 ) -> Callable[[Command], Command]:
-    """A decorator that swaps a command's parameter for flags. `make` turns them into a context manager for it."""
+    """Make a decorator that replaces a command's parameter `name` with command-line flags.
+
+    When the command runs, `make` gets the flags' values and returns a context manager, whose value is passed as
+    `name`.
+    """
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(command)
@@ -43,7 +47,7 @@ def flags_for(
 def flag(
     name: str, kind: Any, default: object, metavar: str, meaning: str, **limits: Any
 ) -> inspect.Parameter:
-    """--some-name, which is also TDTSTREAM_SOME_NAME."""
+    """Declare the flag --some-name, which can also be set by the variable TDTSTREAM_SOME_NAME."""
     option = typer.Option(
         f"--{name.replace('_', '-')}",
         envvar=f"TDTSTREAM_{name.upper()}",

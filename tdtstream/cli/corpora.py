@@ -11,6 +11,7 @@ import typer
 from tdtstream.cli.common import say
 from tdtstream.cli.inputs import Skipped
 from tdtstream.core.errors import BadInput
+from tdtstream.reading import parse_fields, read_events, read_labels, read_stories
 
 if TYPE_CHECKING:
     from tdtstream.evaluation.corpus import Corpus
@@ -23,7 +24,7 @@ ExamplesOption = Annotated[
 NegativesOption = Annotated[
     str | None,
     typer.Option(
-        metavar="N|all", help="Take the stories before each event as its negatives, as the paper does."
+        metavar="N|all", help="Use the stories before each event as its negatives, as the paper does."
     ),
 ]
 
@@ -41,9 +42,8 @@ def negatives_from(text: str | None) -> int | Literal["all"] | None:
 def read_corpora(
     files: list[str], events: list[str] | None, field: list[str] | None, skipped: Skipped
 ) -> "dict[str, Corpus]":
-    """Each corpus is named by what sets the path of its stories apart."""
+    """Read pairs of files. Corpora are named by their story files or, if those names clash, by their folders."""
     from tdtstream.evaluation.corpus import Corpus
-    from tdtstream.reading import parse_fields, read_events, read_labels, read_stories
 
     if len(files) % 2:
         raise BadInput("give the files in pairs: STORIES LABELS [STORIES LABELS ...]")
@@ -68,24 +68,17 @@ def read_corpora(
 
 @contextmanager
 def progress_bars() -> Iterator[Callable[[str, float], None]]:
-    """A bar on a terminal, and elsewhere a line for each step."""
+    """Give a progress callback that draws bars on a terminal, and elsewhere prints a line for each step."""
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeElapsedColumn
+    from rich.markup import escape
+    from rich.progress import Progress, TaskID
 
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-    )
     steps: dict[str, TaskID] = {}
-    with Progress(
-        *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    ) as bars:
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bars:
 
         def show(step: str, share: float) -> None:
             if step not in steps:
-                steps[step] = bars.add_task(step, total=1)
+                steps[step] = bars.add_task(escape(step), total=1)
                 if bars.disable:
                     say(f"{step}…")
             bars.update(steps[step], completed=share)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tdtstream.cli.connect import CLUSTER_FLAGS, cluster_from, flag, flags_for
 from tdtstream.core.errors import NotFound
@@ -12,6 +12,7 @@ from tdtstream.core.errors import NotFound
 if TYPE_CHECKING:
     from tdtstream.backends.base import Backend
     from tdtstream.cluster import Cluster
+    from tdtstream.desk.desk import Desk
     from tdtstream.stores.documents import Documents
     from tdtstream.stores.sqlite.database import Database
 
@@ -32,6 +33,14 @@ def backend_from(state: Path | None, may_be_new: bool = False, **flags: str | No
         _require(state)
     with closing(Standalone(state, load_profile(flags["profile"] or "default"))) as backend:
         yield backend
+
+
+@contextmanager
+def _desk_from(**flags: Any) -> Iterator["Desk"]:
+    from tdtstream.desk.desk import Desk
+
+    with backend_from(**flags) as backend:
+        yield Desk(backend)
 
 
 @contextmanager
@@ -65,6 +74,7 @@ with_backend = flags_for("backend", _FLAGS, backend_from)
 """Gives a command --state and the cluster's flags, and passes it a Backend as `backend`."""
 with_new_backend = flags_for("backend", _FLAGS, partial(backend_from, may_be_new=True))
 """Like `with_backend`, but creates the state file if it is missing."""
+with_desk = flags_for("desk", _FLAGS, _desk_from)
 with_system = flags_for("system", _FLAGS, _system_from)
 with_documents = flags_for("documents", _FLAGS, _documents_from)
 """`with_system` and `with_documents` start faster than `with_backend`, since they load no profile and no scorer."""

@@ -1,32 +1,31 @@
 """Storylines on the command line: `tdtstream discover` and `tdtstream breaking`."""
 
 import sys
+from itertools import islice
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tdtstream.cli.common import ProfileOption, WarmOption, emit, printable, say
-from tdtstream.cli.desk import with_backend
+from tdtstream.cli.common import ProfileOption, StoriesArgument, WarmOption, emit, printable, say
+from tdtstream.cli.desk import with_desk
 from tdtstream.cli.inputs import FieldsOption, Skipped
 from tdtstream.core.storyline import MOST_LISTED
+from tdtstream.reading import parse_fields, read_stories
 
 if TYPE_CHECKING:
-    from tdtstream.backends.base import Backend
     from tdtstream.desk.breaking import Storyline
+    from tdtstream.desk.desk import Desk
 
 
 def discover(
-    stories: Annotated[str, typer.Argument(help="A file or a folder of stories, or - for standard input.")],
+    stories: StoriesArgument,
     warm: WarmOption = None,
     profile: ProfileOption = "default",
     field: FieldsOption = None,
 ) -> None:
     """Give each story a storyline as it arrives, and print one JSON line a story."""
-    from itertools import islice
-
     from tdtstream.engine.pipeline import BATCH
     from tdtstream.engine.tracker import Tracker
-    from tdtstream.reading import parse_fields, read_stories
 
     fields, skipped, tracker = parse_fields(field), Skipped(), Tracker(profile)
     for archive in warm or ():
@@ -43,21 +42,20 @@ def discover(
     skipped.finish()
 
 
-@with_backend
+@with_desk
 def breaking(
-    backend: "Backend",
-    limit: Annotated[int, typer.Option(min=1, max=MOST_LISTED, help="List so many storylines.")] = 10,
+    desk: "Desk",
+    limit: Annotated[int, typer.Option(min=1, max=MOST_LISTED, help="How many to list.")] = 10,
     follow: Annotated[
         str | None,
-        typer.Option(metavar="STORYLINE", help="Make an event of this storyline, and list nothing."),
+        typer.Option(metavar="STORYLINE", help="Register this storyline as an event instead."),
     ] = None,
     name: Annotated[str, typer.Option(help="A name for that event. [default: its headline]")] = "",
 ) -> None:
-    """List the storylines that independent sources are taking up fastest: as JSON lines, unless this is a terminal."""
+    """List the storylines that are spreading fastest among independent sources. Prints JSON Lines if piped."""
     from tdtstream.desk.breaking import Breaking
-    from tdtstream.desk.desk import Desk
 
-    board = Breaking(Desk(backend))
+    board = Breaking(desk)
     if follow is not None:
         emit([board.follow(follow, name)])
         return

@@ -1,21 +1,16 @@
 """`tdtstream evaluate`: measure tracking on labelled stories."""
 
 from collections.abc import Sequence
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from tdtstream.cli.common import ProfileOption, emit, say
 from tdtstream.cli.corpora import ExamplesOption, NegativesOption, negatives_from, progress_bars, read_corpora
 from tdtstream.cli.inputs import FieldsOption, Skipped
-
-
-class RegistrationChoice(StrEnum):
-    EARLY = "early"
-    LATE = "late"
-    EMPTY = "empty"
+from tdtstream.core.profile import load_profile
+from tdtstream.reading import read_labels
 
 
 def evaluate(
@@ -32,12 +27,13 @@ def evaluate(
     examples: ExamplesOption = None,
     titles: Annotated[bool, typer.Option("--titles", help="Give each example as its title alone.")] = False,
     registration: Annotated[
-        RegistrationChoice, typer.Option(help="At the event's start, in its middle, or on an empty system.")
-    ] = RegistrationChoice.EARLY,
-    verdicts: Annotated[int, typer.Option(min=0, max=200, help="Judge so many alerts of each event.")] = 0,
-    questions: Annotated[
-        int, typer.Option(min=0, max=200, help="Answer up to so many questions of each event.")
+        Literal["early", "late", "empty"],
+        typer.Option(help="Register events at their start, midway, or on an empty system."),
+    ] = "early",
+    verdicts: Annotated[
+        int, typer.Option(min=0, max=200, help="Simulate verdicts on N alerts an event.")
     ] = 0,
+    questions: Annotated[int, typer.Option(min=0, max=200, help="Simulate answers to N questions.")] = 0,
     negatives: NegativesOption = None,
     hindsight: Annotated[
         bool, typer.Option("--hindsight", help="Standardise on the finished run, as the paper does.")
@@ -54,16 +50,16 @@ def evaluate(
     field: FieldsOption = None,
 ) -> None:
     """Replay labelled stories, and measure how well each run and BORG track the events."""
-    from tdtstream.core.profile import load_profile
     from tdtstream.evaluation import evaluate as evaluating
-    from tdtstream.evaluation import tables
+    from tdtstream.evaluation import storylines, tables
+    from tdtstream.evaluation.developments import measure as measure_developments
     from tdtstream.evaluation.protocol import Conditions
     from tdtstream.evaluation.report import render
 
     conditions = Conditions(
         examples=examples,
         titles=titles,
-        registration=registration.value,
+        registration=registration,
         verdicts=verdicts,
         questions=questions,
         negatives=negatives_from(negatives),
@@ -72,33 +68,25 @@ def evaluate(
     loaded, skipped = load_profile(profile), Skipped()
     (corpus,) = read_corpora([stories, labels], [events] if events else None, field, skipped).values()
     if discover:
-        from tdtstream.evaluation import storylines
-
         measured = storylines.measure(corpus, loaded)
-        _show(measured, measured.notes, [measured.table()], as_json)
-        skipped.finish()
-        return
-    if developments:
-        from tdtstream.evaluation.developments import measure
-        from tdtstream.reading import read_labels
-
-        turns = {each.story_id: each.event_id for each in read_labels(developments, "development_id")}
-        grouped = measure(corpus, loaded, conditions, turns)
+        _show(measured, measured.notes, measured.tables(), as_json)
+    elif developments:
+        by_story = {each.story_id: each.event_id for each in read_labels(developments, "development_id")}
+        grouped = measure_developments(corpus, loaded, conditions, by_story)
         _show(grouped, grouped.notes, grouped.tables(per_event), as_json)
-        skipped.finish()
-        return
-    if report:
-        report.mkdir(parents=True, exist_ok=True)
-    with progress_bars() as progress:
-        extra = evaluating.BASELINES if baselines else ()
-        evaluation = evaluating.evaluate(corpus, loaded, conditions, extra, progress)
-        summary = evaluation.summary(profile)
-    heading = f"{summary.stories:,} stories, {summary.events:,} events, profile {profile}, {conditions}"
-    shown = [heading, *[tables.event_table(summary)] * per_event, *tables.run_tables(summary)]
-    _show(summary, summary.notes, shown, as_json)
-    if report:
-        (report / "index.html").write_text(render(evaluation, summary), encoding="utf-8")
-        say(f"wrote {report / 'index.html'}")
+    else:
+        if report:
+            report.mkdir(parents=True, exist_ok=True)
+        with progress_bars() as progress:
+            extra = evaluating.BASELINES if baselines else ()
+            evaluation = evaluating.evaluate(corpus, loaded, conditions, extra, progress)
+            summary = evaluation.summary(profile)
+        heading = f"{summary.stories:,} stories, {summary.events:,} events, profile {profile}, {conditions}"
+        shown = [heading, *[tables.event_table(summary)] * per_event, *tables.run_tables(summary)]
+        _show(summary, summary.notes, shown, as_json)
+        if report:
+            (report / "index.html").write_text(render(evaluation, summary), encoding="utf-8")
+            say(f"wrote {report / 'index.html'}")
     skipped.finish()
 
 

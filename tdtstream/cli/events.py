@@ -2,50 +2,50 @@
 
 import csv
 import sys
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 import typer
 
 from tdtstream.cli.common import emit, printable, say
-from tdtstream.cli.desk import with_backend
+from tdtstream.cli.connect import Command
+from tdtstream.cli.desk import with_desk
 from tdtstream.cli.inputs import FieldsOption
 from tdtstream.core.errors import BadInput
+from tdtstream.core.event import Settings
+from tdtstream.core.story import Story
+from tdtstream.reading import Fields, event_from, parse_fields, read_events, read_example
 from tdtstream.reading.formulas import escape_formula
+from tdtstream.reading.times import time_from
 
 if TYPE_CHECKING:
-    from tdtstream.backends.base import Backend
     from tdtstream.core.definition import Definition
-    from tdtstream.core.story import Story
-    from tdtstream.reading import Fields
+    from tdtstream.desk.desk import Desk
 
 app = typer.Typer(help="Add, change and teach the events of a running system.", no_args_is_help=True)
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="The event's id.")]
-
-
 Texts = Annotated[
     list[str] | None,
-    typer.Option("--text", metavar="FILE", help="An article about it, or - to paste one. Repeatable."),
+    typer.Option("--text", metavar="FILE", help="An example article, or - to paste one. Repeatable."),
 ]
 StoryIds = Annotated[
-    list[str] | None, typer.Option("--story", metavar="ID", help="A recent story about it. Repeatable.")
+    list[str] | None, typer.Option("--story", metavar="ID", help="A recent story as an example. Repeatable.")
 ]
 Since = Annotated[
     str | None, typer.Option(metavar="TIME", help="The earliest story's time.  [default: all retained]")
 ]
 
 
-class YesOrNo(StrEnum):
-    yes = "yes"
-    no = "no"
+def _command(name: str | None = None) -> Callable[[Command], Command]:
+    """Register a subcommand, which gets the flags of a cluster or a state file, and is passed a `desk`."""
+    return lambda function: app.command(name)(with_desk(function))
 
 
-@app.command()
-@with_backend
+@_command()
 def add(
-    backend: "Backend",
+    desk: "Desk",
     file: Annotated[str | None, typer.Argument(help="A file of events, or - for standard input.")] = None,
     name: Annotated[str | None, typer.Option(help="The name of one event.")] = None,
     event_id: Annotated[str | None, typer.Option("--id", help="Its id.  [default: its name]")] = None,
@@ -53,9 +53,7 @@ def add(
     story: StoryIds = None,
     field: FieldsOption = None,
 ) -> None:
-    """Register events from a file, or one from articles. An id that exists is redefined."""
-    from tdtstream.reading import event_from, parse_fields, read_events
-
+    """Register events from a file, or one event from example articles. An existing id is redefined."""
     fields = parse_fields(field)
     if file and not (name or event_id or text or story):
         events = list(read_events(file, fields))
@@ -65,53 +63,47 @@ def add(
     else:
         raise BadInput("give a file of events, or else --name with --text FILE or --story ID")
     for event in events:
-        backend.registry.draft(event)  # one bad event, and none is added
-    with backend.together():
-        added = [backend.registry.add(event) for event in events]
-    _warn_and_report(backend, added)
+        desk.registry.draft(event)  # validate all of them before adding any
+    with desk.backend.together():
+        added = [desk.registry.add(event) for event in events]
+    _warn_and_report(desk, added)
 
 
-@app.command("add-example")
-@with_backend
+@_command("add-example")
 def add_example(
-    backend: "Backend",
+    desk: "Desk",
     event_id: Id,
     text: Texts = None,
     story: StoryIds = None,
-    counter: Annotated[bool, typer.Option("--counter", help="They are not about it.")] = False,
+    counter: Annotated[bool, typer.Option("--counter", help="Add them as counter-examples.")] = False,
     field: FieldsOption = None,
 ) -> None:
     """Give an event more examples, or counter-examples."""
-    from tdtstream.reading import parse_fields
-
     if not (examples := _examples(text, story, parse_fields(field))):
         raise BadInput("give an example with --text FILE or --story ID")
-    _warn_and_report(backend, [backend.registry.add_examples(event_id, examples, counter=counter)])
+    _warn_and_report(desk, [desk.registry.add_examples(event_id, examples, counter=counter)])
 
 
-@app.command("remove-example")
-@with_backend
+@_command("remove-example")
 def remove_example(
-    backend: "Backend",
+    desk: "Desk",
     event_id: Id,
     story: Annotated[str, typer.Argument(help="The example's id, as `events show` gives it.")],
 ) -> None:
-    """Take an example or a counter-example from an event."""
-    _warn_and_report(backend, [backend.registry.remove_example(event_id, story)])
+    """Remove an example or a counter-example from an event."""
+    _warn_and_report(desk, [desk.registry.remove_example(event_id, story)])
 
 
-@app.command("list")
-@with_backend
-def list_events(backend: "Backend") -> None:
-    """List the events: one JSON record a line, unless this is a terminal."""
-    _report(backend, backend.registry.all())
+@_command("list")
+def list_events(desk: "Desk") -> None:
+    """List the events. Prints JSON Lines if piped."""
+    _report(desk, desk.registry.all())
 
 
-@app.command()
-@with_backend
-def show(backend: "Backend", event_id: Id) -> None:
+@_command()
+def show(desk: "Desk", event_id: Id) -> None:
     """Print an event's settings, and the stories that it learns from."""
-    event = backend.registry.get(event_id)
+    event = desk.registry.get(event_id)
     stories = {
         "examples": [example.story for example in event.examples],
         "counter_examples": [example.story for example in event.counter_examples],
@@ -119,126 +111,101 @@ def show(backend: "Backend", event_id: Id) -> None:
         "learned": [example.story for example in event.learned],
         "withdrawn": event.withdrawn,
     }
-    shown = msgspec.structs.asdict(event.settings) | _summary(event, backend.registry.store.seq()) | stories
+    shown = msgspec.structs.asdict(event.settings) | _summary(event, desk.store.seq()) | stories
     sys.stdout.buffer.write(
         msgspec.json.format(msgspec.json.encode(shown), indent=2 * sys.stdout.isatty()) + b"\n"
     )
 
 
-@app.command()
-@with_backend
-def remove(backend: "Backend", event_id: Id) -> None:
+@_command()
+def remove(desk: "Desk", event_id: Id) -> None:
     """Stop tracking an event, and forget it."""
-    from tdtstream.desk.desk import Desk
-
-    Desk(backend).remove(event_id)
+    desk.remove(event_id)
     say(f"removed {event_id!r}")
 
 
-@app.command()
-@with_backend
-def export(backend: "Backend") -> None:
+@_command()
+def export(desk: "Desk") -> None:
     """Print the events with their stories in full, as `events add` and `track` read them."""
-    emit(event.export() for event in backend.registry.all())
+    emit(event.export() for event in desk.registry.all())
 
 
-@app.command("set")
-@with_backend
+@_command("set")
 def set_settings(
-    backend: "Backend",
+    desk: "Desk",
     event_id: Id,
     settings: Annotated[list[str], typer.Argument(metavar="NAME=VALUE...", help="As in sensitivity=7.")],
 ) -> None:
-    """Change settings. Repeat a name to make a list, as in tags=a tags=b; with no value it is reset."""
-    _report(backend, [backend.registry.update(event_id, _settings(settings))])
+    """Change an event's settings. Repeat a name for a list, as in tags=a tags=b. An empty value resets a setting."""
+    _report(desk, [desk.registry.update(event_id, _settings(settings))])
 
 
-@app.command()
-@with_backend
-def pause(backend: "Backend", event_id: Id) -> None:
-    """Decide nothing for an event until it is resumed."""
-    _report(backend, [backend.registry.update(event_id, {"paused": True})])
+@_command()
+def pause(desk: "Desk", event_id: Id) -> None:
+    """Stop matching stories against an event until it is resumed."""
+    _report(desk, [desk.registry.update(event_id, {"paused": True})])
 
 
-@app.command()
-@with_backend
-def resume(backend: "Backend", event_id: Id) -> None:
+@_command()
+def resume(desk: "Desk", event_id: Id) -> None:
     """Track a paused event again, from the next story."""
-    _report(backend, [backend.registry.update(event_id, {"paused": False})])
+    _report(desk, [desk.registry.update(event_id, {"paused": False})])
 
 
-@app.command()
-@with_backend
+@_command()
 def feedback(
-    backend: "Backend",
+    desk: "Desk",
     event_id: Id,
     story: Annotated[str, typer.Argument(help="A recent story's id.")],
-    answer: Annotated[YesOrNo, typer.Argument(case_sensitive=False)],
+    answer: Annotated[Literal["yes", "no"], typer.Argument(case_sensitive=False)],
 ) -> None:
-    """Say whether a story is on an event."""
-    from tdtstream.desk.desk import Desk
-
-    _report(backend, [Desk(backend).judge(event_id, story, answer is YesOrNo.yes)])
+    """Give a verdict: whether a story is on an event. The event learns from it."""
+    _report(desk, [desk.judge(event_id, story, answer == "yes")])
 
 
-@app.command()
-@with_backend
+@_command()
 def questions(
-    backend: "Backend",
+    desk: "Desk",
     event_id: Annotated[str | None, typer.Argument(metavar="ID", help="[default: every event]")] = None,
     limit: Annotated[int, typer.Option(min=1, max=20, help="How many for each event.")] = 1,
 ) -> None:
-    """Print the stories whose `feedback` would teach most. An event that is sure has none."""
-    from tdtstream.desk.desk import Desk
-
-    desk = Desk(backend)
+    """Print the stories on which `feedback` would teach an event most. There are none if it is sure enough."""
     events = [desk.registry.get(event_id)] if event_id else desk.registry.all()
     emit(question for event in events for question in desk.questions(event, limit))
 
 
-@app.command()
-@with_backend
+@_command()
 def undo(
-    backend: "Backend",
+    desk: "Desk",
     event_id: Id,
     story: Annotated[str | None, typer.Argument(help="The story's id.  [default: the last judged]")] = None,
 ) -> None:
     """Take back a verdict."""
-    _report(backend, [backend.registry.undo(event_id, story)])
+    _report(desk, [desk.registry.undo(event_id, story)])
 
 
-@app.command()
-@with_backend
-def backfill(
-    backend: "Backend",
-    event_id: Id,
-    since: Since = None,
-) -> None:
-    """Decide the retained stories that came before an event. Publish and print its matches; alert nobody."""
-    from tdtstream.desk.desk import Desk
+@_command()
+def backfill(desk: "Desk", event_id: Id, since: Since = None) -> None:
+    """Find an event's matches among the stored stories from before its registration. It sends no alerts."""
     from tdtstream.engine.rescore.backfill import since_from
 
-    decisions = Desk(backend).backfill(event_id, since_from(since))
+    decisions = desk.backfill(event_id, since_from(since))
     emit(decisions)
     say(f"earlier matches found: {len(decisions)}")
 
 
-@app.command()
-@with_backend
+@_command()
 def redecide(
-    backend: "Backend",
+    desk: "Desk",
     event_id: Id,
     since: Since = None,
-    apply: Annotated[
-        bool, typer.Option("--apply", help="Make the changes, and do not only show them.")
-    ] = False,
+    apply: Annotated[bool, typer.Option("--apply", help="Make the changes; else only show them.")] = False,
 ) -> None:
-    """Decide the retained stories again, by the event as it is now. Keep its verdicts; alert nobody."""
+    """Decide the stored stories again with the event as it is now. It keeps verdicts, and sends no alerts."""
     from tdtstream.desk import redecision
-    from tdtstream.desk.desk import Desk
     from tdtstream.engine.rescore.backfill import since_from
 
-    desk, start = Desk(backend), since_from(since)
+    start = since_from(since)
     if apply:
         changes = redecision.apply(desk, event_id, since=start)
     else:
@@ -250,11 +217,10 @@ def redecide(
         say("nothing has changed yet: add --apply")
 
 
-@app.command()
-@with_backend
-def labels(backend: "Backend") -> None:
+@_command()
+def labels(desk: "Desk") -> None:
     """Print the examples and verdicts as CSV labels, for `evaluate` and `tune`."""
-    events = backend.registry.all()
+    events = desk.registry.all()
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["story_id", "event_id", "level"])
     for event in events:
@@ -268,24 +234,19 @@ def labels(backend: "Backend") -> None:
 
 
 def _examples(
-    files: list[str] | None, story_ids: list[str] | None, fields: "Fields | None"
-) -> list["str | Story"]:
-    from tdtstream.reading import read_example
-
+    files: list[str] | None, story_ids: list[str] | None, fields: Fields | None
+) -> list[str | Story]:
     return [*(example for path in files or () for example in read_example(path, fields)), *(story_ids or ())]
 
 
-def _warn_and_report(backend: "Backend", events: list["Definition"]) -> None:
+def _warn_and_report(desk: "Desk", events: list["Definition"]) -> None:
     for event in events:
-        for warning in backend.registry.warnings(event):
+        for warning in desk.registry.warnings(event):
             say(f"warning: {warning}")
-    _report(backend, events)
+    _report(desk, events)
 
 
 def _settings(pairs: list[str]) -> dict[str, Any]:
-    from tdtstream.core.event import Settings
-    from tdtstream.reading.times import time_from
-
     defaults, changes = msgspec.structs.asdict(Settings()), dict[str, Any]()
     for pair in pairs:
         name, equals, value = (part.strip() for part in pair.partition("="))
@@ -312,8 +273,8 @@ def _summary(event: "Definition", seq: int) -> dict[str, Any]:
     return msgspec.structs.asdict(summary(event, seq))
 
 
-def _report(backend: "Backend", events: list["Definition"]) -> None:
-    seq = backend.registry.store.seq()
+def _report(desk: "Desk", events: list["Definition"]) -> None:
+    seq = desk.store.seq()
     rows = [_summary(event, seq) for event in events]
     if not sys.stdout.isatty():
         emit(rows)

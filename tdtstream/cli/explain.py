@@ -7,24 +7,23 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tdtstream.cli.common import emit, printable
-from tdtstream.cli.desk import with_backend
+from tdtstream.cli.desk import with_desk
 
 if TYPE_CHECKING:
-    from tdtstream.backends.base import Backend
+    from tdtstream.desk.desk import Desk
     from tdtstream.desk.explain import Explanation
 
 
-@with_backend
+@with_desk
 def explain(
-    backend: "Backend",
+    desk: "Desk",
     event_id: Annotated[str, typer.Argument(metavar="EVENT", help="The event's id.")],
     story_id: Annotated[str, typer.Argument(metavar="STORY", help="A recent story's id.")],
 ) -> None:
-    """Show a story's scores for an event, and the words for and against: as JSON, unless this is a terminal."""
-    from tdtstream.desk.desk import Desk
+    """Show a story's scores for an event, and the words for and against a match. Prints JSON if piped."""
     from tdtstream.desk.explain import explain as explained
 
-    explanation = explained(Desk(backend), event_id, story_id)
+    explanation = explained(desk, event_id, story_id)
     if sys.stdout.isatty():
         print("\n".join(map(printable, _lines(explanation))))
     else:

@@ -1,8 +1,7 @@
 """`tdtstream schema`: the published formats as JSON Schema, generated from the types that the code uses."""
 
 import json
-from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -10,14 +9,8 @@ from tdtstream.core.decision import Decision
 from tdtstream.core.event import Event
 from tdtstream.core.story import Story
 
-
-class SchemaName(StrEnum):
-    story = "story"
-    event = "event"
-    decision = "decision"
-
-
-TYPES = {SchemaName.story: Story, SchemaName.event: Event, SchemaName.decision: Decision}
+SchemaName = Literal["story", "event", "decision"]
+TYPES = {"story": Story, "event": Event, "decision": Decision}
 
 
 def schema(record: SchemaName) -> None:
@@ -26,9 +19,10 @@ def schema(record: SchemaName) -> None:
 
 
 def schema_of(record: SchemaName) -> dict[str, Any]:
-    """The type's own schema, with the two rules that types cannot state.
+    """The type's own schema, with two changes that types cannot express.
 
-    A story that comes in may lack an id, but must say something or withdraw one. Later releases may add kinds.
+    An incoming story may lack an id, but must have a title or a text, or be a withdrawal. And a decision's `kind` is
+    open-ended, since later releases may add kinds.
     """
     document = msgspec.json.schema(TYPES[record])
     if story := document["$defs"].get("Story"):

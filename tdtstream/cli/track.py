@@ -4,18 +4,18 @@ from typing import Annotated
 
 import typer
 
-from tdtstream.cli.common import ProfileOption, WarmOption, emit, say
+from tdtstream.cli.common import ProfileOption, StoriesArgument, WarmOption, emit, say
 from tdtstream.cli.inputs import FieldsOption, Skipped
 from tdtstream.core.errors import BadInput, TdtError
+from tdtstream.reading import parse_fields, read_events, read_stories
 
 
 def track(
-    stories: Annotated[str, typer.Argument(help="A file or a folder of stories, or - for standard input.")],
+    stories: StoriesArgument,
     events: Annotated[str, typer.Option(help="A file of events.")],
     everything: Annotated[bool, typer.Option("--all", help="Print each NO too.")] = False,
     developments: Annotated[
-        bool,
-        typer.Option("--developments", help="Say of each YES which turn it reports, and whether it is new."),
+        bool, typer.Option("--developments", help="Group the matches, and mark those that are new.")
     ] = False,
     warm: WarmOption = None,
     profile: ProfileOption = "default",
@@ -25,7 +25,6 @@ def track(
     from tdtstream.engine.events.schedule import Schedule
     from tdtstream.engine.pipeline import BATCH
     from tdtstream.engine.tracker import Tracker
-    from tdtstream.reading import parse_fields, read_events, read_stories
 
     if stories == events == "-":
         raise BadInput("the stories and the events cannot both come from standard input")

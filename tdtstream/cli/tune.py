@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tdtstream.cli.common import say
+from tdtstream.cli.common import ProfileOption, say
 from tdtstream.cli.corpora import ExamplesOption, NegativesOption, negatives_from, progress_bars, read_corpora
 from tdtstream.cli.inputs import FieldsOption, Skipped
 from tdtstream.core.errors import BadInput
+from tdtstream.core.profile import load_profile
 
 if TYPE_CHECKING:
     from tdtstream.evaluation.corpus import Corpus
@@ -28,10 +29,7 @@ def tune(
     files: Corpora,
     output: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the profile.")],
     objective: ObjectiveOption = "f1",
-    profile: Annotated[
-        str,
-        typer.Option(envvar="TDTSTREAM_PROFILE", help="The profile to start from: a name or a TOML file."),
-    ] = "default",
+    profile: ProfileOption = "default",
     keep_runs: Annotated[
         bool, typer.Option("--keep-runs", help="Fit only the constants and the threshold.")
     ] = False,
@@ -39,8 +37,7 @@ def tune(
     examples: ExamplesOption = None,
     field: FieldsOption = None,
 ) -> None:
-    """Choose runs, constants and a threshold on labelled stories, and write them as a profile."""
-    from tdtstream.core.profile import load_profile
+    """Starting from --profile, fit runs, constants and a threshold to labelled stories, and write a new profile."""
     from tdtstream.evaluation import tuning
     from tdtstream.evaluation.objectives import Objective
     from tdtstream.evaluation.protocol import Conditions
@@ -72,10 +69,8 @@ def cross(
     from tdtstream.evaluation.objectives import Objective
     from tdtstream.evaluation.protocol import Conditions
 
-    goal, conditions = (
-        Objective.parse(objective),
-        Conditions(examples=examples, negatives=negatives_from(negatives)),
-    )
+    goal = Objective.parse(objective)
+    conditions = Conditions(examples=examples, negatives=negatives_from(negatives))
     if len(files) < 4:
         raise BadInput("give at least two corpora: STORIES LABELS STORIES LABELS")
     skipped = Skipped()
@@ -88,7 +83,7 @@ def cross(
 
 
 def _check(corpora: "dict[str, Corpus]", conditions: "Conditions") -> None:
-    """Tell of what cannot be used before the long work starts."""
+    """Report unusable labels and events before the long work starts."""
     from tdtstream.evaluation.protocol import tasks
 
     for name, corpus in corpora.items():

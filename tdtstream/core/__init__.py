@@ -1,1 +1,1 @@
-"""Records and settings with no behaviour to speak of. Importing them loads no compiler and no client."""
+"""Plain records and settings. Importing them loads neither Numba nor a database or Kafka client."""

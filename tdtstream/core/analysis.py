@@ -1,4 +1,4 @@
-"""The settings by which stories become vectors."""
+"""The `[analyser]` table of a profile: how stories are turned into term vectors."""
 
 from typing import Annotated
 
@@ -7,37 +7,37 @@ import msgspec
 from tdtstream.core.language import primary
 
 REVISION = 2
-"""Raised whenever the same settings would give a story other terms."""
+"""Increase this whenever a change to the code gives a story different terms under the same settings."""
 
 _Power = Annotated[float, msgspec.Meta(gt=0, le=3)]
 
 
 class Weighting(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
-    """How counts become weights. The defaults are the paper's ltc."""
+    """How term counts become weights. The defaults are the paper's ltc weighting."""
 
     tf: _Power | None = None
-    """A power of the count, in place of 1 + log2."""
+    """If set, a term's count is raised to this power, instead of being weighted 1 + log2(count)."""
     idf: _Power = 1.0
     prior: Annotated[int, msgspec.Meta(ge=0, le=1_000_000)] = 0
-    """Stories imagined before the first, so that a young wire's idf is calm, and puts names above other words."""
+    """Smoothing for idf, as a number of imaginary earlier stories in which names are rarer than other words."""
 
 
 class AnalyserSettings(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """How stories become terms. Vectors are comparable only if their analysers have the same name."""
 
     language: Annotated[str, msgspec.Meta(pattern="^[A-Za-z]{2,3}([-_].+)?$")] = "en"
-    """For stories that state no `lang`."""
+    """The language assumed for stories that have no `lang`."""
     pairs: bool = False
-    """Neighbouring words also count as one term."""
+    """Whether each pair of adjacent words (a bigram) is a term too."""
     title: Annotated[int, msgspec.Meta(ge=1, le=10)] = 1
     """How many times the title counts."""
     lead: Annotated[int, msgspec.Meta(ge=0, le=10_000)] = 0
-    """So many terms at the start of a story count once more."""
+    """The number of terms at the start of a story that are counted one extra time."""
     names: Annotated[float, msgspec.Meta(ge=1, le=10)] = 1.0
-    """Multiplies the count of a name."""
+    """The factor on the count of a name: a word that the story always capitalises."""
     weighting: Weighting = Weighting()
     embedding: str | None = None
-    """A sentence-embedding model, as a hub name or a folder."""
+    """A sentence-embedding model: its name on the Hugging Face hub, or a folder."""
 
     @property
     def name(self) -> str:

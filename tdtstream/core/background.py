@@ -1,4 +1,4 @@
-"""A background: an immutable set of earlier stories, which many events share as their negatives."""
+"""A background: a fixed set of earlier stories that many events share as their negative examples."""
 
 import msgspec
 
@@ -9,6 +9,7 @@ FORMAT = 1
 
 class Background(msgspec.Struct, frozen=True):
     cut: int
+    """The seq (position in the stream) at which the background was taken."""
     seqs: list[int] = []
     vectors: list[Vector] = []
     format: int = FORMAT

@@ -1,4 +1,4 @@
-"""The settings by which verdicts move an event's threshold. `scoring.breadth` says how."""
+"""The `[breadth]` table of a profile: how users' verdicts move an event's threshold. See `scoring.breadth`."""
 
 from typing import Annotated
 
@@ -11,4 +11,4 @@ class Breadth(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     slope: Annotated[float, msgspec.Meta(gt=0, le=100)] = 7.0
     """How fast the odds of a YES rise with the logarithm of the score."""
     mistakes: Annotated[float, msgspec.Meta(gt=0, lt=0.5)] = 0.03
-    """The share of verdicts that are taken to be wrong."""
+    """The share of verdicts that are assumed to be wrong."""

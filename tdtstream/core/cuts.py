@@ -1,4 +1,8 @@
-"""When backgrounds are cut and how long they last: a function of seq alone, so that timing decides nothing."""
+"""The schedule of backgrounds, the sets of earlier stories that serve events as negative examples.
+
+A cut is a seq (position in the stream) at which a background is taken. Cuts come at the EARLY seqs, and then every
+SIZE stories. The schedule depends on seqs alone, so no decision depends on timing.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -24,10 +28,11 @@ def is_cut(seq: int) -> bool:
 
 @lru_cache(maxsize=64)
 def kept(seq: int) -> tuple[int, ...]:
-    """The full backgrounds that exist at a seq, ascending: the last 12, and up to 24 ever sparser older ones.
+    """The cuts of the full backgrounds that are still stored at a seq: the last 12, and up to 24 ever sparser older
+    ones.
 
-    They are numbered from 1. For each spacing of 4, 8, 16 and so on, the latest two of the numbers 1, 1 + spacing,
-    1 + 2 · spacing, … are kept. A number that has left this set never comes back into it.
+    Backgrounds are numbered from 1. For each spacing of 4, 8, 16 and so on, the latest two of the numbers 1, 1 +
+    spacing, 1 + 2 · spacing, … are kept. A background that has left this set never returns to it.
     """
     last = seq // SIZE
     numbers = {last - back for back in range(_RECENT)}
@@ -44,7 +49,7 @@ def warming(registered: int, seq: int) -> bool:
 
 
 def cut_for(registered: int, seq: int) -> int:
-    """The background of an event once the stream has reached a seq."""
+    """The cut of the background that an event uses once the stream has reached a seq."""
     return _between_cuts(last_cut(registered), last_cut(max(registered, seq)))
 
 
@@ -54,5 +59,5 @@ def _between_cuts(own: int, latest: int) -> int:
 
 
 def nearest(cuts: Sequence[int], seq: int) -> int:
-    """An older cut if there is one, since a newer one may be full of the event."""
+    """The last cut at or before a seq, else the oldest. A later background may be full of the event's own stories."""
     return max((cut for cut in cuts if cut <= seq), default=min(cuts, default=0))

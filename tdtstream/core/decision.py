@@ -19,18 +19,20 @@ class Origin(TypedDict):
 
 
 class Decision(TypedDict):
-    """YES or NO for one story and one event. A retraction is one NO for the whole story, with no event.
+    """YES or NO for one story and one event. A YES is also called a match.
 
-    A correction is a NO that tells of a later version, which got no YES, of a story that the event had matched.
-    A successor is an earlier match that now stands for a development whose first story was withdrawn.
-    Matches that report one turn of an event share a `development`; one is `new` if it opens the development or
-    changes one of its facts. `sentence` is the story's own that best says so, and `outlets` counts the sources
-    that have the development so far. `carried` holds the fields and headers that ingest was told to pass on.
-    A story of the `backlog` was old when its feed was first read, and alerts nobody. The kind `storyline` goes only
-    to the endpoints that ask for it: its story brought that `storyline` to the number of sources that they named.
+    A retraction is one NO for a withdrawn story, with no event. A correction is a NO for a new version of a story
+    whose earlier version matched. A successor repeats an earlier match that now leads its development, because the
+    development's first story was withdrawn. The kind `storyline` goes only to endpoints that ask for it, when a
+    `storyline` reaches the number of sources that they set.
 
-    Subscribers ignore kinds and fields that they do not know. Times are ISO 8601 in UTC.
-    `ruled_out` says why a story that reached its threshold got a NO.
+    Matches that report the same news share a `development`. A match is `new` if it opens the development or changes
+    one of its facts. `sentence` is the story's sentence that best states the news, and `outlets` counts the sources
+    that have reported the development so far.
+
+    `carried` holds the fields and headers that ingest was told to pass on. `backlog` marks a story that was already
+    old when its feed was first read; it triggers no alert. `ruled_out` says why a story that reached the threshold
+    got a NO. Times are ISO 8601 in UTC. Subscribers should ignore kinds and fields that they do not know.
     """
 
     format: int
@@ -67,12 +69,12 @@ class Decision(TypedDict):
 
 
 def decision_id(event_id: str, story_id: str, edition: str, kind: Kind) -> str:
-    """The same whenever it is derived again, so it serves as an idempotency key."""
+    """A deterministic id, which subscribers can use as an idempotency key."""
     return xxhash.xxh3_128_hexdigest(f"{len(event_id)}:{event_id}{story_id}\0{edition}\0{kind}".encode())
 
 
 def headline_and_sentence(decision: Decision) -> tuple[str, str]:
-    """The sentence is empty if it would repeat the headline, and takes the place of one that is cut off."""
+    """The two lines to show for a match. The sentence replaces a truncated headline, and is empty if it repeats it."""
     title, sentence = decision["title"], decision.get("sentence", "")
     if title.endswith("…") and sentence:
         return sentence, ""

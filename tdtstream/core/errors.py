@@ -1,8 +1,8 @@
-"""The failures that a user can mend. Each message is one line that names the cause."""
+"""The errors that a user can fix. Each message is one line that names the cause."""
 
 
 class TdtError(Exception):
-    """Base of them all. The commands print these without a traceback."""
+    """The base class. The commands print these errors without a traceback."""
 
 
 class BadInput(TdtError, ValueError):
@@ -10,7 +10,7 @@ class BadInput(TdtError, ValueError):
 
 
 class NotFound(TdtError, LookupError):
-    """No event or retained story has this id."""
+    """An event, a story, a feed or a file does not exist."""
 
 
 class Conflict(TdtError):
@@ -30,7 +30,7 @@ class Emptied(TdtError):
 
 
 def require_format(what: str, found: int, known: int) -> None:
-    """Refuse a format that only a later release can read."""
+    """Raise Incompatible if stored data has a newer format than this release knows."""
     if found > known:
         raise Incompatible(
             f"{what} has format {found}, and this release reads up to {known}: upgrade tdtstream"

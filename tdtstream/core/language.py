@@ -9,19 +9,19 @@ _FIRST_WORD = re.compile(r"\s*([^\s\d_\-.,;:/()@]{2,40})")
 
 
 def primary(tag: str) -> str:
-    """The language of a tag such as `pt-BR` or `en_US`; empty where the tag names none."""
+    """The language code in a tag such as `pt-BR` or `en_US`, or an empty string if the tag has none."""
     code = tag.strip().lower().replace("_", "-").partition("-")[0]
     return _ALIASES.get(code, code) if code.isascii() and code.isalpha() and code != "und" else ""
 
 
 def declared(spelling: str | None) -> str | None:
-    """The code of a language that is spelt as `es`, `es-MX`, `spa`, `Spanish` or `Español`. None if it is none."""
+    """The code of a language written as `es`, `es-MX`, `spa`, `Spanish` or `Español`, or None if it is unknown."""
     word = _FIRST_WORD.match(spelling or "")
     return _code(word[1].lower()) if word else None
 
 
 def name_of(code: str) -> str:
-    """In English."""
+    """The language's English name."""
     from language_data.names import code_to_names  # type: ignore[import-untyped]
 
     return str(code_to_names(code).get("en", code))

@@ -5,11 +5,11 @@ import unicodedata
 from typing import Literal
 
 MOST_MARKS = 30
-"""In a row, as in Unicode's stream-safe text format. No language needs as many."""
+"""The most combining marks in a row, as in Unicode's stream-safe text format. No language needs as many."""
 _JOINER = "\u034f"
-"""An invisible mark that no other is moved across."""
+"""The combining grapheme joiner: an invisible character that normalisation moves no mark across."""
 _LONG_RUN = re.compile(rf"[\W\uff9e\uff9f]{{{MOST_MARKS + 1},}}")
-"""Whatever normalises to a combining mark is no letter, but for the two half-width sound marks of kana."""
+"""Every character that normalises to a combining mark matches \\W, except two half-width kana sound marks."""
 
 
 def normalised(form: Literal["NFC", "NFD", "NFKC"], text: str) -> str:

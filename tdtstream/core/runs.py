@@ -1,4 +1,4 @@
-"""The runs: a classifier with its parameters. `scoring.formulas` says what each computes."""
+"""A run is the paper's word for a classifier with its parameters. `scoring.formulas` says what each computes."""
 
 from typing import Annotated
 
@@ -12,9 +12,9 @@ Deviation = Annotated[float, msgspec.Meta(ge=1e-9, le=1e9)]
 class _Run(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="kind"):
     mean: Real = 0.0
     deviation: Deviation = 1.0
-    """BORG standardises the run with these constants, which come from the tuning corpora."""
+    """BORG, the paper's fusion of several runs, standardises the run's score with this mean and deviation."""
     votes: bool = True
-    """If not, the run is scored and reported but has no say in BORG, as a baseline in an evaluation."""
+    """If false, the run is scored and reported but left out of BORG. Evaluations use this for baselines."""
 
     @property
     def weight(self) -> float:
@@ -22,7 +22,7 @@ class _Run(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 
     @property
     def name(self) -> str:
-        """Such as `knn.avg2(kp=4,kn=0)`."""
+        """The run's name in decisions and reports, such as `knn.avg2(kp=4,kn=0)`."""
         own = [field for field in self.__struct_fields__ if field not in _Run.__struct_fields__]
         parameters = ",".join(f"{field}={getattr(self, field):g}" for field in own)
         return f"{self.__struct_config__.tag}" + (f"({parameters})" if own else "")

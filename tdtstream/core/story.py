@@ -9,7 +9,7 @@ import xxhash
 from tdtstream.core.normalising import normalised
 
 UNTIL_RELEASED = datetime(9999, 1, 1, tzinfo=UTC)
-"""An embargo with no end. It is written as a time, so that any subscriber that respects embargoes holds it."""
+"""An embargo with no known end. It is written as a time so that any subscriber that respects embargoes holds it."""
 
 Status = Literal["usable", "withheld", "canceled"]
 
@@ -20,8 +20,9 @@ _OPENING = 120
 class Story(msgspec.Struct, frozen=True, omit_defaults=True):
     """One news item in plain text. It has a title or a text, unless it is withdrawn. Times are in UTC.
 
-    `version` and `updated` order the versions of one id, where the wire gives either. `feed` is the id of the feed
-    that brought it. A story of the `backlog` was old when it was first seen: it is filed, and alerts nobody.
+    `version` and `updated` order the versions of one id, if the wire gives either. `feed` is the id of the feed that
+    the story came from. `backlog` marks a story that was already old when first seen; it is stored, but triggers no
+    alert.
     """
 
     id: str
@@ -44,7 +45,7 @@ class Story(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def headline(self) -> str:
-        """What stands for the story in a list or an alert: its title, or else its opening words."""
+        """The line to show in a list or an alert: the title, or else the opening words."""
         if self.title:
             return clipped(self.title, _LONGEST_HEADLINE)
         return clipped(" ".join(self.text[:_LONGEST_HEADLINE].split()), _OPENING)
@@ -55,14 +56,14 @@ class Story(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def content(self) -> str:
-        """A digest of what the story says, which tells a repeat from a correction."""
+        """A hash of the title and text, which tells a repeat from a correction."""
         if self.withdrawn:
             return "withdrawn"
         return xxhash.xxh3_64_hexdigest(normalised("NFC", f"{self.title}\0{self.text}").encode())
 
 
 def clipped(text: str, characters: int) -> str:
-    """Cut at a space where one is near, which in Chinese or Thai none may be."""
+    """Shorten a text, at a space if there is one near the limit. Chinese or Thai may have none."""
     if len(text) <= characters:
         return text
     space = text.rfind(" ", characters - 30, characters)

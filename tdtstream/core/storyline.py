@@ -1,4 +1,4 @@
-"""A story's place in a storyline, as it is printed, returned and published."""
+"""Storylines: groups of stories on one happening, found automatically without any registered event."""
 
 from collections.abc import Iterable
 from typing import Literal, TypedDict
@@ -8,26 +8,26 @@ import msgspec
 FORMAT = 1
 
 WINDOW = 50_000
-"""How many stories are remembered. A storyline ends when the last of its stories is forgotten."""
+"""The number of recent stories that are remembered. A storyline ends when its last story is forgotten."""
 MOST_SOURCES = 100
 """`uptake` lists at most this many sources."""
 LONGEST_TEXT = 10_000
 MOST_LISTED = 50
-"""Breaking now lists at most this many storylines."""
+"""The list of breaking storylines has at most this many."""
 
 
 class Placement(TypedDict):
-    """The storyline that one version of a story got on arrival. `first` is true if the story opened it.
+    """The storyline that one version of a story was assigned on arrival. `first` is true if the story opened it.
 
-    An `update` stays in the storyline of its earlier version, and a `retraction` names the one that the story left.
-    `merged` names the storylines that, as of this record, have become part of this one.
+    An `update` stays in the storyline of its earlier version, and a `retraction` names the storyline that the story
+    left. `merged` names the storylines that were merged into this one with this record.
 
-    The counts are the storyline's, with this story, among the stories that are remembered. `outlets` counts every
-    source. `sources` counts the independent ones: those with a story that is no copy. `uptake` has the time of
-    the first story of each of the latest independent sources, in ascending Unix seconds. `text` is the opening of
-    the story's text. A story of the `backlog` was old when it was first seen, and alerts nobody.
+    The counts cover the storyline's remembered stories, including this one. `outlets` counts every source. `sources`
+    counts the independent ones: those with a story that is not a copy. `uptake` lists when each of the latest
+    independent sources first reported it, in ascending Unix seconds. `text` is the start of the story's text.
+    `backlog` marks a story that was already old when first seen; it triggers no alert.
 
-    Subscribers ignore kinds and fields that they do not know. Other times are ISO 8601 in UTC.
+    Other times are ISO 8601 in UTC. Subscribers should ignore kinds and fields that they do not know.
     """
 
     format: int
@@ -54,7 +54,7 @@ class Placement(TypedDict):
 
 
 class Report(msgspec.Struct, gc=False):
-    """What a storyline keeps of one of its stories. Times are in Unix seconds; `embargoed` is 0 for none."""
+    """One story's membership of a storyline. Times are in Unix seconds; `embargoed` is 0 if there is no embargo."""
 
     story_id: str
     storyline: str
@@ -72,6 +72,6 @@ def by_storyline(reports: Iterable[Report]) -> dict[str, list[Report]]:
 
 
 def has_reached(placement: Placement, sources: int, seconds: float) -> bool:
-    """Whether that many independent sources have taken the storyline up within some span of that length."""
+    """Whether that many independent sources first reported the storyline within any period of that many seconds."""
     times = placement["uptake"]
     return any(last - first <= seconds for first, last in zip(times, times[sources - 1 :], strict=False))

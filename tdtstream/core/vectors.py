@@ -46,7 +46,7 @@ class Vector(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class Weighed(msgspec.Struct, frozen=True, gc=False):
-    """A story with its vector: what ingest hands to score."""
+    """A story with its tf-idf vector and its seq (position in the stream). Ingest produces it for the later stages."""
 
     story: Story
     vector: Vector
@@ -57,13 +57,13 @@ class Weighed(msgspec.Struct, frozen=True, gc=False):
     arrived: datetime | None = None
     format: int = FORMAT
     edition: str = ""
-    """What tells this version from the story's others in decision ids, where its content alone does not."""
+    """Goes into decision ids when a story returns to an earlier text, so that the new version gets ids of its own."""
     origin: Origin | None = None
     carried: dict[str, Any] | None = None
 
 
 class Rows(NamedTuple):
-    """Vectors end to end. Row i has the terms and weights from `starts[i]` to `starts[i + 1]`."""
+    """A sparse matrix in CSR form. Row i has the terms and weights from `starts[i]` to `starts[i + 1]`."""
 
     starts: NDArray[np.int64]
     terms: NDArray[np.uint32]
@@ -79,7 +79,7 @@ def stack(vectors: Sequence[Vector]) -> Rows:
 
 
 def offsets(lengths: Sequence[int] | NDArray[np.integer]) -> NDArray[np.int64]:
-    """Where each of several lists starts when they are laid end to end, and where the last one ends."""
+    """The start of each list when lists of these lengths are concatenated, followed by the total length."""
     starts = np.zeros(len(lengths) + 1, np.int64)
     starts[1:] = np.cumsum(lengths)
     return starts

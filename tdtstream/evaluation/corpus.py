@@ -1,4 +1,4 @@
-"""Stories in order, and what the labels say of them."""
+"""A corpus: stories in order, with labels that say which event each story is on."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -21,9 +21,9 @@ def note(what: str, names: Sequence[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class Corpus:
-    """A story is known by its position. `yes` and `brief` hold each event's positions, ascending.
+    """Stories are referred to by position. `yes` and `brief` map each event to the ascending positions of its labels.
 
-    `events` are the user's own definitions, if any. `notes` tell of all in the input that could not be used.
+    `events` are the user's own definitions, if any. `notes` describe the parts of the input that could not be used.
     """
 
     stories: list[Story]
@@ -35,13 +35,13 @@ class Corpus:
     analysed: dict[AnalyserSettings, dict[Story, Arrival]] = field(
         default_factory=dict, repr=False, compare=False
     )
-    """Filled by the first replay with each analyser, for the later ones."""
+    """A cache of analysed stories, which the first replay fills for the later ones."""
 
     @classmethod
     def of(
         cls, stories: Iterable[Story], labels: Iterable[Labelled], events: Iterable[Event] | None = None
     ) -> "Corpus":
-        """Labels name ids, not versions, so only the first usable version of each story is kept."""
+        """Build a corpus. Labels name ids, not versions, so only the first usable version of each story is kept."""
         first: dict[str, Story] = {}
         left_out = []
         for story in stories:

@@ -19,7 +19,7 @@ from tdtstream.evaluation.replay import Progress, quiet, replay
 from tdtstream.evaluation.standardising import borg, combined
 from tdtstream.evaluation.tables import HEADINGS, Table, figure
 from tdtstream.evaluation.trials import Trials
-from tdtstream.evaluation.tuning import BORG2, BORG3, GRID, chosen, grid_merits
+from tdtstream.evaluation.tuning import BORG2, BORG3, GRID, chosen, grid_losses
 
 SINGLES: dict[str, type[Run]] = {
     "kNN.sum": KnnSum,
@@ -33,7 +33,7 @@ NEVER = Threshold(base=1e9)
 
 @dataclass(frozen=True)
 class System:
-    """A classifier as it was tuned on one corpus, its threshold there, and the share of YES that this gave."""
+    """A classifier as tuned on one corpus: its runs, its best threshold, and the share of YES decisions there."""
 
     runs: list[Run]
     threshold: float
@@ -42,7 +42,11 @@ class System:
 
 @dataclass(frozen=True)
 class Experiment:
-    """`values[tuned on, tested on][system]` is the objective's value with T1, then with T2."""
+    """`values[tuned on, tested on][system]` holds the objective's value under T1 and under T2.
+
+    These are the paper's two ways to transfer a threshold: T1 keeps its value, and T2 keeps the share of YES
+    decisions.
+    """
 
     objective: Objective
     systems: dict[str, dict[str, System]]
@@ -59,7 +63,11 @@ class Experiment:
                 self.values[corpus, corpus][name][0] for name in ("kNN.sum", "kNN.avg1", "kNN.avg2")
             )
             rows.append(
-                [corpus, figure(plain, self.objective.measure), *(self._beside(v, plain) for v in averaged)]
+                [
+                    corpus,
+                    figure(plain, self.objective.measure),
+                    *(self._with_change(v, plain) for v in averaged),
+                ]
             )
         return Table(
             "Averaging against summing, each tuned on the corpus", ["Corpus", *list(SINGLES)[:3]], rows
@@ -72,12 +80,12 @@ class Experiment:
             _, winner = best((self.values[a, a][name][0], name) for name in SINGLES)
             row = [f"{a} → {b}", winner]
             for single, ours in zip(self.values[a, b][winner], self.values[a, b]["BORG3"], strict=True):
-                row += [figure(single, self.objective.measure), self._beside(ours, single)]
+                row += [figure(single, self.objective.measure), self._with_change(ours, single)]
             rows.append(row)
         header = ["Tuned → tested", "Best run", "Its T1", "BORG3 T1", "Its T2", "BORG3 T2"]
         return Table("BORG3 against the run that was best on the tuning corpus", header, rows)
 
-    def _beside(self, value: float, other: float) -> str:
+    def _with_change(self, value: float, other: float) -> str:
         return figure(value, self.objective.measure) + (f" ({value / other - 1:+.0%})" if other else "")
 
     def _choices(self, corpus: str) -> Table:
@@ -108,7 +116,7 @@ def experiment(
     conditions: Conditions,
     progress: Progress = quiet,
 ) -> Experiment:
-    """Every ordered pair of the corpora, with the paper's methods alone."""
+    """Tune on each corpus and test on each, using only the paper's methods."""
     plain = replace(load_profile("paper"), runs=GRID, threshold=NEVER)
     swept = {
         name: replay(
@@ -118,7 +126,7 @@ def experiment(
     }
     systems = {name: _tuned(trials, objective, progress) for name, trials in swept.items()}
     values = {
-        (a, b): {name: _carried(name, system, swept[b], objective) for name, system in systems[a].items()}
+        (a, b): {name: _transferred(name, system, swept[b], objective) for name, system in systems[a].items()}
         for a in swept
         for b in swept
     }
@@ -126,7 +134,7 @@ def experiment(
 
 
 def _scores(name: str, runs: Sequence[Run], trials: Sequence[Trials]) -> list[Numbers]:
-    """As in the paper, BORG is standardised on the finished run of the corpus that it is tested on."""
+    """A system's scores for each event. As in the paper, BORG is standardised on the corpus that it is tested on."""
     if name in SINGLES:
         return [event.runs[runs[0].name] for event in trials]
     profile = combined(Profile(runs=tuple(runs)), runs, [trials])
@@ -134,7 +142,7 @@ def _scores(name: str, runs: Sequence[Run], trials: Sequence[Trials]) -> list[Nu
 
 
 def _tuned(trials: Sequence[Trials], objective: Objective, progress: Progress) -> dict[str, System]:
-    table = grid_merits([trials], objective, progress)
+    table = grid_losses([trials], objective, progress)
     choices = {name: chosen(table, [kind])[:1] for name, kind in SINGLES.items()}
     choices |= {name: chosen(table, kinds) for name, kinds in COMBINED.items()}
     systems = {}
@@ -146,7 +154,7 @@ def _tuned(trials: Sequence[Trials], objective: Objective, progress: Progress) -
     return systems
 
 
-def _carried(
+def _transferred(
     name: str, system: System, trials: Sequence[Trials], objective: Objective
 ) -> tuple[float, float]:
     scores = _scores(name, system.runs, trials)

@@ -1,4 +1,4 @@
-"""Every event's counts as one threshold sweeps over a run's scores: DET curves and best thresholds."""
+"""Sweep one threshold over a run's scores, to get DET (detection error trade-off) curves and best thresholds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class Curve:
 
     @classmethod
     def sweep(cls, on_event: Sequence[Flags], scores: Sequence[Numbers], most: int | None = None) -> "Curve":
-        """From each event's labels and scores, over at most `most` thresholds."""
+        """Sweep each event's labels and scores with at most `most` thresholds."""
         targets = np.concatenate([score[on] for on, score in zip(on_event, scores, strict=True)])
         return cls.at(candidates(targets, most or max(200, MAX_CELLS // len(scores))), on_event, scores)
 
@@ -52,7 +52,7 @@ class Curve:
         return self.counts.macro("false_alarm"), self.counts.macro("miss")
 
     def relative_loss(self, objective: Objective) -> Numbers:
-        """As a share of the loss of always saying NO, so that corpora with rare and common events compare."""
+        """The loss as a share of the loss of always saying NO, which makes corpora comparable."""
         losses = objective.loss(self.counts)
         return np.asarray(losses / losses[-1])
 

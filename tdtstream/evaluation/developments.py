@@ -1,8 +1,7 @@
-"""How well the develop stage groups an event's true matches, and how many it calls new, beside plain rules."""
+"""Measure the develop stage, beside baselines: how well it groups an event's true matches, and which it calls new."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from tdtstream.core.profile import Profile
 from tdtstream.core.vectors import Weighed
 from tdtstream.engine.develop.stage import Develop
 from tdtstream.engine.pipeline import BATCH, Pipeline
+from tdtstream.evaluation.clustering import Assignment, b_cubed, day_of, one_pass
 from tdtstream.evaluation.corpus import Corpus, note
 from tdtstream.evaluation.protocol import Conditions, Task, tasks
 from tdtstream.evaluation.tables import Table, figure
@@ -19,13 +19,6 @@ from tdtstream.scoring.decisions import blank_decision
 from tdtstream.stores.memory import MemoryStore
 
 STAGE = "develop"
-SIMPLE_JOIN = 0.25
-_DAY = 86_400
-
-
-class Placed(NamedTuple):
-    development: Hashable
-    new: bool
 
 
 class Matches(NamedTuple):
@@ -37,13 +30,13 @@ class Matches(NamedTuple):
 
 
 class Figures(msgspec.Struct, frozen=True):
-    """Undefined is NaN, as the first four are for stories with no labelled development."""
+    """An undefined figure is NaN. The first four are undefined if no story has a labelled development."""
 
     b3_precision: float
     b3_recall: float
     b3_f1: float
     told: float
-    """The share of labelled developments, but for those of the examples, that have a new match."""
+    """The share of labelled developments, other than the examples', in which some match was called new."""
     new: float
     """The share of matches that are new."""
 
@@ -51,7 +44,7 @@ class Figures(msgspec.Struct, frozen=True):
 class Measured(msgspec.Struct, frozen=True):
     matches: int
     rules: dict[str, Figures]
-    """Means over events."""
+    """For the stage and for each baseline, the mean over events."""
     events: dict[str, Figures]
     """The stage's figures for each event."""
     notes: list[str]
@@ -63,18 +56,14 @@ class Measured(msgspec.Struct, frozen=True):
 
 
 def measure(corpus: Corpus, profile: Profile, conditions: Conditions, labels: Mapping[str, str]) -> Measured:
-    """`labels` gives stories their developments. The stage is fed the labels' matches, not the tracker's."""
+    """Feed the stage the labelled matches, not the tracker's. `labels` maps a story's id to its development."""
     pipeline = Pipeline(MemoryStore(), profile)
     events = _replay(corpus, pipeline, tasks(corpus, conditions)[0])
-    return measure_matches(events, pipeline.develop, labels)
-
-
-def measure_matches(events: Sequence[Matches], stage: Develop, labels: Mapping[str, str]) -> Measured:
-    rules: dict[str, Callable[[Matches], list[Placed]]] = {
-        STAGE: lambda matches: by_stage(stage, matches),
+    rules: dict[str, Callable[[Matches], list[Assignment]]] = {
+        STAGE: lambda matches: by_stage(pipeline.develop, matches),
         "simple rule": by_simple_rule,
         "one a day": by_day,
-        "every match": lambda matches: [Placed(at, True) for at in range(len(matches.later))],
+        "every match": lambda matches: [Assignment(at, True) for at in range(len(matches.later))],
     }
     by_rule = {
         name: {matches.event_id: figures(matches, rule(matches), labels) for matches in events}
@@ -113,54 +102,28 @@ def _replay(corpus: Corpus, pipeline: Pipeline, found: Sequence[Task]) -> list[M
     ]
 
 
-def by_stage(stage: Develop, matches: Matches) -> list[Placed]:
+def by_stage(stage: Develop, matches: Matches) -> list[Assignment]:
     decisions = [blank_decision(each, None) for each in matches.later]
     for decision in decisions:
         decision["event_id"], decision["decision"] = matches.event_id, "YES"
-    return [Placed(each["development"], each["new"]) for each in stage.process(decisions, matches.later)]
+    return [Assignment(each["development"], each["new"]) for each in stage.process(decisions, matches.later)]
 
 
-def by_simple_rule(matches: Matches) -> list[Placed]:
-    """Join the development with the highest cos(match, its centroid) / (1 + days since it opened), or open one."""
-    centroids: list[defaultdict[int, float]] = []
-    squares: list[float] = []
-    opened: list[float] = []
-    placed = []
-    for weighed in (*matches.examples, *matches.later):
-        vector = dict(zip(weighed.vector.terms.tolist(), weighed.vector.weights.tolist(), strict=True))
-        day = _day(weighed)
-        products = [sum(vector[term] * each[term] for term in vector.keys() & each) for each in centroids]
-        nearness = [
-            product / (math.sqrt(square) or 1) / (1 + abs(day - since))
-            for product, square, since in zip(products, squares, opened, strict=True)
-        ]
-        new = max(nearness, default=0) < SIMPLE_JOIN
-        if new:
-            centroids.append(defaultdict(float))
-            squares.append(0.0)
-            opened.append(day)
-        best = len(centroids) - 1 if new else nearness.index(max(nearness))
-        squares[best] += (0 if new else 2 * products[best]) + bool(vector)
-        for term, weight in vector.items():
-            centroids[best][term] += weight
-        placed.append(Placed(best, new))
-    return placed[len(matches.examples) :]
+def by_simple_rule(matches: Matches) -> list[Assignment]:
+    stories = [*matches.examples, *matches.later]
+    vectors, days = [each.vector for each in stories], [day_of(each.story) for each in stories]
+    return one_pass(vectors, days, threshold=0.25, decay=1, refresh=False)[len(matches.examples) :]
 
 
-def by_day(matches: Matches) -> list[Placed]:
-    seen, placed = {_day(each) // 1 for each in matches.examples}, []
+def by_day(matches: Matches) -> list[Assignment]:
+    seen, placed = {day_of(each.story) // 1 for each in matches.examples}, []
     for each in matches.later:
-        placed.append(Placed(day := _day(each) // 1, day not in seen))
+        placed.append(Assignment(day := day_of(each.story) // 1, day not in seen))
         seen.add(day)
     return placed
 
 
-def _day(weighed: Weighed) -> float:
-    return weighed.story.published.timestamp() / _DAY if weighed.story.published else 0.0
-
-
-def figures(matches: Matches, placed: Sequence[Placed], labels: Mapping[str, str]) -> Figures:
-    """B³ (Bagga and Baldwin) averages over matches the precision and the recall of the group that each is put in."""
+def figures(matches: Matches, placed: Sequence[Assignment], labels: Mapping[str, str]) -> Figures:
     new = fmean(each.new for each in placed)
     pairs = [
         (labels[weighed.story.id], each)
@@ -169,14 +132,9 @@ def figures(matches: Matches, placed: Sequence[Placed], labels: Mapping[str, str
     ]
     if not pairs:
         return Figures(math.nan, math.nan, math.nan, math.nan, new)
-    true = Counter(label for label, _ in pairs)
-    given = Counter(each.development for _, each in pairs)
-    both = Counter((label, each.development) for label, each in pairs)
-    precision = sum(n * n / given[development] for (_, development), n in both.items()) / len(pairs)
-    recall = sum(n * n / true[label] for (label, _), n in both.items()) / len(pairs)
-    to_tell = true.keys() - {labels.get(each.story.id) for each in matches.examples}
+    to_tell = {label for label, _ in pairs} - {labels.get(each.story.id) for each in matches.examples}
     told = len(to_tell & {label for label, each in pairs if each.new}) / len(to_tell) if to_tell else math.nan
-    return Figures(precision, recall, 2 * precision * recall / (precision + recall), told, new)
+    return Figures(*b_cubed([(label, each.cluster) for label, each in pairs]), told, new)
 
 
 def mean(events: Iterable[Figures]) -> Figures:

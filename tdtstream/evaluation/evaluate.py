@@ -1,4 +1,4 @@
-"""An evaluation from end to end."""
+"""Run an evaluation: replay a corpus under some conditions, and summarise the results."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from tdtstream.evaluation.corpus import Corpus, note
 from tdtstream.evaluation.measures import Counts, Numbers
 from tdtstream.evaluation.protocol import Conditions, Task
 from tdtstream.evaluation.replay import Progress, quiet, replay
-from tdtstream.evaluation.standardising import combined, standardised, with_silent
+from tdtstream.evaluation.standardising import combined, standardised, with_baselines
 from tdtstream.evaluation.summary import Point, RunSummary, Summary
 from tdtstream.evaluation.trials import BORG, Trials, actual, curve
 from tdtstream.scoring.threshold import levels
@@ -32,7 +32,7 @@ BASELINES: tuple[Run, ...] = (
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`comparisons` has the trials of the same events and stories with one hard condition lifted."""
+    """A finished evaluation. `comparisons` has the trials of the same stories with one hard condition removed."""
 
     corpus: Corpus
     profile: Profile
@@ -59,9 +59,9 @@ class Evaluation:
         )
 
     def _alone(self, run: Run) -> Counts:
-        """The decisions of a run that is put on BORG's scale and held to its threshold.
+        """Count the decisions that one run would take alone, scaled like BORG and held to BORG's threshold.
 
-        With a level, the deviations are only weights, so the run takes the weight of them all.
+        In a profile with a level, the deviations are only weights, so the run gets the sum of all the weights.
         """
         profile = self.profile
         if profile.level:
@@ -85,16 +85,16 @@ def evaluate(
     *,
     everything: bool = True,
 ) -> Evaluation:
-    """Replay the corpus. The `baselines` are measured too, but have no say in BORG.
+    """Replay the corpus. The `baselines` are measured too, but are left out of BORG.
 
-    Without `everything` it is quicker, and good for the actual decisions alone.
+    Without `everything`, only scores that reach the threshold are kept. That is faster, but gives no DET curves.
     """
     conditions = conditions or Conditions()
     tasks, notes = protocol.tasks(corpus, conditions)
     if conditions.hindsight:
         finished = replay(corpus, tasks, profile, conditions, progress, "Standardising")
         profile = combined(profile, profile.runs, [finished])
-    scored = with_silent(profile, baselines)
+    scored = with_baselines(profile, baselines)
     trials = replay(corpus, tasks, scored, conditions, progress, everything=everything)
     if conditions.verdicts:
         spent = [repr(event.event_id) for event in trials if not event.on_event.any()]

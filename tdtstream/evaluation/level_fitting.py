@@ -1,4 +1,4 @@
-"""Fitting a profile's level, and the weights of its runs, to trials that have been scored already."""
+"""Fit a profile's run weights and its level (the divisor that adapts a score to the story and the event)."""
 
 from collections.abc import Callable, Sequence
 from itertools import repeat
@@ -17,21 +17,23 @@ from tdtstream.evaluation.trials import Trials
 from tdtstream.scoring import formulas, prominence, threshold
 
 SOFTNESS = 0.1
-"""A score this share above its threshold counts as 73% of a YES, which makes the loss smooth."""
-CAUTION = 0.5
-"""Changing a constant by a factor of e must gain this share of one event's loss."""
+"""The width of the sigmoid that makes the loss smooth: a score this share above its threshold is 73% of a YES."""
+REGULARISATION = 0.5
+"""Changing a constant by a factor of e must reduce the loss by this share of one event's loss."""
 FEW_EVENTS = 20
-"""A corpus with so many events has half the say of a large one."""
+"""A corpus with this many events has half the weight of a very large one."""
 OFF_EVENT = 20_000
-"""Of each corpus's off-event pairs the fit sees so many of the highest, and a sample as large of the rest."""
+"""The fit uses this many of a corpus's highest-scoring off-event pairs, and as large a sample of the rest."""
 _FITTED = ("crowding", "cohesion", "age")
-"""Brevity sets the scale. Youth and thinness matter on an empty system, of which a replay sees too little."""
+"""The level's other factors are not fitted: brevity sets the scale, and youth and thinness matter only on an empty
+system, of which a replay sees too little.
+"""
 _HIGHEST = 4.0
 _ROUNDS = 2
 
 
 class _Sample:
-    """A corpus's pairs in flat arrays. A pair stands for `weights` pairs."""
+    """A sample of a corpus's (story, event) pairs, in flat arrays. Each one stands for `weights` pairs."""
 
     def __init__(self, profile: Profile, trials: Sequence[Trials]) -> None:
         on_event = np.concatenate([event.on_event for event in trials])
@@ -64,7 +66,7 @@ class _Sample:
         return formulas.borg(profile, self.runs) / threshold.levels(profile.level, self.factors)
 
     def follow_prominence(self, profile: Profile) -> None:
-        """Move the thresholds as this profile's matches would have."""
+        """Set the thresholds to what the events would have learned from their matches under this profile."""
         if (rule := profile.prominence) is None:
             return
         scores, starts = self.scores(profile), (self.cells // 2).searchsorted(np.arange(len(self.on) + 1))
@@ -82,7 +84,7 @@ class _Sample:
 
 
 def with_runs(profile: Profile, runs: Sequence[Run], corpora: Sequence[Sequence[Trials]]) -> Profile:
-    """These runs with an equal say. A level divides BORG, so no mean is taken from them."""
+    """The profile with these runs, equally weighted. Their means stay 0, since the level divides the fused score."""
     weighed = (replace(standardised(run, corpora), mean=0.0) for run in runs)
     summed = replace(profile, runs=tuple(weighed), mean=0.0, deviation=1.0)
     new, old = (
@@ -93,36 +95,39 @@ def with_runs(profile: Profile, runs: Sequence[Run], corpora: Sequence[Sequence[
 
 
 def fitted(profile: Profile, corpora: Sequence[Sequence[Trials]], objective: Objective) -> Profile:
-    """The constants with the lowest loss. The fewer the events, the closer they stay to the profile's own.
+    """Return the profile with the constants that minimise the loss. With few events they stay near the given ones.
 
-    The trials are to be `steady` ones: prominence is worked out here, for each profile that is tried.
+    The trials must come from a replay with `steady` set, because the thresholds' movement is simulated here.
     """
     samples = [_Sample(profile, trials) for trials in corpora]
-    says = np.array([len(trials) / (len(trials) + FEW_EVENTS) for trials in corpora])
-    events = FEW_EVENTS * says.sum()
+    corpus_weights = np.array([len(trials) / (len(trials) + FEW_EVENTS) for trials in corpora])
+    events = FEW_EVENTS * corpus_weights.sum()
 
     def loss(logs: Numbers) -> float:
         changed = _scaled(profile, np.exp(logs).tolist())
-        mean = np.average([sample.relative_loss(changed, objective) for sample in samples], weights=says)
-        return float(mean + CAUTION * (logs[1:] ** 2).sum() / events)
+        mean = np.average(
+            [sample.relative_loss(changed, objective) for sample in samples], weights=corpus_weights
+        )
+        return float(mean + REGULARISATION * (logs[1:] ** 2).sum() / events)
 
-    def whole_loss(logs: Numbers) -> float:
+    def loss_with_learning(logs: Numbers) -> float:
+        changed = _scaled(profile, np.exp(logs).tolist())
         for sample in samples:
-            sample.follow_prominence(_scaled(profile, np.exp(logs).tolist()))
+            sample.follow_prominence(changed)
         return loss(logs)
 
     unchanged = np.zeros(len(_FITTED) + len(profile.runs))
-    best = min((np.append(scale, unchanged) for scale in np.linspace(-3, 3, 31)), key=whole_loss)
-    # The gradient sees the thresholds as fixed, so its step is taken only as far as it still pays once they follow.
+    best = min((np.append(scale, unchanged) for scale in np.linspace(-3, 3, 31)), key=loss_with_learning)
+    # The optimiser treats the thresholds as fixed, so each of its steps is checked with the thresholds moving again.
     for _ in range(_ROUNDS if profile.prominence else 1):
-        whole_loss(best)
+        loss_with_learning(best)
         step = minimize(loss, best, bounds=[(-4, 4)] * len(best)).x - best
-        best = min((best + share * step for share in (0, 0.5, 1)), key=whole_loss)
+        best = min((best + share * step for share in (0, 0.5, 1)), key=loss_with_learning)
     return _scaled(profile, np.exp(best).tolist(), rounded)
 
 
 def _scaled(profile: Profile, factors: list[float], tidy: Callable[[float], float] = float) -> Profile:
-    """With BORG's deviation, the level's `_FITTED` and each run's deviation multiplied, in that order."""
+    """Multiply BORG's deviation, the `_FITTED` constants and each run's deviation by the factors, in that order."""
     assert profile.level
     by = iter(factors)
     deviation = tidy(profile.deviation * next(by))

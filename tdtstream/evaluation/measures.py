@@ -1,4 +1,4 @@
-"""The paper's measures and NIST's, from counts of right and wrong decisions. Undefined is NaN, never 0."""
+"""The paper's measures and NIST's, from counts of right and wrong decisions. An undefined measure is NaN."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Counts:
 
     @classmethod
     def of(cls, events: Iterable[tuple[Flags, Flags]]) -> "Counts":
-        """From each event's (on the event, decided YES)."""
+        """Count from a pair of flag arrays for each event: which stories are on it, and which got a YES."""
         rows = [
             [np.count_nonzero(cell) for cell in (on & yes, ~on & yes, on & ~yes, ~on & ~yes)]
             for on, yes in events
@@ -76,7 +76,7 @@ class Counts:
         return Counts(*(cell.sum(axis=0, keepdims=True) for cell in self.cells)).macro(measure)
 
     def interval(self, measure: str) -> tuple[float, float]:
-        """The middle 95% of the macro average when the events are drawn again, with replacement."""
+        """The 95% bootstrap interval of the macro average, resampling the events."""
         events = len(self.hits)
         draws = np.random.default_rng(0).multinomial(events, np.full(events, 1 / events), RESAMPLES)
         means = self.macro(measure, draws.astype(float))

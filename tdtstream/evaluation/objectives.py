@@ -1,4 +1,4 @@
-"""What a threshold or a set of runs is chosen for."""
+"""The objective that tuning optimises."""
 
 import math
 from dataclasses import dataclass

@@ -18,13 +18,13 @@ class Axis:
     end: float
 
     def position(self, rate: float) -> float:
-        """Rates of 0 and 1 have no deviate: they land far outside the frame, which clips them."""
+        """A rate's position in pixels. Rates of 0 and 1 land far outside the frame, which clips them."""
         low, high = deviate(self.ticks[0] / 100), deviate(self.ticks[-1] / 100)
         share = (deviate(min(max(rate, 1e-9), 1 - 1e-9)) - low) / (high - low)
         return round(self.start + share * (self.end - self.start), 1)
 
     def inside(self, rate: float) -> float:
-        """The position, held to the frame."""
+        """The position, clamped to the frame."""
         return self.position(min(max(rate, self.ticks[0] / 100), self.ticks[-1] / 100))
 
 

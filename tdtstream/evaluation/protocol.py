@@ -22,21 +22,21 @@ class Conditions:
     """How events are registered and used. The defaults are the paper's protocol, run as production runs."""
 
     examples: int | None = None
-    """The paper's Nt. By default it is 4, or all that an event's own definition has."""
+    """Examples for each event, the paper's Nt. The default is 4, or all that the event's own definition has."""
     titles: bool = False
-    """Each example is its title alone, pasted."""
+    """Each example is given as its title alone."""
     registration: Registration = "early"
     """`late` takes the examples from the middle of the event; `empty` starts the system at registration."""
     clean: bool = False
-    """The labels keep an event's own earlier stories out of its negatives."""
+    """Use the labels to keep an event's own earlier stories out of its negative examples."""
     verdicts: int = 0
     """A user judges this many of each event's first alerts."""
     questions: int = 0
-    """A user answers up to this many of each event's questions. A story counts as it was decided before that."""
+    """A user answers up to this many of each event's questions."""
     negatives: int | Literal["all"] | None = None
-    """This many stories before each registration, or all of them, in place of the shared backgrounds."""
+    """Use this many stories before each registration, or all, as negative examples instead of the backgrounds."""
     steady: bool = False
-    """No event adapts to its prominence. A level is fitted to such trials, whose scores do not depend on it."""
+    """Turn off `adapt`, so that no threshold moves with the event's matches. Level fitting needs this."""
     hindsight: bool = False
     """Means and deviations come from the finished run, not from the profile."""
 
@@ -55,7 +55,7 @@ class Conditions:
 
 @dataclass(frozen=True)
 class Task:
-    """An event to register once `start` stories have passed, and the positions of its test set."""
+    """One event to test. It is registered after `start` stories, and `tested` holds the positions of its test set."""
 
     event: Event
     examples: tuple[Story, ...]
@@ -65,7 +65,7 @@ class Task:
 
 
 def tasks(corpus: Corpus, conditions: Conditions) -> tuple[list[Task], list[str]]:
-    """The events that can be tested, and notes on all that cannot. Raises BadInput if there are none."""
+    """Return a task for each event that can be tested, and notes on the others. Raises BadInput if there is no task."""
     count = conditions.examples or EXAMPLES
     notes = list(corpus.notes)
     if corpus.events is None:
@@ -106,7 +106,7 @@ def _given(corpus: Corpus, event: Event, conditions: Conditions) -> tuple[str | 
 
 
 def _draw(corpus: Corpus, event_id: str, count: int, conditions: Conditions) -> tuple[str | Story, ...]:
-    """Consecutive YES or BRIEF stories with a YES still to come, or none."""
+    """Choose consecutive YES or BRIEF stories as examples. Return none if no YES story would be left to find."""
     yes = corpus.yes.get(event_id)
     usable = sorted(at for at in (*yes, *corpus.brief[event_id]) if at < yes[-1]) if yes else []
     if len(usable) < count:

@@ -1,4 +1,4 @@
-"""One HTML page that needs no other file and runs no script."""
+"""The report: one self-contained HTML page with no scripts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ def worst(event: Trials, stories: Sequence[Story], *, on_event: bool) -> list[Mi
 
 
 def render(evaluation: Evaluation, summary: Summary) -> str:
-    """The page. Events come in order of F1, the worst first."""
+    """Render the page. Events are listed by F1, the worst first."""
     trials, stories = evaluation.trials, evaluation.corpus.stories
     examples = {task.event.id: task.examples for task in evaluation.tasks}
     rows = summary.runs[BORG].actual.events

@@ -9,11 +9,11 @@ from tdtstream.engine.rescore.rescorer import Rescorer
 from tdtstream.evaluation.corpus import Corpus
 
 ASK_EVERY = 25
-"""The user looks for questions after so many stories."""
+"""The user checks for questions after every so many stories."""
 
 
 class SimulatedUser:
-    """A story is decided before it can be asked about, so no answer mends the count of its own story."""
+    """A story is decided before it can be asked about, so an answer never improves the result for its own story."""
 
     def __init__(self, pipeline: Pipeline, corpus: Corpus, most: int) -> None:
         store, profile = pipeline.store, pipeline.profile
@@ -22,12 +22,11 @@ class SimulatedUser:
         )
         self._score, self._corpus, self._most = pipeline.score, corpus, most
         self.answered = Counter[str]()
-        """By event."""
 
     def answer(self) -> None:
-        """One question of each event that has one, unless it has had the most that this user will answer."""
-        tired = {event_id for event_id, count in self.answered.items() if count >= self._most}
-        for question in self._questions.one_for_each(self._score, but=tired):
+        """Answer one question of each event, except for events that have had the most answers allowed."""
+        finished = {event_id for event_id, count in self.answered.items() if count >= self._most}
+        for question in self._questions.one_for_each(self._score, but=finished):
             position = self._corpus.positions[question.story_id]
             yes = position in self._corpus.yes.get(question.event_id, ())
             self._questions.answer(question.event_id, question.story_id, yes)

@@ -1,4 +1,4 @@
-"""BORG's constants, taken from finished runs."""
+"""Estimate the means and deviations with which BORG standardises its runs, from the scores of a finished replay."""
 
 from collections.abc import Iterable, Sequence
 
@@ -34,13 +34,13 @@ def borg(profile: Profile, event: Trials) -> Numbers:
 
 
 def combined(profile: Profile, runs: Iterable[Run], corpora: Sequence[Sequence[Trials]]) -> Profile:
-    """The profile with these runs, and with every constant taken from the trials."""
+    """The profile with these runs, and with every mean and deviation estimated from the trials."""
     summed = replace(profile, runs=tuple(standardised(run, corpora) for run in runs), mean=0.0, deviation=1.0)
     return replace(summed, **constants((borg(summed, event) for event in trials) for trials in corpora))
 
 
-def with_silent(profile: Profile, runs: Iterable[Run]) -> Profile:
-    """A profile that decides as this one does, and also scores these runs."""
+def with_baselines(profile: Profile, runs: Iterable[Run]) -> Profile:
+    """The profile with extra runs that are scored, but do not affect its decisions."""
     own = {run.name for run in profile.runs}
     others = (replace(run, votes=False) for run in runs if run.name not in own)
     return replace(profile, runs=(*profile.runs, *others))

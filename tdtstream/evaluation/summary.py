@@ -14,7 +14,7 @@ CELLS = ("hits", "false_alarms", "misses", "rejections")
 
 
 class Point(msgspec.Struct, frozen=True):
-    """Every measure at one operating point. The actual one has no single threshold."""
+    """Every measure at one operating point. `threshold` is None for the actual decisions, whose thresholds vary."""
 
     threshold: float | None
     macro: dict[str, float]
@@ -64,7 +64,7 @@ class RunSummary(msgspec.Struct, frozen=True):
 
 
 class Summary(msgspec.Struct, frozen=True, kw_only=True):
-    """`comparisons` has BORG's actual decisions on the same stories with one hard condition lifted."""
+    """`comparisons` has BORG's actual decisions on the same stories with one hard condition removed."""
 
     format: int = FORMAT
     profile: str

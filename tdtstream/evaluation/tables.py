@@ -29,7 +29,7 @@ class Table:
 
 
 def figure(value: float, measure: str = "") -> str:
-    """A dash stands for an undefined ratio."""
+    """Format a measure's value. A dash stands for an undefined ratio."""
     return "–" if math.isnan(value) else f"{value:.{PLACES.get(measure, 3)}f}"
 
 

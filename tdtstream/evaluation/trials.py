@@ -1,4 +1,4 @@
-"""What tracking made of one event's test set."""
+"""Trials: the scores and decisions for each story in one event's test set."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,10 +21,12 @@ class Trials:
     threshold: Numbers
     yes: Flags
     factors: Numbers
-    """A row for each story: what its level is made of."""
+    """A row for each story, with the factors of its level. See `scoring.threshold`."""
 
     def swept(self, run: str) -> Numbers:
-        """A run's score. BORG's is less the threshold, so that one sweep moves all events' thresholds alike."""
+        """The scores to sweep for a run. For BORG they are score minus threshold, so all events' thresholds move
+        alike.
+        """
         return self.score - self.threshold if run == BORG else self.runs[run]
 
     def only(self, kept: Flags) -> "Trials":

@@ -1,4 +1,4 @@
-"""From labelled corpora to a profile: sweep, select, standardise, and set the threshold."""
+"""Tune a profile on labelled corpora: score a grid of runs, select the best, and fit the constants and threshold."""
 
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,12 +12,11 @@ from tdtstream.core.runs import Embedding, KnnAvg1, KnnAvg2, KnnSum, Rocchio, Ru
 from tdtstream.evaluation import level_fitting, protocol
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.curves import Curve, candidates
-from tdtstream.evaluation.measures import MEASURES, Counts
+from tdtstream.evaluation.measures import MEASURES, NIST_FALSE_ALARM, Counts
 from tdtstream.evaluation.objectives import Objective
 from tdtstream.evaluation.protocol import Conditions
 from tdtstream.evaluation.replay import Progress, quiet, replay
-from tdtstream.evaluation.selection import merits, select
-from tdtstream.evaluation.standardising import combined, rounded, with_silent
+from tdtstream.evaluation.standardising import combined, rounded, with_baselines
 from tdtstream.evaluation.tables import HEADINGS, Table, figures
 from tdtstream.evaluation.trials import BORG, Trials, actual, curve
 
@@ -31,7 +30,9 @@ GRID: tuple[Run, ...] = (
 BORG2: tuple[type[Run], ...] = (KnnAvg1, KnnAvg2)
 BORG3: tuple[type[Run], ...] = (*BORG2, Rocchio)
 THRESHOLDS = 1000
-"""A sweep tries at most this many thresholds for each run."""
+"""The most thresholds that are tried for each run."""
+SLOPES = (10 * NIST_FALSE_ALARM, NIST_FALSE_ALARM, NIST_FALSE_ALARM / 10)
+"""The three regions of a DET curve (low false alarms, middle, low misses), as slopes in miss + slope · false alarm."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,20 +53,33 @@ class Tuned:
         return Table(title, ["Corpus", *HEADINGS.values()], rows)
 
 
-def grid_merits(
+def losses(curve: Curve, objective: Objective) -> list[float]:
+    """A run's lowest loss for the objective, and then its lowest cost in each region of the DET curve."""
+    false_alarm, miss = curve.det
+    regions = (np.min(miss + slope * np.nan_to_num(false_alarm)) for slope in SLOPES)
+    return [float(np.min(curve.relative_loss(objective))), *map(float, regions)]
+
+
+def select(table: Mapping[Run, list[float]]) -> list[Run]:
+    """The runs that are best by any of their `losses`, as the paper selects them. The best overall comes first."""
+    runs = list(table)
+    return list(dict.fromkeys(runs[at] for at in np.argmin(list(table.values()), axis=0)))
+
+
+def grid_losses(
     corpora: Sequence[Sequence[Trials]], objective: Objective, progress: Progress = quiet
 ) -> dict[Run, list[float]]:
-    """Each run's merits, averaged over the corpora."""
+    """The `losses` of each run in the grid, averaged over the corpora."""
     table = {}
     for done, run in enumerate(GRID, 1):
-        each = [merits(curve(trials, run.name, THRESHOLDS), objective) for trials in corpora]
+        each = [losses(curve(trials, run.name, THRESHOLDS), objective) for trials in corpora]
         table[run] = np.mean(each, axis=0).tolist()
         progress("Comparing DET curves", done / len(GRID))
     return table
 
 
 def chosen(table: Mapping[Run, list[float]], classifiers: Iterable[type[Run]]) -> list[Run]:
-    """For each classifier, its runs that are best overall (first) or in some region of the DET curve."""
+    """`select` among the runs of each classifier in turn."""
     return [
         run for kind in classifiers for run in select({run: table[run] for run in table if type(run) is kind})
     ]
@@ -94,7 +108,7 @@ def tune(
     keep_runs: bool = False,
     progress: Progress = quiet,
 ) -> Tuned:
-    """The `start` profile with new runs, constants and threshold. An embedding run stays, as does all else."""
+    """Return the `start` profile with new runs, constants and threshold. An embedding run and all else are kept."""
     conditions = conditions or Conditions()
 
     def replays(profile: Profile, step: str, *, steady: bool = False) -> list[list[Trials]]:
@@ -104,22 +118,20 @@ def tune(
             for name, corpus in corpora.items()
         ]
 
-    swept = replays(with_silent(start, () if keep_runs else GRID), "Sweeping", steady=True)
+    def counts(replayed: list[list[Trials]]) -> dict[str, Counts]:
+        return dict(zip(corpora, map(actual, replayed), strict=True))
+
+    swept = replays(with_baselines(start, () if keep_runs else GRID), "Sweeping", steady=True)
     runs = list(start.runs)
     if not keep_runs:
-        runs = chosen(grid_merits(swept, objective, progress), BORG3)
+        runs = chosen(grid_losses(swept, objective, progress), BORG3)
         runs += [run for run in start.runs if isinstance(run, Embedding)]
-    before = dict(
-        zip(corpora, map(actual, replays(start, "Measuring") if start.prominence else swept), strict=True)
-    )
+    before = counts(replays(start, "Measuring") if start.prominence else swept)
     if start.level:
-        profile = level_fitting.fitted(
-            start if keep_runs else level_fitting.with_runs(start, runs, swept), swept, objective
-        )
+        unfitted = start if keep_runs else level_fitting.with_runs(start, runs, swept)
+        profile = level_fitting.fitted(unfitted, swept, objective)
         del swept
-        return Tuned(
-            profile, before, dict(zip(corpora, map(actual, replays(profile, "Checking")), strict=True))
-        )
+        return Tuned(profile, before, counts(replays(profile, "Checking")))
     profile = combined(start, runs, swept)
     del swept
 

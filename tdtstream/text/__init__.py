@@ -1,1 +1,1 @@
-"""From words to terms and vectors."""
+"""Text processing: words, languages, term vectors, near-duplicates, facts and search tokens."""

@@ -1,4 +1,4 @@
-"""A story to its term counts."""
+"""Turn a story into term counts. A term is the 32-bit hash of a word's stem."""
 
 from functools import cache
 from itertools import pairwise
@@ -21,11 +21,11 @@ MAX_TERMS = 16_384
 class TermCounts(NamedTuple):
     terms: Terms  # ascending
     tf: NDArray[np.float32]
-    """Negative for a name: a term that the story always writes with a capital."""
+    """Each term's count. It is negated for a name: a word that the story always capitalises."""
 
 
 class Analyser(AnalyserSettings, frozen=True):
-    """Turns stories into terms, by its settings."""
+    """A profile's analyser settings, with the methods that apply them."""
 
     @staticmethod
     @cache
@@ -36,7 +36,7 @@ class Analyser(AnalyserSettings, frozen=True):
         return language(story.lang, self.language)
 
     def words(self, text: str, story: Story) -> Terms:
-        """The terms of a part of the story in reading order, each with its `CAPITAL` bit."""
+        """The terms of a text in reading order, with their `CAPITAL` bits. The story gives the language."""
         return self.language_of(story).terms(text)
 
     def terms(self, text: str, story: Story) -> list[int]:
@@ -60,14 +60,14 @@ class Analyser(AnalyserSettings, frozen=True):
         return TermCounts(terms[:distinct], tf[:distinct])
 
     def spelt(self, story: Story) -> tuple[Terms, list[str]]:
-        """The story's terms, with their `CAPITAL` bits, and how it spells each. The title's come last."""
+        """The story's terms with their `CAPITAL` bits, and the word behind each. The title's terms come last."""
         terms, words = self.language_of(story).spelt(f"{story.text} {story.title}")
         if self.pairs:
             return np.append(terms, _pairs(plain(terms))), [*words, *map(" ".join, pairwise(words))]
         return terms, words
 
     def spellings(self, story: Story) -> dict[int, str]:
-        """Each term of the story, as the story last spells it."""
+        """Map each term of the story to the last word that gave it."""
         terms, words = self.spelt(story)
         return dict(zip(plain(terms).tolist(), words, strict=True))
 
@@ -89,6 +89,7 @@ _NO_CAPITAL = np.uint32(0xFFFFFFFF ^ CAPITAL)
 
 
 def plain(words: Terms) -> Terms:
+    """The terms without their `CAPITAL` bits."""
     return words & _NO_CAPITAL
 
 

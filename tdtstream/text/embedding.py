@@ -13,20 +13,20 @@ from tdtstream.core.errors import BadInput, Unavailable
 from tdtstream.core.story import Story
 
 TOKENS = 64
-"""A story is known by its title and its opening. The time that a story takes grows with this."""
+"""Only this many tokens of the title and text are embedded. The time for each story grows with it."""
 _CHARACTERS = 16 * TOKENS
 _TOKENIZER, _WEIGHTS = "tokenizer.json", "onnx/model.onnx"
 _REVISIONS = {
     "Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9",
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
 }
-"""The shipped profiles' models. Stored vectors are checked by the model's name, which must mean one set of weights."""
+"""Pinned revisions of the built-in profiles' models. Stored vectors are checked only by the model's name."""
 
 log = logging.getLogger("tdtstream")
 
 
 def embed(model: str, stories: Sequence[Story]) -> NDArray[np.float32]:
-    """A unit row for each story. The model is a folder, or a hub's NAME@COMMIT. Each process loads it once."""
+    """Return a unit vector for each story. The model is a folder, or NAME@COMMIT on the hub, and is loaded once."""
     return np.array([_encoder(model).encode(story) for story in stories], np.float32)
 
 
@@ -52,7 +52,7 @@ class _Encoder:
         self._inputs = [given.name for given in self._session.get_inputs()]
 
     def encode(self, story: Story) -> NDArray[np.float32]:
-        """One story at a time, so that its embedding does not depend on its batch."""
+        """Embed one story alone, so that the result does not depend on the rest of its batch."""
         text = f"{story.title[:_CHARACTERS]}\n{story.text[:_CHARACTERS]}".strip()
         ids = np.array([self._tokenize(text).ids], np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
@@ -65,7 +65,7 @@ _encoder = cache(_Encoder)
 
 
 def _tokenizing(path: str) -> Callable[[str], Any]:
-    """Both sides of tokenizers 1.0 are served, since transformers holds many environments below it."""
+    """Load a tokenizer. Its API changed in tokenizers 1.0, and transformers pins many environments below that."""
     import tokenizers
 
     tokenizer = tokenizers.Tokenizer.from_file(path)

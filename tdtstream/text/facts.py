@@ -1,4 +1,4 @@
-"""The facts whose change is news in itself: tolls and other counts, and the name of a suspect or a victim."""
+"""Extract the facts whose change is news in itself: death tolls and other counts, and suspects' or victims' names."""
 
 import re
 from collections.abc import Iterator
@@ -78,7 +78,7 @@ _HAN_COUNT = re.compile(
 
 
 def counts(sentence: str) -> Iterator[Count]:
-    """As in "12 dead", "killing seven people", "the toll rose to 1,200" and "造成3人死亡"."""
+    """Find the counts in a sentence, as in "12 dead", "the toll rose to 1,200" and "造成3人死亡"."""
     folded = sentence.casefold()
     for kind, number in _spaced_counts(folded):
         yield Count(kind, number, bool(_REVISED.search(folded)))
@@ -109,12 +109,12 @@ def _spaced_counts(folded: str) -> Iterator[tuple[str, int]]:
 
 
 def _kind_after(words: list[str]) -> str | None:
-    """One word that is not listed may stand for who they were, as in "six fishermen are missing"."""
+    """What the words after a number say was counted. One unknown noun is skipped, as in "six fishermen are missing"."""
     rest = [word for word in words if word not in _BETWEEN]
     if rest and rest[0] not in _KINDS and rest[0].isalpha() and len(rest[0]) > 3:
         rest = rest[1:]
     if len(rest) > 1 and rest[0] in _VERBS and (rest[0].endswith(("ing", "s")) or rest[1] == "the"):
-        return None  # they did it, and it was not done to them
+        return None  # the number is the verb's subject, as in "two men killing ..."
     return _KINDS.get(rest[0]) if rest and rest[0] != "toll" else None
 
 
@@ -155,7 +155,7 @@ _STEP = re.compile("|".join(f"(?P<{kind}>{words})" for kind, words in _STEPS.ite
 
 
 def steps(headline: str) -> Iterator[Count]:
-    """The steps of a case that a headline reports with no number, as in "Engineer arrested". Each counts as one."""
+    """Find the steps of a legal case that a headline reports, as in "Engineer arrested". Each gets the number 1."""
     return (Count(found.lastgroup or "", 1, False) for found in _STEP.finditer(headline.casefold()))
 
 
@@ -179,7 +179,7 @@ _HAN_NAMED = re.compile(r"(?:嫌疑人|嫌犯|疑犯|凶手|死者)(?:[为為是
 
 
 def named(sentence: str) -> Iterator[str]:
-    """The people whom it names as a suspect or a victim, or says were arrested or charged."""
+    """Find the people whom a sentence names as a suspect or a victim, or says were arrested or charged."""
     if any(map(sentence.lower().__contains__, _NAMING)):
         for found in _NAMED.finditer(sentence):
             name = found[found.lastindex or 0]

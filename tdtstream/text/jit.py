@@ -1,18 +1,21 @@
-"""How the inner loops are compiled.
+"""Decorators that compile inner loops with Numba.
 
-Numba's cache notices a change to a compiled function's own file only: after changing a constant or a
-function that one uses from elsewhere, touch that file.
+Numba's cache notices only changes to a compiled function's own file. After changing a constant or a function that it
+imports, touch that file.
 """
 
 import os
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_njit = partial(numba.njit, _nrt=False, error_model="numpy")
 
 if precompiled := os.environ.get("TDTSTREAM_PRECOMPILED"):
     # An image's own cache is read-only, and Numba reads only a cache that it could write to.
@@ -21,23 +24,22 @@ if precompiled := os.environ.get("TDTSTREAM_PRECOMPILED"):
 
 
 def compiled(function: F) -> F:
-    """For a function that Python calls. It may not allocate, and checks no bounds.
+    """Compile a function that Python calls. It must not allocate arrays, and its indexes are not checked.
 
-    The result is cached beside the source, or in the user's cache if that is read-only. With neither, each
-    process compiles anew. Reference counting (`_nrt`), which would dominate the short calls, is off.
+    The result is cached beside the source, or in the user's cache folder if that is read-only. If both are read-only,
+    each process compiles again. Reference counting (`_nrt`) is off, since it would dominate short calls.
     """
     try:
-        return cast(F, numba.njit(function, cache=True, _nrt=False, error_model="numpy"))
+        return cast(F, _njit(function, cache=True))
     except RuntimeError:
-        return cast(F, numba.njit(function, _nrt=False, error_model="numpy"))
+        return cast(F, _njit(function))
 
 
 def step(function: F) -> F:
-    """For a part of a compiled function."""
-    return cast(F, numba.njit(function, _nrt=False, error_model="numpy", no_cpython_wrapper=True))
+    """Compile a helper that only other compiled functions call."""
+    return cast(F, _njit(function, no_cpython_wrapper=True))
 
 
 def unordered_step(function: F) -> F:
-    """For a part whose sums may be added in any order, which lets them use vector instructions."""
-    options = {"fastmath": {"reassoc", "contract"}, "no_cpython_wrapper": True}
-    return cast(F, numba.njit(function, _nrt=False, error_model="numpy", **options))
+    """Like `step`, but sums may be reordered, which lets them use vector instructions."""
+    return cast(F, _njit(function, fastmath={"reassoc", "contract"}, no_cpython_wrapper=True))

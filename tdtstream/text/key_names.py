@@ -1,4 +1,4 @@
-"""The names that some stories on one happening have in common."""
+"""Find the names that the stories of a storyline have in common, to label the storyline."""
 
 import re
 from collections import Counter
@@ -12,9 +12,9 @@ _OPENING = 300
 _LONGEST, _LONGEST_UNSPACED = 3, 4
 _WEIGHED = 80
 _LEAST_SHARE = 0.25
-"""Of the stories, so many must have a name."""
+"""A name must appear in at least this share of the stories."""
 _LEAST_CAPITALS = 0.9
-"""A word that is written with a capital less often than this only has it from a headline."""
+"""A word that is capitalised less often than this is not a name; its capitals come from headlines."""
 
 _WORD = r"\w+(?:[-.&]\w+)*"
 _RUN = re.compile(rf"{_WORD}(?: {_WORD})*")
@@ -24,9 +24,9 @@ _HAN = re.compile("[\u3040-\u30ff\u3400-\u9fff]+")
 def key_names(
     analyser: Analyser, stories: Sequence[Story], weights: Mapping[int, float], most: int
 ) -> list[str]:
-    """Those that many of the stories open with, and whose terms have the most weight. No two share a term.
+    """Return up to `most` names from the stories' openings, ranked by frequency and term weight. No two share a term.
 
-    In a script that has no capitals, any phrase may be one.
+    In a script that has no capitals, any phrase may be a name.
     """
     texts = [f"{story.title}\n{story.text[:_OPENING]}" for story in stories]
     spellings = Counter(word for text in texts for word in re.findall(_WORD, text))
@@ -67,7 +67,7 @@ def _candidates(text: str, spellings: Mapping[str, int]) -> Iterator[str]:
 
 
 def _ends(name: str) -> set[str]:
-    """A name neither begins nor ends with a function word."""
+    """A name's first and last words, which must not be stop words."""
     words = name.split()
     return {words[0], words[-1]}
 

@@ -1,4 +1,4 @@
-"""The language of a story that declares none. `default` is the profile's `analyser.language`."""
+"""Detect the language of a story that declares none. Throughout, `default` is the profile's `analyser.language`."""
 
 import logging
 import re
@@ -18,9 +18,9 @@ from tdtstream.text.words import split
 log = logging.getLogger(__name__)
 
 SHORTEST = 160
-"""Characters. A wire of headlines or short posts is never split by the few that could be identified."""
+"""Texts with fewer characters are not detected, so that all the headlines of one wire are analysed alike."""
 WIRE_SAMPLE = 500
-"""So many of the latest stories say which languages a wire has."""
+"""The number of recent stories that are sampled to find a wire's languages."""
 
 _SURE = 0.9
 _OPENING = 300
@@ -31,7 +31,7 @@ _LISTED = list(stop_words.LANGUAGE_MAPPING)
 
 
 def detect(text: str) -> str | None:
-    """The language of a text, if it is long enough and leaves no doubt."""
+    """The language of a text, or None if the text is too short or the detector is unsure."""
     if len(text) < SHORTEST:
         return None
     code, confidence = _identifier().classify(text)
@@ -39,9 +39,9 @@ def detect(text: str) -> str | None:
 
 
 def with_language(story: Story, default: str) -> Story:
-    """A story of the wire, with `lang` set if it declares none and is surely not in the default language.
+    """Return the story, with `lang` set if it declares none and is clearly not in the default language.
 
-    The result depends on the story alone, so every worker reads it alike.
+    The result depends only on the story, so every worker analyses it alike.
     """
     if story.lang and declared(story.lang):
         return story
@@ -55,10 +55,10 @@ def with_language(story: Story, default: str) -> Story:
 
 
 def example_with_language(story: Story, default: str, wire: Mapping[str, int]) -> Story:
-    """A pasted example, with `lang` set so that it is read like the stories that it should find.
+    """Return a pasted example with `lang` set, so that it is analysed like the stories that it should match.
 
-    It takes the language that it declares, or else the one that it is surely in, or else the one among
-    `wire_languages` that has most of its words as stop words.
+    The order of preference is: the declared language, the detected language, and the language of the `wire` whose
+    stop words the example uses most.
     """
     if declared(story.lang):
         return story
@@ -72,19 +72,19 @@ def example_with_language(story: Story, default: str, wire: Mapping[str, int]) -
 
 
 def common_language(stories: Sequence[Story]) -> str | None:
-    """The language of a feed's items, which may each be too short to tell."""
+    """Detect the language of a feed's items taken together, since each alone may be too short."""
     text = " ".join(map(_opening, stories[-_TOGETHER:]))
     is_english = len(_PLAINLY_ENGLISH.findall(text)) > len(text) / _OPENING and len(text) >= SHORTEST
     return "en" if is_english else detect(text)
 
 
 def wire_languages(stories: Iterable[Story], default: str) -> Counter[str]:
-    """How many of a wire's stories are read in each language. Only their `lang` is looked at."""
+    """Count the stories by their `lang`, or else the default language."""
     return Counter(declared(story.lang) or primary(default) for story in stories)
 
 
 def language_warning(examples: Sequence[Story], default: str, wire: Mapping[str, int]) -> str | None:
-    """What to tell a person whose examples are all in languages that `wire_languages` lacks."""
+    """A warning if none of an event's examples is in a language of the `wire`, or else None."""
     theirs = wire_languages(examples, default)
     if not theirs or not wire or theirs.keys() & wire.keys():
         return None
@@ -102,7 +102,7 @@ def _opening(story: Story) -> str:
 
 
 def _other_language(text: str, default: str) -> str | None:
-    """Stop words are counted first, so that a wire in one language never loads the identifier."""
+    """The text's language if it is not the default. A check of stop words usually avoids loading the detector."""
     if len(text) < SHORTEST:
         return None
     words = set(text.lower().split())
@@ -130,7 +130,7 @@ def _identifier() -> Any:
 @cache
 def _warn_once(code: str, default: str) -> None:
     log.warning(
-        "a story that states no language is in %s, and is read so. One that is too short to tell is read as %s: "
+        "a story that states no language was detected as %s. Stories too short for detection are read as %s: "
         'if most of the wire is in %s, set language = "%s" under [analyser] in the profile',
         *(name_of(code), name_of(primary(default)), name_of(code), code),
     )

@@ -14,7 +14,7 @@ from tdtstream.text.stop_lists import stop_list
 from tdtstream.text.words import fold, split
 
 STOP = 0
-"""The term of a word that says nothing about an event."""
+"""The term that stands for any stop word."""
 
 CAPITAL = 1
 
@@ -22,9 +22,9 @@ _LONGEST_WORD = 64
 
 
 class Language:
-    """Maps a word to its term, a hash of its stem. Hashing spares the workers a shared vocabulary.
+    """Maps a word to its term, a hash of its stem. With hashing, workers need no shared vocabulary.
 
-    A term's lowest bit is clear. It is set here, as `CAPITAL`, for a word that begins with a capital letter.
+    The hash leaves the lowest bit free. That bit, `CAPITAL`, is set for a word that begins with a capital letter.
     """
 
     def __init__(self, code: str) -> None:
@@ -40,15 +40,15 @@ class Language:
         return (xxhash.xxh32_intdigest(self._stem(folded).encode()) & ~CAPITAL or 2) | word[0].isupper()
 
     def scan(self, text: str) -> tuple[Terms, NDArray[np.uint8]]:
-        """`terms`, and their words as written, in UTF-8 with spaces between."""
+        """The text's terms, and the words behind them as space-separated UTF-8."""
         return scan(text, self._seed, self.term)
 
     def terms(self, text: str) -> Terms:
-        """`term` of each word in reading order, without the stop words."""
+        """The term of each word in reading order, without the stop words."""
         return scan(text, self._seed, self.term)[0]
 
     def spelt(self, text: str) -> tuple[Terms, list[str]]:
-        """`terms`, and the case-folded word of each."""
+        """The text's terms, and the case-folded word behind each."""
         terms, words = self.scan(text)
         return terms, fold(words.tobytes().decode()).split()
 
@@ -70,5 +70,5 @@ _language = lru_cache(maxsize=128)(Language)
 
 @lru_cache(maxsize=128)
 def language(tag: str | None, default: str) -> Language:
-    """A language with no stemmer or stop list keeps its words as they are."""
+    """The Language for a tag. If it has no stemmer or stop list, its words are kept as they are."""
     return _language(declared(tag) or primary(default))

@@ -1,4 +1,4 @@
-"""Text to terms without making a string of each word. Only a word that is not in the cache goes to Python."""
+"""A compiled tokenizer that makes no Python string for a word, unless the word is missing from its cache."""
 
 from collections.abc import Callable
 
@@ -12,16 +12,17 @@ Terms = NDArray[np.uint32]
 
 _CACHE_BITS = 20
 _CACHE = np.zeros((2**_CACHE_BITS, 2), np.uint64)
-"""Rows of a word's 64-bit hash and its term, for all languages. A word takes the row of any that was there."""
+"""A direct-mapped cache for all languages. Each row holds a word's 64-bit hash and its term."""
 
 _IN_WORD = np.array([byte > 127 or chr(byte).isalnum() for byte in range(256)])
 _SPACE = ord(" ")
 
 
 def scan(text: str, seed: int, term_of: Callable[[str], int]) -> tuple[Terms, NDArray[np.uint8]]:
-    """The terms other than 0 of the words of `spaced(text)`, and those words in UTF-8 with spaces between.
+    """Return a text's terms without stop words, and the words behind them as space-separated UTF-8.
 
-    `seed` names `term_of` in the cache.
+    `term_of` is called on a cache miss, and returns 0 for a stop word. `seed` keeps each language's words apart in
+    the cache.
     """
     data = f"{text if text.isascii() else spaced(text)} ".encode()
     terms, words = np.empty(len(data) // 2, np.uint32), np.empty(len(data), np.uint8)
@@ -44,7 +45,10 @@ def _scan(
     words: NDArray[np.uint8],
     size: int,
 ) -> tuple[int, int, int, int]:
-    """Go on from `start` and stop at an unknown word, giving its span. `given` is the term of the first word, or -1."""
+    """Scan from `start` to the next cache miss, and return that word's span, with the new `count` and `size`.
+
+    `given` is the term of the word that missed last time, or -1.
+    """
     digest = np.uint64(seed)
     for at in range(start, len(data)):
         if _IN_WORD[data[at]]:

@@ -1,6 +1,7 @@
-"""Stories and typed queries as the tokens of a full-text index.
+"""Turn stories and search queries into the tokens of a full-text index (SQLite's FTS5).
 
-A token is a word's stem, without case or accents, or one character of a script that has no spaces. No word is left out.
+A token is a word's stem without case or accents, or one character of a script that has no spaces. Stop words are
+kept.
 """
 
 import re
@@ -17,12 +18,12 @@ from tdtstream.text.words import fold, spaced
 LONGEST_QUERY = 1_000
 
 _BREAK = "¦"
-"""No phrase runs across it. Every story has one, after its title."""
+"""A token that no phrase can span. Every story has one after its title."""
 _AS_WRITTEN = "¤"
 _WORDS_CACHED = 100_000
 _NAME_LENGTHS = range(2, 5)
 _IN_NAMES = {"an", "and", "as", "at", "by", "for", "from", "in", "of", "on", "or", "the", "to", "with"}
-"""A capital says nothing about these: "The Hague" is also "the Hague"."""
+"""These stop words are never taken for names when capitalised: "The Hague" is also "the Hague"."""
 
 _DOTTED = re.compile(r"\b(?:[A-Za-z]\.)+[A-Za-z]\b")
 _ACCENTS = re.compile("(?<=[a-zα-ω])[\u0300-\u036f]+")
@@ -36,7 +37,7 @@ class Phrase(NamedTuple):
     typed: str
 
     def expression(self, languages: Collection[Language]) -> str:
-        """In FTS5's syntax. A function word that is typed as a name must be written as one."""
+        """The phrase in FTS5's syntax. A stop word typed like a name, such as "WHO", matches only that spelling."""
         words = " ".join(_words(self.typed)).strip(f"{_BREAK} ").split()
         readings = set()
         for vocabulary in map(_vocabulary, languages):
@@ -48,14 +49,14 @@ class Phrase(NamedTuple):
 
 
 class Query(NamedTuple):
-    """A story is found if it has a phrase of each `wanted` group, and no `unwanted` one."""
+    """A story matches if it has one phrase from each `wanted` group, and no `unwanted` phrase."""
 
     wanted: list[list[Phrase]]
     unwanted: list[Phrase]
 
     @classmethod
     def parse(cls, typed: str) -> "Query":
-        """Words, "phrases", -exclusions, OR, AND and NOT. Punctuation that stands alone is passed over."""
+        """Parse words, "phrases", -exclusions, OR, AND and NOT. Punctuation that stands alone is ignored."""
         if len(typed) > LONGEST_QUERY:
             raise BadInput(
                 f"a search can have up to {LONGEST_QUERY:,} characters, and this has {len(typed):,}"
@@ -79,7 +80,7 @@ class Query(NamedTuple):
         return query
 
     def expression(self, languages: Collection[Language]) -> str:
-        """In FTS5's syntax, for stories in any of the languages."""
+        """The query in FTS5's syntax, for stories in any of the languages."""
 
         def any_of(phrases: list[Phrase]) -> str:
             return f"({' OR '.join(phrase.expression(languages) for phrase in phrases)})"
@@ -89,20 +90,20 @@ class Query(NamedTuple):
 
 
 def tokens(story: Story, its_language: Language) -> str:
-    """With spaces between them. After the text come the function words that the story writes as names."""
+    """A story's tokens, separated by spaces. Stop words that it capitalises like names get extra tokens at the end."""
     vocabulary, words = _vocabulary(its_language), [*_words(story.title), _BREAK, *_words(story.text)]
     stems = [vocabulary[word] for word in words]
     return " ".join([*stems, *sorted(map(vocabulary.names.__getitem__, vocabulary.names.keys() & words))])
 
 
 def _words(text: str) -> list[str]:
-    """In their own case. "U.S." is the word "US"."""
+    """Split a text into words, keeping their case. "U.S." becomes "US"."""
     text = _DOTTED.sub(lambda letters: letters[0].replace(".", ""), normalised("NFC", text))
     return text.translate(_SPACING).split()
 
 
 class _Spacing(dict[int, str]):
-    """For `str.translate`. Where words have no spaces, punctuation is all that parts them."""
+    """A table for `str.translate` that spaces words out, and turns Chinese punctuation into a phrase break."""
 
     def __missing__(self, code: int) -> str:
         self[code] = f" {_BREAK} " if chr(code) in "，。、；：！？" else spaced(chr(code))
@@ -113,12 +114,12 @@ _SPACING = _Spacing()
 
 
 class _Vocabulary(dict[str, str]):
-    """Each word's token in one language, found once."""
+    """A cache of each word's token in one language."""
 
     def __init__(self, its_language: Language) -> None:
         self._language = its_language
         self.names: dict[str, str] = {}
-        """The further token of each English function word so far that has a capital: WHO, US, May."""
+        """The extra token of each capitalised English stop word seen so far, such as WHO, US or May."""
 
     def __missing__(self, word: str) -> str:
         if len(self) >= _WORDS_CACHED:

@@ -1,18 +1,18 @@
-"""A story's opening sentences, as it wrote them."""
+"""Split the start of a story into sentences."""
 
 import re
 
 from tdtstream.core.story import Story
 
 OPENING = 1_500
-"""Only this many characters are read: news puts what is new first, and a long text then costs no more."""
+"""Only this many characters are read. News puts what is new first, and the limit bounds the cost of long texts."""
 
 
 def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-_END = re.compile(  # it begins with one set of characters, for which the search is fast
+_END = re.compile(  # starting with a single character class keeps the search fast
     r"""[.!?。！？।؟\n](?:(?<![.!?])[”’」』）"]?|(?: ?(?:''|["”’)»]))?(?=\s+[^\sa-z,;)]))"""
 )
 _ABBREVIATIONS = word_set(
@@ -31,7 +31,7 @@ _PREAMBLE_END = re.compile(
 
 
 def opening_sentences(story: Story, limit: int) -> list[str]:
-    """The first whole sentences of the text, each without the dateline or time stamp that led up to it."""
+    """Return up to `limit` whole sentences from the start of the text, without any leading dateline or time stamp."""
     text = story.text[:OPENING]
     if len(_WRAPPED_LINE.findall(text)) > 1:  # a wire that breaks its lines at a fixed width
         text = _SINGLE_BREAK.sub(" ", text)
@@ -57,7 +57,7 @@ def _is_abbreviation(ending: str) -> bool:
 
 
 def _without_preamble(sentence: str) -> str:
-    """A dateline has few small letters, and a time stamp its year: that tells them from a sentence's own words."""
+    """Strip a leading dateline, recognised by having few lower-case words, or time stamp, recognised by its year."""
     start = 0
     for end in _PREAMBLE_END.finditer(sentence) if _PREAMBLE_HINT.search(sentence) else ():
         before = sentence[start : end.start()]

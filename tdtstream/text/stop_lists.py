@@ -1,4 +1,4 @@
-"""The words that say nothing about an event."""
+"""Stop words for each language."""
 
 from functools import lru_cache
 

@@ -1,4 +1,4 @@
-"""Term counts to a unit vector."""
+"""tf-idf weighting: term counts to a unit vector."""
 
 from math import log2
 
@@ -12,15 +12,15 @@ from tdtstream.text.jit import compiled
 
 _PAPER = Weighting()
 _NAME_SHARE, _WORD_SHARE = 0.003, 0.06
-"""The share of a prior's imagined stories that have any one name, and any one other word."""
+"""The assumed document frequency of a name, and of any other word, among the imaginary stories of the prior."""
 
 
 def ltc(
     counts: TermCounts, df: NDArray[np.uint32], n: int, embedding: bytes = b"", weighting: Weighting = _PAPER
 ) -> Vector:
-    """Weigh each term (1 + log2 tf) · log2((N + 1) / n), where n of N stories have it, and normalise.
+    """Weight each term (1 + log2 tf) · log2((n + 1) / df), where df of n stories have the term, and normalise.
 
-    The weighting may put powers on both parts, and a prior under N and n.
+    This is SMART's ltc scheme. `weighting` may raise both factors to powers, and smooth n and df with a prior.
     """
     weights = np.empty(len(df), np.float32)
     _weigh(counts.tf, df, n, float(weighting.tf or 0), float(weighting.idf), weighting.prior, weights)

@@ -17,7 +17,7 @@ _ZERO_WIDTH_SPACE = 0x200B
 
 
 class _Separators(dict[int, int | None]):
-    """For `str.translate`: letters, digits and marks stay, invisible hints go, and the rest is space."""
+    """A table for `str.translate`: keep letters, digits and marks, drop invisible characters, and blank the rest."""
 
     def __missing__(self, code: int) -> int | None:
         category = unicodedata.category(chr(code))
@@ -46,7 +46,7 @@ def spaced(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """Without case. Turkish İ would fold to i and a dot."""
+    """Case-fold a text. Turkish İ becomes a plain i, without the combining dot that `casefold` leaves."""
     return text.casefold().replace("i\u0307", "i")
 
 

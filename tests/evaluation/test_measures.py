@@ -9,7 +9,7 @@ from tdtstream.evaluation import plot
 from tdtstream.evaluation.curves import Curve
 from tdtstream.evaluation.measures import Counts
 from tdtstream.evaluation.objectives import CTRK, F1, NIST, Objective
-from tdtstream.evaluation.selection import merits, select
+from tdtstream.evaluation.tuning import losses, select
 
 
 @pytest.fixture
@@ -103,7 +103,7 @@ def test_selection_keeps_the_best_of_each_region_and_drops_the_rest():
     others = np.arange(1000.0)
     ranks = {"precise": [2000] * 7 + [-1] * 3, "thorough": [899.5] * 10, "poor": [500] * 10}
     curves = {name: Curve.sweep([on], [np.append(rank, others)]) for name, rank in ranks.items()}
-    assert select({name: merits(curve, F1) for name, curve in curves.items()}) == ["precise", "thorough"]
+    assert select({name: losses(curve, F1) for name, curve in curves.items()}) == ["precise", "thorough"]
 
 
 def test_axes_are_normal_deviates():
