@@ -5,18 +5,16 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from msgspec.structs import replace
 
 from benchmarks.cluster_rig import Cost, Rig, servers
 from benchmarks.figures import Figure
-from benchmarks.workload import Workload
+from benchmarks.workload import Workload, events_within, examples_again
 from tdtstream.cluster.records import Message, story_message
 from tdtstream.cluster.shards import Shard
 from tdtstream.core.event import Event
@@ -44,11 +42,9 @@ class Wire(NamedTuple):
     def of(cls, workload: Workload, small: bool) -> "Wire":
         cut, paced = (len(workload.history), PACE // 10) if small else (4_000, 20 * PACE)
         stories = workload.history + workload.timed
-        known = {story.id: story for story in stories[:cut]}
-        events = [event for event in workload.events if known.keys() >= set(event.examples)][:100]
-        examples = cycle([known[str(example)] for event in events for example in event.examples])
-        rest = iter(stories[cut:])
-        stream = [next(rest) if at % 5 else replace(next(examples), id=f"again-{at}") for at in range(paced)]
+        events = events_within(stories[:cut], workload.events)[:100]
+        examples, rest = examples_again(stories[:cut], events), iter(stories[cut:])
+        stream = [next(rest if at % 5 else examples) for at in range(paced)]
         return cls(stories[:cut], events, list(rest), stream)
 
 

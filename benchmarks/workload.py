@@ -1,8 +1,9 @@
 """The workload: a history, events drawn from it, and the later stories, which are timed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -43,11 +44,10 @@ class Workload:
         history, timed = (
             (stories[:2_100], stories[2_100:2_160]) if small else (stories[:16_000], stories[16_000:])
         )
-        known = {story.id: story for story in history}
-        events = [event for event in events if known.keys() >= set(map(str, event.examples))]
+        events = events_within(history, events)
         if small:  # so few stories might match nothing, so some examples come again
             events = events[:20]
-            timed += [replace(known[str(one.examples[0])], id=f"again-{one.id}") for one in events[:3]]
+            timed += islice(examples_again(history, events), 12)
         return cls(history, events, timed, load_profile())
 
     def steps(self, scattered: bool) -> Iterator[tuple[list[Story], list[Event]]]:
@@ -70,6 +70,19 @@ class Workload:
     @cached_property
     def usual(self) -> tuple[MemoryStore, list[Weighed]]:
         return self.prepared(scattered=True)
+
+
+def events_within(stories: Sequence[Story], events: Iterable[Event]) -> list[Event]:
+    """The events whose examples are all among the stories."""
+    known = {story.id for story in stories}
+    return [event for event in events if known >= set(event.examples)]
+
+
+def examples_again(stories: Sequence[Story], events: Sequence[Event]) -> Iterator[Story]:
+    """The events' examples under new ids, without end. They are sure to match."""
+    known = {story.id: story for story in stories}
+    examples = cycle([known[str(example)] for event in events for example in event.examples])
+    return (replace(example, id=f"again-{number}") for number, example in enumerate(examples))
 
 
 def batches(items: Sequence[T], size: int = BATCH) -> Iterator[Sequence[T]]:

@@ -1,4 +1,4 @@
-"""The archive worker: it files each YES, correction and retraction by event, for the desk."""
+"""The archive worker: it stores matches, corrections and retractions for the desk, and drops removed events'."""
 
 from tdtstream.cluster.records import decision_in
 from tdtstream.stores.archive import RETRACTIONS

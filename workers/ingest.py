@@ -39,12 +39,12 @@ class IngestStage(Stage):
         self._fields, self._carried_fields, self._carried_headers = fields, carried_fields, carried_headers
         self._ingest = Ingest(cluster.store, cluster.profile.analyser)
         self._partitions = 1
-        self._rehearse()
+        self._warm_up()
         for counter in (metrics.STORIES, metrics.DUPLICATES):
             counter.labels(self.name)
 
-    def _rehearse(self) -> None:
-        """Compile and load all that a story, a copy of it and a canary need."""
+    def _warm_up(self) -> None:
+        """Compile and load all the code that a story, a copy and a canary need, before the worker reports ready."""
         ingest = Ingest(MemoryStore(), self.cluster.profile.analyser)
         stories = [Story(name, "Harbour fire", "Crews fought a blaze at the grain terminal") for name in "ab"]
         ingest.process(stories)
@@ -84,7 +84,7 @@ class IngestStage(Stage):
         batch.count(metrics.STORIES, len(results) - duplicates)
 
     def _read(self, record: Record) -> tuple[Story, dict[str, Any] | None]:
-        """Anyone may write to this topic, so even a record that trips the reader must not stop the stream."""
+        """Read a story. Any producer may write to this topic, so even a bug in the reader must not stop the stream."""
         try:
             story = story_in(record, self._fields)
             return story, carried_in(record, self._carried_fields, self._carried_headers)

@@ -1,6 +1,6 @@
-"""What people have made of a system, in one file that either back end takes: events, verdicts, feeds and matches.
+"""Back up and restore events, verdicts, feeds and matches, in one file that suits both `serve` and a cluster.
 
-The counts and the backgrounds go with them, so that the events score the same elsewhere.
+The term counts and the backgrounds are included, so that the events score the same after a restore.
 """
 
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ from tdtstream.stores.files import read_record, write_record
 FORMAT = 2
 
 KINDS = ("feeds", "feed-health", "atom-secrets", "started-events")
-"""The kinds of document that go with the events. The others tell of one system's own running."""
+"""The kinds of document that are backed up. The other kinds describe the running of one particular system."""
 _PAGE = 2_000
 
 
@@ -43,7 +43,7 @@ class Restored(NamedTuple):
     events: int
     matches: int
     exact: bool
-    """Every event has the vectors and the background that it had."""
+    """Whether every event has the same vectors and background as before, and so gives the same scores."""
 
 
 def back_up(backend: Backend, path: Path) -> Backup:
@@ -69,9 +69,10 @@ def read_backup(path: Path) -> Backup:
 
 
 def restore(backend: Backend, backup: Backup) -> Restored:
-    """Put the backup's events and feeds in place of any with their ids, and leave the others. Nobody is alerted.
+    """Restore the backup's events and feeds, replacing those with the same ids and keeping others. It sends no
+    alerts.
 
-    A system that has taken no story yet takes the counts and backgrounds too. One in use keeps its own.
+    A system that has no stories yet also gets the counts and backgrounds. A system in use keeps its own.
     """
     store, registry = backend.store, backend.registry
     comparable = backup.analyser == registry.profile.analyser.name

@@ -2,11 +2,11 @@
 
 import sys
 from collections.abc import Iterator
-from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 import typer
+from more_itertools import chunked
 
 from tdtstream.cli.common import StoriesArgument, emit, printable, say
 from tdtstream.cli.connect import with_cluster
@@ -56,8 +56,7 @@ def warm(cluster: "Cluster", stories: StoriesArgument, field: FieldsOption = Non
 
     cluster.store.state()
     ingest, skipped, taken = Ingest(cluster.store, cluster.profile.analyser), Skipped(), 0
-    pending = read_stories(stories, parse_fields(field), skipped)
-    while batch := list(islice(pending, cluster.settings.batch_size)):
+    for batch in chunked(read_stories(stories, parse_fields(field), skipped), cluster.settings.batch_size):
         taken += sum(weighed is not None for weighed in ingest.process(batch))
     say(f"new stories counted: {taken}")
     skipped.finish()

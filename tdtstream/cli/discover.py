@@ -1,10 +1,10 @@
 """Storylines on the command line: `tdtstream discover` and `tdtstream breaking`."""
 
 import sys
-from itertools import islice
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from more_itertools import chunked
 
 from tdtstream.cli.common import ProfileOption, StoriesArgument, WarmOption, emit, printable, say
 from tdtstream.cli.desk import with_desk
@@ -31,8 +31,7 @@ def discover(
     for archive in warm or ():
         tracker.warm(read_stories(archive, fields, skipped))
     # A pipe may be a live wire, where a story must not wait for a batch to fill.
-    wire, batch_size = iter(read_stories(stories, fields, skipped)), 1 if stories == "-" else BATCH
-    while batch := list(islice(wire, batch_size)):
+    for batch in chunked(read_stories(stories, fields, skipped), 1 if stories == "-" else BATCH):
         placements = tracker.discover(batch)
         for placement in placements:
             del placement["decisions"], placement["text"]

@@ -1,4 +1,4 @@
-"""The system on Kafka and Redis. See docs/service.md."""
+"""A cluster: tdtstream run as a service on Kafka and Redis. See docs/service.md."""
 
 from tdtstream.cluster.facade import Cluster
 from tdtstream.cluster.settings import ClusterSettings

@@ -1,4 +1,4 @@
-"""A canary is a story that passes through ingest and score. It is counted nowhere, and alerts nobody."""
+"""An end-to-end check with canaries: test stories that pass through ingest and score, but are not counted or alerted."""
 
 import time
 import uuid
@@ -21,18 +21,19 @@ class _Answer(msgspec.Struct):
 
 
 def check(cluster: Cluster, seconds: float) -> tuple[int, float]:
-    """Return how many canaries went through, and the seconds that they took. Raises Unavailable if one did not.
+    """Send canaries through every partition and shard. Return their number and the seconds taken, or raise
+    Unavailable.
 
-    Canaries have a topic of their own, as other programs may read the stories topic. So ingest is also required
-    to have read the stories that were there at the start.
+    Canaries have their own topic, because other programs may read the stories topic. To cover that topic too, ingest
+    must also have read the stories that were on it when the check began.
     """
     with cluster.topics() as topics:
         sharding, stories = Sharding(cluster.documents, topics), topics.ends("stories")
-        ways_in, ways_on = len(topics.require("canaries")), len(topics.require("vectors"))
+        inputs, outputs = len(topics.require("canaries")), len(topics.require("vectors"))
         token = uuid.uuid4().hex
         waiting = {
             _id_in(shard, f"canary-{token}-{number}"): number
-            for number in range(max(ways_in, ways_on))
+            for number in range(max(inputs, outputs))
             for shard in sharding.in_use()
         }
         sent = len(waiting)
@@ -40,7 +41,7 @@ def check(cluster: Cluster, seconds: float) -> tuple[int, float]:
             cluster.connect()
             began = time.monotonic()
             ends = cluster.send(
-                _canary(cluster, name, at % ways_in, at % ways_on) for name, at in waiting.items()
+                _canary(cluster, name, at % inputs, at % outputs) for name, at in waiting.items()
             )
             while True:
                 for records in consumer.poll(100, 2_000).values():
@@ -51,8 +52,8 @@ def check(cluster: Cluster, seconds: float) -> tuple[int, float]:
                     return sent, took
                 if took >= seconds:
                     break
-        weighed = reached(topics.committed("ingest", "canaries"), {at: end for (_, at), end in ends.items()})
-        late = "score" if waiting and weighed else "ingest"
+        ingested = reached(topics.committed("ingest", "canaries"), {at: end for (_, at), end in ends.items()})
+        late = "score" if waiting and ingested else "ingest"
         cause = f"{late} is behind or stopped: see `tdtstream status`"
         if missing := missing_workers(topics, sharding):
             cause = f"{missing[0]} has no worker"
@@ -61,7 +62,7 @@ def check(cluster: Cluster, seconds: float) -> tuple[int, float]:
 
 
 def _id_in(shard: Shard, prefix: str) -> str:
-    """An id that makes this shard, and no other, answer the canary."""
+    """A story id that only this shard answers."""
     return next(filter(shard.holds, (f"{prefix}-{attempt}" for attempt in count())))
 
 

@@ -1,4 +1,4 @@
-"""Kafka clients with safe defaults, and their failures in plain words."""
+"""Create Kafka clients with safe defaults, and turn their failures into clear errors."""
 
 import logging
 import ssl
@@ -27,7 +27,7 @@ _FIXED = {
     *("acks", "enable_idempotence", "transactional_id", "group_id", "enable_auto_commit", "isolation_level"),
     *("auto_offset_reset", "key_serializer", "value_serializer", "key_deserializer", "value_deserializer"),
 }
-"""The promises rest on these."""
+"""Options that users may not override, because exactly-once delivery depends on them."""
 
 Client = Any
 
@@ -82,13 +82,13 @@ class Clients:
             **self._login.options(),
         }
         passed = {name: value for name, value in self._options.items() if name in kind.DEFAULT_CONFIG}
-        with _Refusal() as refusal:
+        with _ConnectionLog() as connection_log:
             try:
                 return kind(**common | own | passed)
             except (KafkaConfigurationError, ValueError, TypeError, ssl.SSLError) as error:
                 raise BadInput(f"the Kafka settings cannot be used: {error}") from None
             except KafkaError as error:
-                cause = refusal.cause or str(error)
+                cause = connection_log.cause or str(error)
                 if settings.kafka_security.startswith("SASL") and "disconnected" in cause:
                     cause += ", as it does when authentication fails: check the mechanism and its credentials"
                 raise Unavailable(f"cannot connect to Kafka at {settings.kafka}: {cause}") from None
@@ -105,9 +105,9 @@ class Clients:
 def send(
     producer: Client, messages: Iterable[Message], seconds: float = PATIENCE
 ) -> dict[tuple[str, int], int]:
-    """Return once the brokers have them all, with the offset after the last one in each partition.
+    """Send messages and wait for the brokers. Return the offset after the last message in each partition.
 
-    Each result is checked: a send can fail without its transaction hearing of it.
+    Each result is checked, because a send can fail without failing its transaction.
     """
     ends: dict[tuple[str, int], int] = {}
     unsent: deque[tuple[Any, int]] = deque()
@@ -134,10 +134,10 @@ def send(
 
 
 def poll_as_member(consumer: Client, timeout_ms: int, most: int) -> dict[TopicPartition, list[Record]]:
-    """Poll a consumer that is in a group.
+    """Poll a consumer that is in a group, working around a bug in kafka-python.
 
-    When new metadata makes the leader rejoin, and that outlasts one poll, the client forgets that it was joining,
-    and never reads or sends a heartbeat again. This reminds it, for which it has no public call.
+    If new metadata makes the group's leader rejoin, and that takes longer than one poll, the client forgets that it
+    was joining, and never reads or sends a heartbeat again. There is no public call to make it rejoin.
     """
     fetched: dict[TopicPartition, list[Record]] = consumer.poll(timeout_ms, most)
     if consumer.group_metadata().state == MemberState.REBALANCING:
@@ -146,7 +146,7 @@ def poll_as_member(consumer: Client, timeout_ms: int, most: int) -> dict[TopicPa
 
 
 def transact(producer: Client, request: str, *arguments: object, seconds: float = PATIENCE) -> None:
-    """Take a step of a transaction. The client's own calls have no time-out, and wait for a lost broker for ever."""
+    """Run one step of a transaction with a time-out. The client's public calls wait for a lost broker for ever."""
     result = getattr(producer._transaction_manager, request)(*arguments)
     producer._sender.wakeup()
     if not result.wait(seconds * 1000):
@@ -159,12 +159,12 @@ def discard(producer: Client) -> None:
     producer.close(timeout=0)
 
 
-class _Refusal(logging.Handler):
-    """The client only logs why it could not connect, and raises a time-out. This keeps the cause."""
+class _ConnectionLog(logging.Handler):
+    """Captures why the client could not connect. The client only logs the cause, and raises a bare time-out."""
 
     cause = ""
 
-    def __enter__(self) -> "_Refusal":
+    def __enter__(self) -> "_ConnectionLog":
         logging.getLogger("kafka.net.manager").addHandler(self)
         return self
 

@@ -1,4 +1,4 @@
-"""Documents on a compacted topic, where an emptied Redis cannot lose them. Each process keeps a copy."""
+"""`Documents` on a compacted topic, so that they survive an emptied Redis. Each process caches them all."""
 
 import threading
 import time
@@ -16,20 +16,20 @@ _TOPIC = "documents"
 _ANSWER_MS = 3_000
 _RETRY_SECONDS = 10
 _REREAD_SECONDS = 600
-"""The copy is made anew this often, so it outlives neither a tombstone nor, for long, a deleted topic."""
+"""The cache is rebuilt this often, in case it has missed a tombstone or the topic was deleted."""
 
-_Copy = dict[str, dict[str, bytes]]
+_Cache = dict[str, dict[str, bytes]]
 
 
 class TopicDocuments:
-    """See `Documents`. A read first catches up with the topic; while Kafka is away it answers from the copy."""
+    """See `Documents`. A read first catches up with the topic. While Kafka is down, it answers from the cache."""
 
     def __init__(self, kafka: Kafka) -> None:
         self._kafka = kafka
         self._place = TopicPartition(kafka.settings.topic(_TOPIC), 0)
         self._lock = threading.Lock()
         self._consumer: Client = None
-        self._copy: _Copy | None = None
+        self._cache: _Cache | None = None
         self._reread_at = self._retry_at = 0.0
         self._topic_exists = False
 
@@ -42,13 +42,9 @@ class TopicDocuments:
             return dict(self._current().get(kind, {}))
 
     def latest(self, kind: str) -> dict[str, bytes]:
-        """As `all`, but it raises Unavailable rather than answer from a copy that may be old."""
+        """Like `all`, but raises Unavailable instead of answering from a cache that may be stale."""
         with self._lock:
             return dict(self._caught_up().get(kind, {}))
-
-    def kinds(self) -> list[str]:
-        with self._lock:
-            return sorted(kind for kind, named in self._current().items() if named)
 
     def put(self, kind: str, name: str, value: bytes | None) -> None:
         if not self._topic_exists:
@@ -62,41 +58,41 @@ class TopicDocuments:
         with self._lock:
             self._disconnect()
 
-    def _current(self) -> _Copy:
-        if self._copy is not None and time.monotonic() < self._retry_at:
-            return self._copy
+    def _current(self) -> _Cache:
+        if self._cache is not None and time.monotonic() < self._retry_at:
+            return self._cache
         try:
             return self._caught_up()
         except Unavailable:
-            if self._copy is None:
+            if self._cache is None:
                 raise
-            return self._copy
+            return self._cache
 
-    def _caught_up(self) -> _Copy:
+    def _caught_up(self) -> _Cache:
         try:
             with self._kafka.clients.errors():
-                if self._consumer is None or self._copy is None or time.monotonic() > self._reread_at:
-                    self._copy = self._read_anew()
+                if self._consumer is None or self._cache is None or time.monotonic() > self._reread_at:
+                    self._cache = self._read_all()
                 else:
-                    self._catch_up(self._copy)
+                    self._catch_up(self._cache)
         except Unavailable:
             self._disconnect()
             self._retry_at = time.monotonic() + _RETRY_SECONDS
             raise
-        return self._copy
+        return self._cache
 
-    def _read_anew(self) -> _Copy:
+    def _read_all(self) -> _Cache:
         self._disconnect()
-        copy: _Copy = {}
+        cache: _Cache = {}
         with self._kafka.topics() as topics:
             topics.require(_TOPIC)
         self._consumer = self._kafka.clients.consumer(fetch_max_wait_ms=10)
         self._consumer.assign([self._place])
-        self._catch_up(copy)
+        self._catch_up(cache)
         self._reread_at = time.monotonic() + _REREAD_SECONDS
-        return copy
+        return cache
 
-    def _catch_up(self, copy: _Copy) -> None:
+    def _catch_up(self, cache: _Cache) -> None:
         end = self._consumer.end_offsets([self._place], _ANSWER_MS)[self._place]
         deadline = time.monotonic() + PATIENCE
         while (position := self._consumer.position(self._place, _ANSWER_MS)) is None or position < end:
@@ -105,9 +101,9 @@ class TopicDocuments:
             for record in self._consumer.poll(100, 2_000).get(self._place, ()):
                 kind, _, name = (record.key or b"").decode(errors="replace").partition("\0")
                 if record.value is None:
-                    copy.get(kind, {}).pop(name, None)
+                    cache.get(kind, {}).pop(name, None)
                 else:
-                    copy.setdefault(kind, {})[name] = record.value
+                    cache.setdefault(kind, {})[name] = record.value
 
     def _disconnect(self) -> None:
         consumer, self._consumer = self._consumer, None

@@ -1,4 +1,4 @@
-"""One running system, as the commands, the desk and the workers all see it."""
+"""The `Cluster` class: the entry point to Kafka and Redis for the commands, the desk and the workers."""
 
 import math
 import threading
@@ -26,14 +26,13 @@ from tdtstream.reading import event_from
 if TYPE_CHECKING:
     from tdtstream.engine.events.registry import Registry
 
-_LOOK_FOR_WORKERS_AFTER = 10
-"""Seconds of waiting."""
+_WORKER_CHECK_SECONDS = 10
 
 
 class Cluster:
-    """It connects when it first needs to, and again after a failure. Safe for threads.
+    """Connects on first use, and again after a failure. Safe for threads.
 
-    Any call may raise Unavailable; those that use the store may also raise Emptied or Incompatible.
+    Any call may raise Unavailable. Calls that use the store may also raise Emptied or Incompatible.
     """
 
     def __init__(self, settings: ClusterSettings | None = None) -> None:
@@ -73,7 +72,7 @@ class Cluster:
                 self._producer = self.clients.producer()
 
     def send(self, messages: Iterable[Message]) -> dict[tuple[str, int], int]:
-        """Return once Kafka has them all, with the offset after the last one in each partition."""
+        """Send messages and wait for Kafka. Return the offset after the last message in each partition."""
         self.connect()
         try:
             with self.clients.errors():
@@ -83,20 +82,20 @@ class Cluster:
             raise
 
     def register(self, event: Event | Mapping[str, Any]) -> int:
-        """Make an event be as given, and return its version. It is in force, and safe, when this returns.
+        """Create or redefine an event, and return its version. The change is durable and in force when this returns.
 
-        It is idempotent: a repeat changes nothing, so call it again after Unavailable. A mapping has the fields
-        of a line in a file of events. An event that exists keeps its verdicts. Raises BadInput or NotFound.
+        It is idempotent, so it is safe to retry after Unavailable. A mapping has the same fields as a line in a file
+        of events. An existing event keeps its verdicts. Raises BadInput or NotFound.
         """
         return self.registry.add(event if isinstance(event, Event) else event_from(event)).version
 
     def publish(self, stories: Iterable[Story]) -> Offsets:
-        """Put stories on the stories topic. Return what `wait` takes."""
+        """Put stories on the stories topic. Return the offsets to pass to `wait`."""
         ends = self.send(story_message(self.settings, story) for story in stories)
         return {partition: end for (_, partition), end in ends.items()}
 
     def publish_decisions(self, decisions: Iterable[Decision]) -> None:
-        """For decisions made outside the stream, as in a backfill. Calling it twice publishes them twice."""
+        """Publish decisions that no scorer made, as in a backfill. It is not idempotent."""
         self.send(decision_message(self.settings, decision) for decision in decisions)
 
     def wait(
@@ -107,19 +106,19 @@ class Cluster:
     ) -> bool:
         """Wait until the stories before these offsets are scored. Return False if `patience` seconds pass first.
 
-        `on_idle` hears of a stage or shard with no worker, as the arguments that would start one.
+        For a stage or shard that has no worker, `on_idle` is called with the arguments that would start one.
         """
         deadline = time.monotonic() + (math.inf if patience is None else patience)
         with self.topics() as topics:
             sharding = Sharding(self.documents, topics)
 
             def passed(name: str, ends: Offsets, committed: Callable[[], Offsets]) -> bool:
-                starts, look_at = topics.starts(name), time.monotonic() + _LOOK_FOR_WORKERS_AFTER
+                starts, look_at = topics.starts(name), time.monotonic() + _WORKER_CHECK_SECONDS
                 while not reached(starts | committed(), ends):
                     if time.monotonic() > deadline:
                         return False
                     if time.monotonic() > look_at:
-                        look_at += 3 * _LOOK_FOR_WORKERS_AFTER
+                        look_at += 3 * _WORKER_CHECK_SECONDS
                         for command in missing_workers(topics, sharding):
                             on_idle(command)
                     time.sleep(0.05)
@@ -131,7 +130,9 @@ class Cluster:
             return passed("vectors", weighed, lambda: sharding.progress().complete())
 
     def follow(self, name: str, *, from_beginning: bool, until_idle: float | None) -> Iterator[list[Record]]:
-        """A topic's committed records as they come, until it has been read and quiet for so many seconds."""
+        """Yield a topic's committed records as they arrive. Stop at the end once none has come for `until_idle`
+        seconds.
+        """
         with self.topics() as topics:
             ends = topics.ends(name)
             with topics.reader(name, topics.starts(name) if from_beginning else ends) as consumer:
@@ -167,6 +168,6 @@ def reached(committed: Offsets, ends: Offsets) -> bool:
 
 
 def missing_workers(topics: Topics, sharding: Sharding) -> list[str]:
-    """The arguments of `tdtstream-worker` for each one that a story needs, and that is not running."""
+    """The `tdtstream-worker` arguments for each ingest or score worker that is needed and not running."""
     needed = {"ingest": "ingest"} | {shard.group: shard.command for shard in sharding.in_use()}
     return [command for group, command in needed.items() if not topics.workers(group)]

@@ -1,7 +1,8 @@
-"""Logging in to Kafka: with a password, an OAuth token, or the credentials that AWS's own tools would find."""
+"""Authenticate to Kafka with a password, an OAuth token, or AWS credentials."""
 
 import threading
 import time
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -26,14 +27,15 @@ class Login(AbstractTokenProvider):  # type: ignore[misc]
     def __init__(self, settings: ClusterSettings) -> None:
         self._settings, self._lock = settings, threading.Lock()
         self._token, self._renew_at = "", 0.0
+        self._require_aws_credentials = cache(_require_aws_credentials)  # the look-up is slow
 
     def options(self) -> dict[str, object]:
-        """For a client. Credentials are tried first, since the client would report their lack as a time-out."""
+        """A client's SASL options. Credentials are checked first, since the client would report a bare time-out."""
         settings = self._settings
         if settings.kafka_mechanism == "OAUTHBEARER":
             self.token()
         elif settings.kafka_mechanism == "AWS_MSK_IAM":
-            _require_aws_credentials()
+            self._require_aws_credentials()
         return {
             "sasl_mechanism": settings.kafka_mechanism,
             "sasl_plain_username": settings.kafka_username,
@@ -42,7 +44,7 @@ class Login(AbstractTokenProvider):  # type: ignore[misc]
         }
 
     def token(self) -> str:
-        """A file is read anew each time, since whatever writes it also renews it."""
+        """The current token. A token file is read each time, because another program renews it."""
         if path := self._settings.kafka_token_file:
             try:
                 return Path(path).read_text(encoding="utf-8-sig").strip()
@@ -51,14 +53,12 @@ class Login(AbstractTokenProvider):  # type: ignore[misc]
         with self._lock:
             if time.monotonic() >= self._renew_at:
                 grant = self._ask()
-                self._token, self._renew_at = (
-                    grant.access_token,
-                    time.monotonic() + _RENEWAL * grant.expires_in,
-                )
+                self._token = grant.access_token
+                self._renew_at = time.monotonic() + _RENEWAL * grant.expires_in
             return self._token
 
     def _ask(self) -> _Grant:
-        """OAuth 2.0's client credentials grant."""
+        """Request a token with OAuth 2.0's client credentials grant."""
         import httpx  # slow to load, and most workers do without
 
         settings = self._settings

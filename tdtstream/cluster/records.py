@@ -1,4 +1,4 @@
-"""What travels on each topic, to bytes and back."""
+"""Encode and decode the records on each topic."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -16,13 +16,13 @@ from tdtstream.core.vectors import Weighed
 from tdtstream.reading import Fields, fields_from_bytes, story_from_bytes
 
 MAX_RECORD_BYTES = 8 * 2**20
-"""On the topics that `init` makes."""
+"""The size limit on the topics that `init` creates."""
 
 FRAMING_BYTES = 1_024
-"""Enough for what Kafka adds to a message."""
+"""An upper bound on the overhead that Kafka adds to a message."""
 
 MAX_CARRIED_BYTES = 2**14
-"""Of the fields and headers that a story passes on to each of its decisions."""
+"""The size limit on the fields and headers that a story passes on to each of its decisions."""
 
 FORMAT = 1
 FORMAT_HEADER = "tdtstream-format"
@@ -35,7 +35,7 @@ Headers = Sequence[tuple[str, bytes]]
 
 
 class Record(Protocol):
-    """As it is consumed."""
+    """A record read from Kafka."""
 
     topic: str
     partition: int
@@ -47,7 +47,7 @@ class Record(Protocol):
 
 
 class Message(NamedTuple):
-    """As it is produced."""
+    """A record to write to Kafka."""
 
     topic: str
     key: bytes | None
@@ -75,12 +75,12 @@ class DeadLetter(msgspec.Struct, frozen=True, kw_only=True):
     value: bytes | None
     truncated: bool
     published: bool = False
-    """It came from `story_message`, so no mapping of fields applies to it."""
+    """Whether tdtstream itself published the story, in which case the user's field mapping does not apply."""
     headers: list[tuple[str, bytes]] = []
-    """Kept so that a replayed story can still pass them on."""
+    """The record's headers, so that a replayed story can still pass them on."""
 
 
-class _Kinded(msgspec.Struct):
+class _KindOnly(msgspec.Struct):
     kind: str
 
 
@@ -90,7 +90,7 @@ def number_in(record: Record, header: str) -> int | None:
 
 
 def arrival_time(record: Record) -> datetime:
-    """When the record reached its topic; now, if its producer gave it no time or a future one."""
+    """When the record reached its topic, or now if its timestamp is missing or in the future."""
     now = datetime.now(UTC)
     seconds = record.timestamp / 1000
     return datetime.fromtimestamp(seconds, UTC) if 0 < seconds < now.timestamp() else now
@@ -102,7 +102,7 @@ def story_message(settings: ClusterSettings, story: Story) -> Message:
 
 
 def story_in(record: Record, fields: Fields | None) -> Story:
-    """`fields` describes the user's own records, not those that `story_message` made."""
+    """Read a story. The mapping `fields` applies only to the user's own records, not to those from `story_message`."""
     if (version := number_in(record, FORMAT_HEADER)) is not None:
         require_format("a published story", version, FORMAT)
         return story_from_bytes(record.value)
@@ -110,7 +110,7 @@ def story_in(record: Record, fields: Fields | None) -> Story:
 
 
 def carried_in(record: Record, fields: Sequence[str], headers: Sequence[str]) -> dict[str, Any] | None:
-    """Those of the named fields and headers that a story's record has, as its decisions will hold them."""
+    """The named fields and headers of a story's record, in the form in which its decisions will carry them."""
     carried: dict[str, Any] = {}
     if fields and (found := fields_from_bytes(record.value or b"", fields)):
         carried["fields"] = found
@@ -134,28 +134,29 @@ def vector_message(settings: ClusterSettings, weighed: Weighed) -> Message:
 
 
 def vector_in(record: Record) -> Weighed | None:
-    """None for a canary."""
+    """Read a vector, or return None for a canary."""
     weighed = vector_or_canary_in(record)
     return None if weighed.kind == "canary" else weighed
 
 
 def vector_or_canary_in(record: Record) -> Weighed:
-    weighed = unpack(record.value or b"", Weighed, "a vector", vectors.FORMAT)
-    vector = weighed.vector
-    if not len(vector.packed_terms) == len(vector.packed_weights) == 4 * len(vector):
-        raise BadInput("a vector cannot be read: it has not one weight for each term")
-    return weighed
+    return unpack(record.value or b"", Weighed, "a vector", vectors.FORMAT)
+
+
+def cloud_event_headers(settings: ClusterSettings, record_id: str, kind: str) -> list[tuple[str, bytes]]:
+    """The headers that make a JSON record a CloudEvent, in Kafka's binary mode."""
+    return [
+        ("ce_specversion", b"1.0"),
+        ("ce_id", record_id.encode()),
+        ("ce_source", f"/tdtstream/{settings.namespace}".encode()),
+        ("ce_type", f"tdtstream.{kind}".encode()),
+        ("content-type", b"application/json"),
+    ]
 
 
 def decision_message(settings: ClusterSettings, decided: Decision, topic: str = "decisions") -> Message:
-    """JSON with the headers of CloudEvents' binary mode. A retraction has no event: its story is the key."""
-    headers = [
-        ("ce_specversion", b"1.0"),
-        ("ce_id", decided["id"].encode()),
-        ("ce_source", f"/tdtstream/{settings.namespace}".encode()),
-        ("ce_type", f"tdtstream.decision.{decided['kind']}".encode()),
-        ("content-type", b"application/json"),
-    ]
+    """The key is the event's id or, for a retraction, the story's."""
+    headers = cloud_event_headers(settings, decided["id"], f"decision.{decided['kind']}")
     if carried := decided.get("carried", {}).get("headers"):
         own = dict(headers)
         headers += [(name, value.encode()) for name, value in carried.items() if name not in own]
@@ -164,16 +165,16 @@ def decision_message(settings: ClusterSettings, decided: Decision, topic: str = 
 
 
 def decision_in(record: Record) -> Decision | None:
-    """None for a canary, or a kind that only a later release knows."""
+    """Read a decision. Return None for a canary, or for a kind that only a later release knows."""
     value = record.value or b""
-    kind = unpack(value, _Kinded, "a decision", decision.FORMAT, json=True).kind
+    kind = unpack(value, _KindOnly, "a decision", decision.FORMAT, json=True).kind
     if kind == "canary" or kind not in get_args(Kind):
         return None
     return unpack(value, Decision, "a decision", decision.FORMAT, json=True)
 
 
 def dead_letter_message(settings: ClusterSettings, stage: str, record: Record, reason: str) -> Message:
-    """It always fits on the topic, even if the record only fitted on its own because it was compressed."""
+    """Make a dead letter, truncated so that it fits on its topic. The record may have fitted only when compressed."""
     letter = DeadLetter(
         stage=stage,
         reason=reason[:1_000].encode(errors="replace").decode(),

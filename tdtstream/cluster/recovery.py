@@ -1,10 +1,12 @@
-"""Starting a system, and making its store anew: after Redis was emptied, or for another analyser."""
+"""Initialise a cluster, and rebuild its store: after Redis was emptied, or to change the analyser."""
 
 import heapq
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
+
+from more_itertools import chunked
 
 from tdtstream.cluster.events_topic import DurableStore, EventsTopic, initialised_message, read_events_topic
 from tdtstream.cluster.facade import Cluster
@@ -15,6 +17,8 @@ from tdtstream.core.errors import BadInput, Conflict, Emptied, Incompatible
 from tdtstream.core.story import Story
 from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.stores import losses
+from tdtstream.stores.base import key
+from tdtstream.stores.lifecycle import Lifecycle
 from tdtstream.stores.memory import MemoryStore
 
 Say = Callable[[str], None]
@@ -29,7 +33,7 @@ class Past(NamedTuple):
 
 
 def initialise(cluster: Cluster, partitions: int, replication: int | None, recover: bool, say: Say) -> None:
-    """Make whatever is missing. Raises Emptied, unless told to recover, if Redis has lost what it had."""
+    """Create whatever is missing. If Redis has lost data, restore it if `recover` is set, and else raise Emptied."""
     store, analyser = cluster.store, cluster.profile.analyser.name
     with cluster.topics() as topics:
         recorded = read_events_topic(topics)
@@ -49,7 +53,7 @@ def initialise(cluster: Cluster, partitions: int, replication: int | None, recov
                     f"this system's analyser is {recorded.analyser}, but the profile's is {analyser}: "
                     "give the system's --profile"
                 ) from None
-            _rebuild(cluster, recorded, _sent_lately(cluster, topics), say)
+            _rebuild(cluster, recorded, _latest_stories(cluster, topics), say)
             if "notify" in topics.stages() or topics.committed("notify", "decisions"):
                 why = "Redis was emptied, with any that were still waiting to be delivered"
                 losses.note(cluster.documents, "alerts", "notify", None, why)
@@ -71,7 +75,7 @@ def initialise(cluster: Cluster, partitions: int, replication: int | None, recov
 
 
 def reanalyse(cluster: Cluster, say: Say) -> None:
-    """Weigh the retained stories and every event again, with the profile's analyser. Safe to repeat."""
+    """Recompute the vectors of the retained stories and of every event with the profile's analyser. Safe to repeat."""
     old = DurableStore(cluster, analyser="")
     with cluster.topics() as topics:
         if workers := topics.workers("ingest"):
@@ -80,7 +84,7 @@ def reanalyse(cluster: Cluster, say: Say) -> None:
         done = {at: max(start, scored.get(at, 0)) for at, start in topics.starts("vectors").items()}
         if any(True for _ in topics.read("vectors", done, topics.ends("vectors"))):
             raise Conflict(
-                "some stories are weighed but not yet scored: let a score worker finish them first"
+                "some stories are ingested but not yet scored: let a score worker finish them first"
             )
         try:
             state = old.state()
@@ -89,7 +93,7 @@ def reanalyse(cluster: Cluster, say: Say) -> None:
             past = [Past(entry.seq, entry.arrival.story, entry.arrival.arrived) for entry in entries]
             del entries
         except Emptied:
-            past = _sent_lately(cluster, topics)
+            past = _latest_stories(cluster, topics)
         recorded = read_events_topic(topics)
     _rebuild(cluster, recorded, past, say)
 
@@ -104,8 +108,7 @@ def _rebuild(cluster: Cluster, recorded: EventsTopic, past: list[Past], say: Say
         Story("trial", "An analyser that cannot work fails before any loss")
     )
     store.begin_again(max(0, last - len(distinct)), recorded.revision)
-    for start in range(0, len(distinct), _BATCH):
-        batch = distinct[start : start + _BATCH]
+    for batch in chunked(distinct, _BATCH):
         ingest.process(
             [one.story for one in batch], arrived=[one.arrived or datetime.now(UTC) for one in batch]
         )
@@ -121,13 +124,13 @@ def _rebuild(cluster: Cluster, recorded: EventsTopic, past: list[Past], say: Say
 
 
 def _without_repeats(past: list[Past]) -> list[Past]:
-    """A version that only repeats the one before it would get no seq. One that returns to an earlier text does."""
-    latest: dict[str, tuple[str, datetime | None]] = {}
+    """Drop the stories that the store would drop as repeats, to know in advance how many seqs the rest will take."""
+    lives: dict[str, Lifecycle] = {}
     distinct = []
     for one in past:
-        state = one.story.content, one.story.embargoed
-        if latest.get(one.story.id) != state:
-            latest[one.story.id] = state
+        life, content = lives.get(one.story.id), key(one.story.content)
+        if not (life and life.is_repeated_by(one.story, content)):
+            lives[one.story.id] = Lifecycle.begun(one.story, content, one.seq)
             distinct.append(one)
     return distinct
 
@@ -141,7 +144,7 @@ def _put_back(store: DurableStore, recorded: EventsTopic, event_ids: list[str]) 
                 store.remove_event(event_id)
 
 
-def _sent_lately(cluster: Cluster, topics: Topics) -> list[Past]:
+def _latest_stories(cluster: Cluster, topics: Topics) -> list[Past]:
     """The latest stories on the vectors topic, as many as the store would retain, by seq."""
     limits = cluster.store.limits
     latest: list[tuple[int, int, int, Past]] = []

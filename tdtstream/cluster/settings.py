@@ -1,4 +1,4 @@
-"""Where the servers are, how to log in, and what things are called there."""
+"""A cluster's settings: the servers' addresses, the credentials, and the names of topics and groups."""
 
 import os
 import re
@@ -40,7 +40,7 @@ class ClusterSettings(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def load(cls, environ: Mapping[str, str] = os.environ, **flags: object) -> Self:
-        """From the variables, overridden by the flags that are not None. Raises BadInput."""
+        """Read the environment variables, overridden by the flags that are set. Raises BadInput."""
         given: dict[str, Any] = {}
         for field in msgspec.structs.fields(cls):
             value = flags.get(field.name) or environ.get(_variable(field.name))
@@ -100,7 +100,7 @@ class ClusterSettings(msgspec.Struct, frozen=True, kw_only=True):
         return [broker.strip() for broker in self.kafka.split(",")]
 
     def topic(self, name: str) -> str:
-        """The real name of one of TOPICS."""
+        """The name in Kafka of one of TOPICS."""
         own = {"stories": self.stories_topic, "decisions": self.decisions_topic}
         return own.get(name) or f"{self.namespace}.{name}"
 

@@ -1,4 +1,4 @@
-"""Storylines in a cluster: their records on the topic, and the storylines that the discover worker now holds."""
+"""Storylines in a cluster: the records on their topic, and a reader of the discover worker's current state."""
 
 import threading
 
@@ -7,7 +7,7 @@ from kafka import TopicPartition
 
 from tdtstream.cluster.clients import PATIENCE
 from tdtstream.cluster.events_topic import Kafka
-from tdtstream.cluster.records import Message, Record
+from tdtstream.cluster.records import Message, Record, cloud_event_headers
 from tdtstream.cluster.settings import ClusterSettings
 from tdtstream.cluster.topics import Topics
 from tdtstream.core.formats import unpack
@@ -17,14 +17,7 @@ _STATE = "discover-state"
 
 
 def placement_message(settings: ClusterSettings, placement: Placement) -> Message:
-    """JSON with the headers of CloudEvents' binary mode."""
-    headers = [
-        ("ce_specversion", b"1.0"),
-        ("ce_id", placement["id"].encode()),
-        ("ce_source", f"/tdtstream/{settings.namespace}".encode()),
-        ("ce_type", f"tdtstream.storyline.{placement['kind']}".encode()),
-        ("content-type", b"application/json"),
-    ]
+    headers = cloud_event_headers(settings, placement["id"], f"storyline.{placement['kind']}")
     key = placement["storyline"].encode()
     return Message(settings.topic("storylines"), key, msgspec.json.encode(placement), headers)
 
@@ -34,7 +27,7 @@ def placement_in(record: Record) -> Placement:
 
 
 class StorylineReader:
-    """Follows the worker's state topic, where merges are applied and old stories are gone. Safe for threads."""
+    """Follows the discover worker's state topic, which reflects merges and expired stories. Safe for threads."""
 
     def __init__(self, kafka: Kafka) -> None:
         self._kafka, self._lock = kafka, threading.Lock()
@@ -42,7 +35,7 @@ class StorylineReader:
         self._identity, self._offset = "", 0
 
     def storylines(self) -> dict[str, list[Report]]:
-        """As of the worker's last commit; none if it has never run. Raises Unavailable."""
+        """The storylines as of the worker's last commit. Raises Unavailable."""
         with self._lock, self._kafka.topics() as topics:
             if (identity := topics.identity(_STATE)) != self._identity:
                 self._reports, self._identity, self._offset = {}, identity, 0
@@ -51,8 +44,8 @@ class StorylineReader:
             return by_storyline(self._reports.values())
 
     def _catch_up(self, topics: Topics) -> None:
-        """It stops short of an open transaction, so that no page waits for a worker that has died."""
-        # It loads the compiler, which most commands do without.
+        """Read up to the first open transaction, so that no page waits for a worker that has died."""
+        # Imported here because it loads Numba, which most commands do not need.
         from tdtstream.engine.discover.stage import report_in
 
         place = TopicPartition(self._kafka.settings.topic(_STATE), 0)

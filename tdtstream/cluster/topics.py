@@ -1,4 +1,4 @@
-"""Making topics, looking at their offsets, and reading them outside any group."""
+"""Create topics, look up offsets and consumer groups, and read topics without joining a group."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -51,16 +51,16 @@ _PARTITIONED_LIKE = {
 """These have as many partitions as another topic, which may be the user's own. All other topics have one."""
 
 Offsets = dict[int, int]
-"""By partition."""
+"""An offset for each partition."""
 
 
 class CommitNote(NamedTuple):
-    """What a worker keeps with each offset that it commits."""
+    """The metadata that a worker stores with each offset that it commits."""
 
     seq: int = 0
-    """The store's, which shows later whether a restarted Redis has gone back."""
+    """The store's seq at the commit. It shows later whether a restarted Redis has lost stories."""
     topic_identity: str = ""
-    """Which shows whether the offset is one of a topic that has since been deleted."""
+    """The topic's id. It shows whether the offset belongs to a topic that has since been deleted."""
 
     @classmethod
     def read(cls, metadata: str | None) -> "CommitNote":
@@ -82,7 +82,7 @@ class TopicLimits(NamedTuple):
 
 
 class Topics:
-    """Topics go by the short names in settings.TOPICS. Any call may raise Unavailable."""
+    """Wraps an admin client. Topics are named by the short names in settings.TOPICS. Any call may raise Unavailable."""
 
     def __init__(self, clients: Clients, admin: Client, saved: SavedOffsets) -> None:
         self._saved = saved
@@ -103,11 +103,11 @@ class Topics:
         return Retrying(retry=retry_if_result(is_not_known_yet), wait=wait_fixed(0.1))(describe)
 
     def partitions(self, name: str) -> list[int]:
-        """Empty if there is no such topic."""
+        """The topic's partition numbers. The list is empty if there is no such topic."""
         return sorted(partition["partition_index"] for partition in self._describe(name)["partitions"])
 
     def identity(self, name: str) -> str:
-        """It changes if the topic is deleted and made again. Empty on brokers before Kafka 2.8."""
+        """Kafka's id for the topic, which changes if the topic is deleted and recreated. Empty before Kafka 2.8."""
         topic = self._describe(name)
         if not topic["partitions"]:
             raise self._missing(name)
@@ -137,9 +137,9 @@ class Topics:
                 say(f"made the topic {self._settings.topic(name)}")
 
     def create(self, name: str, partitions: int, replication: int | None) -> list[str]:
-        """Make a topic, unless it exists. Return a warning for each setting that Kafka would not take.
+        """Create a topic, unless it exists. Return a warning for each setting that Kafka refused.
 
-        Hosted brokers often fix or cap some settings. Only compaction cannot be done without.
+        Hosted brokers often fix or cap some settings. Only compaction is essential.
         """
         topic = self._settings.topic(name)
         copies = replication or min(3, len(self._admin.describe_cluster()["brokers"]))
@@ -177,7 +177,7 @@ class Topics:
         return warnings
 
     def limits(self, name: str) -> TopicLimits:
-        """Kafka's defaults stand in where this user may not see a topic's settings."""
+        """A topic's retention and record size. Kafka's defaults are assumed if this user may not see its settings."""
         topic = self._settings.topic(name)
         configs = self._admin.describe_configs([ConfigResource("topic", topic)], config_filter="all")
         values = {setting: about["value"] for setting, about in configs["topic"][topic].items()}
@@ -191,7 +191,7 @@ class Topics:
         return self._offsets(name, OffsetSpec.EARLIEST)
 
     def ends(self, name: str) -> Offsets:
-        """Past everything written, even in transactions that are still open."""
+        """The end offsets, including records in transactions that are still open."""
         return self._offsets(name, OffsetSpec.LATEST)
 
     def at(self, name: str, when: datetime) -> Offsets:
@@ -206,7 +206,7 @@ class Topics:
         return {place.partition: about.offset for place, about in found.items()}
 
     def committed(self, stage: str, name: str) -> Offsets:
-        """Only the partitions on which the stage has begun."""
+        """A stage's committed offsets, for the partitions where it has any."""
         return {place.partition: commit.offset for place, commit in self._commits(stage, name).items()}
 
     def _commits(self, stage: str, name: str) -> Commits:
@@ -238,7 +238,7 @@ class Topics:
         self._saved.update(stage, commits)
 
     def finally_committed(self, stage: str, name: str) -> Offsets:
-        """As `committed`, once every transaction that holds offsets of the stage has ended."""
+        """Like `committed`, but first waits for the stage's open transactions to end."""
         identity = self.identity(name)
         with closing(self._clients.consumer(group_id=self._settings.group(stage))) as consumer:
             commits = {
@@ -258,18 +258,18 @@ class Topics:
         return max((CommitNote.read(commit.metadata).seq for commit in commits), default=0)
 
     def unread_from(self, stage: str, name: str) -> Offsets:
-        """Where the stage would go on."""
+        """The offsets from which the stage would resume."""
         committed = self.committed(stage, name)
         return {at: max(start, committed.get(at, 0)) for at, start in self.starts(name).items()}
 
     def stages(self) -> set[str]:
-        """Those that have, or lately had, a worker."""
+        """The stages that have a consumer group: those that have a worker, or had one recently."""
         prefix = self._settings.group("")
         groups = (group["group_id"] for group in _settled(self._admin.list_groups))
         return {group.removeprefix(prefix) for group in groups if group.startswith(prefix)}
 
     def commit(self, stage: str, name: str, offsets: Mapping[int, int]) -> None:
-        """Set a stage's offsets. While it has workers, Kafka leaves them as they are."""
+        """Set a stage's offsets. This does nothing while the stage has workers."""
         topic = self._settings.topic(name)
         places = {
             TopicPartition(topic, at): OffsetAndMetadata(offset, "", -1) for at, offset in offsets.items()

@@ -1,1 +1,1 @@
-"""Each contract of storage once, and its implementations in memory, SQLite and Redis."""
+"""Storage: each interface is defined once here, and implemented in memory, in `sqlite/` and in `redis/`."""

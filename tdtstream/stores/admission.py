@@ -1,4 +1,7 @@
-"""The rules by which every store admits stories. A store only keeps what they read and write."""
+"""Admission: deciding whether an incoming story is new, a new version, or a repeat.
+
+Every store applies these same rules. A store itself only keeps the data that the rules read and write.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -14,19 +17,19 @@ T = TypeVar("T")
 
 
 class Receipt(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """What came of the record that brought an arrival, so that the same comes of it if it is delivered again."""
+    """The result of admitting one Kafka record, kept so that a redelivery of the record gets the same result."""
 
     seq: int
-    """For a record that was dropped, the seq of the version that followed it."""
+    """The seq that the story was given. For a dropped record, the seq of the story's next version."""
     update: bool = False
     edition: str = ""
     dropped: bool = False
 
 
 class Remembered(msgspec.Struct):
-    """All that a store remembers besides the counts, or the part that a batch can touch.
+    """What a store keeps to recognise repeats and copies: all of it, or the part that one batch can touch.
 
-    Each value has a seq, and is passed over once that is forgotten. So a store may delete it at any later time.
+    Each value has a seq, and is ignored once that seq is forgotten. So a store may delete expired values lazily.
     """
 
     lives: dict[int, Lifecycle] = {}
@@ -34,11 +37,11 @@ class Remembered(msgspec.Struct):
     receipts: dict[int, Receipt] = {}
     """By `receipt_key`."""
     bands: dict[int, int] = {}
-    """The first seq that had each."""
+    """For each band (see `Arrival.bands`), the first seq that had it."""
 
 
 class Keys(NamedTuple):
-    """An arrival's places in `Remembered`, and its `Lifecycle.content`."""
+    """An arrival's keys in `Remembered.lives` and `Remembered.receipts`, and its `Lifecycle.content`."""
 
     name: int
     content: int
@@ -56,7 +59,7 @@ def receipt_key(origin: str, content: int) -> int:
 
 
 class Admission:
-    """Steps 1 to 4 of `Store.admit`, for one call of it, which may take its arrivals in several parts."""
+    """Steps 1 to 4 of one call of `Store.admit`. The call may pass its arrivals in several parts."""
 
     def __init__(self, retained: Callable[[Sequence[int]], list[Entry]]) -> None:
         self._retained = retained
@@ -66,7 +69,7 @@ class Admission:
     def admit(
         self, arrivals: Sequence[Arrival], keys: Iterable[Keys], counts: Counts, remembered: Remembered
     ) -> tuple[list[Entry | None], list[Entry]]:
-        """The result for each arrival, and the entries that are new. Changes `counts` and `remembered`."""
+        """Return the result for each arrival, and the new entries. Updates `counts` and `remembered` in place."""
         results: list[Entry | None] = []
         new: list[Entry] = []
         redelivered: dict[int, int] = {}  # place among the results: seq
@@ -102,7 +105,7 @@ class Admission:
         else:
             life = life.changed(story, keys.content, seq)
             update, edition = True, life.edition(story)
-            # Delivered again, a repeat of the version before would now look like a return to its text.
+            # If a dropped repeat of the previous version were redelivered now, it would look like a new version.
             remembered.receipts.update(
                 dict.fromkeys(self._dropped.pop(keys.name, ()), Receipt(seq, dropped=True))
             )
@@ -117,7 +120,7 @@ class Admission:
 
 
 def _similar(bands: list[int], first_seqs: dict[int, int], counts: Counts) -> list[int]:
-    """The earlier seqs that some of the bands lead to. The other bands now lead to the latest seq."""
+    """Return the earlier seqs that share a band with the latest story, and record its other bands as its own."""
     seq = counts.seq
     if {first_seqs.setdefault(band, seq) for band in bands} <= {seq}:
         return []
@@ -131,5 +134,5 @@ def counted_terms(entry: Entry) -> bytes | None:
 
 
 def written(before: dict[int, T], after: dict[int, T]) -> dict[int, T]:
-    """What an admission has put into a copy of one of the parts of `Remembered`."""
+    """The items that an admission added to, or replaced in, a copy of one of `Remembered`'s dictionaries."""
     return {name: value for name, value in after.items() if before.get(name) is not value}

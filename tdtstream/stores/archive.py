@@ -1,4 +1,4 @@
-"""The archive: a bounded index, by event, of each YES, correction and retraction."""
+"""The archive: a bounded store of each event's matches and corrections, and of retractions. The desk reads it."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
@@ -10,22 +10,22 @@ from tdtstream.core.errors import require_format
 from tdtstream.stores.base import key
 
 RETRACTIONS = ""
-"""They have no event, and are filed under this id, which no event can have."""
+"""Retractions have no event, so they are stored under this id, which no event can have."""
 
 NEWEST = 2**53
 """Above every decision's number."""
 ALL = -1
-"""As a limit."""
+"""The `limit` that means no limit."""
 
 _LONGEST_TEXT = 1_000
 _LONGEST_URL = 4_096
 
 
 class Bounds(NamedTuple):
-    """Past either bound, the decisions that were filed first go.
+    """When either bound is passed, the oldest decisions are deleted.
 
-    Each takes with it those that it overtook, which would otherwise stand again: the ones on earlier versions of
-    its story, for its own event or, if it is a retraction, for any.
+    Deleting a decision also deletes the decisions that it superseded, which would otherwise count again: those on
+    earlier versions of its story, for the same event or, if it is a retraction, for any event.
     """
 
     per_event: int = 5_000
@@ -34,7 +34,7 @@ class Bounds(NamedTuple):
 
 class Filed(NamedTuple):
     number: int
-    """Rises with each decision that is filed."""
+    """Increases with each decision that is stored."""
     decision: Decision
 
 
@@ -52,27 +52,27 @@ class Row(NamedTuple):
 
 
 class Archive(Protocol):
-    """Of the decisions on one story, the one with the highest seq rules.
+    """Among the decisions on one story, the one with the highest seq is current.
 
     Safe for threads. Any call may raise Unavailable.
     """
 
     def add(self, decisions: Iterable[Decision]) -> None:
-        """File the decisions that are `worth_filing`, except those whose ids are there already.
+        """Store the decisions that are `worth_filing`, except those whose ids are stored already.
 
-        A developed decision takes the place, and the number, of a plain one with its id.
+        A decision that has passed the develop stage replaces one with the same id that has not, and keeps its number.
         """
 
     def discard(self, decision_ids: Sequence[str]) -> None:
-        """Unfile these decisions, as when the past is decided again. They can be filed anew."""
+        """Delete these decisions, as when past stories are decided again. They can be added again later."""
 
     def forget(self, event_id: str) -> None: ...
 
     def of(self, event_id: str, before: int = NEWEST, limit: int = ALL) -> list[Filed]:
-        """An event's decisions below a number, the last filed first."""
+        """An event's decisions with numbers below `before`, the newest first."""
 
     def after(self, number: int, limit: int) -> list[Filed]:
-        """All events' decisions above a number, in the order filed."""
+        """All events' decisions with numbers above this one, the oldest first."""
 
     def last(self) -> int:
         """The last number given out."""
@@ -82,7 +82,7 @@ class Archive(Protocol):
 
 
 def worth_filing(decisions: Iterable[Decision]) -> list[Row]:
-    """Each YES, correction and retraction. A successor only repeats an earlier match."""
+    """The rows for each YES, correction and retraction. A successor is left out, since it repeats an earlier match."""
     return [
         Row(
             decision["id"],
@@ -99,7 +99,7 @@ def worth_filing(decisions: Iterable[Decision]) -> list[Row]:
 
 
 def _shortened(decision: Decision) -> Decision:
-    """Whatever a story's sender can make long is cut or left out, so that one story cannot fill the archive."""
+    """Truncate or drop the fields that a story's sender can make long, so that one story cannot fill the archive."""
     short = decision.copy()
     short.pop("carried", None)
     short["title"] = decision["title"][:_LONGEST_TEXT]

@@ -1,4 +1,9 @@
-"""What a store must do. Stores are thin: policy sits in the stages above them."""
+"""The interface of a store, which holds term counts, recent stories, backgrounds and the events' definitions.
+
+Each version of a story that a store admits gets a seq: its position in the stream, from 1. Seqs are grouped in
+generations of fixed length, and counts and ids are kept for the current generation and the one before. The most
+recent stories are also retained in full.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
@@ -17,7 +22,7 @@ from tdtstream.stores.matches import Matches
 
 
 def key(*parts: str) -> int:
-    """A signed 64-bit name for an id, or for an id and a content."""
+    """A signed 64-bit hash of an id, or of an id and a content."""
     return xxhash.xxh3_64_intdigest("\0".join(parts).encode()) - 2**63
 
 
@@ -25,12 +30,12 @@ class Limits(msgspec.Struct, frozen=True):
     """How much a store remembers."""
 
     generation: int = 50_000
-    """Counts, ids and bands last for this generation of seqs and the next. At most 65,535: counters are uint16."""
+    """The number of seqs in a generation. At most 65,535, since the counters are uint16."""
     recent_stories: int = 50_000
     recent_bytes: int = 512 * 2**20
     matched_stories: int = 100_000
     matched_bytes: int = 16 * 2**20
-    """A story's matches last at least until so many stories, or so many bytes of matches, were noted after them."""
+    """A story's matches are kept until at least this many stories, or bytes of matches, have been noted after them."""
 
 
 class Arrival(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -41,24 +46,24 @@ class Arrival(msgspec.Struct, frozen=True, array_like=True, gc=False):
     tf: bytes  # float32
     embedding: bytes
     bands: list[int]
-    """Signed 64-bit keys that near-identical stories are likely to share."""
+    """Locality-sensitive hashes: near-identical stories are likely to share at least one."""
     origin: str
-    """The record that brought it, such as topic, partition and offset. Empty if it cannot come again."""
+    """Identifies the Kafka record that carried the story. Empty if the story cannot be redelivered."""
     arrived: datetime | None
     weighting: Weighting = Weighting()
 
 
 class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """An arrival, with what the store knew at that moment."""
+    """An admitted story, with the counts at that moment: `n` stories, of which `df` had each of its terms."""
 
     arrival: Arrival
     seq: int
     update: bool
-    """Its id had been seen before."""
+    """Whether this is a new version of a known story."""
     n: int
     df: bytes  # uint32, one for each term
     similar: list[int]
-    """The seqs that first had any of its bands, ascending and distinct."""
+    """The earlier seqs that share a band with it, ascending: the stories that it may be a copy of."""
     edition: str = ""
     """See `Weighed.edition`."""
 
@@ -73,7 +78,7 @@ class StoreExport(msgspec.Struct, frozen=True):
     """The latest ones, oldest first."""
     lives: dict[int, Lifecycle] = {}
     matches: dict[int, bytes] = {}
-    """Both are by the `key` of the story's id."""
+    """`lives` and `matches` are both keyed by the `key` of the story's id."""
 
     def bands(self) -> dict[int, int]:
         """The first of the entries that has each band."""
@@ -85,42 +90,42 @@ class Changes(NamedTuple):
     changed: list[Definition]
     removed: list[str]
     complete: bool
-    """`changed` holds every event: forget any other."""
+    """If true, `changed` holds every event, and the caller should forget all others."""
 
 
 class Store(Protocol):
     """Any call may raise Unavailable, and Emptied if the store has lost its contents."""
 
     def admit(self, arrivals: Sequence[Arrival]) -> list[Entry | None]:
-        """Take in stories in order, each atomically.
+        """Admit stories in order, each atomically. Return an entry for each, or None if it is dropped.
 
-        1. If its origin has brought it before, it is a redelivery, and gives what it gave then (if that entry is no
-           longer retained, one with the same seq, `update` and `edition`, and today's counts).
-           If the `Lifecycle` of its id overtakes it, or is repeated by it, it gives None.
-        2. Otherwise it takes the next seq. Seq s is in generation (s - 1) // Limits.generation; on entering
-           generation g, all that generation g - 2 remembered is forgotten.
-        3. If its id is new and it is not withdrawn, it adds 1 to N and to each of its slots.
-        4. Its id now leads to this seq, as does each of its bands that led nowhere.
-        5. It is retained, and the oldest entries go while there are more than the limits allow.
+        1. A redelivery (an `origin` seen before) gets the same result as the first time. If that entry is no longer
+           retained, it gets one with the same seq, `update` and `edition`, and the current counts. A story that
+           repeats its latest version, or is older than that version, is dropped.
+        2. Any other story gets the next seq. Seq s is in generation (s - 1) // Limits.generation. On entering
+           generation g, the store forgets generation g - 2.
+        3. If the story's id is new and it is not withdrawn, it adds 1 to N and to the counter of each of its terms.
+        4. The story's id now maps to this seq, as does each of its bands that was not mapped yet.
+        5. The entry is retained, and the oldest entries are deleted while the limits are exceeded.
         """
 
     def seq(self) -> int:
         """The last seq given out; 0 at first."""
 
     def frequencies(self, terms: NDArray[np.uint32]) -> tuple[int, NDArray[np.uint32]]:
-        """N, and how many of those stories have each term."""
+        """Return N, the number of stories counted, and how many of them have each term."""
 
     def entries(self, seqs: Sequence[int]) -> list[Entry]:
-        """Those of the seqs that are retained, in the order asked."""
+        """The entries of those seqs that are still retained, in the order asked."""
 
     def find(self, story_id: str) -> Entry | None:
         """The story's latest version, if it is retained."""
 
     def note_matches(self, matches: Mapping[str, Matches]) -> None:
-        """By story id, add to the events that have matched it. Of two seqs for one event, the lower stays."""
+        """For each story id, record more events that have matched it. Of two seqs for one event, the lower is kept."""
 
     def matches(self, story_ids: Sequence[str]) -> list[Matches]:
-        """What was noted of each story, and is still within the limits."""
+        """The matches recorded for each story, as far as they are still within the limits."""
 
     def put_background(self, cut: int, packed: bytes, keep: Sequence[int]) -> None:
         """Store a background unless it exists. Delete those with an earlier cut that is not in `keep`."""
@@ -142,9 +147,10 @@ class Store(Protocol):
     def event(self, event_id: str) -> Definition | None: ...
 
     def changes(self, cursor: int | None, holds: Callable[[str], bool] = bool) -> Changes:
-        """The events changed or removed since a cursor; all events for None, or for a cursor that is too old.
+        """The events changed or removed since a cursor. All events if the cursor is None or too old.
 
-        Cheap when nothing has changed: scorers call it for every batch. A shard reads only the events that it `holds`.
+        It is cheap when nothing has changed, since scorers call it for every batch. `holds` filters the events by id,
+        for a scorer that has only one shard of them.
         """
 
 
@@ -152,10 +158,10 @@ class LastingStore(Store, Protocol):
     """A store that outlives its process, and so can be backed up and restored."""
 
     def tally(self, entries: int) -> StoreExport:
-        """With up to so many entries."""
+        """Export the store's state for a backup, with up to this many of the latest entries."""
 
     def adopt(self, tally: StoreExport, backgrounds: Mapping[int, bytes]) -> bool:
-        """Carry on from another store. Return False, with nothing done, if this one has taken a story."""
+        """Start from another store's export. Return False, and do nothing, if this store has admitted any story."""
 
     def restore_event(self, definition: Definition) -> Definition:
         """Store a definition as it is, whatever version is there now."""

@@ -16,20 +16,20 @@ def generation_of(seq: int, length: int) -> int:
 
 
 def last_forgotten(seq: int, length: int) -> int:
-    """The last seq of which nothing is remembered, once the stream has reached a seq."""
+    """The highest seq that is forgotten once the stream has reached this seq."""
     return max(generation_of(seq, length) - 1, 0) * length
 
 
 def slots(terms: bytes | NDArray[np.uint32]) -> NDArray[np.intp]:
-    """Each term's counter. A fixed number of counters bounds memory however the vocabulary grows."""
+    """The index of each term's counter. A fixed number of counters bounds memory however the vocabulary grows."""
     listed = np.frombuffer(terms, np.uint32) if isinstance(terms, bytes) else terms
     return (listed >> (32 - SLOT_BITS)).astype(np.intp)
 
 
 class Counts:
-    """N, and how many of those stories have each slot, as they stand at `seq`. Not safe for threads.
+    """N, the number of stories counted, and how many of them have each slot, as of `seq`. Not safe for threads.
 
-    `packed` comes from the method of that name.
+    To restore saved counts, pass the result of `packed()`.
     """
 
     def __init__(self, generation: int, seq: int = 0, packed: Sequence[bytes] = ()) -> None:
@@ -71,7 +71,7 @@ class Counts:
         return self._df.take(slots(terms))
 
     def catch_up(self, counted: Iterable[tuple[int, bytes | None]]) -> None:
-        """Follow what was admitted elsewhere: each seq, with its terms if it was counted."""
+        """Apply what another process admitted: each seq, with its terms if the story was counted."""
         for seq, terms in counted:
             self.advance(seq)
             if terms is not None:

@@ -1,4 +1,4 @@
-"""Small records that people make, or must be told of, and that last as events do: feeds, secrets, losses."""
+"""Documents: a durable key-value store for small records, such as feeds, secrets and losses."""
 
 import threading
 from collections.abc import Mapping
@@ -6,25 +6,23 @@ from typing import Protocol
 
 
 class Documents(Protocol):
-    """A document has a kind, a name and a value that carries its own format version.
+    """A document is keyed by a kind and a name. Its value carries its own format version.
 
-    Safe for threads and processes. A change is durable when its call returns, and the last one to a name counts.
-    Any call may raise Unavailable.
+    Safe for threads and processes. A change is durable when the call returns, and the last write wins. Any call may
+    raise Unavailable.
     """
 
     def get(self, kind: str, name: str) -> bytes | None: ...
 
     def all(self, kind: str) -> dict[str, bytes]:
-        """By name. Cheap enough to call every few seconds."""
+        """All documents of a kind, by name. Cheap enough to call every few seconds."""
 
     def put(self, kind: str, name: str, value: bytes | None) -> None:
-        """None removes the document."""
-
-    def kinds(self) -> list[str]: ...
+        """Store a document, or delete it if the value is None."""
 
 
 class MemoryDocuments:
-    """See `Documents`. They last as long as this object."""
+    """`Documents` in memory, which last only as long as this object."""
 
     def __init__(self) -> None:
         self._kinds: dict[str, dict[str, bytes]] = {}
@@ -50,7 +48,3 @@ class MemoryDocuments:
                     documents.pop(name, None)
                 else:
                     documents[name] = value
-
-    def kinds(self) -> list[str]:
-        with self._lock:
-            return sorted(kind for kind, documents in self._kinds.items() if documents)

@@ -1,4 +1,4 @@
-"""One versioned record as a file: gzipped MessagePack, whose checksum tells a whole file from a damaged one."""
+"""Save one versioned record in a file, as gzipped MessagePack. The gzip checksum detects a damaged file."""
 
 import gzip
 import os
@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 def write_record(path: Path, record: msgspec.Struct) -> None:
-    """A file that is there stays until the new one is whole. Only its owner can read it."""
+    """Write the file atomically, readable only by its owner."""
     packed = gzip.compress(msgspec.msgpack.encode(record), compresslevel=1)
     try:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder:

@@ -1,4 +1,4 @@
-"""A story's life: what is known of one id, and what the next arrival under that id does to it."""
+"""A story's lifecycle: the state kept for one story id, and how the next version with that id changes it."""
 
 from datetime import datetime
 
@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from tdtstream.core.story import Status, Story
 
 CONTENTS_KEPT = 16
-"""How many of a story's first contents are remembered, to tell a new text from a return to an earlier one."""
+"""How many of a story's earliest texts are remembered, to tell a new text from a return to an earlier one."""
 
 
 class Lifecycle(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """The state in which a story's latest version left it."""
+    """The state of a story after its latest version."""
 
     seq: int
     content: int
@@ -21,9 +21,9 @@ class Lifecycle(msgspec.Struct, frozen=True, array_like=True, gc=False):
     embargoed: datetime | None = None
     version: int | None = None
     updated: datetime | None = None
-    """`version` and `updated` are the last that the wire gave."""
+    """`version` and `updated` are the latest values that the wire gave."""
     earlier: tuple[int, ...] = ()
-    """The `content` of its first versions, without the latest."""
+    """The `content` of the earliest versions, not including the latest."""
     changes: int = 0
     """How many versions were admitted after the first."""
 
@@ -32,10 +32,10 @@ class Lifecycle(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return cls(seq, content, story.status, _embargo(story), story.version, story.updated)
 
     def overtakes(self, story: Story) -> bool:
-        """Whether the wire's own order puts an arrival before this state.
+        """Whether an incoming story is an older version than this state, by the wire's own numbering.
 
-        Version numbers count first, then version times. Where they tie, the arrival rules, except that it cannot
-        undo a cancellation. Where there is nothing to compare, the arrival rules.
+        Version numbers are compared first, then update times. On a tie the incoming story wins, except that it cannot
+        undo a cancellation. If there is nothing to compare, the incoming story wins.
         """
         pairs = ((self.version, story.version), (self.updated, story.updated))
         compared = [pair for pair in pairs if None not in pair]
@@ -43,11 +43,11 @@ class Lifecycle(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return ours > theirs or (bool(compared) and ours == theirs and self.status == "canceled")
 
     def is_repeated_by(self, story: Story, content: int) -> bool:
-        """The same text under the same embargo, or one withdrawal after another."""
+        """Whether an incoming story has the same text and embargo as this state, or is one withdrawal after another."""
         return content == self.content and _embargo(story) == self.embargoed
 
     def confirmed(self, story: Story) -> "Lifecycle":
-        """After a repeat, which may bring a higher version number, or cancel a story that was withheld."""
+        """The state after a repeat, which may bring a higher version number, or cancel a story that was withheld."""
         return replace(
             self,
             status=story.status,
@@ -72,7 +72,7 @@ class Lifecycle(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 def life_from_format_1(seq: int, content: int, update: bool, retained: Story | None) -> Lifecycle:
-    """For migrations. Format 1 knew a version by its content alone, so the rest comes from the retained story."""
+    """Migrate a story from format 1, which stored only its content. The rest comes from the story, if it is retained."""
     life = Lifecycle.begun(retained, content, seq) if retained else Lifecycle(seq, content)
     return replace(life, changes=int(update))
 

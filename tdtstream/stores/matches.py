@@ -1,4 +1,4 @@
-"""The stored form of the memory of matches: for each story, the events that have had a match of it."""
+"""How stores pack the record of which events have matched a story. Corrections are sent to those events."""
 
 from collections.abc import Mapping
 

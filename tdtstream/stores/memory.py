@@ -45,7 +45,7 @@ class MemoryStore:
         self._recent_bytes = 0
         self._old_matches: dict[int, bytes] = {}
         self._new_matches: dict[int, bytes] = {}
-        """When this is full, it takes the place of the old."""
+        """When `_new_matches` is full, it replaces `_old_matches`."""
         self._matched_bytes = 0
         self._backgrounds: dict[int, bytes] = {}
         self._events: dict[str, Definition] = {}
@@ -53,7 +53,7 @@ class MemoryStore:
         self._log: list[str] = []
 
     def dump(self) -> bytes:
-        """All of it, as MessagePack with a format version."""
+        """Serialise the whole store, as MessagePack with a format version."""
         dump = _Dump(
             format=FORMAT,
             limits=self.limits,
@@ -70,7 +70,7 @@ class MemoryStore:
 
     @classmethod
     def load(cls, packed: bytes) -> "MemoryStore":
-        """The store that gave a `dump`. Raises BadInput, or Incompatible for one from a later release."""
+        """Load a `dump`. Raises BadInput, or Incompatible if it comes from a later release."""
         dump = unpack(packed, _Dump, "the saved store", FORMAT)
         store = cls(dump.limits)
         try:
@@ -99,7 +99,7 @@ class MemoryStore:
         return results
 
     def _forget(self, last: int) -> None:
-        """The life of a retained story stays, for `find`."""
+        """Delete what has expired. A retained story's lifecycle is kept, because `find` needs it."""
         known = self._remembered
         known.lives = {
             name: life for name, life in known.lives.items() if life.seq > last or life.seq in self._recent
@@ -180,7 +180,7 @@ class MemoryStore:
 
 
 def successor(definition: Definition, stored_version: int, seq: int) -> Definition:
-    """What `Store.put_event` stores over a version, or Conflict."""
+    """The compare-and-set of `Store.put_event`: return the definition to store, or raise Conflict."""
     if definition.version - 1 != stored_version:
         raise Conflict(f"event {definition.id!r} was changed by someone else")
     return (

@@ -18,9 +18,8 @@ def test_the_last_change_to_a_name_counts(documents):
     documents.put_many("feed", {"a": b"2", "b": b"3", "never there": None})
     assert documents.all("feed") == {"a": b"2", "b": b"3"}
     assert (documents.get("secret", "a"), documents.get("secret", "b")) == (b"", None)
-    assert documents.kinds() == ["feed", "secret"]
     documents.put("secret", "a", None)
-    assert (documents.kinds(), documents.all("secret")) == (["feed"], {})
+    assert documents.all("secret") == {}
 
 
 def test_documents_commit_with_the_transaction_around_them(tmp_path):

@@ -209,4 +209,3 @@ def test_documents_are_shared_at_once_and_outlast_redis(service, cluster):
     empty_redis(cluster)
     with connect(service) as later:
         assert later.documents.all("feeds") == {"a": b"2", "b/é": b""}
-        assert later.documents.kinds() == ["feeds"]

@@ -1,4 +1,4 @@
--- Admitting stories, which the ingest workers do in turns: see admitting.py. Redis only fetches and keeps.
+-- Admitting stories, which the ingest workers do in turns: see admitting.py. Redis only reads and writes.
 
 local TURN_MILLISECONDS = 2000
 local SNAPSHOT_BYTES = 8 * 1024 * 1024
@@ -33,6 +33,23 @@ function calls.put_snapshot(epoch, seq, ...)
   put_snapshot(seq, ...)
 end
 
+-- Those of the fields that either generation's `lives`, `receipts` or `bands` has, alternating with their values.
+local function remembered(what, fields)
+  local pairs = {}
+  for half = 0, 1 do
+    local key = generation(half)[what]
+    local values = redis.call('EXISTS', key) == 1 and in_parts('HMGET', key, fields) or {}
+    for i = 1, #values do
+      if values[i] then pairs[#pairs + 1], pairs[#pairs + 2] = fields[i], values[i] end
+    end
+  end
+  return pairs
+end
+
+function calls.lives(packed_fields)
+  return remembered('lives', cmsgpack.unpack(packed_fields))
+end
+
 -- Returns what was counted since the caller's seq and, if the turn is now the caller's, the fields that it asked for
 -- with their values. A turn that is not ended in time goes to the next to ask.
 function calls.begin_turn(holder, epoch, seq, packed_fields)
@@ -44,18 +61,7 @@ function calls.begin_turn(holder, epoch, seq, packed_fields)
   redis.call('HSET', META, 'holder', holder, 'held_since', now)
 
   local found = {}
-  for _, asked in ipairs(cmsgpack.unpack(packed_fields)) do
-    local what, fields = unpack(asked)
-    local pairs = {}
-    for half = 0, 1 do
-      local key = generation(half)[what]
-      local values = redis.call('EXISTS', key) == 1 and in_parts('HMGET', key, fields) or {}
-      for i = 1, #values do
-        if values[i] then pairs[#pairs + 1], pairs[#pairs + 2] = fields[i], values[i] end
-      end
-    end
-    found[#found + 1] = pairs
-  end
+  for i, asked in ipairs(cmsgpack.unpack(packed_fields)) do found[i] = remembered(unpack(asked)) end
   return {counted, found}
 end
 

@@ -1,9 +1,11 @@
-"""Admitting stories to a store in Redis, with the work done in the caller's process.
+"""Admit stories to a store in Redis, with the computing done in the caller's process.
 
-Redis has one thread for all workers, so it counts nothing itself. It keeps a log of the terms that were counted,
-after a snapshot, from which each process keeps counts of its own. Processes admit in turns. One call begins a
-turn, and brings the log up to date and what is remembered of the batch's stories. `Admission` then decides, and
-a second call writes all that came of it, unless the turn has timed out and gone to another process.
+Redis has one thread for all workers, so it does no counting itself. It keeps a snapshot of the term counts and a log
+of the stories counted since, from which each process maintains its own copy of the counts.
+
+Processes take turns, under a lock with a time-out. One script call takes the lock, and fetches the new part of the
+log and what is remembered about the batch's stories. `Admission` then decides. A second call writes the results and
+releases the lock, unless the lock has timed out and passed to another process.
 """
 
 import threading
@@ -29,7 +31,7 @@ from tdtstream.stores.redis.scripts import Scripts
 T = TypeVar("T", Lifecycle, Receipt)
 
 _BYTES_A_TURN = 4 * 2**20
-"""Redis serves nobody else while a script runs, so each is given some tens of milliseconds of work."""
+"""Redis serves no other client while a script runs, so a turn is limited to some tens of milliseconds of work."""
 _WAIT_SECONDS = 0.002
 _PATIENCE_SECONDS = 20
 
@@ -62,7 +64,7 @@ class _Writes:
         self.retained_bytes += sum(map(len, (*heads, *arrivals)))
 
     def remember(self, remembered: Remembered) -> None:
-        """Each value goes to the generation of its seq."""
+        """Write each value to the hash of its seq's generation."""
         self._by_generation("lives", remembered.lives, attrgetter("seq"), _pack)
         self._by_generation("receipts", remembered.receipts, attrgetter("seq"), _pack)
         self._by_generation("bands", remembered.bands, int, str)
@@ -79,7 +81,7 @@ class _Writes:
 
 
 class Admitter:
-    """Safe for threads. It loads the counts when they are first needed."""
+    """This process's copy of the counts, loaded on first use, and its turns at admitting stories. Safe for threads."""
 
     def __init__(self, scripts: Scripts, retained: Callable[[Sequence[int]], list[Entry]]) -> None:
         self._call, self._retained = scripts.call, retained
@@ -89,7 +91,7 @@ class Admitter:
 
     @contextmanager
     def counts(self, limits: Limits) -> Iterator[Counts]:
-        """The counts as the store has them now, to be read within the block."""
+        """Bring the counts up to date, and lock them for reading within the block."""
         with self._lock:
             counts = self._counts
             if counts and (counted := self._call("counted_since", self._epoch, counts.seq)):
@@ -136,7 +138,7 @@ class Admitter:
         holder = uuid.uuid4().hex
         counts, before = self._begin_turn(holder, _pack(asked), limits)
 
-        self._counts = None  # they are ahead of the store until the turn has ended
+        self._counts = None  # if the write below fails, these counts are ahead of Redis
         after = Remembered(dict(before.lives), dict(before.receipts), dict(before.bands))
         results, new = admission.admit(arrivals, keys, counts, after)
         writes = _Writes(counts)
@@ -182,6 +184,6 @@ def _caught_up(counts: Counts, seq: int, log: list[bytes]) -> Counts:
 
 
 def latest(pairs: Sequence[bytes], kind: type[T]) -> dict[int, T]:
-    """From fields and values, in turn, of both generations: each key's value with the highest seq."""
+    """Decode alternating fields and values from both generations. Keep each key's value with the highest seq."""
     values = map(msgspec.msgpack.Decoder(kind).decode, pairs[1::2])
     return dict(sorted(zip(keys_of(pairs[::2]), values, strict=True), key=lambda pair: pair[1].seq))

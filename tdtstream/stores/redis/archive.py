@@ -5,6 +5,7 @@ from itertools import chain
 from typing import Any
 
 import msgspec
+from more_itertools import chunked
 
 from tdtstream.core.decision import Decision
 from tdtstream.stores.archive import ALL, NEWEST, Bounds, Filed, filed, worth_filing
@@ -28,12 +29,12 @@ class RedisArchive:
             (row.id, row.event, archive_place(row.story, row.seq, row.developed), row.packed)
             for row in worth_filing(decisions)
         ]
-        for start in range(0, len(rows), _PER_CALL):
-            self._call("add", *self._bounds, *chain.from_iterable(rows[start : start + _PER_CALL]))
+        for part in chunked(rows, _PER_CALL):
+            self._call("add", *self._bounds, *chain.from_iterable(part))
 
     def discard(self, decision_ids: Sequence[str]) -> None:
-        for start in range(0, len(decision_ids), _PER_CALL):
-            self._call("discard", *decision_ids[start : start + _PER_CALL])
+        for part in chunked(decision_ids, _PER_CALL):
+            self._call("discard", *part)
 
     def forget(self, event_id: str) -> None:
         self._call("forget", event_id)

@@ -16,12 +16,6 @@ function calls.entries(packed_seqs)
   return {in_parts('HMGET', HEADS, seqs), in_parts('HMGET', ARRIVALS, seqs)}
 end
 
--- The stories' lives in each of the two generations.
-function calls.lives(packed_names)
-  local names = cmsgpack.unpack(packed_names)
-  return {in_parts('HMGET', generation(0).lives, names), in_parts('HMGET', generation(1).lives, names)}
-end
-
 local function matches(name)
   return redis.call('HGET', NEW_MATCHES, name) or redis.call('HGET', OLD_MATCHES, name)
 end

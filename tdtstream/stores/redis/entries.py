@@ -1,4 +1,4 @@
-"""An entry as Redis keeps it: its arrival, which is packed ahead of a turn, and a head with all the rest."""
+"""Redis stores an entry in two parts: the arrival, which can be packed before the lock is taken, and a head."""
 
 from array import array
 
@@ -12,7 +12,7 @@ class Head(msgspec.Struct, array_like=True, gc=False):
     update: bool
     n: int
     df: bytes | list[int]
-    """Format 1 wrote a list."""
+    """Entries stored by format 1 have a list here."""
     similar: list[int]
     edition: str = ""
 

@@ -19,7 +19,7 @@ STREAM = (
     ),
     *(f"{name}:{half}" for half in (0, 1) for name in ("n", "df", "lives", "receipts", "bands")),
 )
-"""What goes when the store is made anew."""
+"""The keys that are deleted when the store is rebuilt."""
 STORE = (*STREAM, "matches:old", "matches:new")
 """In the order in which guard.lua names them."""
 
@@ -46,5 +46,5 @@ def keys_of(its_fields: Iterable[bytes]) -> list[int]:
 
 
 def archive_place(story: int, seq: int, developed: int) -> str:
-    """A decision's place, as archive.lua describes it, without the number."""
+    """A decision's `place` in archive.lua, without the leading number."""
     return f"{story % 2**64:016x}{seq:016d}{developed}"

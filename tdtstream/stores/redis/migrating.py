@@ -1,21 +1,21 @@
-"""Bringing a store in Redis to this release's format.
+"""Migrate a store in Redis to this release's format.
 
-Migration N leads to format N. A released one is never edited: a change is a new one.
+Migration N leads to format N. Never edit a released migration: add a new one.
 
-The store is first given the new `format`, which stops the processes of earlier releases, and a field `migrated`,
-the format that it really has, which stops those of this release. A migration then copies into keys of its own, a
-part at a time, so that Redis is never held up for long. One last transaction deletes the old keys and moves
-`migrated` on. So a migration that is killed has changed nothing that it reads, and the next process does it again.
-Several may do it at once: each transaction first checks that the migration is still due.
+First the store's `format` is set to the new number, which stops processes of earlier releases. A field `migrated`
+records the format that the store really has, which stops processes of this release. The migration then copies data
+into new keys, in small parts so that Redis is never blocked for long. One last transaction deletes the old keys and
+advances `migrated`. So a killed migration has changed none of its input, and the next process simply runs it again.
+Several processes may run it at once: each transaction first checks that it is still due.
 """
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import msgspec
+from more_itertools import chunked
 from redis import Redis
 
 from tdtstream.stores.admission import Receipt, receipt_key
@@ -26,12 +26,12 @@ from tdtstream.stores.redis.keys import archive_place, fields, key_name, keys_of
 
 _PART = 500
 _ARRAY_OF_THREE = b"\x93"
-"""Makes one MessagePack value of three that lie end to end."""
+"""Prefixed to three concatenated MessagePack values, it makes them one array."""
 
 Name = Callable[[str], str]
 Command = tuple[Any, ...]
 Migration = Callable[[Any, Name], Iterator[list[Command]]]
-"""Reads from a client, and gives the commands of each transaction. The last goes with the move of `migrated`."""
+"""Reads from a client, and yields each transaction's commands. The last transaction also advances `migrated`."""
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ end
 
 
 def _lives(client: Any, name: Name) -> Iterator[list[Command]]:
-    """`first` and `latest` become receipts and lives. The counters become the first snapshot."""
+    """Format 2: convert the hashes `first` and `latest` to receipts and lifecycles, and the counters to a snapshot."""
     for half in (0, 1):
         versions: dict[int, tuple[int, bool]] = {}  # seq: content, update
         for part in _scanned(client.hscan_iter, name(f"first:{half}")):
@@ -77,7 +77,7 @@ def _lives(client: Any, name: Name) -> Iterator[list[Command]]:
 
 
 def _archive(client: Any, name: Name) -> Iterator[list[Command]]:
-    """One index for all events takes the place of a key for each. The archive also tells of past matches."""
+    """Format 3: replace the archive's key for each event by one index, and derive past matches from the archive."""
     matches = defaultdict[int, Matches](dict)
     events = set()
     for part in _scanned(client.zscan_iter, name("archive:v1:order")):
@@ -104,7 +104,7 @@ def _archive(client: Any, name: Name) -> Iterator[list[Command]]:
             if event:
                 matches[story][event] = min(seq, matches[story].get(event, seq))
         yield commands
-    for part in _in_parts(zip(fields(matches), matches.values(), strict=True)):
+    for part in chunked(zip(fields(matches), matches.values(), strict=True), _PART):
         yield [("HSET", name("matches:old"), field, _pack(its_matches)) for field, its_matches in part]
     yield [("UNLINK", name(f"archive:v1:of:{event}")) for event in events]
 
@@ -136,7 +136,7 @@ def migrate(client: Redis, namespace: str) -> None:
 
 
 def _migrated(client: Any, meta: str) -> int | None:
-    """The format that the store really has, while it is on its way to this release's."""
+    """The format that the store really has, or None if no migration is under way."""
     target, reached = client.hmget(meta, "format", "migrated")
     return int(reached) if reached and int(target) == FORMAT else None
 
@@ -154,10 +154,5 @@ def _commit(client: Redis, meta: str, number: int, commands: list[Command]) -> b
     return bool(client.transaction(queue, meta, value_from_callable=True))  # type: ignore[arg-type]
 
 
-def _scanned(scan: Callable[..., Iterator[Any]], its_key: str) -> Iterator[list[Any]]:
-    return _in_parts(scan(its_key, count=_PART))
-
-
-def _in_parts(items: Iterator[Any]) -> Iterator[list[Any]]:
-    while part := list(islice(items, _PART)):
-        yield part
+def _scanned(scan: Callable[..., Iterator[Any]], its_key: str) -> Iterable[list[Any]]:
+    return chunked(scan(its_key, count=_PART), _PART)

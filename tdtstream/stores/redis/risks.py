@@ -1,4 +1,4 @@
-"""Looking over the settings of a Redis server."""
+"""Check a Redis server for settings and conditions that put the data at risk."""
 
 from contextlib import suppress
 
@@ -9,7 +9,7 @@ from tdtstream.stores.redis.scripts import Scripts
 
 
 def redis_risks(scripts: Scripts) -> list[str]:
-    """Settings that can lose what Redis holds. None are known if it does not show its settings."""
+    """Warnings about settings that can lose data. There are none if the server hides its settings."""
     config: dict[str, str] = {}
     with scripts.errors(), suppress(ResponseError):
         config = scripts.client.config_get("append*") | scripts.client.config_get("maxmemory*")  # type: ignore[operator,assignment,unused-ignore]
@@ -22,7 +22,7 @@ def redis_risks(scripts: Scripts) -> list[str]:
 
 
 def is_nearly_full(scripts: Scripts) -> bool:
-    """False too if this user may not ask."""
+    """Whether Redis uses over 90% of `maxmemory`. False if this user may not ask."""
     memory: dict[str, int] = {}
     with scripts.errors(), suppress(ResponseError):
         memory = scripts.client.execute_command("INFO", "memory")  # type: ignore[no-untyped-call]
@@ -32,6 +32,4 @@ def is_nearly_full(scripts: Scripts) -> bool:
 def require_writable(scripts: Scripts) -> None:
     """Raise Unavailable if Redis refuses writes, as a replica does, or a server that is out of memory or disk."""
     with scripts.errors():
-        scripts.client.set(
-            key_name(scripts.namespace, "probe"), "", xx=True
-        )  # no such key, so nothing changes
+        scripts.client.set(key_name(scripts.namespace, "probe"), "", xx=True)  # no such key: no change

@@ -1,4 +1,4 @@
-"""Running the store's Lua scripts, and naming what can go wrong with Redis."""
+"""Run the store's Lua scripts, detect restarts of Redis, and translate its errors."""
 
 import hashlib
 import time
@@ -30,7 +30,7 @@ return redis.call('HSET', KEYS[1], unpack(ARGV, 2))
 
 
 class _Restarted(Unavailable):
-    """The store has not been checked for lost writes in this run of Redis, or not as far as the caller knows."""
+    """Redis has restarted, and the store may not have been checked for lost writes yet."""
 
 
 class _Outdated(Unavailable):
@@ -38,15 +38,15 @@ class _Outdated(Unavailable):
 
 
 class Run(NamedTuple):
-    """One run of a Redis server, from a start or a failover to the next."""
+    """One run of a Redis server: the time from a start or a failover to the next."""
 
     name: str
     replaces: str = ""
-    """While the run is being checked for lost writes: the name of the last run that was."""
+    """While this run is being checked for lost writes, the name of the last run that was checked."""
 
     @property
     def marker(self) -> str:
-        """A script that is loaded only to be looked for, and that is the same in every release."""
+        """A dummy script whose presence in Redis's script cache shows that the run has not ended."""
         return f"return '{self.name}'"
 
     @property
@@ -55,15 +55,15 @@ class Run(NamedTuple):
 
 
 class Scripts:
-    """One namespace's keys in one Redis. With an analyser's name, every call checks that it is the store's.
+    """Calls scripts on one namespace's keys. If an analyser's name is given, every call checks that the store has it.
 
-    A Redis that has restarted, or taken over from another, may have lost writes. It refuses every call until
-    `restarted` has made good the loss and called `resume`. Without one, calls raise Unavailable until another
-    process has.
+    A Redis that has restarted or failed over may have lost writes. The store then refuses every call until the
+    `restarted` callback has restored them and called `resume`. A process without that callback gets Unavailable until
+    another process has done so.
 
-    Redis 7 neither persists nor replicates its scripts, which tells of a restart without any privilege. Whoever
-    checks a run gives it a random name, in the store and in a marker script. Others load the script with that name
-    only where they find its marker.
+    Restarts are detected without admin rights, because Redis 7 neither persists nor replicates scripts. The process
+    that checks a run gives it a random name, and records the name in the store and in a marker script. Other
+    processes load the main script for that name only if they find its marker.
     """
 
     def __init__(
@@ -82,13 +82,13 @@ class Scripts:
         self.address = given.get("path") or f"{given.get('host', 'localhost')}:{given.get('port', 6379)}"
         self.namespace, self.analyser = namespace, analyser
         self.building = ""
-        """The epoch of the store that this object is making anew, if it is."""
+        """While this object is rebuilding the store, the new store's epoch."""
         self._restarted = restarted
         self._keys = [key_name(namespace, name) for name in STORE]
         self._sha: str | None = None
 
     def create(self, seq: int, revision: int, *, replace: bool) -> None:
-        """Make a store unless there is one. One that replaces another is for this object alone until opened."""
+        """Create a store unless one exists. With `replace`, the new store serves only this object until it is opened."""
         run, epoch = Run(uuid.uuid4().hex), uuid.uuid4().hex
         revision = max(revision + 1, time.time_ns() // 10**6)
         meta: dict[str, Argument] = {
@@ -117,7 +117,7 @@ class Scripts:
         return self._evaluate(sha, "", name, arguments)
 
     def call_unchecked(self, run: Run, name: str, *arguments: Argument) -> Any:
-        """For `restarted`: it works for as long as that run of Redis lasts."""
+        """Like `call`, for use by `restarted` on a run that has not been checked yet."""
         return self._evaluate(_sha(run.script), run.replaces, name, arguments)
 
     def migrated(self, call: Callable[[], T]) -> T:
@@ -136,7 +136,9 @@ class Scripts:
             return self.client.evalsha(sha, len(self._keys), *self._keys, *guard, name, *arguments)
 
     def _join(self) -> str:
-        """The SHA-1 of the script for this run of Redis, which is first checked for lost writes if nobody has."""
+        """Load the script for this run of Redis, and return its SHA-1. Check the run for lost writes if nobody has
+        yet.
+        """
         run = self._last_checked()
         if not self._load(run):
             new = Run(uuid.uuid4().hex, replaces=run.name)
@@ -158,7 +160,9 @@ class Scripts:
         return Run(name.decode())
 
     def _load(self, run: Run) -> bool:
-        """Load a run's script if its marker is there. One connection serves both steps, and so one run of Redis."""
+        """Load a run's script if its marker exists. Both steps use one connection, so they reach the same run of
+        Redis.
+        """
         with self.errors(), self.client.client() as connection:  # type: ignore[no-untyped-call]
             (marked,) = connection.script_exists(_sha(run.marker))
             if marked:
@@ -197,7 +201,9 @@ class Scripts:
 
 
 def _leaving_replicas(kind: Any) -> Any:
-    """A failover may leave connections open to what is now a replica. Only a new one can reach the new primary."""
+    """A connection class that disconnects from a replica. After a failover, only a new connection reaches the
+    primary.
+    """
 
     class Connection(kind):  # type: ignore[misc]
         def read_response(self, *arguments: Any, **options: Any) -> Any:
@@ -212,7 +218,7 @@ def _leaving_replicas(kind: Any) -> Any:
 
 @cache
 def source(*names: str) -> str:
-    """Lua files, end to end."""
+    """The named Lua files, concatenated."""
     return "".join(files(__package__).joinpath(f"{name}.lua").read_text() for name in names)
 
 
@@ -221,5 +227,5 @@ def _sha(script: str) -> str:
 
 
 def _hint(error: Exception) -> str:
-    """A malformed URL's error may quote its password, as the port that it was taken for."""
+    """What to say about a malformed URL. The library's own message may quote part of the password as a port."""
     return "percent-encode any / ? # in its password" if "Port" in str(error) else str(error)

@@ -2,10 +2,12 @@
 
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from functools import partial
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from more_itertools import chunked
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
@@ -20,18 +22,13 @@ from tdtstream.stores.redis.entries import entry_from
 from tdtstream.stores.redis.keys import fields, key_name, keys_of
 from tdtstream.stores.redis.scripts import Argument, Run, Scripts
 
-__all__ = ["RedisStore", "Revised", "StoreExport", "StoreState"]
-
-T = TypeVar("T")
-
-_PER_CALL = 500
-
+_parts = partial(chunked, n=500)
 _pack = msgspec.msgpack.encode
 
 
 class StoreState(NamedTuple):
     epoch: str
-    """Another one each time that the store is made anew, or Redis restarts."""
+    """A random token that changes whenever the store is rebuilt or Redis restarts."""
     analyser: str
     seq: int
     oldest: int
@@ -41,7 +38,7 @@ class StoreState(NamedTuple):
 
 
 class Revised(NamedTuple):
-    """An event as it stands. Revisions order all changes to all events; a removed one has no definition."""
+    """An event with its revision, a number that orders all changes to all events. A removed event has no definition."""
 
     id: str
     revision: int
@@ -63,7 +60,9 @@ class RedisStore:
         self.scripts.create(0, 0, replace=False)
 
     def begin_again(self, seq: int, revision: int) -> None:
-        """Delete everything, and count on from a seq and a revision. Others find it Emptied until `open`."""
+        """Delete everything, and continue from a seq and a revision. Other processes get Emptied until `open` is
+        called.
+        """
         self.scripts.create(seq, revision, replace=True)
 
     def open(self) -> None:
@@ -71,7 +70,9 @@ class RedisStore:
         self.scripts.building = ""
 
     def restarted(self, run: Run) -> None:
-        """Called before a restarted Redis is used. A store that has a record of its writes looks for lost ones."""
+        """Called before a restarted Redis is used. A subclass with a log of its writes overrides it, to restore lost
+        ones.
+        """
         self.resume(run, 0, 0, [])
 
     def found_after_restart(self, run: Run) -> tuple[int, dict[str, int]]:
@@ -80,9 +81,9 @@ class RedisStore:
         return seq, _revisions(*self.scripts.call_unchecked(run, "revisions"))
 
     def resume(self, run: Run, seq: int, revision: int, lost: Sequence[Revised]) -> bool:
-        """Put back lost changes, go on from no less than a seq and a revision, and begin an epoch.
+        """Restore lost changes, continue from at least this seq and revision, and start a new epoch.
 
-        Return False, with nothing done, if another caller was first.
+        Return False, and do nothing, if another process did so first.
         """
         start = (uuid.uuid4().hex, seq, revision, self.limits.generation, self.limits.recent_stories)
         changes: list[Argument] = []
@@ -115,19 +116,17 @@ class RedisStore:
         ]
 
     def find(self, story_id: str) -> Entry | None:
-        (life,) = self._lives([story_id])
+        life = self._lives([story_id]).get(key(story_id))
         return next(iter(self.entries([life.seq])), None) if life else None
 
     def withdrawn(self, story_ids: Sequence[str]) -> set[str]:
-        """Those of these stories whose latest version withdraws them."""
-        lives = zip(story_ids, self._lives(story_ids), strict=True)
-        return {story_id for story_id, life in lives if life and life.status != "usable"}
+        """The ids among these whose latest version is a withdrawal."""
+        withdrawn = {name for name, life in self._lives(story_ids).items() if life.status != "usable"}
+        return {story_id for story_id in story_ids if key(story_id) in withdrawn}
 
-    def _lives(self, story_ids: Sequence[str]) -> Iterator[Lifecycle | None]:
-        for part in _parts(fields(map(key, story_ids))):
-            for generations in zip(*self._call("lives", _pack(part)), strict=True):
-                lives = (msgspec.msgpack.decode(life, type=Lifecycle) for life in generations if life)
-                yield max(lives, key=lambda life: life.seq, default=None)
+    def _lives(self, story_ids: Sequence[str]) -> dict[int, Lifecycle]:
+        parts = _parts(fields(map(key, story_ids)))
+        return latest([each for part in parts for each in self._call("lives", _pack(part))], Lifecycle)
 
     def note_matches(self, matches: Mapping[str, Matches]) -> None:
         pairs = list(zip(fields(map(key, matches)), matches.values(), strict=True))
@@ -151,10 +150,8 @@ class RedisStore:
     def tally(self, entries: int) -> StoreExport:
         with self._admitter.counts(self.limits) as counts:
             seq, generations = counts.seq, counts.packed()
-        lives, matches = (
-            latest(self._scan("lives:0", "lives:1"), Lifecycle),
-            self._scan("matches:old", "matches:new"),
-        )
+        lives = latest(self._scan("lives:0", "lives:1"), Lifecycle)
+        matches = self._scan("matches:old", "matches:new")
         return StoreExport(
             seq,
             generations,
@@ -164,7 +161,7 @@ class RedisStore:
         )
 
     def _scan(self, *names: str) -> list[bytes]:
-        """The fields and values of some hashes, in turn, read without holding Redis up."""
+        """The alternating fields and values of some hashes, read without blocking Redis."""
         scripts = self.scripts
         scans = (scripts.client.hscan_iter(key_name(scripts.namespace, name), count=5_000) for name in names)
         with scripts.errors():
@@ -211,15 +208,15 @@ class RedisStore:
                 yield Revised(event_id, revision, definition, bool(unsaved))
 
     def revisions(self) -> dict[str, int]:
-        """Those of all events, and of the ones removed lately."""
+        """The revision of each event, including recently removed ones."""
         return _revisions(*self._call("revisions"))
 
     def unsaved(self) -> list[str]:
-        """The events whose latest change nobody has reported `saved`."""
+        """The events whose latest change has not yet been reported as `saved`."""
         return [event_id.decode() for event_id in self._call("unsaved")]
 
     def saved(self, events: Sequence[Revised]) -> list[str]:
-        """Note that these revisions are safe elsewhere. Return the ids that have a later one."""
+        """Record that these revisions are saved in Kafka. Return the ids of events that have changed again since."""
         pairs = _pack([(event.id, event.revision) for event in events])
         return [event_id.decode() for event_id in self._call("saved", pairs)]
 
@@ -227,7 +224,3 @@ class RedisStore:
 def _revisions(changed: list[bytes], removed: list[bytes]) -> dict[str, int]:
     flat = changed + removed
     return {name.decode(): int(revision) for name, revision in zip(flat[::2], flat[1::2], strict=True)}
-
-
-def _parts(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    return (items[start : start + _PER_CALL] for start in range(0, len(items), _PER_CALL))

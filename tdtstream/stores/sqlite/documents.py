@@ -32,6 +32,3 @@ class SqliteDocuments:
             )
             removed = [(kind, name) for name, value in values.items() if value is None]
             sql.executemany("DELETE FROM documents WHERE kind = ? AND name = ?", removed)
-
-    def kinds(self) -> list[str]:
-        return [kind for (kind,) in self._db.rows("SELECT DISTINCT kind FROM documents ORDER BY kind")]
