@@ -137,7 +137,7 @@ class Monitor(Collector):
                 def write_report() -> None:
                     file.write(dates.fill([*self._own_problems(), *disk_problems(db)]))
 
-                stack.callback(file.remove)
+                stack.enter_context(file.removed_unless_crashed())
                 # Two threads, because the test write can block while the reports must go on.
                 stack.enter_context(_repeating("health file", 1, write_report))
                 stack.enter_context(_repeating("test write", GRACE_SECONDS, lambda: probe_write(db)))

@@ -83,8 +83,8 @@ def run(
         threading.Thread(target=work, args=[job], daemon=True).start()
     with desk.backend.monitor.running():
         server.run([listener])
-    if failures:
-        raise failures[0]
+        if failures:
+            raise failures[0]
 
 
 def _follow_store(desk: Desk) -> None:

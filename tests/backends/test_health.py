@@ -186,6 +186,12 @@ def test_a_serve_that_was_killed_or_hangs_is_reported(db, problems, later):
     assert "stopped reporting" in problems("stage_stopped")
 
 
+def test_a_serve_that_an_error_has_ended_is_reported(db, problems):
+    with pytest.raises(Unavailable), Monitor(db).running():
+        raise Unavailable("the feeds cannot be polled")
+    assert "the feeds cannot be polled" in problems("stage_stopped")
+
+
 def test_a_disk_that_refuses_even_the_health_file_is_reported(db, problems):
     file, unlimited = health.HealthFile(db), resource.getrlimit(resource.RLIMIT_FSIZE)
     file.write([])

@@ -25,7 +25,7 @@ def writer_lock(path: Path | str) -> BaseFileLock:
     SQLite's own write lock is released before the checkpoint that follows a commit. Up to version 3.51.2, a commit
     by another connection during that checkpoint can corrupt the file. This lock is held until the checkpoint ends.
     """
-    return FileLock(f"{path}-lock", timeout=LOCK_TIMEOUT_SECONDS, poll_interval=0.01)
+    return FileLock(f"{Path(path).resolve()}-lock", timeout=LOCK_TIMEOUT_SECONDS, poll_interval=0.01)
 
 
 def json_array(values: Iterable[object]) -> str:

@@ -8,7 +8,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -74,7 +74,7 @@ def probe_write(db: Database) -> None:
 
 
 class HealthFile:
-    """The file exists only while `serve` runs, or after it was killed."""
+    """The file exists only while `serve` runs, or after it has crashed or was killed."""
 
     def __init__(self, db: Database) -> None:
         self.path = Path(f"{Path(db.path).resolve()}-health")
@@ -94,7 +94,21 @@ class HealthFile:
                 self.path.write_bytes(b"")
                 os.utime(self.path, (since, since))
 
-    def remove(self) -> None:
+    @contextmanager
+    def removed_unless_crashed(self) -> Iterator[None]:
+        """Delete the file when the block ends. If an error ends the block, leave that error in the file instead."""
+        try:
+            yield
+        except Exception as error:
+            message = f"`tdtstream serve` has exited with an error: {error!s:.1000}. Start it again"
+            self.write([Problem("stage_stopped", "serve", message, utc(time.time()))])
+            raise
+        except BaseException:  # SIGTERM and Ctrl-C
+            self._remove()
+            raise
+        self._remove()
+
+    def _remove(self) -> None:
         with suppress(OSError):
             self.path.unlink()
 
@@ -110,7 +124,7 @@ class HealthFile:
         if time.time() - written < _STALE_SECONDS:
             return report.problems
         message = (
-            "`tdtstream serve` has stopped reporting: it was killed, it hangs, or its disk has become read-only. "
+            "`tdtstream serve` has stopped reporting: it has crashed or hangs, or its disk has become read-only. "
             f"Start it again, or delete {self.path} if it is meant to stay stopped"
         )
         return [Problem("stage_stopped", "serve", message, utc(written))]
