@@ -31,6 +31,7 @@ lint: .venv/installed-dev ## Run ruff on all code, and strict mypy and the impor
 bench: .venv/installed-dev ## Measure speed and memory beside their baselines
 	deploy/install-tools
 	$(BIN)/python -m benchmarks --data $(DATA)
+	$(BIN)/python -m benchmarks.partitions $(DATA)/timelines
 
 chaos: .venv/installed-dev ## Stream news through some 150 seeded faults, and account for all of it
 	deploy/install-tools

@@ -100,10 +100,6 @@ services:
     <<: *worker
     command: [tdtstream-worker, discover]
 
-  learn:
-    <<: *worker
-    command: [tdtstream-worker, learn]
-
   archive:
     <<: *worker
     command: [tdtstream-worker, archive]

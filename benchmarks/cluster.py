@@ -25,7 +25,7 @@ RATE = "stories/s"
 PACE = 200
 """Stories a second, while the delay is measured."""
 SCALES = (1, 2, 4)
-_SUBSCRIBERS = ("develop", "learn", "archive", "notify")
+_SUBSCRIBERS = ("develop", "archive", "notify")
 _NAMES = {"redis": "Redis", "kafka": "Kafka"}
 
 
@@ -156,14 +156,14 @@ def _workers(state: Path, wire: Wire) -> Iterator[Figure]:
     alone: dict[str, float] = {}
     for workers in SCALES:
         with closing(Rig(state, max(SCALES))) as rig:
-            for stage in ("ingest", "score") * workers:
+            for stage in ["score", *["ingest"] * workers]:
                 rig.start(stage)
             rig.prepare(wire.history, wire.events)
             rig.settle()
             cpu = _through(rig, _stories(rig, wire.backlog), "ingest", "score").cpu
-        for name, processes in {"ingest": workers, "score": workers, "redis": 1, "kafka": 1}.items():
+        for name, processes in {"ingest": workers, "redis": 1, "kafka": 1}.items():
             each = 1e6 * cpu[name] / processes / len(wire.backlog)
-            what = f"{workers} of each worker: CPU of {_NAMES.get(name, f'one {name}')}"
+            what = f"{workers} ingest workers: CPU of {_NAMES.get(name, f'one {name}')}"
             yield Figure(what, each, "µs a story of the wire", alone.setdefault(name, each))
 
 
@@ -217,7 +217,6 @@ def _subscribers(rig: Rig, decisions: Sequence[Message]) -> Iterator[Figure]:
 
     with _webhook() as endpoints:
         rig.start("develop")
-        rig.start("learn")
         rig.start("archive")
         rig.start("notify", "--alerts", endpoints)
         rig.settle()

@@ -47,7 +47,7 @@ class Replay(NamedTuple):
     cosines: Array
     log_fading: Array
     original: Array
-    breadth: Array
+    terms: Array
     usual: Array
     event: Array
 
@@ -69,7 +69,7 @@ def read(folder: Path, profile: Profile) -> Wire:
 def _replay_of(stories: Sequence[Weighed], labels: dict[int, str]) -> Replay:
     size, positions = len(stories), {each.story.id: at for at, each in enumerate(stories)}
     near, cosines, fading = np.full((size, NEIGHBOURS), -1), *np.zeros((2, size, NEIGHBOURS))
-    original, breadth, usuals = np.full(size, -1), np.ones(size), np.zeros(size)
+    original, terms, usuals = np.full(size, -1), np.ones(size), np.zeros(size)
     times = np.array(
         [int(each.story.published.timestamp()) if each.story.published else 0 for each in stories]
     )
@@ -82,11 +82,14 @@ def _replay_of(stories: Sequence[Weighed], labels: dict[int, str]) -> Replay:
         index.add(at + 1, vector)
         near[at, : len(slots)], cosines[at, : len(slots)] = slots - 1, found
         fading[at, : len(slots)] = np.log(plain.votes(np.ones(len(slots)), abs(times[at] - times[slots - 1])))
-        breadth[at], usuals[at] = rule.breadth_of(vector) if len(slots) else 1, max(usual, rule.LEAST_USUAL)
+        terms[at], usuals[at] = (
+            rule.effective_terms(vector) if len(slots) else 1,
+            max(usual, rule.LEAST_USUAL),
+        )
         usual = rule.next_usual(usual, max(found, default=0.0))
     events = np.full(size, -1)
     events[list(labels)] = np.unique(list(labels.values()), return_inverse=True)[1]
-    return Replay(near, cosines, fading, original, breadth, usuals, events)
+    return Replay(near, cosines, fading, original, terms, usuals, events)
 
 
 def fit(wires: Sequence[Wire]) -> StorylineRule:
@@ -123,7 +126,7 @@ def _place(
     cosines: Array,
     log_fading: Array,
     original: Array,
-    breadth: Array,
+    terms: Array,
     usual: Array,
     constants: Array,
 ) -> tuple[Array, Array]:
@@ -153,7 +156,7 @@ def _place(
             elif square > next_most:
                 second, next_most = name, square
         level = base + rivalry * max(total - most, 0) ** 0.5 + youth / (1 + (at + 1) / rule.YOUNG_STORIES)
-        level *= usual[at] / breadth[at] ** length
+        level *= usual[at] / terms[at] ** length
         best = best if most > level**2 else at
         sizes[best] += 1
         if next_most > level**2:

@@ -54,6 +54,15 @@ def measure(workload: Workload, small: bool) -> Iterator[Figure]:
         cost = _cost(larger)
         yield Figure(f"{len(times)} times {what}: scoring time", cost.scoring, "s", usual.scoring)
         yield Figure(f"{len(times)} times {what}: peak memory", cost.megabytes, "MB", usual.megabytes)
+        if larger.timed is stream:
+            yield _past_thinning(larger, cost, times)
+
+
+def _past_thinning(long: Workload, cost: Cost, times: range) -> Figure:
+    """A stream so long that the events lose their backgrounds, and are modelled again on older ones."""
+    longer = [with_fields(story, id=f"{story.id}.{n}") for n in times for story in long.timed]
+    what = f"{len(times)} times as long again: scoring time"
+    return Figure(what, _cost(replace(long, timed=longer)).scoring, "s", cost.scoring)
 
 
 def _registration(workload: Workload) -> float:

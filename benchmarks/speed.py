@@ -29,8 +29,9 @@ def measure(workload: Workload, small: bool) -> Iterator[Figure]:
         store, vectors = workload.usual if scattered else workload.prepared(scattered)
         score = Score(store, workload.profile)
         score.prepare()
-        yield Figure(f"Vectors to decisions, events {when}", _rate(score, vectors, repeats), RATE, baseline)
-        yield Figure(f"YES decisions, events {when}", len(score.process(vectors)) / len(vectors), "a story")
+        rate, matches = _first_pass(score, vectors)
+        yield Figure(f"Vectors to decisions, events {when}", rate, RATE, baseline)
+        yield Figure(f"YES decisions, events {when}", matches / len(vectors), "a story")
         from_text = _tracker(workload, scattered)
         yield Figure(f"`Tracker.process`, events {when}", from_text, RATE, baseline)
     rival = lucene.stories_a_second(workload, list(score.models.values()), seconds=0.2 if small else 20)
@@ -49,11 +50,11 @@ def _sparse_product(workload: Workload, repeats: int) -> float:
     return len(vectors) / cpu_seconds(lambda: [(part @ by_term).nnz for part in parts], repeats)
 
 
-def _rate(score: Score, vectors: Sequence[Weighed], repeats: int) -> float:
-    score.process(vectors[-1:])  # every event has now moved to its last background
-    return len(vectors) / cpu_seconds(
-        lambda: [len(score.process(part)) for part in batches(vectors)], repeats
-    )
+def _first_pass(score: Score, vectors: Sequence[Weighed]) -> tuple[float, int]:
+    """The rate, and the number of matches. It is timed only once, since the events learn from it."""
+    matches: list[int] = []
+    seconds = cpu_seconds(lambda: matches.extend(len(score.process(part)) for part in batches(vectors)))
+    return len(vectors) / seconds, sum(matches)
 
 
 def _tracker(workload: Workload, scattered: bool) -> float:

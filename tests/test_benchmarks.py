@@ -1,8 +1,22 @@
 """The benchmarks, run small so that they keep working. Nothing here is timed."""
 
+import re
+
 import pytest
 
-from benchmarks import accuracy, cluster, copies, desk, growth, search, soak, speed, stages, teasers
+from benchmarks import (
+    accuracy,
+    cluster,
+    copies,
+    desk,
+    growth,
+    partitions,
+    search,
+    soak,
+    speed,
+    stages,
+    teasers,
+)
 from benchmarks.workload import Workload
 from tdtstream.core.story import Story
 from tdtstream.evaluation.corpus import Corpus
@@ -34,6 +48,11 @@ def test_the_service_is_measured_beside_relays(workload, servers):
     figures = list(cluster.measure_on(servers.up().folder, workload, small=True))
     assert figures[0].baseline > 0
     assert "notify" in figures[-1].what
+
+
+def test_one_partition_is_measured_to_match_as_tracker_does(servers):
+    first = next(partitions.rows(servers.up().folder, shared("data", "headlines"), limit=120))
+    assert re.match(r"\| 1 \| Live \| 0 of [1-9]", first)
 
 
 def test_the_soak_samples_memory_and_would_notice_growth(service):

@@ -135,7 +135,7 @@ def score(
         typer.Option(min=0, envvar="TDTSTREAM_SHARD", help="This scorer's shard, from 0, modulo --shards."),
     ] = None,
 ) -> None:
-    """Decide each vector against every event, or against one shard of them."""
+    """Decide each vector against every event, or one shard of them. One worker for each shard is active."""
     from tdtstream.cluster.shards import Shard
 
     from .loop import Loop
@@ -164,15 +164,6 @@ def discover(cluster: "Cluster", process: "Process") -> None:
     from .loop import Loop
 
     Loop(process, DiscoverStage(cluster)).run()
-
-
-@worker
-def learn(cluster: "Cluster", process: "Process") -> None:
-    """Let events that follow their story learn from their confident matches."""
-    from .learn import LearnStage
-    from .loop import Loop
-
-    Loop(process, LearnStage(cluster)).run()
 
 
 @worker

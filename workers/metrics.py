@@ -26,7 +26,7 @@ RECORDS = _counter("records_total", "Records consumed and committed")
 STORIES = _counter("stories_total", "Stories that ingest has vectorised, or that score has scored")
 DUPLICATES = _counter("duplicates_total", "Stories dropped as duplicates, with the same id and content")
 DECISIONS = _counter("decisions_total", "Decisions published", "decision")
-LEARNED = _counter("learned_total", "Matches that events have learned from")
+LEARNED = _counter("learned_total", "Matches that events have taken as examples")
 DEAD_LETTERS = _counter("dead_letters_total", "Records sent to the dead-letter topic")
 RETRIES = _counter("retries_total", "Retries caused by a failing server", "cause")
 

@@ -1,4 +1,8 @@
-"""The score worker: vectors in, decisions out."""
+"""The score worker: vectors in, decisions out.
+
+An event learns from its matches in order, so each event has one scorer, which reads every partition. Further scorers
+of the same shard stand by. To score faster, divide the events among shards.
+"""
 
 from collections import Counter
 from datetime import UTC, datetime
@@ -13,35 +17,40 @@ from tdtstream.core.errors import BadInput
 from tdtstream.core.event import Event
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed
-from tdtstream.engine.score.corrections import Corrections
 from tdtstream.engine.score.stage import Score
+from tdtstream.engine.stateful import RecordSets
 from tdtstream.engine.tracker import Tracker
 
 from . import metrics
-from .stage import Batch, Stage
+from .stage import Batch
+from .state import StatefulStage
 
 _EXAMPLE = """Harbour fire: crews fought a blaze at the northern grain terminal, where a silo exploded
 on Monday night and officials closed three quays to shipping"""
 
 
-class ScoreStage(Stage):
+class ScoreStage(StatefulStage[RecordSets]):
     name = "score"
     source = "vectors"
     targets = ("decisions",)
+    single = True
 
     def __init__(self, cluster: Cluster, everything: bool, shard: Shard = UNSHARDED) -> None:
         super().__init__(cluster)
         self._everything, self._shard, self.group = everything, shard, shard.group
         self._earlier = Progress({})
         """What scorers with another number of shards have published."""
+        self._score = Score(cluster.store, cluster.profile, holds=shard.holds)
+        self._is_copy_whole = False
+        """Whether Redis has all of the state, and so needs only the changes."""
         self._rehearse()
-        metrics.STORIES.labels(self.name)
-        metrics.DECISION_DELAY.labels(self.name)
+        for metric in (metrics.STORIES, metrics.DECISION_DELAY, metrics.LEARNED):
+            metric.labels(self.name)
         for answer in ("YES", "NO"):
             metrics.DECISIONS.labels(self.name, answer)
 
     def _rehearse(self) -> None:
-        """Compile all that an event needs while it warms up, and all that a decision does."""
+        """Run a tiny stream through a `Tracker`, so that all code is compiled before the worker is ready."""
         tracker = Tracker(self.cluster.profile)
         stories = [Story(str(at), f"Harbour fire {at}", "Crews fought a blaze") for at in range(EARLY[0] + 1)]
         tracker.add_event(Event(id="trial", examples=(Story("pasted", text=_EXAMPLE),)))
@@ -51,9 +60,18 @@ class ScoreStage(Stage):
         return True
 
     def prepare(self) -> None:
-        self._score = Score(self.cluster.store, self.cluster.profile, holds=self._shard.holds)
         self._score.prepare()
-        self._corrections = Corrections(self.cluster.store, self._shard.holds)
+        self._is_copy_whole = False
+
+    def new_state(self) -> RecordSets:
+        """The stage is kept, since its models take long to build, and only its state is restored."""
+        self._score.rewind()
+        self._is_copy_whole = False
+        return self._score.state
+
+    def owns(self, name: str) -> bool:
+        """All shards share the state topic, so an event keeps what it has learned when their number changes."""
+        return self._shard.holds(name.partition("/")[2])
 
     def stands_aside(self, topics: Topics) -> str | None:
         sharding = Sharding(self.cluster.documents, topics)
@@ -63,6 +81,8 @@ class ScoreStage(Stage):
 
     def take_over(self, topics: Topics) -> Offsets:
         self._earlier = Sharding(self.cluster.documents, topics).take_over(self._shard.of)
+        if self._earlier.complete():
+            self.states.clear()  # those scorers may have changed the state since this one last held it
         return self._earlier.complete()
 
     def fan_out(self) -> int:
@@ -78,22 +98,44 @@ class ScoreStage(Stage):
                 sources[weighed.story.id, weighed.seq] = record, weighed
             elif self._is_mine(weighed.story.id, record):
                 batch.send(record, decision_message(self.cluster.settings, self._canary(weighed, now)))
+        stories.sort(key=lambda story: story.seq)  # the partitions have no order between them
+
+        def decided(event_id: str, story: Weighed) -> bool:
+            record, _ = sources[story.story.id, story.seq]
+            return self._earlier.decided(event_id, record.partition, record.offset)
+
         if not stories:
             self._score.refresh()
-        decisions = self._score.process(stories, self._everything, now)
+        is_catching_up = any(
+            self._earlier.passed(record.partition, record.offset) for record in batch.records
+        )
+        learned = self._score.examples_learned
         answers = Counter(
             decision["decision"]
-            for decision in self._corrections.process(stories, decisions, now)
+            for decision in self._score.process(
+                stories, self._everything, now, decided if is_catching_up else None
+            )
             if self._publish(batch, decision, *sources[decision["story_id"], decision["seq"]])
         )
+        if self.states and (stories or not self._is_copy_whole):
+            self._copy_state_to_redis()
+        batch.count(metrics.LEARNED, self._score.examples_learned - learned)
         for answer, count in answers.items():
             batch.count(metrics.DECISIONS, count, answer)
         batch.count(metrics.STORIES, len(stories))
         batch.after_commit.append(lambda: self._time(stories))
         metrics.EVENTS_LOADED.labels(self.name).set(len(self._score.models))
 
+    def _copy_state_to_redis(self) -> None:
+        """This comes before the commit, so whoever sees a decision also sees what its event has learned."""
+        for part, records in self._score.state.parts.items():
+            self.cluster.learned.update(
+                part, records.changes() | ({} if self._is_copy_whole else records.records())
+            )
+        self._is_copy_whole = True
+
     def _vector(self, record: Record) -> Weighed | None:
-        """Every shard meets a record that cannot be used, and only one makes it a dead letter."""
+        """Every shard reads a record that cannot be used, but only one of them makes it a dead letter."""
         try:
             weighed = vector_or_canary_in(record)
             if weighed.kind == "canary" and not len(weighed.vector):
@@ -105,7 +147,7 @@ class ScoreStage(Stage):
         return weighed
 
     def _is_mine(self, name: str, record: Record) -> bool:
-        """Whether it falls to this scorer to publish what the record gives for an event, or for a story."""
+        """Whether this scorer is the one to publish the record's decision. `name` is an event's id or a story's."""
         return self._shard.holds(name) and not self._earlier.decided(name, record.partition, record.offset)
 
     def _publish(self, batch: Batch, decision: Decision, record: Record, weighed: Weighed) -> bool:
@@ -118,7 +160,7 @@ class ScoreStage(Stage):
         return batch.send(record, decision_message(self.cluster.settings, decision))
 
     def _canary(self, canary: Weighed, now: datetime) -> Decision:
-        """Score it in full against an event made of itself. What is published is a NO, for no event."""
+        """Score a canary in full against an event made of it. The decision is published as a NO, with no event."""
         story = canary.story
         decision = self._score.trial(canary, now)
         decision["id"] = decision_id("", story.id, story.content, "canary")

@@ -34,6 +34,10 @@ class StatefulStage(Stage, Generic[S]):
         """An empty one, on which `restore` is then called."""
         raise NotImplementedError
 
+    def owns(self, name: str) -> bool:
+        """Whether a record on the state topic belongs to this worker's group, if several groups share that topic."""
+        return True
+
     def state_for(self, record: Record) -> S:
         """Change only the states that the batch's records lead to."""
         return self.states[self._number(record.partition)]
@@ -92,7 +96,7 @@ class StatefulStage(Stage, Generic[S]):
         for record in topics.read(self.state_topic, starts, ends):
             beat()
             number, _, name = (record.key or b"").decode(errors="replace").partition("/")
-            if number.isdecimal() and (records := found.get(int(number))) is not None:
+            if number.isdecimal() and (records := found.get(int(number))) is not None and self.owns(name):
                 if record.value is None:
                     records.pop(name, None)
                 else:

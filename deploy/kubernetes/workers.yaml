@@ -95,22 +95,6 @@ spec:
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
-  name: learn
-  labels: {app.kubernetes.io/name: tdtstream}
-spec:
-  selector:
-    matchLabels: {app.kubernetes.io/component: learn}
-  template:
-    metadata:
-      labels: {app.kubernetes.io/component: learn}
-    spec:
-      containers:
-        - name: tdtstream
-          command: [tdtstream-worker, learn]
----
-apiVersion: apps/v1
-kind: StatefulSet
-metadata:
   name: archive
   labels: {app.kubernetes.io/name: tdtstream}
 spec:

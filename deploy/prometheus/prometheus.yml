@@ -8,7 +8,7 @@ scrape_configs:
   # A service's name has one address for each of its containers, so `--scale` needs no change here.
   - job_name: tdtstream
     dns_sd_configs:
-      - names: [ingest, score, develop, discover, notify, learn, archive, feeds]
+      - names: [ingest, score, develop, discover, notify, archive, feeds]
         type: A
         port: 9100
         refresh_interval: 15s

@@ -9,7 +9,6 @@ tests:
       - {series: 'tdtstream_ready{stage="ingest"}', values: 1 1 stale _ 1x10}
       - {series: 'tdtstream_ready{stage="score"}', values: 1 1 stale}
       - {series: 'tdtstream_ready{stage="notify"}', values: 1x14}
-      - {series: 'tdtstream_ready{stage="learn"}', values: 1x14}
       - {series: 'tdtstream_ready{stage="archive"}', values: 1x14}
     alert_rule_test:
       - {eval_time: 3m, alertname: TdtstreamStageDown}

@@ -5,8 +5,7 @@ groups:
       - alert: TdtstreamStageDown
         expr: |
           absent(tdtstream_ready{stage="ingest"}) or absent(tdtstream_ready{stage="score"})
-            or absent(tdtstream_ready{stage="notify"}) or absent(tdtstream_ready{stage="learn"})
-            or absent(tdtstream_ready{stage="archive"})
+            or absent(tdtstream_ready{stage="notify"}) or absent(tdtstream_ready{stage="archive"})
         for: 3m
         labels: {severity: critical}
         annotations: {summary: "No {{ $labels.stage }} worker is running"}

@@ -84,10 +84,11 @@ def restore(backend: Backend, backup: Backup) -> Restored:
             used.add(cuts.cut_for(anchor_of(event, registry.profile), backup.tally.seq))
             event = event if comparable else registry.reweighed(event)
             event = replace(event, registered=min(event.registered or 0, seq))
-            if (now := store.event(event.id)) is None:
+            if (now := registry.find(event.id)) is None:
                 store.restore_event(event)
-            elif replace(now, version=event.version) != event:
-                store.restore_event(replace(event, version=max(event.version, now.version + 1), edited=None))
+            elif replace(now, version=event.version, restarts=event.restarts) != event:
+                version, restarts = max(event.version, now.version + 1), now.restarts + 1
+                store.restore_event(replace(event, version=version, restarts=restarts))
         for start in range(0, len(backup.matches), _PAGE):
             backend.archive.add(backup.matches[start : start + _PAGE])
         for kind, documents in backup.documents.items():

@@ -31,3 +31,16 @@ class Checkpoint:
             self._documents.put_many(PREFIX + self._name, changes)
             self._documents.put(_STAMPS, self._name, stamp := secrets.token_bytes(8))
         self._stamp = stamp
+
+
+class SavedState:
+    """Reads the stages' records as they were last saved, without loading any stage."""
+
+    def __init__(self, documents: SqliteDocuments) -> None:
+        self._documents = documents
+
+    def get(self, part: str, name: str) -> bytes | None:
+        return self._documents.get(PREFIX + part, name)
+
+    def all(self, part: str) -> dict[str, bytes]:
+        return self._documents.all(PREFIX + part)

@@ -12,7 +12,7 @@ from tdtstream.core.story import Story
 from tdtstream.core.storyline import Report
 from tdtstream.engine.events.registry import Registry
 from tdtstream.engine.ingest.stage import Ingest
-from tdtstream.engine.score.corrections import Corrections
+from tdtstream.engine.score.corrections import note_matches
 from tdtstream.stores.documents import Documents
 from tdtstream.stores.redis.archive import RedisArchive
 
@@ -29,7 +29,7 @@ class Clustered:
         self.monitor = Monitor(cluster)
         self._storylines = StorylineReader(cluster)
         self.archive = RedisArchive(cluster.store.scripts)
-        self.registry = Registry(cluster.store, cluster.profile, self.archive)
+        self.registry = Registry(cluster.store, cluster.profile, self.archive, cluster.learned)
 
     def prepare(self) -> None:
         self._cluster.store.seq()
@@ -62,7 +62,7 @@ class Clustered:
 
     def announce(self, decisions: Sequence[Decision]) -> None:
         """The archive worker will store them too. Storing them here lets a second backfill see them at once."""
-        Corrections(self._cluster.store).note(decisions)
+        note_matches(self.store, decisions)
         self._cluster.publish_decisions(decisions)
         self.archive.add(decisions)
 

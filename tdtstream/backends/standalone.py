@@ -1,8 +1,8 @@
 """The back end in one process and one SQLite file."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from tdtstream.alerts.routing import enqueue
 from tdtstream.alerts.storylines import enqueue_storylines
 from tdtstream.alerts.supervisor import delivering
 from tdtstream.alerts.suppression import EventStatus
-from tdtstream.backends.checkpoint import Checkpoint
+from tdtstream.backends.checkpoint import Checkpoint, SavedState
 from tdtstream.backends.monitor import Monitor
 from tdtstream.core.decision import Decision
 from tdtstream.core.feed import FeedSettings
@@ -24,6 +24,7 @@ from tdtstream.core.storyline import Report
 from tdtstream.engine.events.registry import Registry
 from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.engine.pipeline import Pipeline
+from tdtstream.engine.score.corrections import note_matches
 from tdtstream.feeds.polling import PollSettings
 from tdtstream.feeds.scheduler import FeedScheduler
 from tdtstream.stores.base import Limits
@@ -64,7 +65,7 @@ class Standalone:
         if keep is not None:
             self.documents.put("settings", "keep", b"%d" % keep)
         self.store = SqliteStore(self.db, profile.analyser.name, _limits(self.documents))
-        self.registry = Registry(self.store, profile, self.archive)
+        self.registry = Registry(self.store, profile, self.archive, SavedState(self.documents))
         self.outbox = SqliteOutbox(self.db)
         self.endpoints = endpoints
         self._clock = clock
@@ -77,8 +78,16 @@ class Standalone:
             name: Checkpoint(self.documents, name, stage) for name, stage in self._pipeline.stateful.items()
         }
 
+    @contextmanager
+    def _writing(self, *states: str) -> Iterator[None]:
+        """A write transaction, in which these parts of the pipeline's state are kept in step with the file."""
+        with self.db.writing(), ExitStack() as checkpoints:
+            for name in states:
+                checkpoints.enter_context(self._checkpoints[name].current())
+            yield
+
     def prepare(self) -> None:
-        with self.db.writing():
+        with self._writing(*self._pipeline.score.state.parts):
             self._pipeline.ingest.weigh(Story("trial", "This loads the counts and the word lists"))
             self._pipeline.score.prepare()
 
@@ -102,7 +111,7 @@ class Standalone:
         return FeedScheduler(feeds, publish, SqliteFeedMemory(self.db, self._clock), settings).running()
 
     def storylines(self) -> Mapping[str, Sequence[Report]]:
-        with self.db.writing(), self._checkpoints["discover"].current():
+        with self._writing("discover"):
             return self._pipeline.discover.storylines()
 
     def warm(self, stories: Sequence[Story]) -> None:
@@ -118,12 +127,7 @@ class Standalone:
     def _process_batch(self, batch: Sequence[Story]) -> int:
         """Commit a batch's word counts, decisions and alerts in one transaction. Return its number of duplicates."""
         wait_for_room(self.outbox, self.endpoints)
-        with (
-            self.db.writing(),
-            self._checkpoints["learn"].current(),
-            self._checkpoints["develop"].current(),
-            self._checkpoints["discover"].current(),
-        ):
+        with self._writing(*self._checkpoints):
             outcome = self._pipeline.process(batch, developments=True, storylines=True)
             self.archive.add(outcome.developed)
             now = self._clock().timestamp()
@@ -132,8 +136,8 @@ class Standalone:
         return len(batch) - len(outcome.stories)
 
     def announce(self, decisions: Sequence[Decision]) -> None:
-        with self.db.writing(), self._checkpoints["develop"].current():
-            self._pipeline.corrections.note(decisions)
+        with self._writing("develop"):
+            note_matches(self.store, decisions)
             self.archive.add(self._pipeline.develop.process(decisions))
 
     def together(self) -> AbstractContextManager[object]:
@@ -162,7 +166,10 @@ def reanalyse(path: Path, profile: Profile) -> None:
             return
         sql.execute("UPDATE meta SET value = ? WHERE name = 'analyser'", [name])
         store = SqliteStore(db, name, _limits(SqliteDocuments(db)))
-        ingest, registry = Ingest(store, profile.analyser), Registry(store, profile)
+        ingest, registry = (
+            Ingest(store, profile.analyser),
+            Registry(store, profile, learned=SavedState(SqliteDocuments(db))),
+        )
         for arrival in store.begin_again():
             ingest.process([arrival.story], None, [arrival.arrived] if arrival.arrived else None)
         for definition in registry.all():

@@ -22,6 +22,7 @@ from tdtstream.core.event import Event
 from tdtstream.core.profile import Profile, load_profile
 from tdtstream.core.story import Story
 from tdtstream.reading import event_from
+from tdtstream.stores.redis.learned import RedisLearned
 
 if TYPE_CHECKING:
     from tdtstream.engine.events.registry import Registry
@@ -51,13 +52,17 @@ class Cluster:
         return DurableStore(self, self.profile.analyser.name)
 
     @cached_property
+    def learned(self) -> RedisLearned:
+        return RedisLearned(self.store.scripts)
+
+    @cached_property
     def registry(self) -> "Registry":
         """Each change is on the events topic by the time that its method returns."""
         from tdtstream.engine.events.registry import (
             Registry,  # it loads the compiler, which most workers do without
         )
 
-        return Registry(self.store, self.profile)
+        return Registry(self.store, self.profile, learned=self.learned)
 
     @contextmanager
     def topics(self) -> Iterator[Topics]:

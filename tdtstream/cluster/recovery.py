@@ -101,7 +101,7 @@ def reanalyse(cluster: Cluster, say: Say) -> None:
 def _rebuild(cluster: Cluster, recorded: EventsTopic, past: list[Past], say: Say) -> None:
     """Count past stories again, so that they end at or after the last seq, and then put back the events."""
     store, analyser = cluster.store, cluster.profile.analyser
-    ingest = Ingest(store, analyser)
+    ingest, registry = Ingest(store, analyser), cluster.registry
     distinct = _without_repeats(past)
     last = max([0, *(one.seq for one in past), *(event.registered or 0 for event in recorded.definitions)])
     Ingest(MemoryStore(), analyser).weigh(
@@ -115,7 +115,9 @@ def _rebuild(cluster: Cluster, recorded: EventsTopic, past: list[Past], say: Say
     with store.together():
         for definition in recorded.definitions:
             same = definition.analyser == analyser.name
-            store.restore_event(definition if same else cluster.registry.reweighed(definition))
+            store.restore_event(
+                definition if same else registry.reweighed(registry.with_learning(definition))
+            )
     cluster.send([initialised_message(cluster.settings, analyser.name)])
     store.open()
     say(

@@ -115,6 +115,7 @@ TOPICS = (
     "developments",
     "storylines",
     "develop-retractions",
+    "score-state",
     "develop-state",
     "discover-state",
 )

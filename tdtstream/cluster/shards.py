@@ -58,6 +58,10 @@ class Progress:
             offset < self._committed[shard_of(name, count)].get(partition, 0) for count in self._counts
         )
 
+    def passed(self, partition: int, offset: int) -> bool:
+        """Whether any shard has passed the record."""
+        return any(offset < offsets.get(partition, 0) for offsets in self._committed.values())
+
     def complete(self) -> Offsets:
         """The offsets before which every event is decided."""
         partitions = {partition for offsets in self._committed.values() for partition in offsets}

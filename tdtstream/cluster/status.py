@@ -22,7 +22,6 @@ SOURCES = {
     "develop": "decisions",
     "discover": "vectors",
     "notify": "developments",
-    "learn": "decisions",
     "archive": "developments",
 }
 """The topic that each stage reads."""

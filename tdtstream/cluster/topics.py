@@ -38,6 +38,7 @@ CONFIGS: dict[str, dict[str, object]] = {
     "dead-letters": {"retention.ms": 30 * _DAY_MS},
     "events": {"cleanup.policy": "compact", "min.compaction.lag.ms": 7 * _DAY_MS},
     "documents": _COMPACTED,
+    "score-state": _COMPACTED,
     "develop-state": _COMPACTED,
     "discover-state": _COMPACTED,
 }

@@ -9,8 +9,9 @@ from functools import lru_cache
 
 SIZE = 2_000
 EARLY = (50, 100, 200, 400, 800, 1_600)
-_RECENT = 12
-_LEVELS = 12
+_RECENT = 25
+"""So many of the latest backgrounds are kept, which is as far back as the stories are retained."""
+_SPACINGS = (32, 128, 512, 2_048, 8_192)
 
 
 def last_cut(seq: int) -> int:
@@ -28,16 +29,15 @@ def is_cut(seq: int) -> bool:
 
 @lru_cache(maxsize=64)
 def kept(seq: int) -> tuple[int, ...]:
-    """The cuts of the full backgrounds that are still stored at a seq: the last 12, and up to 24 ever sparser older
-    ones.
+    """The full backgrounds that exist at a seq, ascending: the last 25, and up to 10 ever sparser older ones.
 
-    Backgrounds are numbered from 1. For each spacing of 4, 8, 16 and so on, the latest two of the numbers 1, 1 +
-    spacing, 1 + 2 · spacing, … are kept. A background that has left this set never returns to it.
+    Number them from 1. For each spacing, the latest two of the numbers 1, 1 + spacing, 1 + 2 · spacing, … are kept.
+    A number that has left this set never comes back into it. An event whose background goes must be modelled again,
+    so the spacings are wide: that happens about once each time that the event's age grows fourfold.
     """
     last = seq // SIZE
     numbers = {last - back for back in range(_RECENT)}
-    for level in range(2, 2 + _LEVELS):
-        spacing = 2**level
+    for spacing in _SPACINGS:
         latest = 1 + (last - 1) // spacing * spacing
         numbers |= {latest, latest - spacing}
     return tuple(sorted(number * SIZE for number in numbers if 0 < number <= last))

@@ -40,6 +40,12 @@ class Edit(msgspec.Struct, frozen=True):
 
 
 class Definition(msgspec.Struct, frozen=True, kw_only=True):
+    """An event as it is stored. Each change by a person is a new version.
+
+    `learned`, `prominence` and `withdrawn` come from the stream. In the store they are only where learning starts:
+    `engine.learned` brings them up to date.
+    """
+
     id: str
     version: int
     settings: Settings
@@ -47,17 +53,18 @@ class Definition(msgspec.Struct, frozen=True, kw_only=True):
     examples: tuple[Example, ...]
     counter_examples: tuple[Example, ...] = ()
     verdicts: tuple[Verdict, ...] = ()
-    learned: tuple[Example, ...] = ()
     registered: int | None = None
     """The last seq before the event went live. The store fills it in."""
-    withdrawn: tuple[str, ...] = ()
-    """The ids of its stories that the wire has retracted. They teach nothing, unless the wire brings them back."""
     edits: tuple[Edit, ...] = ()
-    """The latest ones, oldest first."""
-    edited: int | None = None
-    """See `last_edit`. None if that is this very version."""
+    """The latest changes, oldest first."""
+    learned: tuple[Example, ...] = ()
+    """The matches that the event has taken as further examples, if it is set to `follow`."""
     prominence: int = 0
     """By how many steps its recent matches have lowered its threshold; -1 raises it. See `scoring.prominence`."""
+    withdrawn: tuple[str, ...] = ()
+    """The ids of its stories that the wire has retracted. They teach nothing, unless the wire brings them back."""
+    restarts: int = 0
+    """How often learning has started again from the three fields above, as when a person removes a learned example."""
     format: int = FORMAT
 
     @property
@@ -65,9 +72,14 @@ class Definition(msgspec.Struct, frozen=True, kw_only=True):
         return self.settings.name or self.id
 
     @property
-    def last_edit(self) -> int:
-        """The last version that a person made. Later ones come from learning, or from a retraction."""
-        return self.edited or self.version
+    def learning_id(self) -> tuple[int, int]:
+        """Changes when learning starts again, and when another event is registered under the same id."""
+        return self.registered or 0, self.restarts
+
+    @property
+    def newest_example(self) -> int:
+        """The highest seq among the examples, which is `PASTED` if none came over the wire."""
+        return max(example.seq for example in self.examples)
 
     @property
     def idle(self) -> bool:
@@ -84,19 +96,28 @@ class Definition(msgspec.Struct, frozen=True, kw_only=True):
         return list(self.examples) if self.unfounded else self._teaching(self.examples)
 
     @property
+    def vouched(self) -> list[Example]:
+        """The stories that a person says are on the event: the `standing` examples, then those judged YES."""
+        return [*self.standing, *self._teaching(self._judged(yes=True))]
+
+    @property
     def positives(self) -> list[Example]:
-        """The `standing` examples, then the stories judged YES, then those learned."""
-        return [*self.standing, *self._teaching(self._judged(yes=True)), *self.learned]
+        """All the stories that teach the event: the `vouched` ones, then the learned ones."""
+        return [*self.vouched, *self.learned]
 
     @property
     def negatives(self) -> list[Example]:
         return [*self.counter_examples, *self._judged(yes=False)]
 
     @property
+    def given(self) -> list[Example]:
+        """Every story that a person gave the event: examples, counter-examples and stories with a verdict."""
+        return [*self.examples, *self.counter_examples, *(verdict.example for verdict in self.verdicts)]
+
+    @property
     def stories(self) -> list[Example]:
-        """Every story that it holds, in whatever role."""
-        judged = (verdict.example for verdict in self.verdicts)
-        return [*self.examples, *self.counter_examples, *judged, *self.learned]
+        """Every story that the event holds, given or learned."""
+        return [*self.given, *self.learned]
 
     def _judged(self, *, yes: bool) -> Iterator[Example]:
         return (verdict.example for verdict in self.verdicts if verdict.yes == yes)
@@ -106,7 +127,7 @@ class Definition(msgspec.Struct, frozen=True, kw_only=True):
 
     def export(self) -> Event:
         """The event as a user would write it, with its stories in full, and its verdicts as examples where they fit."""
-        vouched = tuple(example.story for example in self.positives[: -len(self.learned) or None])
+        vouched = tuple(example.story for example in self.vouched)
         return Event(
             id=self.id,
             examples=vouched[:MAX_EXAMPLES],

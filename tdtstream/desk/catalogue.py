@@ -9,7 +9,7 @@ import msgspec
 from tdtstream.core import cuts
 from tdtstream.core.definition import Definition
 from tdtstream.core.event import Settings
-from tdtstream.stores.base import Store
+from tdtstream.engine.events.registry import Registry
 from tdtstream.text.words import fold
 
 EventState = Literal["active", "warming", "paused", "expired", "unfounded"]
@@ -67,8 +67,9 @@ class _Entry(NamedTuple):
 class Catalogue:
     """Safe for threads."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, registry: Registry) -> None:
+        self._registry, self._store = registry, registry.store
+        self._withdrawals: dict[str, bytes] = {}
         self._lock = threading.Lock()
         self._cursor: int | None = None
         self._lines: dict[str, _Entry] = {}
@@ -94,18 +95,20 @@ class Catalogue:
 
     def _caught_up(self) -> list[_Entry]:
         with self._lock:
-            changes = self._store.changes(self._cursor)
+            changes, withdrawals = self._store.changes(self._cursor), self._registry.withdrawals()
             if changes.complete:
                 self._lines = {}
             for event_id in changes.removed:
                 self._lines.pop(event_id, None)
-            for event in changes.changed:
+            stale = {event_id for event_id, _ in withdrawals.items() ^ self._withdrawals.items()}
+            stale |= withdrawals.keys() & {event.id for event in changes.changed}
+            for event in (*changes.changed, *filter(None, map(self._registry.find, stale))):
                 words = fold(" ".join((event.id, event.name, *event.settings.tags)))
                 example_ids = frozenset(example.story.id for example in event.positives)
                 self._lines[event.id] = _Entry(summary(event, 0), event.settings, words, example_ids)
             if changes.changed:
                 self._lines = dict(sorted(self._lines.items()))
-            self._cursor = changes.cursor
+            self._cursor, self._withdrawals = changes.cursor, withdrawals
             return list(self._lines.values())
 
 

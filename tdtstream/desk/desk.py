@@ -38,7 +38,7 @@ class Desk:
         self.registry, self.archive = backend.registry, backend.archive
         self.store, self.profile = self.registry.store, self.registry.profile
         self.recent = Recent(self.store, self.profile.analyser, backend.index_path)
-        self.catalogue = Catalogue(self.store)
+        self.catalogue = Catalogue(self.registry)
         self.rescorer = Rescorer(self.store, self.profile)
         self._questions = Questions(self.registry, self.recent, self.rescorer)
         self.pending = PendingEvents(backend, self.register, self.backfill)
@@ -82,7 +82,9 @@ class Desk:
         """The best-scoring retained stories that have no archived match and no verdict."""
         seen = {each.decision["story_id"] for each in self.archive.of(event.id)}
         seen |= {example.story.id for example in (*event.positives, *event.negatives)}
-        hits = self.recent.hits(self.rescorer, event, _NEAR_MISS * self.rescorer.model(event).bar.threshold)
+        hits = self.recent.hits(
+            self.rescorer, event, _NEAR_MISS * self.rescorer.model(event).traits.threshold
+        )
         best = sorted((hit for hit in hits if hit.story.story.id not in seen), key=lambda hit: -hit.score)
         return self.decide_now(event, best[:limit])
 

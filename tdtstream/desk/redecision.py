@@ -60,7 +60,7 @@ def plan(desk: Desk, event: Definition, since: datetime | None = None) -> Redeci
 def apply(desk: Desk, event_id: str, version: int | None = None, since: datetime | None = None) -> Redecision:
     """Carry out the `plan`. Raises Conflict if a person has changed the event since `version`."""
     event = desk.registry.get(event_id)
-    if version is not None and not event.last_edit <= version <= event.version:
+    if version is not None and version != event.version:
         raise Conflict(f"event {event_id!r} has changed since version {version}: review the plan again")
     planned = plan(desk, event, since)
     going = {decision["story_id"] for decision in planned.going}

@@ -22,7 +22,9 @@ class Selection(NamedTuple):
         else:
             chosen = [each.id for each in desk.catalogue.search() if not self.tag or self.tag in each.tags]
         latest = desk.archive.latest()
-        active = (desk.store.event(event_id) for event_id in chosen if latest.get(event_id, 0) > filed_after)
+        active = (
+            desk.registry.find(event_id) for event_id in chosen if latest.get(event_id, 0) > filed_after
+        )
         return [event for event in active if event]
 
     def title(self, desk: Desk) -> str:

@@ -1,30 +1,32 @@
-"""Cutting backgrounds from the stream, and loading them."""
+"""Backgrounds: samples of up to 2,000 earlier stories, which events use as their negative examples."""
 
-from collections import defaultdict
+from collections import Counter
+from collections.abc import Iterator
 from itertools import accumulate
 
 import msgspec
-import numpy as np
 
 from tdtstream.core import cuts
 from tdtstream.core.background import FORMAT, Background
 from tdtstream.core.errors import require_format
-from tdtstream.engine.entries import vector_of
+from tdtstream.engine.weighing import Weigher, vector_of
 from tdtstream.stores.base import Entry, Store
 
 MAX_BYTES = 24 * 2**20
-"""A background of very long stories keeps the latest ones that fit."""
-_MOST_COPIES, _SAME = 5, 0.7
+"""A background of very long stories keeps only the latest stories that fit in this size."""
+_MOST_COPIES = 5
 
 
-def cut_background(store: Store, cut: int) -> Background:
-    """Store the stories up to a cut. Any worker may do so, any number of times.
+def cut_background(weigher: Weigher, cut: int) -> Background:
+    """Store the background that ends at the seq `cut`. Any worker may do so, any number of times.
 
-    Where copies and later versions leave less than half a background, the one before fills it up.
+    A background keeps at most five copies of any story, and no later versions. If that leaves it less than half full,
+    it is topped up from the previous background.
     """
-    entries = store.entries(range(cut, max(cut - cuts.SIZE, 0), -1))
-    entries = _distinct([entry for entry in entries if not entry.update and entry.arrival.terms])
-    rows = [(entry.seq, vector_of(entry)) for entry in entries]
+    store = weigher.store
+    newest_first = store.entries(range(cut, max(cut - cuts.SIZE, 0), -1))
+    entries = [entry for entry in newest_first if not entry.update and entry.arrival.terms]
+    rows = [(entry.seq, vector_of(entry)) for entry in _with_few_copies(weigher, entries)]
     if len(rows) < cuts.SIZE // 2 and (earlier := _stored(store, cut - cuts.SIZE)):
         rows += list(zip(earlier.seqs, earlier.vectors, strict=True))[::-1][: cuts.SIZE - len(rows)]
     sizes = accumulate(2 * len(vector.packed_terms) + len(vector.packed_embedding) for _, vector in rows)
@@ -35,20 +37,12 @@ def cut_background(store: Store, cut: int) -> Background:
     return background
 
 
-def _distinct(entries: list[Entry]) -> list[Entry]:
-    """Without the stories that have nearly the terms of several that are kept."""
-    kept, groups = [], defaultdict[int, list[set[int]]](list)
+def _with_few_copies(weigher: Weigher, entries: list[Entry]) -> Iterator[Entry]:
+    copies = Counter[str | None]()
     for entry in entries:
-        if entry.similar:
-            terms, group = (
-                set(np.frombuffer(entry.arrival.terms, np.uint32).tolist()),
-                groups[entry.similar[0]],
-            )
-            if sum(len(terms & other) >= _SAME * len(terms | other) for other in group) >= _MOST_COPIES:
-                continue
-            group[:] = [*group, terms][-4 * _MOST_COPIES :]
-        kept.append(entry)
-    return kept
+        copies[original := weigher.copy_of(entry)] += 1
+        if original is None or copies[original] <= _MOST_COPIES:
+            yield entry
 
 
 def _stored(store: Store, cut: int) -> Background | None:
@@ -59,18 +53,19 @@ def _stored(store: Store, cut: int) -> Background | None:
     return background
 
 
-def load_background(store: Store, cut: int) -> Background:
-    """The background at a cut or, if it is gone for good, a near one.
+def load_background(weigher: Weigher, cut: int) -> Background:
+    """Return the background at a cut or, if that is gone for good, the nearest stored one.
 
-    One that was thinned out is cut again only while all its stories are retained. The last few would be no background.
+    A deleted background is cut again only if all its stories are still retained, since a few would be a poor sample.
     """
+    store = weigher.store
     if cut == 0:
         return Background(0)
     if background := _stored(store, cut):
         return background
     stored = store.cuts()
     whole = cut >= max(stored, default=0) or store.entries([max(cut - cuts.SIZE, 0) + 1])
-    if whole and (background := cut_background(store, cut)).seqs:
+    if whole and (background := cut_background(weigher, cut)).seqs:
         return background
     near = cuts.nearest([at for at in stored if at >= cuts.SIZE] or stored, cut)
     return _stored(store, near) or Background(0)

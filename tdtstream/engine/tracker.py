@@ -1,4 +1,4 @@
-"""The whole engine in one process: the package's public class."""
+"""`Tracker`, the package's public class: the whole engine in one process, with no server."""
 
 import logging
 import os
@@ -22,6 +22,7 @@ from tdtstream.engine.rescore.backfill import earlier_matches, since_from
 from tdtstream.engine.rescore.evidence import evidence
 from tdtstream.engine.rescore.recent import Recent
 from tdtstream.engine.rescore.rescorer import Rescorer
+from tdtstream.engine.score.corrections import note_matches
 from tdtstream.reading import event_from, parse_fields, story_from
 from tdtstream.stores.files import read_record, write_record
 from tdtstream.stores.memory import MemoryStore
@@ -29,7 +30,7 @@ from tdtstream.stores.memory import MemoryStore
 log = logging.getLogger("tdtstream")
 
 Stories = Iterable[Mapping[str, Any] | Story]
-"""Or a pandas DataFrame, with a row for each story."""
+"""Stories as dicts. A pandas DataFrame with a row for each story is accepted too."""
 
 SAVED_FORMAT = 1
 
@@ -44,10 +45,10 @@ class _Saved(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Tracker:
-    """Tracks events in memory, with the stages that the workers run. Not safe for threads.
+    """Tracks events in memory, with the same stages that the workers run. Not safe for threads.
 
-    Stories and events are dicts, as they stand in files. Bad ones raise a `TdtError` and change nothing.
-    `fields` says where a story has its parts, if they have unusual names: {"title": "headline.main"}.
+    Stories and events are dicts, in any form that an input file may have. Bad input raises `TdtError` and changes
+    nothing. If your stories have unusual field names, map them with `fields`, such as {"title": "headline.main"}.
     """
 
     def __init__(
@@ -63,7 +64,7 @@ class Tracker:
         self._store, self._pipeline = store, Pipeline(store, profile)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write all that it knows, with its profile. A file that is there stays until the new one is whole."""
+        """Write the tracker's whole state and its profile to a file. An existing file is replaced atomically."""
         saved = _Saved(
             profile=self._pipeline.profile,
             fields=self._mapping,
@@ -75,17 +76,17 @@ class Tracker:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """A tracker that decides as the saved one would have, had it never stopped. The file holds no code."""
+        """Load a saved tracker, which goes on deciding as if it had never stopped. The file holds no code."""
         saved = read_record(Path(path), _Saved, SAVED_FORMAT, "`Tracker.save`")
         tracker = cls(saved.profile, fields=saved.fields)
         tracker._use(MemoryStore.load(saved.store), saved.profile)
         tracker.duplicates = saved.duplicates
         for name, stage in tracker._pipeline.stateful.items():
-            stage.restore(saved.stages.get(name, {}), noting=False)
+            stage.restore(saved.stages.get(name, {}), track_changes=False)
         return tracker
 
     def add_event(self, event: Mapping[str, Any] | Event) -> None:
-        """Track an event from the next story on, or redefine the one with its id."""
+        """Track an event from the next story on. An existing event with the same id is redefined."""
         registry = self._pipeline.registry
         for warning in registry.warnings(registry.add(event_from(event, self._fields))):
             log.warning(warning)
@@ -94,13 +95,16 @@ class Tracker:
         self._pipeline.registry.remove(event_id)
 
     def events(self) -> list[dict[str, Any]]:
-        """The events by id, each as `add_event` takes it, with its stories in full and its verdicts as examples."""
+        """Return the events, ordered by id, in the form that `add_event` takes.
+
+        Their stories are given in full, and their verdicts as examples and counter-examples.
+        """
         return [_plain(event.export()) for event in self._pipeline.registry.all()]
 
     def process(self, stories: Stories, *, all: bool = False, developments: bool = False) -> list[Decision]:
-        """Decide the stories in order. Gives each YES, correction and retraction, and with `all` each NO too.
+        """Decide the stories in order. Return each YES, correction and retraction, and with `all` each NO too.
 
-        With `developments`, each YES also says which turn of its event it reports, and whether it is `new`.
+        With `developments`, each YES also says which development of its event it reports, and whether it is `new`.
         """
         decisions: list[Decision] = []
         for batch in self._batches(stories):
@@ -110,7 +114,9 @@ class Tracker:
         return decisions
 
     def discover(self, stories: Stories, *, developments: bool = False) -> list[dict[str, Any]]:
-        """Use in place of `process`: gives each story's `storyline`, whether it is the `first`, and its `decisions`."""
+        """Like `process`, but return a record for each story: its `storyline`, if it is the `first`, and its
+        `decisions`.
+        """
         placements: list[dict[str, Any]] = []
         for batch in self._batches(stories):
             outcome = self._pipeline.process(batch, developments=developments, storylines=True)
@@ -123,16 +129,16 @@ class Tracker:
         return placements
 
     def warm(self, stories: Stories) -> None:
-        """Learn from an archive what is usual on this wire. Nothing is decided."""
+        """Learn from an archive which words are common on this wire. No story is decided."""
         for batch in self._batches(stories):
             self.duplicates += len(batch) - len(self._pipeline.admit(batch))
 
     def feedback(self, event_id: str, story_id: str, yes: bool) -> None:
-        """Say whether a story is on the event. It becomes an example, and moves the event's threshold."""
+        """Give a verdict on a story. It becomes an example or a counter-example, and moves the event's threshold."""
         self._questions.answer(event_id, str(story_id), bool(yes))
 
     def questions(self) -> list[dict[str, Any]]:
-        """For each event that is not yet sure of its breadth, the story whose `feedback` would teach it most."""
+        """Return, for each event that is unsure of its threshold, the story whose `feedback` would teach it most."""
         return [_plain(question) for question in self._questions.one_for_each(self._pipeline.score)]
 
     def undo_feedback(self, event_id: str, story_id: str | None = None) -> None:
@@ -140,14 +146,16 @@ class Tracker:
         self._pipeline.registry.undo(event_id, story_id)
 
     def backfill(self, event_id: str, since: str | datetime | None = None) -> list[Decision]:
-        """The event's matches among the recent stories that came before it was added."""
+        """Return the event's matches among the retained stories that came before it was added."""
         event = self._pipeline.registry.get(event_id)
         matches = earlier_matches(self._recent, self._rescorer, event, since_from(since))
-        self._pipeline.corrections.note(matches)
+        note_matches(self._store, matches)
         return matches
 
     def explain(self, event_id: str, story_id: str) -> dict[str, Any]:
-        """A recent story decided by the event as it is now, with `words_for`, `words_against` and `words_missing`."""
+        """Decide a retained story by the event as it is now, and add `words_for`, `words_against` and
+        `words_missing`.
+        """
         event, story = self._pipeline.registry.get(event_id), self._recent.get(str(story_id))
         (decision,) = self._rescorer.decide(event, [story])
         centroid = self._rescorer.model(event).centroid
@@ -166,7 +174,7 @@ class Tracker:
         return Questions(self._pipeline.registry, self._recent, self._rescorer)
 
     def _batches(self, stories: Stories) -> Iterator[list[Story]]:
-        """Every story is read before the first batch is given."""
+        """Read all the stories before returning the first batch, so that a bad story changes nothing."""
         read = []
         for row, item in _rows(stories):
             try:
@@ -178,7 +186,7 @@ class Tracker:
 
 
 def _rows(stories: Any) -> Iterable[tuple[object, Any]]:
-    """Each story with its place in a list, or its label in a DataFrame."""
+    """Pair each story with its index in a list, or its label in a DataFrame, for error messages."""
     if isinstance(stories, Mapping | str | bytes):
         raise BadInput("give a list of stories, or a DataFrame, even for a single story")
     if not hasattr(stories, "itertuples"):

@@ -10,6 +10,7 @@ from tdtstream.core.profile import Profile
 from tdtstream.core.vectors import Weighed, offsets
 from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.engine.pipeline import Pipeline
+from tdtstream.engine.score.models import ModelBuilder
 from tdtstream.engine.score.stage import Score
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.negatives import PrecedingNegatives
@@ -74,16 +75,16 @@ class _System:
         self.stream: list[Weighed] = []
         store = MemoryStore()
         analysed = corpus.analysed.setdefault(profile.analyser, {})
-        learning = bool(profile.prominence) or any(
-            task.event.follow for task in tasks
-        )  # which ignores copies
-        ingest = Ingest(store, profile.analyser, analysed=analysed, find_copies=learning)
-        score = Score(store, profile)
+        builder = ModelBuilder(store, profile)
         if conditions.negatives:
             count = len(corpus.stories) if conditions.negatives == "all" else conditions.negatives
-            score = PrecedingNegatives(store, profile, self.stream, count)
+            builder = PrecedingNegatives(store, profile, self.stream, count)
         if conditions.clean:
-            score.not_negatives = {task.event.id: self._own_seqs(task.event.id) for task in tasks}
+            builder.not_negatives = {task.event.id: self._own_seqs(task.event.id) for task in tasks}
+        ingest, score = (
+            Ingest(store, profile.analyser, analysed=analysed),
+            Score(store, profile, builder=builder),
+        )
         self.pipeline = Pipeline(store, profile, ingest=ingest, score=score)
         self.registry = self.pipeline.registry
 
@@ -113,7 +114,7 @@ class _System:
             end = min(position + size, waiting[-1].start if waiting else len(stories))
             batch = self.pipeline.admit(stories[position:end])
             self.stream += batch
-            for part, scores in self.pipeline.scores(batch, everything):
+            for part, scores in self.pipeline.score.scores(batch, everything):
                 self._record(part, scores)
             if self.answerer:
                 self.answerer.answer()

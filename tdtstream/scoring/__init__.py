@@ -1,1 +1,3 @@
-"""The paper's formulas, the models of events, and the decision."""
+"""The paper's formulas, the models of events, the threshold, and the making of decisions. docs/method.md explains
+them.
+"""

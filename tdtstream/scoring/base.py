@@ -1,6 +1,6 @@
-"""What a scorer must do."""
+"""The interface that the reference scorer and the compiled scorer share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -15,22 +15,23 @@ MATCHED_TERMS = 8
 
 
 class Scores(NamedTuple):
-    """Pairs of a story and an event, in no particular order. Each field has a row for each pair."""
+    """Scored pairs of a story and an event, in no particular order. Each field has a row for each pair."""
 
     story: Indices
+    """The story's index in the batch."""
     models: list[Model]
     runs: Floats
+    """A column for each of the profile's runs."""
     score: Floats
     threshold: Floats
     terms: NDArray[np.uint32]
     """The terms that add most to the cosine with the examples' centroid, best first, padded with 0."""
     factors: Floats
-    """What the pair's level is made of: `threshold.FACTORS`."""
-
-    def for_each_pair(self, by_event: Mapping[str, int], default: int) -> Indices:
-        return np.array([by_event.get(model.id, default) for model in self.models], np.intp)
+    """The factors of the pair's level: a column for each of `threshold.FACTORS`."""
 
     def where(self, keep: NDArray[np.bool_]) -> "Scores":
+        if keep.all():
+            return self
         rows = np.flatnonzero(keep)
         models = [self.models[row] for row in rows.tolist()]
         return Scores(
@@ -69,5 +70,5 @@ class Scorer(Protocol):
     def score(self, stories: Sequence[Weighed], everything: bool = False, share: float = 1.0) -> Scores:
         """Score each story for each event that was registered before it.
 
-        Give the pairs that reach that `share` of their threshold, or all of them if `everything`.
+        Return the pairs that reach `share` times their threshold, or all pairs if `everything`.
         """

@@ -1,8 +1,8 @@
-"""How broad the user means an event to be: one explosion, or the whole war.
+"""Breadth: how verdicts move an event's threshold, so that it covers one explosion or the whole war.
 
-An event's right threshold is the profile's times e^offset. The offset has a normal prior, and each verdict is
-evidence on it: a story whose score lies a `margin` above the profile's threshold, in logarithms, gets a YES with
-the probability logistic(slope · (margin - offset)), mistakes apart. The threshold in use is the posterior's mean.
+An event's right threshold is taken to be the profile's times e^offset, and the offset has a normal prior. Each verdict
+is evidence on the offset. Let a story's margin be the logarithm of its score over the profile's threshold. Then,
+mistakes apart, it gets a YES with the probability logistic(slope · (margin - offset)). The posterior's mean is used.
 """
 
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ def offset(rule: Breadth | None, verdicts: Sequence[Verdict]) -> float:
 
 
 def information(rule: Breadth, verdicts: Sequence[Verdict], margins: Floats) -> Floats:
-    """What a verdict at each margin is expected to tell of the offset, in bits."""
+    """Return the expected information gain about the offset, in bits, from a verdict at each margin."""
     belief, yes = _posterior(rule, verdicts), _chance_of_yes(rule, margins)
     told: Floats = _entropy(yes @ belief) - _entropy(yes) @ belief
     return told

@@ -1,4 +1,4 @@
-"""Scores to decisions."""
+"""Turning scores into decisions."""
 
 import gc
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,7 @@ _BY_EVENT = itemgetter(0)
 
 @contextmanager
 def _without_collection() -> Iterator[None]:
-    """Decisions hold no cycles, yet making thousands would have Python search every model for some, again and again."""
+    """Pause the garbage collector. Decisions hold no cycles, but making thousands would trigger it many times."""
     enabled = gc.isenabled()
     gc.disable()
     try:
@@ -38,7 +38,7 @@ def _without_collection() -> Iterator[None]:
 def decide(
     profile: Profile, stories: Sequence[Weighed], scores: Scores, everything: bool, now: datetime | None
 ) -> list[Decision]:
-    """In story order, and for one story in the order of the events' ids. NO is left out unless `everything`."""
+    """Return the decisions, ordered by story and then by event id. Each NO is left out unless `everything`."""
     order = np.argsort(scores.story, kind="stable")
     starts = scores.story[order].searchsorted(np.arange(len(stories) + 1)).tolist()
     names = [run.name for run in profile.runs]
@@ -91,13 +91,13 @@ def said_yes(profile: Profile, stories: Sequence[Weighed], scores: Scores) -> ND
     """For each pair, whether `decide` gives it a YES."""
     yes = scores.score >= scores.threshold
     for pair in np.flatnonzero(yes).tolist():
-        rules, model = Rules(Analyser.of(profile.analyser), stories[scores.story[pair]]), scores.models[pair]
-        yes[pair] = rules.is_due(model) and not rules.objection(model)
+        rules = Rules(Analyser.of(profile.analyser), stories[scores.story[pair]])
+        yes[pair] = rules.allows(scores.models[pair])
     return yes
 
 
 def blank_decision(weighed: Weighed, now: datetime | None) -> Decision:
-    """A NO with no event, which is also what a retraction is."""
+    """Make a NO for the story with no event. A retraction is published as just that."""
     story = weighed.story
     kind = weighed.kind
     blank: Decision = {

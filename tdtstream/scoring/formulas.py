@@ -22,7 +22,8 @@ def mean(cosines: Floats, where: NDArray[np.bool_] | bool = True) -> Floats:
 
 
 def largest(cosines: Floats, k: int) -> Floats:
-    return -np.sort(-cosines, axis=1)[:, :k]
+    """The k largest of each row, descending."""
+    return np.sort(cosines, axis=1)[:, ::-1][:, :k]
 
 
 def query_zone(closeness: Floats, n: int) -> Indices:

@@ -26,15 +26,27 @@ class Matrix:
     def __len__(self) -> int:
         return int(self.by_row.shape[0])
 
+    def columns(self, terms: NDArray[np.uint32]) -> Indices:
+        """Each term's place in the vocabulary, or -1 if no vector has it."""
+        if not len(self.vocabulary):
+            return np.full(len(terms), -1)
+        columns = self.vocabulary[:-1].searchsorted(terms)
+        return np.where(self.vocabulary[columns] == terms, columns, -1)
+
     def cosines(self, vectors: Sequence[Vector]) -> Floats:
         """A row for each of the vectors, and a column for each of this matrix's."""
+        return self._products(stack(vectors))
+
+    def mean_cosines(self, vectors: Sequence[Vector]) -> Floats:
+        """For each of this matrix's vectors, its mean cosine to the vectors given."""
         starts, terms, weights = stack(vectors)
-        cosines = np.zeros((len(vectors), len(self)))
-        if len(self.vocabulary):
-            columns = self.vocabulary[:-1].searchsorted(terms)
-            known = np.where(self.vocabulary[columns] == terms, weights, np.float32(0))
-            _multiply(starts, columns, known, *_arrays(self.by_term), cosines)
-        return cosines
+        means: Floats = self._products(Rows(starts[[0, -1]], terms, weights))[0] / len(vectors)
+        return means
+
+    def _products(self, rows: Rows) -> Floats:
+        products = np.zeros((len(rows.starts) - 1, len(self)))
+        _multiply(rows.starts, self.columns(rows.terms), rows.weights, *_arrays(self.by_term), products)
+        return products
 
     def squared_norm_of_mean(self, rows: Indices) -> float:
         total, ones = np.zeros((1, len(self.vocabulary))), np.ones(len(rows), np.float32)
@@ -61,7 +73,7 @@ def _multiply(
         sums = out[row]
         for at in range(starts[row], starts[row + 1]):
             weight, column = weights[at], columns[at]
-            if weight:
+            if column >= 0:
                 for entry in range(np.uint64(indptr[column]), np.uint64(indptr[column + 1])):
                     sums[indices[entry]] += weight * data[entry]
 

@@ -1,13 +1,10 @@
-"""An event's model: the few kilobytes that scoring needs of it."""
+"""An event's model: the few kilobytes that are needed to score a story for it."""
 
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import msgspec
 import numpy as np
-import xxhash
-from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from tdtstream.core import cuts
@@ -26,7 +23,7 @@ from tdtstream.text.weighting import ltc
 
 
 class SharedBackground(Matrix):
-    """A background in memory, held once for all the events that use it."""
+    """A background indexed in memory, once for all the events that use it."""
 
     def __init__(self, background: Background) -> None:
         super().__init__(background.vectors)
@@ -35,15 +32,15 @@ class SharedBackground(Matrix):
         self._rows = {seq: row for row, seq in enumerate(background.seqs)}
 
     def holds(self, seqs: Sequence[int]) -> NDArray[np.bool_]:
-        """For each row, whether it is one of these stories."""
+        """For each row of the background, whether its seq is one of these."""
         flags = np.zeros(len(self), bool)
         flags[[self._rows[seq] for seq in seqs if seq in self._rows]] = True
         return flags
 
     def frequencies(self, terms: NDArray[np.uint32]) -> NDArray[np.uint32]:
+        """How many of its stories have each term."""
         df = np.append(np.diff(self.by_term.indptr), 0).astype(np.uint32)
-        columns = self.vocabulary.searchsorted(terms)
-        return np.where(np.append(self.vocabulary, 0)[columns] == terms, df[columns], 0)
+        return df[self.columns(terms)]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -54,36 +51,43 @@ class Model:
     examples: list[Vector]
     counter_examples: list[Vector]
     own_seqs: frozenset[int]
-    """The stories that the user gave, which raise no alert."""
+    """The seqs of the examples and counter-examples, which get no decision."""
     centroid: Vector
     """The examples' mean. Its terms are not scaled to unit length; its embedding is."""
     background: SharedBackground
     ignored: NDArray[np.int32]
-    """The rows of the background that are no negatives, ascending."""
+    """The rows of the background that are not used as negatives, ascending."""
     zone: NDArray[np.int32]
-    """The rows closest to the centroid, closest first. Each Rocchio run takes its first n."""
+    """Rocchio's query zone: the negatives' rows, closest to the centroid first. Each run takes the first n."""
     norms: list[float]
     """For each run, the norm of its prototype; 1 unless it is Rocchio."""
-    bar: threshold.Bar
+    traits: threshold.EventTraits
     anchor: int
     """See `anchor_of`."""
-    prominence: int
-    basis: int
-    """A digest of all in its definition that a change of prominence leaves alone."""
+    base_threshold: float
+    """The threshold before prominence moves it."""
+
+    def with_threshold(self, value: float) -> "Model":
+        """The same model, for which a scorer gives the pairs that reach this score."""
+        return (
+            self
+            if value == self.traits.threshold
+            else dataclasses.replace(self, traits=self.traits._replace(threshold=value))
+        )
 
     @property
     def registered(self) -> int:
         """Only stories with a later seq are decided."""
-        return int(self.bar.registered)
+        return int(self.traits.registered)
 
 
 def anchor_of(definition: Definition, profile: Profile) -> int:
-    """The seq as of which the event takes its background.
+    """Return the seq by which the event's background is chosen.
 
-    People register an event after it has broken, when its stories fill the latest background. Going back to the
-    time of its newest example gives it the negatives that it would have had if it had been registered then.
+    People register an event after it has broken, when its own stories fill the latest background. Going back to its
+    newest example gives it the negatives that it would have had if it had been registered then.
     """
-    registered, newest = definition.registered or 0, max(example.seq for example in definition.examples)
+    registered, newest = definition.registered or 0, definition.newest_example
     return min(newest, registered) if profile.negatives.before_examples and newest != PASTED else registered
 
 
@@ -95,32 +99,30 @@ def build_model(
             f"event {definition.id!r} was made by analyser {definition.analyser}, "
             f"but the profile has {profile.analyser.name}"
         )
-    anchor = anchor_of(definition, profile)
+    anchor, positives = anchor_of(definition, profile), definition.positives
     reweigh = profile.negatives.reweigh and anchor < background.cut <= cuts.SIZE
 
     def vector(example: Example) -> Vector:
         return _warmed(example, background, profile) if reweigh else example.vector
 
-    examples = [vector(example) for example in definition.positives]
-    among, across = matrix.cosines(examples, examples), background.cosines(examples)
-    closeness = across.mean(axis=0)
+    # 1. The examples, and each background story's mean cosine to them.
+    examples = [vector(example) for example in positives]
+    among, closeness = matrix.cosines(examples, examples), background.mean_cosines(examples)
+    cohesion, centroid_squared = threshold.cohesion(definition, among), float(among.sum()) / among.size
+    to_centroid = closeness * formulas.inverse(centroid_squared**0.5)
 
-    cosines = closeness * formulas.inverse(among.mean() ** 0.5)
-    ignored = background.holds([example.seq for example in definition.positives])
-    ignored |= _suspects(profile, definition, background, among, np.where(ignored, 0.0, closeness))
+    # 2. The negatives are the background's stories, less those that are likely to be on the event.
+    ignored = background.holds([example.seq for example in positives])
+    others = ~ignored
+    ignored |= _suspects(profile, anchor, background, cohesion, closeness * others, to_centroid * others)
     ignored |= background.holds(not_negatives)
     negatives = np.flatnonzero(~ignored)
 
+    # 3. Each Rocchio run's query zone, and the norm of its prototype.
     sizes = {run.n for run in profile.runs if isinstance(run, Rocchio)}
     zone = negatives[formulas.query_zone(closeness[negatives], max(sizes, default=0))]
-    products = {
-        n: (
-            among.mean(),
-            closeness[zone[:n]].sum() / max(len(zone[:n]), 1),
-            background.squared_norm_of_mean(zone[:n]),
-        )
-        for n in sizes
-    }
+    across = {n: closeness[zone[:n]].sum() / max(len(zone[:n]), 1) for n in sizes}
+    zone_squared = {n: background.squared_norm_of_mean(zone[:n]) for n in sizes}
     return Model(
         id=definition.id,
         version=definition.version,
@@ -133,47 +135,44 @@ def build_model(
         ignored=np.flatnonzero(ignored).astype(np.int32),
         zone=zone.astype(np.int32),
         norms=[
-            formulas.prototype_norm(*products[run.n], run.gamma) if isinstance(run, Rocchio) else 1.0
+            formulas.prototype_norm(centroid_squared, across[run.n], zone_squared[run.n], run.gamma)
+            if isinstance(run, Rocchio)
+            else 1.0
             for run in profile.runs
         ],
-        bar=threshold.bar(profile, definition, among, cosines[negatives], len(background)),
+        traits=threshold.event_traits(profile, definition, cohesion, to_centroid[negatives], len(background)),
         anchor=anchor,
-        prominence=definition.prominence,
-        basis=_basis(definition),
+        base_threshold=threshold.base_threshold(profile, definition),
     )
 
 
-def with_prominence(model: Model, definition: Definition, profile: Profile) -> Model | None:
-    """The model of a later version, at little cost, if that differs only in its prominence."""
-    if model.basis != _basis(definition):
-        return None
-    bar = model.bar._replace(threshold=threshold.threshold_of(profile, definition))
-    return dataclasses.replace(model, version=definition.version, prominence=definition.prominence, bar=bar)
-
-
-def _basis(definition: Definition) -> int:
-    lasting = replace(definition, version=0, edited=None, prominence=0)
-    return xxhash.xxh3_64_intdigest(msgspec.msgpack.encode(lasting))
-
-
 def _suspects(
-    profile: Profile, definition: Definition, background: SharedBackground, among: Floats, closeness: Floats
+    profile: Profile,
+    anchor: int,
+    background: SharedBackground,
+    cohesion: float,
+    closeness: Floats,
+    to_centroid: Floats,
 ) -> NDArray[np.bool_]:
-    """An event that began on an empty system has only later stories for a background, and may fill a small one."""
-    rule, anchor = profile.negatives, anchor_of(definition, profile)
-    began_empty = anchor < cuts.EARLY[0]
+    """Which background stories are likely to be on the event. See `scoring.suspects`.
+
+    An event that began on an empty system has only later stories for a background, and may fill a small one.
+    """
+    rule, began_empty = profile.negatives, anchor < cuts.EARLY[0]
     filled = min(len(background) / cuts.SIZE, 1) if began_empty else 1
-    found = suspects.by_likeness(rule, closeness, threshold.cohesion(definition, among), filled)
-    found |= suspects.by_resemblance(rule, closeness * formulas.inverse(among.mean() ** 0.5))
+    found = suspects.by_likeness(rule, closeness, cohesion, filled) | suspects.by_resemblance(
+        rule, to_centroid
+    )
     if (rule.likeness or rule.resemblance) and not began_empty and anchor < background.cut <= cuts.SIZE:
         found |= background.seqs > anchor
     return found
 
 
 def _warmed(example: Example, background: SharedBackground, profile: Profile) -> Vector:
-    """Weigh an example again while its event warms up, when the background holds every story so far.
+    """Weigh an example again by the background's document frequencies, while the system is young.
 
-    One that came over the wire after the first cut keeps its vector: by now the event has made its words common.
+    An example that came over the wire after the first cut keeps its vector, because the event has since made its own
+    words common.
     """
     if example.seq > cuts.EARLY[0]:
         return example.vector

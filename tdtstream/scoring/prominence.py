@@ -1,12 +1,12 @@
-"""How an event's own matches move its threshold.
+"""Prominence: how an event's own matches move its threshold.
 
-An event that many of the latest stories match has more on it than those that match clearly, so its threshold is
-lowered: by one step for each doubling of its recent matches. But where the matches lie far above the threshold, the
-event is narrow, and a story that only just reaches it is about something else. That takes steps back:
+If many of the latest stories match an event, there are likely to be fainter stories on it too. So its threshold falls
+by one step for each doubling of its recent matches. But if its matches score far above the threshold, the event is
+narrow, and a story that only just reaches the threshold is about something else. That takes steps back:
 
-    steps = log2(recent matches / matches) - narrowing · (the mean logarithm of the matches' scores - usual)
+    steps = log2(recent matches / rule.matches) - rule.narrowing · (mean logarithm of the matches' scores - rule.usual)
 
-Only matches that reach the profile's own threshold count, so a lower threshold cannot lower itself further.
+Only matches that reach the profile's own threshold count, so a lowered threshold cannot lower itself further.
 """
 
 import math
@@ -16,17 +16,17 @@ from typing import NamedTuple
 from tdtstream.core.profile import Profile, Prominence
 
 FORGOTTEN = 20
-"""After so many half-lives without a match, an event begins anew."""
+"""After this many half-lives without a match, an event's count starts again."""
 LEAST_STEPS = -1
 
 _USUAL_MATCHES = 6
-"""The mean score begins as if so many matches had had the usual one."""
+"""The mean score is smoothed as if this many earlier matches had had the usual score."""
 _INERTIA = 0.75
-"""The steps change only once they are this far out, so that the event does not keep changing."""
+"""Hysteresis: the steps change only when the formula differs from them by more than this."""
 
 
 class RecentMatches(NamedTuple):
-    """An event's matches as of a seq. In `weight`, each counts for less as the stories pass."""
+    """An event's matches up to `seq`: their decayed count (`weight`), their number, and the sum of their log scores."""
 
     weight: float = 0.0
     seq: int = 0
@@ -34,33 +34,52 @@ class RecentMatches(NamedTuple):
     log_scores: float = 0.0
 
     def after(self, rule: Prominence, seq: int, score: float) -> "RecentMatches":
-        """With one more match. Its score is a multiple of the profile's threshold."""
-        half_lives = max(seq - self.seq, 0) / rule.half_life
-        weight, _, matches, log_scores = self if half_lives < FORGOTTEN else RecentMatches()
-        weight *= 0.5**half_lives
+        """Add a match, whose score is given as a multiple of the profile's threshold."""
+        weight, last, matches, log_scores = self
+        if seq > last:
+            half_lives, last = (seq - last) / rule.half_life, seq
+            weight *= 0.5**half_lives
+            if half_lives >= FORGOTTEN:
+                weight, matches, log_scores = 0.0, 0, 0.0
         if score < 1:
-            return RecentMatches(weight, max(seq, self.seq), matches, log_scores)
-        return RecentMatches(weight + 1, max(seq, self.seq), matches + 1, log_scores + math.log(score))
+            return RecentMatches(weight, last, matches, log_scores)
+        return RecentMatches(weight + 1, last, matches + 1, log_scores + math.log(score))
 
     def steps(self, rule: Prominence, now: int) -> int:
+        """The event's prominence, which was `now` before its latest match."""
         if self.matches < rule.wait:
             return 0
-        strength = (self.log_scores - rule.usual * self.matches) / (self.matches + _USUAL_MATCHES)
-        wanted = math.log2(max(self.weight / rule.matches, 1)) - rule.narrowing * strength
+        wanted = self._exact_steps(rule)
         return now if abs(wanted - now) <= _INERTIA else min(max(round(wanted), LEAST_STEPS), rule.steps)
+
+    def may_step(self, rule: Prominence, now: int) -> bool:
+        """Whether a few more matches are likely to lower the threshold. A wrong guess only costs time."""
+        return now < rule.steps and 2 * self.matches >= rule.wait and self._exact_steps(rule) > now - 0.25
+
+    def _exact_steps(self, rule: Prominence) -> float:
+        strength = (self.log_scores - rule.usual * self.matches) / (self.matches + _USUAL_MATCHES)
+        return math.log2(max(self.weight / rule.matches, 1)) - rule.narrowing * strength
+
+    @classmethod
+    def leading_to(cls, rule: Prominence, steps: int, seq: int) -> "RecentMatches":
+        """Matches that would have given an event these steps. They stand in for any that a backup did not hold."""
+        strength = max(-steps, 0) / rule.narrowing if rule.narrowing else 0.0
+        log_scores = rule.usual * rule.wait + strength * (rule.wait + _USUAL_MATCHES)
+        return cls(rule.matches * 2 ** max(steps, 0), seq, rule.wait, log_scores)
 
 
 def easing(rule: Prominence | None, steps: int) -> float:
-    """What the threshold is multiplied by."""
+    """The factor by which this many steps multiply the threshold."""
     return (1 - rule.step) ** steps if rule else 1.0
 
 
 def in_hindsight(
     profile: Profile, threshold: float, stories: Iterable[tuple[int, float, bool]]
 ) -> Iterator[tuple[int, bool]]:
-    """For each story, the steps that the event would have taken by then, and whether it would have matched.
+    """Yield, for each story, the steps that the event would have taken by then, and whether it would have matched.
 
-    A story is its seq, its score and whether it is a copy. They come in order. `threshold` is the event's at no step.
+    Each story is given as its seq, its score and whether it is a copy, in stream order. `threshold` is the event's at 0
+    steps.
     """
     rule, recent, steps = profile.prominence, RecentMatches(), 0
     for seq, score, is_copy in stories:

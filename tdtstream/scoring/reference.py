@@ -66,7 +66,7 @@ class ReferenceScorer:
 
     def score(self, stories: Sequence[Weighed], everything: bool = False, share: float = 1.0) -> Scores:
         profile, parts = self._profile, []
-        traits = threshold.traits(stories)
+        traits = threshold.story_traits(stories)
         for model in self._models.values():
             later = np.flatnonzero([story.seq > model.registered for story in stories])
             if not len(later):
@@ -77,9 +77,9 @@ class ReferenceScorer:
             crowded = threshold.crowding(np.delete(background, model.ignored, axis=1))
             terms = np.array([matched_terms(vector, model.centroid) for vector in vectors])
             shared = np.count_nonzero(terms, axis=1)
-            factors = threshold.factors(np.array([model.bar] * len(later)), traits[later], crowded, shared)
+            factors = threshold.factors(np.array([model.traits] * len(later)), traits[later], crowded, shared)
             score = formulas.borg(profile, runs) / threshold.levels(profile.level, factors)
-            needed = np.full(len(later), model.bar.threshold)
+            needed = np.full(len(later), model.traits.threshold)
             keep = (score >= threshold.lowered(needed, share)) | everything
             if keep.any():
                 parts.append(

@@ -1,4 +1,4 @@
-"""What overrules a score: the words, sources and counter-examples of a user who must be certain."""
+"""The rules that overrule a score: an event's required and excluded words, its sources, and its counter-examples."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -19,9 +19,9 @@ class Rules:
         self._weighed = weighed
 
     def is_due(self, model: Model) -> bool:
-        """Whether the story gets a decision: not if it is one of the event's own, or comes after its expiry.
+        """Whether the story gets a decision at all. An example gets none, nor does a story after the event's expiry.
 
-        The service goes by when a story arrived. A replay has only its date, which counts for that story alone.
+        Expiry goes by the story's arrival. A replay has no arrival times, so there it goes by each story's own date.
         """
         weighed, expires = self._weighed, model.settings.expires
         if weighed.kind == "backfill":
@@ -30,8 +30,12 @@ class Rules:
             return False
         return weighed.seq not in model.own_seqs
 
+    def allows(self, model: Model) -> bool:
+        """Whether the story gets a YES if its score reaches the threshold."""
+        return self.is_due(model) and not self.objection(model)
+
     def objection(self, model: Model) -> str | None:
-        """The first reason why the story is ruled out for the event, if it is."""
+        """Return the first reason why the event rules the story out, or None."""
         settings = model.settings
         if (
             settings.sources

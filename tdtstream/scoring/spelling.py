@@ -1,4 +1,4 @@
-"""The words behind a match's terms, which are hashes. Only the words that are wanted become strings."""
+"""Finding the words behind a match's terms, which are hashes. Only the wanted words are made into strings."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -19,7 +19,7 @@ _NOT_FOUND = -1
 
 
 def spell(analyser: Analyser, stories: Sequence[Weighed], owners: Indices, terms: Terms) -> list[list[str]]:
-    """Each row of terms, as the story that owns the row last spells them. `owners` ascends."""
+    """Return the words for each row of terms. `owners` gives each row's story, and must ascend."""
     if not len(owners):
         return []
     spellers, firsts = np.unique(owners, return_index=True)
@@ -61,7 +61,7 @@ def _pick(
     numbers: NDArray[np.int64],
     picked: NDArray[np.uint8],
 ) -> int:
-    """Copy each wanted word to `picked`, once a story, and note its place among them in `numbers`. Return the size."""
+    """Copy each wanted word to `picked`, once for each story, and put its index there in `numbers`. Return the size."""
     size = count = 0
     for story in range(len(said_starts) - 1):
         first, last = said_starts[story], said_starts[story + 1] - 1

@@ -1,13 +1,13 @@
-"""Which storyline a story joins, on any wire.
+"""The rule by which a story joins a storyline.
 
-The story's nearest earlier stories vote for their storylines. The one with the most support gets the story if
-that support passes a level, and otherwise the story opens a storyline:
+The story's nearest earlier stories vote for their storylines. The storyline with the most support gets the story if
+that support is above a level. Otherwise the story opens a new storyline.
 
     support = √(Σ cosine² / (1 + hours apart / 3)^fading / size^bulk)
-    level   = (base + rivalry · the other storylines' support + youth / (1 + seq / 150)) · usual / breadth^length
+    level   = (base + rivalry · the other storylines' support + youth / (1 + seq / 150)) · usual / terms^length
 
-`usual` is the cosine that this wire's stories have lately had to their nearest neighbours, which is what lets one
-setting serve tweets and articles. `breadth` is the number of terms that carry the story's weight.
+`usual` is a moving average of each story's cosine to its nearest neighbour, which lets one setting serve both tweets
+and articles. `terms` is the effective number of terms in the story's vector.
 """
 
 from collections.abc import Iterable
@@ -20,12 +20,12 @@ from tdtstream.core.vectors import Vector
 from tdtstream.scoring.formulas import Floats
 
 LEAST_USUAL = 0.3
-"""A wire on which nothing is related must not make storylines of chance."""
+"""A floor under `usual`, so that a wire of unrelated stories does not form storylines by chance."""
 _USUAL_STORIES = 100
 YOUNG_STORIES = 150
 _FADING_SECONDS = 3 * 3_600
 _SAME_MOMENT_SECONDS = 600
-"""So undated stories that arrive together are placed as they would be with no clock."""
+"""Stories this close in time do not fade, so undated stories are placed alike with or without a clock."""
 LEAST_BRIDGES = 2
 
 
@@ -48,9 +48,9 @@ class StorylineRule(msgspec.Struct, frozen=True):
     def choose(
         self, votes: Iterable[float], sizes: Iterable[int], vector: Vector, seq: int, usual: float
     ) -> list[int]:
-        """From each storyline's votes and its number of stories that are no copies.
+        """Return the indices of up to two storylines that the story could join, the best first.
 
-        Gives the places of the best two that the story could join, the best first. With none, it opens one.
+        `votes` and `sizes` give each candidate storyline's total vote, and its number of stories that are not copies.
         """
         squares = [vote / size**self.bulk for vote, size in zip(votes, sizes, strict=True)]
         if not squares:
@@ -58,15 +58,15 @@ class StorylineRule(msgspec.Struct, frozen=True):
         ranked = sorted(range(len(squares)), key=squares.__getitem__, reverse=True)
         rivals = sum(map(squares.__getitem__, ranked[1:])) ** 0.5
         level = self.base + self.rivalry * rivals + self.youth / (1 + seq / YOUNG_STORIES)
-        level *= max(usual, LEAST_USUAL) / breadth_of(vector) ** self.length
+        level *= max(usual, LEAST_USUAL) / effective_terms(vector) ** self.length
         return [place for place in ranked[:2] if squares[place] > level**2]
 
     def are_one(self, bridges: int, size: int, other_size: int) -> bool:
-        """Whether two storylines merge, now that this many stories could have joined either."""
+        """Whether two storylines should merge, given how many stories (`bridges`) could have joined either."""
         return bridges >= LEAST_BRIDGES + self.bridging * min(size, other_size)
 
 
-def breadth_of(vector: Vector) -> float:
+def effective_terms(vector: Vector) -> float:
     shares = np.square(vector.weights)
     return 1 / float(shares @ shares)
 

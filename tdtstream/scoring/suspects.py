@@ -1,7 +1,7 @@
-"""Which stories of a background are likely to be on the event itself, and so are no negatives.
+"""Suspects: the background stories that are likely to be on the event itself, and so must not serve as negatives.
 
-People register an event after it has broken, when its stories already fill the background. But a look-alike is the
-most useful negative there is, so the rule must not take more than it has to.
+People register an event after it has broken, when its stories already fill the background. But a story on a similar
+event is the most useful negative there is, so these rules remove no more than they must.
 """
 
 import math
@@ -20,10 +20,10 @@ _LOOK_ALIKES = 3
 
 
 def by_likeness(rule: Negatives, closeness: Floats, cohesion: float, filled: float) -> NDArray[np.bool_]:
-    """From each story's mean cosine to the examples, held against how alike the examples are to each other.
+    """Flag the stories whose mean cosine to the examples (`closeness`) is near the examples' own cohesion.
 
-    An event with many stories in the background has faint ones too, so each doubling of the near ones eases the
-    test. `filled` scales how many count as few.
+    An event with many close stories in the background has faint ones there too, so each doubling of the close ones
+    lowers the bar. `filled` is the share of a full background by which `rule.few` is scaled.
     """
     if rule.likeness is None:
         return np.zeros(len(closeness), bool)
@@ -35,7 +35,7 @@ def by_likeness(rule: Negatives, closeness: Floats, cohesion: float, filled: flo
 
 
 def by_resemblance(rule: Negatives, cosines: Floats) -> NDArray[np.bool_]:
-    """From each story's cosine to the examples' centroid, held against a constant."""
+    """Flag the stories whose cosine to the examples' centroid reaches a fixed value, and some of the next closest."""
     suspects = np.zeros(len(cosines), bool)
     if rule.resemblance and (alike := int((cosines >= rule.resemblance).sum())):
         closest = formulas.query_zone(cosines, alike + rule.tail * max(alike - _LOOK_ALIKES, 0))

@@ -1,11 +1,12 @@
-"""What a story must score for a YES, on any wire.
+"""The threshold, and the level that makes one threshold serve every wire.
 
-A cosine of 0.2 is a sure match between long articles on a broad wire, and chance between headlines. So a profile
-with a `level` divides BORG by the level that this story needs for this event, and one threshold serves all:
+A cosine of 0.2 is a sure match between long articles on a broad wire, but chance between headlines. So a profile with a
+`level` divides the BORG score by an estimate of what this story needs for this event:
 
     level = (a · crowding + b · brevity + c · youth) · cohesion^d · age^e · (1 + f · thinness)
 
-The kernel rules out the pairs that cannot reach this without its last part, and `levels` decides on the rest.
+docs/method.md explains each factor. The compiled kernel leaves out thinness, which can only raise the level, to rule
+pairs out. `levels` then applies the whole formula to the pairs that remain.
 """
 
 import math
@@ -28,7 +29,7 @@ NEUTRAL_SENSITIVITY = 5
 NEIGHBOURS = 5
 
 UNDATED_DAYS = 3.0
-"""The age of a story whose date says nothing."""
+"""The age in days that is assumed for a story with no usable date."""
 EARLIEST_DAYS, LATEST_DAYS = -2.0, 1_826.0
 """A date further than this from the examples' is taken to be wrong."""
 
@@ -40,8 +41,8 @@ _ENOUGH_SHARE, _ENOUGH_TERMS = 1 / 3, 8
 """A match is not thin if it rests on this share of the story's terms, or on this many."""
 
 
-class Bar(NamedTuple):
-    """What the threshold keeps of an event. All fields are numbers, so that many bars make one array."""
+class EventTraits(NamedTuple):
+    """The event's inputs to the level, and its threshold. All are numbers, so that many events make one array."""
 
     threshold: float
     crowding: float
@@ -51,34 +52,40 @@ class Bar(NamedTuple):
     registered: float
 
 
-def bar(profile: Profile, definition: Definition, among: Floats, closeness: Floats, size: int) -> Bar:
-    """From the positives' cosines (`among`), their centroid's to each negative, and the background's `size`.
+def event_traits(
+    profile: Profile, definition: Definition, cohesion: float, closeness: Floats, size: int
+) -> EventTraits:
+    """`closeness` has the cosine of the examples' centroid to each negative, and `size` is the background's.
 
     Stories that an event has learned by itself are left out of its cohesion and its day. Otherwise each match
     would lower the level for the next, and the event would drift.
     """
-    vouched = len(definition.positives) - len(definition.learned)
-    dates = [one.story.published for one in definition.positives[:vouched] if one.story.published]
-    return Bar(
+    dates = [example.story.published for example in definition.vouched if example.story.published]
+    return EventTraits(
         threshold=threshold_of(profile, definition),
         crowding=float(crowding(closeness[None])[0]),
         youth=1 / (1 + min(size, cuts.SIZE) / cuts.EARLY[0]),
-        cohesion=cohesion(definition, among),
+        cohesion=cohesion,
         day=_day(max(dates, key=_day, default=None)),
         registered=definition.registered or 0,
     )
 
 
-def threshold_of(profile: Profile, event: Definition, sensitivity: float | None = None) -> float:
-    """The profile's threshold, moved by the event's verdicts, its prominence, and its sensitivity or the one given."""
+def base_threshold(profile: Profile, event: Definition, sensitivity: float | None = None) -> float:
+    """The profile's threshold, moved by the event's verdicts and by its sensitivity, or the sensitivity given."""
     rule, steps = profile.threshold, NEUTRAL_SENSITIVITY - (sensitivity or event.settings.sensitivity)
     chosen = rule.base * (1 + rule.step) ** steps if profile.level else rule.base + rule.step * steps
-    chosen *= prominence.easing(profile.prominence, event.prominence if event.settings.adapt else 0)
     return chosen * math.exp(breadth.offset(profile.breadth, event.verdicts))
 
 
+def threshold_of(profile: Profile, event: Definition) -> float:
+    """The event's threshold now: its `base_threshold`, moved by its prominence."""
+    steps = event.prominence if event.settings.adapt else 0
+    return base_threshold(profile, event) * prominence.easing(profile.prominence, steps)
+
+
 def lowered(thresholds: Floats, share: float) -> Floats:
-    """A share of each threshold. One that is not above 0 stays as it is."""
+    """Return a share of each threshold. A threshold that is not positive stays as it is."""
     return np.minimum(thresholds, share * thresholds)
 
 
@@ -89,17 +96,17 @@ def crowding(neg: Floats) -> Floats:
 
 
 def cohesion(definition: Definition, among: Floats) -> float:
-    """How alike the event's stories are, from the cosines among its positives.
+    """How alike the event's stories are. `among` has the cosines between its positives.
 
-    Stories judged YES were shown to the user because they resemble the examples, so counting them would overstate
-    it. They count only when they lower it.
+    Stories judged YES were shown to the user because they resemble the examples, so counting them would overstate the
+    cohesion. They count only if they lower it.
     """
-    own, vouched = len(definition.standing), len(definition.positives) - len(definition.learned)
+    own, vouched = len(definition.standing), len(definition.vouched)
     return min(_cohesion(among[:size, :size]) for size in {own, vouched})
 
 
 def _cohesion(among: Floats) -> float:
-    """Copies say nothing of it, and nor does a lone example."""
+    """The mean cosine between distinct stories. Copies are left out, and a lone example gets a constant."""
     distinct = among[(among < _COPY) & ~np.eye(len(among), dtype=bool)]
     return _LEAST_COHESION + (float(distinct.mean()) if len(distinct) else _LONE_EXAMPLE)
 
@@ -108,54 +115,55 @@ def _day(time: datetime | None) -> float:
     return time.timestamp() / 86_400 if time else np.nan
 
 
-def traits(stories: Sequence[Weighed]) -> Floats:
-    """A row for each story: its brevity, length, day and seq."""
+def story_traits(stories: Sequence[Weighed]) -> Floats:
+    """The stories' inputs to the level: a row for each, with its brevity, length, day and seq."""
     rows = [(len(s.vector), _day(s.story.published), _day(s.arrived), s.seq) for s in stories]
     terms, published, arrived, seqs = np.array(rows, np.float64).reshape(-1, 4).T
     day = np.where(published > arrived, arrived, published)
     return np.column_stack([(terms + 1) ** -0.5, terms / (terms + _LONG_STORY), day, seqs])
 
 
-def past_traits(stories: Sequence[Weighed], event: Definition, bar: Bar, anchor: int) -> Floats:
-    """`traits` for stories that may have come before the event, whose age is their distance from it either way.
+def past_traits(stories: Sequence[Weighed], event: Definition, own: EventTraits, anchor: int) -> Floats:
+    """`story_traits` for stories that may have come before the event, whose age is then their distance from it.
 
-    A story lies as many days after the newest example as it really is from the nearest, and as many stories after
-    the registration as it really is from the `anchor`.
+    Such a story is mirrored to the far side. It is dated as many days after the newest example as it lies from the
+    nearest example, and placed as many seqs after the registration as it lies from the `anchor`.
     """
-    rows = traits(stories)
+    rows = story_traits(stories)
     days = np.array([_day(example.story.published) for example in event.positives if example.story.published])
     if len(days):
-        earlier = rows[:, 2] < bar.day
+        earlier = rows[:, 2] < own.day
         distances = np.abs(rows[earlier, 2, None] - days).min(axis=1)
-        rows[earlier, 2] = bar.day + np.minimum(distances, LATEST_DAYS - 1)
-    before = rows[:, 3] <= bar.registered
-    rows[before, 3] = bar.registered + np.maximum(np.abs(rows[before, 3] - anchor), 1)
+        rows[earlier, 2] = own.day + np.minimum(distances, LATEST_DAYS - 1)
+    before = rows[:, 3] <= own.registered
+    rows[before, 3] = own.registered + np.maximum(np.abs(rows[before, 3] - anchor), 1)
     return rows
 
 
 def age(days: Floats, stories: Floats) -> Floats:
     """One plus the days since the newest example.
 
-    It is never more than a day for each story since registration, which limits the harm of a wrong date.
+    To limit the harm of a wrong date, it is at most one day for each of the `stories` since the event's registration.
     """
     days = np.where((days >= EARLIEST_DAYS) & (days <= LATEST_DAYS), days, UNDATED_DAYS)
     return 1 + np.maximum(np.minimum(days, stories), 0)
 
 
 def least_age(earliest: Floats, latest: Floats, stories: Floats) -> Floats:
-    """No `age` is lower among stories whose days lie between the two. `latest` is NaN if any is undated."""
+    """A lower bound on the `age` of stories from `earliest` to `latest` days. `latest` is NaN if any is undated."""
     all_believed = (earliest >= EARLIEST_DAYS) & (latest <= LATEST_DAYS)
     days = np.where(all_believed, earliest, np.fmin(earliest, UNDATED_DAYS))
     return 1 + np.maximum(np.minimum(days, stories), 0)
 
 
-def factors(bars: Floats, traits: Floats, crowded: Floats, shared: NDArray[np.intp]) -> Floats:
-    """The `FACTORS` of pairs, from each one's bar, its story's traits and `crowding`, and how many terms they share.
+def factors(events: Floats, stories: Floats, crowded: Floats, shared: NDArray[np.intp]) -> Floats:
+    """Return the `FACTORS` of some pairs. Each argument has a row for each pair.
 
-    A young wire cannot tell a rare word from a common one, so there a match on a name alone is thin.
+    `events` and `stories` are their traits, `crowded` is the story's `crowding`, and `shared` counts the terms that
+    they share. A young wire cannot tell a rare word from a common one, so there a match on a name alone is thin.
     """
-    _, around_event, youth, cohesion, event_day, registered = bars.T
-    brevity, length, day, seq = traits.T
+    _, around_event, youth, cohesion, event_day, registered = events.T
+    brevity, length, day, seq = stories.T
     aged = age(day - event_day, seq - registered)
     enough = np.minimum(_ENOUGH_SHARE * (brevity**-2 - 1), _ENOUGH_TERMS)
     thinness = youth * np.maximum(enough / np.maximum(shared, 1) - 1, 0)
@@ -163,7 +171,7 @@ def factors(bars: Floats, traits: Floats, crowded: Floats, shared: NDArray[np.in
 
 
 def levels(level: Level | None, factors: Floats) -> Floats:
-    """What BORG is divided by, for each row of factors."""
+    """Return what the BORG score is divided by, for each row of factors."""
     if level is None:
         return np.ones(len(factors))
     crowded, brevity, youth, cohesion, aged, thinness = factors.T

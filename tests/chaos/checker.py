@@ -5,6 +5,7 @@ What should come of the stories is taken from `tests.model`, not from the produc
 
 import json
 from collections import Counter, defaultdict
+from itertools import pairwise
 
 import msgspec
 import numpy as np
@@ -16,6 +17,7 @@ from tdtstream.core import cuts
 from tdtstream.core.story import Story
 from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.engine.score.stage import Score
+from tdtstream.scoring.prominence import easing, in_hindsight
 from tdtstream.stores.memory import MemoryStore
 from tdtstream.stores.redis.archive import RedisArchive
 from tdtstream.stores.redis.outbox import RedisOutbox
@@ -76,6 +78,7 @@ class Audit:
         self.totals["edits and verdicts"] = run.editor.edits
         self._check_decisions()
         self._check_corrections(recorded_matches(run.fleet.folder))
+        self._check_thresholds()
         self._check_values()
         if "develop" in run.pace.workers:
             self._check_developments([json.loads(record.value) for record in read["developments"]])
@@ -194,6 +197,22 @@ class Audit:
         self.totals["corrections"] = len(found)
         self.totals["corrections of a match that was never committed"] = len(unpublished.intersection(found))
 
+    def _check_thresholds(self):
+        """An event's decisions share a partition, in the order made. Each threshold follows from those before it."""
+        base = self._profile.threshold.base
+        for event_id in self.lasting:
+            own = [one for one in self.decisions if one["event_id"] == event_id and one["score"] is not None]
+            stories = [
+                (one["seq"], one["score"], one["kind"] != "live" or bool(one["copy_of"])) for one in own
+            ]
+            steps = [steps for steps, _ in in_hindsight(self._profile, base, stories)]
+            due = [round(base * easing(self._profile.prominence, each), 6) for each in steps]
+            wrong = [
+                one["seq"] for one, its in zip(own, due, strict=True) if abs(one["threshold"] - its) > 2e-6
+            ]
+            self.note("thresholds wrong", [(event_id, seq) for seq in wrong])
+            self.totals["changes of a threshold"] += sum(a != b for a, b in pairwise(steps))
+
     def _check_developments(self, developed):
         due = [one["id"] for one in self.decisions if _is_told(one)]
         self.once("developments", [one["id"] for one in developed if one["kind"] != "successor"], due)
@@ -255,7 +274,7 @@ class Audit:
             for decision in Score(store, self._profile).process(
                 [vectors[seq] for seq in sorted(found)], True
             ):
-                if found[decision["seq"]] == _verdict(decision):
+                if found[decision["seq"]] == _numbers(decision):
                     del found[decision["seq"]]
 
     def _fixed_scores(self, last):
@@ -271,7 +290,7 @@ class Audit:
         scores = defaultdict(dict)
         for decision in self.decisions:
             if decision["event_id"] in fixed and decision["kind"] != "correction":
-                scores[decision["event_id"]][decision["seq"]] = _verdict(decision)
+                scores[decision["event_id"]][decision["seq"]] = _numbers(decision)
         return scores
 
 
@@ -283,5 +302,5 @@ def _is_told(decision):
     return _is_match(decision) or decision["kind"] in ("correction", "retraction")
 
 
-def _verdict(decision):
-    return decision["decision"], decision["score"], decision["scores"]
+def _numbers(decision):
+    return decision["score"], decision["scores"]

@@ -198,7 +198,7 @@ def idle(run):
 
 
 _PUBLISHING = ("ingest", "score", "develop", "discover")
-_STORING = ("learn", "archive", "notify")
+_STORING = ("archive", "notify")
 _MAIN_STEPS = ("handled", "sent", "committing")
 
 DECK = [

@@ -15,7 +15,6 @@ SOURCES = {
     "score": ["vectors"],
     "discover": ["vectors"],
     "develop": ["decisions", "develop-retractions"],
-    "learn": ["decisions"],
     "archive": ["developments"],
     "notify": ["developments"],
 }

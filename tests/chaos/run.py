@@ -25,7 +25,6 @@ class Pace(NamedTuple):
     workers: tuple[str, ...] = (
         *["ingest", "score"] * 3,
         *["develop", "discover", "notify"] * 2,
-        "learn",
         "archive",
     )
     history: int = cuts.SIZE

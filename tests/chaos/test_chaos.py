@@ -7,7 +7,7 @@ from tests.chaos.run import Pace, Run
 from tests.chaos.wire import corpus, generated
 
 QUICK = Pace(
-    workers=("ingest", "score", "ingest", "score", "develop", "discover", "learn", "archive", "notify"),
+    workers=("ingest", "score", "ingest", "score", "develop", "discover", "archive", "notify"),
     stories_per_second=40,
     between_events=1,
     session_timeout=2,
@@ -50,6 +50,7 @@ def test_nothing_is_lost_or_repeated_through_one_fault_of_each_kind(service):
     assert audit.problems == {}
     assert audit.totals["dead letters"] >= 12
     assert audit.totals["scores derived again"] > 100
+    assert audit.totals["changes of a threshold"] > 0
     assert min(audit.totals[what] for what in ("corrections", "developed", "filed", "alerts received")) > 0
 
 
@@ -58,6 +59,7 @@ def test_nothing_is_lost_or_repeated_through_one_fault_of_each_kind(service):
     [
         (worker.without_transactions, "score", {"decisions repeated"}),
         (worker.without_repeats_known, "ingest", {"versions repeated"}),
+        (worker.without_saved_learning, "score", {"thresholds wrong"}),
         (worker.without_origins, "ingest", {"versions lost"}),
         (worker.without_embargoes, "notify", {"alerts under embargo"}),
     ],

@@ -153,7 +153,7 @@ class Life:
     repeated: bool
     """An earlier try may have been in force for a while, unacknowledged."""
     passing: bool = False
-    """It may be edited, judged and removed, and it learns."""
+    """It may be edited, judged and removed, and it follows its story."""
     scored_before_removal: dict[int, int] | None = None
     removed: int | None = None
 
@@ -181,7 +181,7 @@ class Editor(User):
         )
         chosen = self.rng.choice(recent)
         example = Story(f"{name}-example", chosen.title[:80], chosen.text[-1_000:])
-        event = Event(id=name, examples=(example,), follow=passing, adapt=passing)
+        event = Event(id=name, examples=(example,), follow=passing)
         definition, repeated = self.insist(lambda: self.cluster.registry.add(event))
         self.lives.append(Life(definition, len(self._wire.offered), repeated, passing))
         self._wire.subjects = [

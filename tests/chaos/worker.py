@@ -18,7 +18,7 @@ from tdtstream.cluster import Cluster, ClusterSettings
 from tdtstream.cluster.clients import send
 from tdtstream.core import cuts
 from tdtstream.engine.ingest.stage import Ingest
-from tdtstream.engine.score.corrections import Corrections
+from tdtstream.engine.score import corrections
 from tdtstream.stores.base import Limits
 from tdtstream.stores.lifecycle import Lifecycle
 from tdtstream.stores.redis import store as redis_store
@@ -27,7 +27,6 @@ from tdtstream_workers.archive import ArchiveStage
 from tdtstream_workers.develop import DevelopStage
 from tdtstream_workers.discover import DiscoverStage
 from tdtstream_workers.ingest import IngestStage
-from tdtstream_workers.learn import LearnStage
 from tdtstream_workers.notify import NotifyStage
 from tdtstream_workers.score import ScoreStage
 
@@ -35,7 +34,7 @@ STEPS = ("fetched", "polled", "handled", "begun", "sent", "offsets added", "comm
 FENCED_STEPS = STEPS[1:5]
 """A worker that loses its partitions at one of these must not commit the batch in its hands."""
 
-_STAGES = (IngestStage, ScoreStage, DevelopStage, DiscoverStage, LearnStage, ArchiveStage, NotifyStage)
+_STAGES = (IngestStage, ScoreStage, DevelopStage, DiscoverStage, ArchiveStage, NotifyStage)
 
 
 class Trap:
@@ -111,7 +110,7 @@ def _record_matches(folder):
         with (folder / f"{os.getpid()}.matches").open("a") as file:
             file.write(json.dumps(found) + "\n" if found else "")
 
-    _wrap(Corrections, "note", record)
+    _wrap(corrections, "note_matches", record)
 
 
 def recorded_matches(folder):
@@ -136,6 +135,11 @@ def without_transactions():
     """Messages go out at once, and only the offsets wait for the commit."""
     plain = Cluster().clients.producer()
     session.send = lambda producer, *given: send(plain, *given)
+
+
+def without_saved_learning():
+    """A scorer keeps what the events learn in its memory alone."""
+    ScoreStage.changes = lambda *_: []
 
 
 def without_repeats_known():

@@ -14,7 +14,6 @@ from tdtstream.cluster import topics as topic_settings
 from tdtstream.cluster.recovery import initialise
 from tdtstream.core.errors import Unavailable
 from tdtstream.core.story import Story
-from tdtstream.reading import story_from
 from tests.cluster.wire import (
     FIRE,
     all_in_sync,
@@ -30,9 +29,7 @@ from tests.cluster.wire import (
     run_through,
     send_raw,
 )
-from tests.engine import siege
 from tests.feeds.news_site import Site
-from tests.kit import filler
 from tests.servers import Servers, Service, until
 from tests.web.running import Desk
 
@@ -229,14 +226,3 @@ def test_two_brokers_survive_a_rolling_restart(tmp_path):
             decide(number)
             servers.up()
         assert sorted(one["story_id"] for one in decisions(cluster)) == ["fire-0", "fire-1"]
-
-
-def test_the_learn_worker_lowers_the_threshold_of_an_event_that_fills_the_wire(service, cluster):
-    init(cluster)
-    service.worker("run", "ingest,score,learn")
-    run_through(cluster, map(story_from, [*filler(300), *(siege.on_event(at, 16) for at in range(4))]))
-    cluster.register({"id": "siege", "examples": [f"siege-{at}" for at in range(4)]})
-    run_through(cluster, map(story_from, siege.wire(4, 60)))
-    until(lambda: cluster.registry.get("siege").prominence > 0)
-    run_through(cluster, [story_from(siege.on_event(500, 16))])
-    assert [one["threshold"] < 1 for one in (decisions(cluster)[0], decisions(cluster)[-1])] == [False, True]

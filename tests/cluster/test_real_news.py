@@ -1,9 +1,7 @@
 import signal
 from collections import Counter
 
-import msgspec
 import numpy as np
-from msgspec.structs import replace
 
 from tdtstream.cluster.records import vector_in
 from tdtstream.core.event import Event
@@ -16,9 +14,8 @@ from tests.servers import until
 from tests.shared import shared
 
 
-def test_one_partition_gives_the_decisions_of_track_where_no_event_learns(service, cluster, cli, saved):
-    stories, given = (shared("data", "incidents", name) for name in ("stories.jsonl.gz", "events.jsonl"))
-    events = saved(b"\n".join(msgspec.json.encode(replace(one, adapt=False)) for one in read_events(given)))
+def test_one_partition_gives_the_decisions_of_track(service, cluster, cli):
+    stories, events = (shared("data", "incidents", name) for name in ("stories.jsonl.gz", "events.jsonl"))
     init(cluster)
     service.worker("ingest", batch_size=97)
     service.worker("score", batch_size=41)
@@ -43,8 +40,9 @@ def test_killing_a_worker_of_each_kind_loses_and_repeats_nothing(service, cluste
         stage: [service.worker(stage, decisions="all", batch_size=25) for _ in "ab"]
         for stage in ("ingest", "score")
     }
-    for worker in service.workers:
-        until(lambda: worker.ready().get("/metrics").text.count("\ntdtstream_lag_records{") == 2)  # noqa: B023
+    for stage, shares in (("ingest", [2, 2]), ("score", [0, 4])):
+        until(lambda: sorted(one.ready().metric("tdtstream_partitions") for one in pairs[stage]) == shares)  # noqa: B023
+        pairs[stage].sort(key=lambda worker: -worker.metric("tdtstream_partitions"))
     published = cluster.publish(stories)
     for stage, (victim, _) in pairs.items():
         until(lambda: victim.metric("tdtstream_records_total") >= 100)  # noqa: B023

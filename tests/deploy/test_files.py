@@ -17,7 +17,7 @@ from tdtstream_workers.cli import app as worker_app
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
-WORKERS = ["ingest", "score", "develop", "discover", "notify", "learn", "archive", "feeds"]
+WORKERS = ["ingest", "score", "develop", "discover", "notify", "archive", "feeds"]
 KUBERNETES = "1.34"
 
 

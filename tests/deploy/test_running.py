@@ -20,7 +20,7 @@ from tests.alerts.receivers import Receiver, endpoints_file
 from tests.servers import BIN, Service, free_port, until
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
-STAGES = ["ingest", "score", "develop", "discover", "notify", "learn", "archive", "feeds"]
+STAGES = ["ingest", "score", "develop", "discover", "notify", "archive", "feeds"]
 FLOOD = "The river Ash broke its levee at Marlow Bend and flooded the town overnight."
 
 

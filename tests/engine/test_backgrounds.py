@@ -41,8 +41,8 @@ def test_a_background_holds_each_story_once_and_a_lost_one_is_replaced():
     store = MemoryStore(Limits(recent_stories=60))
     stories = [Story("a", "first"), Story("a", "second"), Story("b", status="canceled")]
     Ingest(store, Analyser()).process(stories + [Story(str(i), f"w{i}") for i in range(47)])
-    assert load_background(store, 50).seqs == [1, *range(4, 51)]
-    assert load_background(store, 4_000).cut == 50
+    assert load_background(Ingest(store, Analyser()), 50).seqs == [1, *range(4, 51)]
+    assert load_background(Ingest(store, Analyser()), 4_000).cut == 50
 
 
 def test_an_event_on_a_stand_in_background_is_not_modelled_again_at_each_cut():
@@ -68,7 +68,7 @@ def test_a_flood_of_one_story_leaves_a_background_of_distinct_ones(flood):
     text = " ".join(f"flooding{word}" for word in range(70))
     same = [Story(f"copy-{at}" if flood == "copies" else "one", text=f"{text} {at}") for at in range(2_000)]
     Ingest(store, load_profile().analyser).process([*map(story_from, filler(2_000)), *same])
-    seqs = load_background(store, 4_000).seqs
+    seqs = load_background(Ingest(store, Analyser()), 4_000).seqs
     assert (len(seqs), sum(seq > 2_000 for seq in seqs) <= 10) == (2_000, True)
 
 
@@ -78,5 +78,5 @@ def test_a_thinned_background_is_cut_again_only_if_all_its_stories_are_retained(
     store = MemoryStore(Limits(recent_stories=retained))
     Ingest(store, Analyser()).process(stories)
     store.put_background(2 * cuts.SIZE, store.background(2 * cuts.SIZE), keep=())
-    background = load_background(store, cuts.SIZE)
+    background = load_background(Ingest(store, Analyser()), cuts.SIZE)
     assert (background.cut, len(background.seqs)) == (cut, cuts.SIZE)

@@ -1,7 +1,6 @@
 """Every way of running the engine decides alike, also while events learn."""
 
 import json
-import random
 import subprocess
 from contextlib import closing
 from itertools import islice
@@ -13,29 +12,16 @@ from msgspec.structs import replace
 
 from tdtstream import Tracker
 from tdtstream.backends.standalone import Standalone
-from tdtstream.core.event import Event
 from tdtstream.core.profile import load_profile
 from tdtstream.core.story import Story
 from tdtstream.desk.desk import Desk
 from tdtstream.engine.events.schedule import Schedule
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.evaluate import evaluate
-from tdtstream.reading import Labelled, read_events, read_labels, read_stories
+from tdtstream.reading import read_events, read_labels, read_stories
+from tests.engine.drifting import drifting
 from tests.servers import BIN
 from tests.shared import shared
-
-
-def drifting():
-    """Three events whose words change little by little, among other stories. None has a date."""
-    rng, stories, labels = random.Random(1), [], []
-    for at in range(420):
-        words = [f"w{rng.randrange(3_000)}" for _ in range(12)]
-        if at >= 60 and at % 6 < 3:
-            words += [f"e{at % 6}x{(at - 60) // 12 + word}" for word in rng.sample(range(18), 14)]
-            labels.append(Labelled(f"s{at}", f"e{at % 6}"))
-        stories.append(Story(f"s{at}", text=" ".join(words)))
-    events = [Event(id=f"e{e}", examples=(f"s{60 + e}", f"s{66 + e}"), follow=True) for e in range(3)]
-    return stories, labels, events
 
 
 def timelines():

@@ -9,7 +9,6 @@ from tdtstream import Tracker
 from tdtstream.core.event import Event
 from tdtstream.core.profile import load_profile
 from tdtstream.engine.pipeline import Pipeline
-from tdtstream.engine.score.stage import Score
 from tdtstream.reading import story_from
 from tdtstream.stores.memory import MemoryStore
 from tests.engine.siege import on_event, wire
@@ -38,19 +37,39 @@ def test_the_threshold_rises_for_an_event_whose_few_matches_lie_far_above_it():
     assert [one["threshold"] for one in tracking().process(stories)] == [1] * 12 + [1.428571] * 8
 
 
-@pytest.mark.parametrize("steps", [-1, 4])
-def test_a_change_of_prominence_alone_keeps_the_model_and_decides_as_a_new_one_does(steps):
+def besieged(**settings):
     pipeline = Pipeline(MemoryStore(), load_profile())
     pipeline.admit([story_from(one) for one in (*filler(300), *(on_event(at, 16) for at in range(4)))])
-    for name in ("other", "siege"):
-        pipeline.registry.add(Event(id=name, examples=("siege-0", "siege-1")))
-    stories = pipeline.admit([story_from(on_event(at, 1 + at % 16)) for at in range(4, 60)])
-    before, model = pipeline.score.process(stories), pipeline.score.models["siege"]
-    pipeline.registry.change("siege", lambda old: replace(old, prominence=steps))
-    after = pipeline.score.process(stories)
+    pipeline.registry.add(Event(id="siege", examples=tuple(f"siege-{at}" for at in range(4)), **settings))
+    pipeline.score.refresh()
+    return pipeline
+
+
+def test_a_threshold_that_moves_needs_no_new_model_and_no_new_version():
+    pipeline = besieged()
+    pipeline.process([story_from(one) for one in filler(100, 400)])  # past the cut at 400
+    model = pipeline.score.models["siege"]
+    decisions = pipeline.process([story_from(one) for one in wire(4, 60)]).decisions
+    assert len({one["threshold"] for one in decisions}) > 2
+    assert {one["event_version"] for one in decisions} == {1}
     assert pipeline.score.models["siege"].centroid is model.centroid
-    assert len(after) != len(before)
-    assert after == Score(pipeline.store, pipeline.profile).process(stories)
+
+
+def test_asking_for_every_no_changes_no_yes():
+    stories = [story_from(one) for one in wire(4, 60)]
+    every = besieged().process(stories, everything=True).decisions
+    assert [one for one in every if one["decision"] == "YES"] == besieged().process(stories).decisions
+    assert all((one["score"] >= one["threshold"]) == (one["decision"] == "YES") for one in every)
+
+
+@pytest.mark.parametrize("steps", [-1, 1, 4])
+def test_a_prominence_that_came_without_its_matches_outlasts_the_next_match(steps):
+    """A backup holds only the steps."""
+    pipeline = besieged()
+    pipeline.registry.change("siege", lambda old: replace(old, prominence=steps))
+    (match,) = pipeline.process([story_from(on_event(9, 16))]).decisions
+    assert match["threshold"] == pytest.approx(0.7**steps, abs=1e-6)
+    assert pipeline.registry.get("siege").prominence == steps
 
 
 def test_it_can_be_turned_off():

@@ -6,7 +6,6 @@ from tdtstream.core.event import Event
 from tdtstream.core.profile import load_profile
 from tdtstream.engine.events.registry import Registry
 from tdtstream.engine.ingest.stage import Ingest
-from tdtstream.engine.score.learning import follow
 from tdtstream.engine.score.stage import Score
 from tdtstream.reading import story_from
 from tdtstream.stores.memory import MemoryStore
@@ -67,22 +66,6 @@ def test_a_second_verdict_replaces_the_first(system):
     assert system.registry.undo("e", "follow-up").verdicts == ()
     with pytest.raises(NotFound):
         system.registry.undo("e")
-
-
-def test_drift_is_opt_in_bounded_and_learns_nothing_twice_or_from_copies(system):
-    bound = system.profile.drift.matches
-    stories = [{**FIRE, "id": f"m{i}", "title": f"{FIRE['title']} {i}"} for i in range(bound + 2)]
-    matches = [{**decision, "copy_of": None} for decision in system.score.process(system.ingest(*stories))]
-    assert not follow(system.registry, matches[0])
-    system.registry.update("e", {"follow": True})
-    assert not follow(system.registry, {**matches[0], "copy_of": "fire"})
-    assert not follow(system.registry, {**matches[0], "score": matches[0]["threshold"]})
-    assert follow(system.registry, matches[0])
-    for match in matches[1:]:
-        follow(system.registry, match)
-    assert not any(follow(system.registry, match) for match in matches)
-    event = system.registry.get("e")
-    assert (len(event.learned), [example.story.id for example in event.examples]) == (bound, ["fire"])
 
 
 def test_another_analyser_or_a_newer_format_stops_the_scorer(system):

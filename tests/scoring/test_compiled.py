@@ -103,7 +103,7 @@ def test_on_random_events_that_come_change_and_go(seeds, monkeypatch):
                     not_negatives=rng.integers(150, size=rng.integers(60)).tolist(),
                     sensitivity=rng.uniform(1, 9),
                 )
-                new = dataclasses.replace(new, bar=new.bar._replace(day=rng.choice([np.nan, 0, 30])))
+                new = dataclasses.replace(new, traits=new.traits._replace(day=rng.choice([np.nan, 0, 30])))
                 removed = rng.random() < 0.2
                 for scorer in scorers:
                     scorer.remove(event_id) if removed else scorer.put(new)

@@ -36,7 +36,7 @@ from tests.servers import until
 
 
 def test_a_day_in_the_life(service, cluster, cli):
-    ingest, score, learn = (service.worker(stage) for stage in ("ingest", "score", "learn"))
+    ingest, score = (service.worker(stage) for stage in ("ingest", "score"))
     until(lambda: (answer := ingest.get("/readyz")) is not None and "tdtstream init" in answer.text)
     assert (ingest.get("/readyz").status_code, ingest.get("/healthz").status_code) == (503, 200)
     cli("init", "--partitions", 2)
@@ -87,7 +87,7 @@ def test_a_day_in_the_life(service, cluster, cli):
 
     cluster.registry.add(fire_event("follower", follow=True))
     run_through(cluster, [Story("more", "Kestrel terminal burns", " ".join(reversed(fire(4).text.split())))])
-    until(lambda: learn.metric("tdtstream_learned_total") == 1)
+    until(lambda: score.metric("tdtstream_learned_total") == 1)
     assert [example.story.id for example in cluster.registry.get("follower").learned] == ["more"]
     assert score.metric("tdtstream_events_loaded") == 1
 
@@ -95,15 +95,14 @@ def test_a_day_in_the_life(service, cluster, cli):
     assert [(stage["stage"], len(stage["workers"])) for stage in status["stages"]] == [
         ("ingest", 1),
         ("score", 1),
-        ("learn", 1),
     ]
     assert status["dead_letters"] == 5
     cli("dead-letters", "dismiss")
     assert "Nothing is wrong" in cli("status").out
 
-    assert [worker.stop() for worker in service.workers] == [0, 0, 0]
+    assert [worker.stop() for worker in service.workers] == [0, 0]
     with cluster.topics() as topics:
-        assert topics.workers("learn") == topics.workers("score") == []
+        assert topics.workers("ingest") == topics.workers("score") == []
     lines = [json.loads(line) for line in ingest.log.read_text().splitlines()]
     assert [line["message"] for line in lines].count("dead letter") == 5
     assert lines[-1]["message"] == "stopped"

@@ -1,4 +1,4 @@
-"""The develop stage's whole state: each event's history, and the records in which it is kept."""
+"""The develop stage's whole state, and the records in which it is saved."""
 
 from collections.abc import Mapping
 from typing import TypeVar
@@ -6,7 +6,7 @@ from typing import TypeVar
 import msgspec
 
 from tdtstream.core.formats import unpack
-from tdtstream.engine.develop.event_state import FORMAT, Development, History, Report, Summary
+from tdtstream.engine.develop.event_state import FORMAT, Development, EventState, Report, Summary
 
 MAX_RETRACTIONS = 1_000
 
@@ -18,29 +18,32 @@ T = TypeVar("T")
 
 class _Retractions(msgspec.Struct, gc=False):
     seqs: dict[int, int] = {}
-    """By story, the oldest first."""
+    """By story, the seq of its retraction, oldest first."""
     format: int = FORMAT
 
 
-class Histories:
-    """See `Stateful`. A record is named PART:EVENT, where the part is a development's id or the event's summary."""
+class DevelopState:
+    """Every event's `EventState`, with an index by story. It is `Stateful`.
+
+    A record is named PART:EVENT, where PART is a development's id or, for the event's summary, "event".
+    """
 
     def __init__(self) -> None:
-        self.restore({}, noting=False)
+        self.restore({}, track_changes=False)
 
-    def restore(self, records: Mapping[str, bytes], *, noting: bool = True) -> None:
-        self.by_event: dict[str, History] = {}
+    def restore(self, records: Mapping[str, bytes], *, track_changes: bool = True) -> None:
+        self.by_event: dict[str, EventState] = {}
         self._events_with: dict[int, tuple[str, ...]] = {}
         self._retractions = _Retractions()
-        self._changed: set[tuple[str, str]] | None = set() if noting else None
+        self._changed: set[tuple[str, str]] | None = set() if track_changes else None
         for name in sorted(records, key=lambda name: not name.startswith(f"{_SUMMARY}:")):
             part, _, event_id = name.partition(":")
             if part == _RETRACTIONS:
                 self._retractions = _unpacked(records[name], _Retractions)
             elif part == _SUMMARY:
-                self.by_event[event_id] = History(_unpacked(records[name], Summary))
-            elif history := self.by_event.get(event_id):
-                development = history.developments[part] = _unpacked(records[name], Development)
+                self.by_event[event_id] = EventState(_unpacked(records[name], Summary))
+            elif state := self.by_event.get(event_id):
+                development = state.developments[part] = _unpacked(records[name], Development)
                 for report in development.reports:
                     self._index(event_id, report)
 
@@ -50,20 +53,20 @@ class Histories:
 
     def records(self) -> dict[str, bytes]:
         parts = [("", _RETRACTIONS)] if self._retractions.seqs else []
-        for event_id, history in self.by_event.items():
-            parts += [(event_id, part) for part in (_SUMMARY, *history.developments)]
+        for event_id, state in self.by_event.items():
+            parts += [(event_id, part) for part in (_SUMMARY, *state.developments)]
         return {f"{part}:{event_id}": self._packed(event_id, part) or b"" for event_id, part in parts}
 
     def _packed(self, event_id: str, part: str) -> bytes | None:
         record: object = None
         if part == _RETRACTIONS:
             record = self._retractions
-        elif history := self.by_event.get(event_id):
-            record = history.summary if part == _SUMMARY else history.developments.get(part)
+        elif state := self.by_event.get(event_id):
+            record = state.summary if part == _SUMMARY else state.developments.get(part)
         return msgspec.msgpack.encode(record) if record else None
 
     def note(self, event_id: str, part: str = _SUMMARY) -> None:
-        """Say that an event's summary, or one of its developments, has changed."""
+        """Mark an event's summary, or one of its developments, as changed."""
         if self._changed is not None:
             self._changed.add((event_id, part))
 
@@ -75,11 +78,11 @@ class Histories:
         self.note("", _RETRACTIONS)
 
     def is_retracted(self, story: int, seq: int) -> bool:
-        """Whether a retraction came before the match that it takes back, as it can on another partition."""
+        """Whether the version with this seq was retracted. On Kafka a retraction can overtake its story's match."""
         return self._retractions.seqs.get(story, 0) > seq
 
     def events_with(self, story: int) -> tuple[str, ...]:
-        """Those that have it in a development. A retraction names none."""
+        """The events that have the story in a development. It is needed because a retraction names no event."""
         return self._events_with.get(story, ())
 
     def find(self, event_id: str, story: int) -> tuple[Development, Report] | None:
@@ -90,11 +93,11 @@ class Histories:
         if forgotten := development.add(report):
             self._unindex(event_id, forgotten)
         self.note(event_id, development.id)
-        history = self.by_event[event_id]
-        if surplus := history.surplus():
-            history.summary.keep_facts(surplus)
+        state = self.by_event[event_id]
+        if evictable := state.evictable():
+            state.summary.keep_facts(evictable)
             self.note(event_id)
-            self._forget_development(event_id, surplus)
+            self._forget_development(event_id, evictable)
 
     def remove(self, event_id: str, development: Development, report: Report) -> None:
         development.remove(report)
@@ -102,8 +105,8 @@ class Histories:
         self.note(event_id, development.id)
 
     def forget(self, event_id: str) -> None:
-        if history := self.by_event.get(event_id):
-            for development in list(history.developments.values()):
+        if state := self.by_event.get(event_id):
+            for development in list(state.developments.values()):
                 self._forget_development(event_id, development)
             del self.by_event[event_id]
             self.note(event_id)

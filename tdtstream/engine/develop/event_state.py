@@ -1,4 +1,7 @@
-"""What the develop stage remembers of one event, and the rules that place a match and judge its facts."""
+"""What the develop stage remembers of one event, and the rules that place a match and judge its facts.
+
+A match is *told* if it was marked `new`, so that people were alerted to it.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from operator import attrgetter
@@ -14,13 +17,13 @@ FORMAT = 1
 DAY = 86_400.0
 
 JOIN = 0.18
-"""Above this nearness a match joins a development. See `History.compare`."""
+"""A match joins a development if its nearness is above this. See `EventState.compare`."""
 PULL = 0.1
-"""How much more a development draws a match for having many already."""
+"""The power by which a development's number of matches raises its nearness."""
 SOON = 0.25
-"""Days. Until about then, a headline in other words is more likely a retelling than a new turn."""
+"""In days. Until about then, a headline in other words is more likely a rewrite than a new development."""
 BUSY = 8
-"""With this many developments opened within a day, half of `JOIN` is enough."""
+"""When this many developments have opened within a day, `JOIN` is halved."""
 
 MAX_DEVELOPMENTS = 32
 MAX_REPORTS = 32
@@ -41,7 +44,7 @@ class Report(msgspec.Struct, array_like=True, gc=False):
     seq: int
     outlet: int
     told: bool
-    """It was new, in this version or an earlier one."""
+    """Whether it was `new`, in this version or an earlier one."""
     embargo: float
     """When it may be passed on, in seconds since 1970; 0 if it has no embargo."""
     original: int
@@ -60,7 +63,7 @@ class Development(msgspec.Struct, gc=False):
     centroid: Vector
     """The heaviest terms of the sum of its matches' gists. It is not of unit length."""
     touched: int = 0
-    """Rises with each match of the event, so the developments can be put in the order of their last use."""
+    """A counter by which the event's developments are ordered from least to most recently used."""
     matches: int = 1
     reports: list[Report] = []
     outlets: dict[int, int] = {}
@@ -75,7 +78,7 @@ class Development(msgspec.Struct, gc=False):
         return 0.0 if time is None or self.opened is None else abs(time - self.opened) / DAY
 
     def add(self, report: Report) -> Report | None:
-        """Return the report that had to be forgotten to make room: neither an early one, nor a late one."""
+        """Add a report. If that makes too many, drop one from the middle, untold if possible, and return it."""
         self.reports.append(report)
         if report.outlet in self.outlets or len(self.outlets) < MAX_OUTLETS:
             self.outlets[report.outlet] = self.outlets.get(report.outlet, 0) + 1
@@ -92,12 +95,12 @@ class Development(msgspec.Struct, gc=False):
         else:
             self.outlets.pop(report.outlet, None)
 
-    def tellers(self, time: float) -> Iterator[Report]:
-        """The standing reports that people have been told of by then."""
+    def announced(self, time: float) -> Iterator[Report]:
+        """The reports of which people have been told by this time."""
         return (report for report in self.reports if report.told and report.embargo <= time)
 
     def is_told(self, time: float) -> bool:
-        return next(self.tellers(time), None) is not None
+        return next(self.announced(time), None) is not None
 
     def absorb(self, gist: Vector, time: float | None) -> None:
         self.centroid = heaviest_of_sum(self.centroid, gist, CENTROID_TERMS)
@@ -107,16 +110,16 @@ class Development(msgspec.Struct, gc=False):
 
 
 class Summary(msgspec.Struct, gc=False):
-    """What holds for the event as a whole."""
+    """What is remembered of the event apart from its developments."""
 
     registered: int | None
     examples: list[int] = []
     withdrawn: list[int] = []
-    """The latest matches that were taken back. Their copies tell nothing."""
+    """The latest matches that were retracted or corrected away. Their copies are never new."""
     unsaid: list[int] = []
-    """The latest names that went with them, which are news if another story gives them."""
+    """The names that those matches gave. Such a name is new again if another story gives it."""
     past_facts: list[tuple[str, int]] = []
-    """The latest that were told in developments now forgotten."""
+    """The latest facts that were told in developments which have since been evicted."""
     format: int = FORMAT
 
     def withdraw(self, report: Report) -> None:
@@ -133,10 +136,10 @@ class Comparison(NamedTuple):
     closest: Development | None
     """None if the match opens a development."""
     known: set[int]
-    """Those of the match's terms that a development has."""
+    """The terms of the match that some development already has."""
 
 
-class History:
+class EventState:
     """An event's latest developments. Their number is bounded, so a match costs the same at any age."""
 
     def __init__(self, summary: Summary) -> None:
@@ -146,7 +149,7 @@ class History:
     def place(
         self, gist: Vector, time: float | None, closest: Development | None, opener: str
     ) -> Development:
-        """Add a gist to the closest development or, with none, open one that is named after the opening decision."""
+        """Add a gist to the closest development. If there is none, open one with an id made from the decision's."""
         development = closest or self.developments.get(opener[:_ID_LENGTH])
         if development:
             development.absorb(gist, time)
@@ -164,15 +167,16 @@ class History:
         return None
 
     def compare(self, gist: Vector, time: float | None, own: Development | None = None) -> Comparison:
-        """Find the nearest development, where
+        """Find the development that is nearest to a match's gist, where
 
-            nearness = (cosine to it - what the match shares with the others) * its matches ** PULL
-                       * (1 - unheard * days / (days + SOON)) / (1 + days)
+            nearness = (cosine to it - background) * its matches ** PULL
+                       * (1 - unseen * days / (days + SOON)) / (1 + days)
 
-        `days` is the time since it opened, and `unheard` the share of the headline's words that the event has not had.
-        What it shares with the others is the sum of those cosines over the number of developments: words that run
-        through the whole event say nothing about which turn this is. A match's `own` development is that of its
-        earlier version or its original. It does not fade, and is preferred.
+        `days` is the time since the development opened, and `unseen` the share of the headline's words that are new to
+        the event. `background` is the sum of the cosines to the other developments over the number of developments:
+        words that run through the whole event do not tell its developments apart.
+
+        `own` is the development of the match's earlier version, or of its original. It is preferred at any age.
         """
         developments = sorted(self.developments.values(), key=_TOUCHED, reverse=True)
         if not developments or not len(gist):
@@ -181,13 +185,13 @@ class History:
         ages = [development.days_from(time) for development in developments]
         today = sum(days < 1 for days in ages) if time else 0
         words = [term - 1 for term in gist.terms.tolist() if term % 2]  # the headline's: see `gists.gist`
-        unheard = sum(word not in known and word + 1 not in known for word in words) / max(len(words), 1)
+        unseen = sum(word not in known and word + 1 not in known for word in words) / max(len(words), 1)
         total, closest, highest = sum(found), None, JOIN / (1 + (today / BUSY) ** 4)
         for development, cosine, days in zip(developments, found, ages, strict=True):
             margin = cosine - (total - cosine) / len(found)
             if development is own and margin >= JOIN:
                 return Comparison(own, known)
-            fresh = 1 - unheard * days / (days + SOON)
+            fresh = 1 - unseen * days / (days + SOON)
             nearness = fresh * margin * development.matches**PULL / (1 + days)
             if nearness > highest:
                 closest, highest = development, nearness
@@ -201,7 +205,7 @@ class History:
         earlier: Report | None,
         known: Collection[int],
     ) -> Fact | None:
-        """The first of a match's facts that people have not been told by then. `earlier` is its last version."""
+        """Return the first fact that people have not been told by this time. `earlier` is the story's last version."""
         for fact in facts:
             if fact.kind != NAME:
                 if self._changes_count(fact, development, time, earlier):
@@ -211,7 +215,7 @@ class History:
         return None
 
     def _has_name(self, term: int, time: float, known: Collection[int]) -> bool:
-        """People have not heard of it if only embargoed or withdrawn stories gave it."""
+        """Whether people have heard of a name. They have not if only embargoed or withdrawn stories gave it."""
         reports = [each for development in self.developments.values() for each in development.reports]
         if giving := [report for report in reports if (NAME, term) in report.facts]:
             return any(report.embargo <= time for report in giving)
@@ -221,9 +225,9 @@ class History:
     def _changes_count(
         self, fact: Fact, development: Development, time: float, earlier: Report | None
     ) -> bool:
-        """Whether a count is news: a story's own correction of it, or a rise or a stated revision not yet told.
+        """Whether a count is news: a story's correction of its own figure, a rise, or a stated revision.
 
-        Any other lower figure comes from an outlet that is behind.
+        Any other lower figure is taken to come from an outlet that is behind.
         """
         here = _counts([development], fact.kind, time)
         before = dict(earlier.facts).get(fact.kind) if earlier else None
@@ -237,8 +241,8 @@ class History:
             return False
         return fact.revised or fact.number > (here[-1] if here else max(anywhere, default=0))
 
-    def surplus(self) -> Development | None:
-        """The development to forget, if there are too many: the oldest, unless a backfill is at work on it."""
+    def evictable(self) -> Development | None:
+        """Return the development to drop if there are too many: the oldest that has not been used just now."""
         if len(self.developments) <= MAX_DEVELOPMENTS:
             return None
         idle = sorted(self.developments.values(), key=_TOUCHED)[:-_KEPT_FOR_BACKFILL]
@@ -250,7 +254,7 @@ def _counts(developments: Sequence[Development], kind: str, time: float) -> list
     return [
         number
         for development in developments
-        for report in development.tellers(time)
+        for report in development.announced(time)
         for counted, number in report.facts
         if counted == kind
     ]

@@ -1,4 +1,4 @@
-"""What a story says in its opening: its gist, its facts, and the sentence that best tells what is new."""
+"""What a story says in its opening: its gist, its facts, and the sentence that best says what is new."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -22,25 +22,27 @@ _CANDIDATES = 3
 _SENTENCES_WITH_FACTS = 3
 _MOST_FACTS = 8
 _KNOWN_TERM = 0.3
-"""What a term that the event has had before is worth in a sentence, beside a new one."""
+"""When sentences are ranked, a term that the event has had before counts this much of a new term."""
 _SHORT = 12
-"""A sentence gains nothing by having fewer terms than this."""
+"""When sentences are ranked, a shorter sentence counts as having this many terms."""
 _FULL_STOPS = (".", "。", "।", "！")
-_LEANS_ON_CONTEXT = re.compile(
+_NEEDS_CONTEXT = re.compile(
     r"""[^\w“"'‘`]|[a-z]|[“"'‘`]|(?:He|She|It|They|We|I|You|His|Her|Its|Their|This|That|These|Those|There"""
     r"|But|And|Yet|So|Also|However|Meanwhile|Instead|Still|If|Here)\b|[他她它这這那但而其]"
 )
 _RUN_ON = re.compile(r" (?<=[a-z] )(?:The|An?|In|On|As|This|So|But|He|She|It|By) |, (?:left|right) ?,")
 """A heading or a caption that has run into the next sentence."""
-_FURNITURE = word_set(
+_BOILERPLATE = word_set(
     "Photo photo: Video Getty Click Subscri subscribe cookies newsletter Newsletter Copyright REUTERS http | ©"
     " /AP /AFP /EPA /Reuters 图片 来源： 来源: 原标题 点击 编辑： 编辑:"
 )
-"""Captions, credits and a web page's own words."""
+"""Words that mark a caption, a credit or a web page's navigation."""
 
 
 class Fact(NamedTuple):
-    """A count, or a name. For a name `kind` is NAME, and `number` the term of its last word."""
+    """A count, such as a death toll, or a name. For a name, `kind` is NAME and `number` is the term of its last
+    word.
+    """
 
     kind: str
     number: int
@@ -51,8 +53,8 @@ class Fact(NamedTuple):
 NAME = "name"
 
 
-class Telling:
-    """One story, read once for all the events that it matches."""
+class Lead:
+    """A story's opening, parsed once for all the events that the story matches."""
 
     def __init__(self, analyser: Analyser, story: Story, vector: Vector) -> None:
         self._analyser, self._story, self._vector = analyser, story, vector
@@ -68,7 +70,7 @@ class Telling:
 
     @cached_property
     def facts(self) -> list[Fact]:
-        """The names, and for each kind of count the first that is given: later ones tend to be background."""
+        """The names, and the first count of each kind. Later counts tend to be background."""
         found: dict[str | int, Fact] = {}
         for sentence in (self._story.title[:LONGEST_SENTENCE], *self._sentences[:_SENTENCES_WITH_FACTS]):
             if len(sentence) > 2 * LONGEST_SENTENCE:
@@ -85,14 +87,15 @@ class Telling:
             found.setdefault(step.kind, Fact(*step, title))
         return list(found.values())[:_MOST_FACTS]
 
-    def rehearse(self) -> None:
-        """Run each compiled loop of the stage."""
+    def compile(self) -> None:
+        """Call each compiled function that the stage uses, so that it is loaded."""
         cosines(self.gist, [heaviest_of_sum(self.gist, self.gist, 1)])
 
     def sentence(self, known: Collection[int], new: bool, changed: Fact | None = None) -> str:
-        """The story's lead or, if it is `new`, the early sentence that has a changed fact or says most that is news.
+        """Choose the sentence to show for the story, or its headline if no sentence is fit.
 
-        `known` holds those of its terms that the event has had before. With no fit sentence, it is the headline.
+        For a `new` match it is the sentence with the `changed` fact, or else the early sentence with most new terms.
+        For any other match it is the first. `known` holds the story's terms that the event has had before.
         """
         if changed and len(changed.sentence) <= LONGEST_SENTENCE and changed.sentence != self._story.title:
             return changed.sentence
@@ -104,23 +107,21 @@ class Telling:
         def worth(place: int) -> float:
             sentence, terms = candidates[place]
             news = sum(weights.get(term, 0) * (_KNOWN_TERM if term in known else 1) for term in terms)
-            alone = (0.5 if _LEANS_ON_CONTEXT.match(sentence) else 1) * (
-                0.3 if _RUN_ON.search(sentence) else 1
-            )
+            alone = (0.5 if _NEEDS_CONTEXT.match(sentence) else 1) * (0.3 if _RUN_ON.search(sentence) else 1)
             return float(news * alone / (1 + place / 2) / max(len(terms), _SHORT) ** 0.5)
 
         return candidates[max(range(len(candidates)), key=worth)][0]
 
     def _candidates(self, known: Collection[int]) -> Iterator[tuple[str, set[int]]]:
-        """Each statement, with its terms, that shares words with the headline or the event."""
+        """Yield each full sentence that shares words with the headline or the event, with its terms."""
         headline = self._headline.tolist()
         for sentence in self._sentences:
             is_statement = sentence.rstrip("”’\"')」 ").endswith(_FULL_STOPS) or sentence == self._story.text
-            if is_statement and len(sentence) <= LONGEST_SENTENCE and not _is_furniture(sentence):
+            if is_statement and len(sentence) <= LONGEST_SENTENCE and not _is_boilerplate(sentence):
                 terms = set(self._terms(sentence).tolist())
                 if len(terms) >= 4 and len(terms.intersection(headline) | terms.intersection(known)) >= 2:
                     yield sentence, terms
 
 
-def _is_furniture(sentence: str) -> bool:
-    return any(map(sentence.__contains__, _FURNITURE))
+def _is_boilerplate(sentence: str) -> bool:
+    return any(map(sentence.__contains__, _BOILERPLATE))

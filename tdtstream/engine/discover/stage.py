@@ -1,4 +1,4 @@
-"""The discover stage: give each story a storyline as it arrives."""
+"""The discover stage: cluster stories into storylines as they arrive. docs/storylines.md has the method."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,15 +6,15 @@ import msgspec
 import numpy as np
 import xxhash
 
-from tdtstream.core import storyline, vectors
+from tdtstream.core import storyline as placements
 from tdtstream.core.decision import iso
-from tdtstream.core.errors import Incompatible, require_format
 from tdtstream.core.formats import unpack
 from tdtstream.core.outlets import outlet_of
 from tdtstream.core.profile import Profile
 from tdtstream.core.storyline import WINDOW, Placement, Report, by_storyline
 from tdtstream.core.vectors import Vector, Weighed
-from tdtstream.engine.discover.window import Member, StorylineWindow, Tally
+from tdtstream.engine.discover.window import Member, Storyline, StorylineWindow
+from tdtstream.engine.weighing import require_comparable
 from tdtstream.scoring.compiled.neighbours import heaviest
 from tdtstream.scoring.storylines import LEAST_USUAL, StorylineRule, next_usual
 
@@ -26,7 +26,7 @@ _NO_WEIGHT = Vector(b"", b"")
 
 
 class _Wire(msgspec.Struct):
-    """The saved record of the stream as a whole."""
+    """The saved record of the counters that belong to the stream as a whole."""
 
     format: int = FORMAT
     stories: int = 0
@@ -43,9 +43,9 @@ class _Slot(msgspec.Struct, gc=False):
 
 
 class Discover:
-    """`Stateful`. How the stories are cut into batches changes nothing. Not safe for threads.
+    """The stage, which is `Stateful`. How the stories are divided into batches changes nothing. Not safe for threads.
 
-    It remembers the last `window` stories. Its records are one for each of them, and one for the wire.
+    It remembers the last `window` stories, and saves a record for each of them and one for the stream.
     """
 
     def __init__(self, profile: Profile, window: int = WINDOW, rule: StorylineRule | None = None) -> None:
@@ -54,29 +54,20 @@ class Discover:
         self._window, self._wire = StorylineWindow(window), _Wire()
 
     def process(self, stories: Sequence[Weighed]) -> list[Placement]:
-        """A record for each story, in order. Canaries give none, nor do retractions of unknown stories."""
-        for story in stories:
-            self.check(story)
+        """Return each story's placement, in order. A canary has none, nor has the retraction of an unknown story."""
+        require_comparable(stories, self._analyser)
         return [placed for story in stories if story.kind != "canary" and (placed := self._take(story))]
-
-    def check(self, story: Weighed) -> None:
-        """Raises Incompatible for a vector that cannot be compared with the others."""
-        require_format("a story's vector", story.format, vectors.FORMAT)
-        if story.analyser != self._analyser:
-            raise Incompatible(
-                f"story {story.story.id!r} was weighed by analyser {story.analyser}, "
-                f"but the profile has {self._analyser}"
-            )
 
     def storylines(self) -> dict[str, list[Report]]:
         """Each storyline's remembered stories, in order of arrival."""
         return by_storyline(self._window.members.values())
 
     def living(self) -> int:
+        """Count the storylines that have a story in the window."""
         return len(self._window.storylines)
 
-    def restore(self, records: Mapping[str, bytes], *, noting: bool = True) -> None:
-        """It notes changes in any case: they are slots of the window, so they cannot pile up."""
+    def restore(self, records: Mapping[str, bytes], *, track_changes: bool = True) -> None:
+        """Changes are always tracked: they are slots of the window, so they cannot pile up."""
         self._window = StorylineWindow(self._window.length)
         self._wire = unpack(records[_WIRE], _Wire, _WHAT, FORMAT) if _WIRE in records else _Wire()
         slots = [unpack(record, _Slot, _WHAT, FORMAT) for key, record in records.items() if key != _WIRE]
@@ -138,7 +129,7 @@ class Discover:
         return self._placement(weighed, member.storyline, first, earlier is not None, merged)
 
     def _time(self, weighed: Weighed) -> int:
-        """A story's own date, unless it arrived before it. With neither, the time of the story before."""
+        """The earlier of the story's date and its arrival. With neither, it takes the time of the previous story."""
         if known := [time for time in (weighed.story.published, weighed.arrived) if time]:
             self._wire.time = int(min(known).timestamp())
         return self._wire.time
@@ -148,16 +139,18 @@ class Discover:
         window, wire = self._window, self._wire
         slots, cosines = window.neighbours.nearest(wire.stories + 1, vector)
         each = self._rule.votes(cosines, np.abs(time - window.times[slots]))
-        votes: dict[Tally, float] = {}
-        for tally, vote in zip(window.tallies[slots].tolist(), each.tolist(), strict=True):
-            votes[tally] = votes.get(tally, 0.0) + vote
-        tallies = list(votes)
-        places = self._rule.choose(votes.values(), [tally.size for tally in tallies], vector, seq, wire.usual)
+        votes: dict[Storyline, float] = {}
+        for storyline, vote in zip(window.storyline_of[slots].tolist(), each.tolist(), strict=True):
+            votes[storyline] = votes.get(storyline, 0.0) + vote
+        candidates = list(votes)
+        places = self._rule.choose(
+            votes.values(), [storyline.size for storyline in candidates], vector, seq, wire.usual
+        )
         wire.usual = next_usual(wire.usual, float(cosines[0]) if len(cosines) else 0.0)
-        return [tallies[place].name for place in places]
+        return [candidates[place].name for place in places]
 
     def _merge(self, bridge: tuple[str, str]) -> list[str]:
-        """If the two storylines have turned out to be one, the larger absorbs the smaller. Gives what was absorbed."""
+        """If enough stories could have joined either storyline, the larger absorbs the smaller. Return the absorbed."""
         sizes = {name: self._window.storylines[name].size for name in bridge}
         if not self._rule.are_one(self._window.bridges[bridge], *sizes.values()):
             return []
@@ -173,10 +166,10 @@ class Discover:
         update: bool = False,
         merged: Sequence[str] = (),
     ) -> Placement:
-        story, tally = weighed.story, self._window.storylines.get(name) or Tally(name)
+        story, storyline = weighed.story, self._window.storylines.get(name) or Storyline(name)
         update = update or weighed.kind == "update"
         return {
-            "format": storyline.FORMAT,
+            "format": placements.FORMAT,
             "id": _digest(weighed),
             "kind": "retraction" if story.withdrawn else "update" if update else "live",
             "story_id": story.id,
@@ -184,12 +177,12 @@ class Discover:
             "storyline": name,
             "first": first,
             "merged": list(merged),
-            "stories": len(tally.members),
-            "outlets": len(tally.outlets),
-            "sources": len(tally.uptake),
-            "uptake": tally.uptake[-storyline.MOST_SOURCES :],
+            "stories": len(storyline.members),
+            "outlets": len(storyline.outlets),
+            "sources": len(storyline.uptake),
+            "uptake": storyline.uptake[-placements.MOST_SOURCES :],
             "title": story.headline,
-            "text": story.text[: storyline.LONGEST_TEXT],
+            "text": story.text[: placements.LONGEST_TEXT],
             "url": story.url,
             "source": story.source,
             "published": iso(story.published),
@@ -201,10 +194,10 @@ class Discover:
 
 
 def report_in(name: str, record: bytes) -> Report | None:
-    """The story in one of the stage's saved records, if that is of a story."""
+    """Decode one of the stage's saved records. Return None for the record that is not of a story."""
     return None if name == _WIRE else unpack(record, _Slot, _WHAT, FORMAT).member
 
 
 def _digest(weighed: Weighed) -> str:
-    """The same whenever it is derived again, so it serves as an idempotency key."""
+    """An id that is the same whenever it is derived again, so it serves as an idempotency key."""
     return xxhash.xxh3_128_hexdigest(f"{weighed.story.id}\0{weighed.seq}".encode())

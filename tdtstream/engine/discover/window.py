@@ -14,15 +14,15 @@ Key = TypeVar("Key")
 
 
 class Member(Report):
-    """A story in its storyline. `number` counts the stage's stories."""
+    """A story in its storyline. `number` is its place among the stories that the stage has seen."""
 
     number: int
     bridge: tuple[str, str] | None
-    """Two storylines, either of which it could have joined."""
+    """The two storylines that it could have joined, if there were two. Such stories make storylines merge."""
 
 
-class Tally:
-    """A storyline's members and the counts that follow from them."""
+class Storyline:
+    """A storyline's members, and the counts that follow from them."""
 
     __slots__ = ("_reports", "members", "name", "outlets", "size", "uptake")
 
@@ -31,7 +31,7 @@ class Tally:
         self.members: dict[int, Member] = {}
         self.outlets: dict[str, int] = {}
         self.size = 0
-        """How many members are no copies."""
+        """How many members are not copies."""
         self.uptake: list[int] = []
         """When each independent source first reported it, ascending."""
         self._reports: dict[str, list[int]] = {}
@@ -62,30 +62,30 @@ class Tally:
 
 
 class StorylineWindow:
-    """A ring of members. All else here follows from them and their vectors, so they are all that is saved."""
+    """A ring buffer of members. Only they and their vectors are saved, since all else follows from them."""
 
     def __init__(self, length: int) -> None:
         self.length = length
         self.slots: dict[int, Member] = {}
-        self.times, self.tallies = np.zeros(length, np.int64), np.empty(length, object)
-        """By slot, all that a member's vote needs, so that counting votes touches little memory."""
+        self.times, self.storyline_of = np.zeros(length, np.int64), np.empty(length, object)
+        """Each slot's time and storyline, in flat arrays so that counting votes is quick."""
         self.members: dict[str, Member] = {}
         """By story id, in order of number."""
-        self.storylines: dict[str, Tally] = {}
+        self.storylines: dict[str, Storyline] = {}
         self.bridges = Counter[tuple[str, str]]()
         self.neighbours = Neighbours(length)
         self.changed: set[int] = set()
         """The slots that have changed since this was last cleared."""
 
     def add(self, member: Member, vector: Vector) -> None:
-        """The member takes the slot of the oldest."""
+        """Add a member, in the slot of the oldest."""
         slot = member.number % self.length
         if slot in self.slots:
             self.remove(self.slots[slot])
         self.slots[slot] = self.members[member.story_id] = member
         self.neighbours.add(member.number, vector)
         if member.storyline not in self.storylines:
-            self.storylines[member.storyline] = Tally(member.storyline)
+            self.storylines[member.storyline] = Storyline(member.storyline)
         self.times[slot] = member.time
         self._join(member)
         if member.bridge:
@@ -93,16 +93,16 @@ class StorylineWindow:
 
     def _join(self, member: Member) -> None:
         slot = member.number % self.length
-        self.tallies[slot] = tally = self.storylines[member.storyline]
-        tally.add(member)
+        self.storyline_of[slot] = storyline = self.storylines[member.storyline]
+        storyline.add(member)
         self.changed.add(slot)
 
     def remove(self, member: Member) -> None:
-        slot, tally = member.number % self.length, self.storylines[member.storyline]
+        slot, storyline = member.number % self.length, self.storylines[member.storyline]
         del self.slots[slot], self.members[member.story_id]
         self.neighbours.remove(member.number)
-        tally.remove(member)
-        if not tally.members:
+        storyline.remove(member)
+        if not storyline.members:
             del self.storylines[member.storyline]
         if member.bridge:
             _count_down(self.bridges, member.bridge)

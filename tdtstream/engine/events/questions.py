@@ -1,4 +1,4 @@
-"""Verdicts that teach an event its breadth, and the stories whose verdicts would teach it most."""
+"""Active learning: choosing the stories whose verdicts would teach an event most about its threshold."""
 
 import math
 import threading
@@ -30,19 +30,20 @@ from tdtstream.scoring.threshold import threshold_of
 from tdtstream.text.analyser import Analyser
 
 WORTH_ASKING = 0.05
-"""The least that an answer must be expected to tell, in bits. Below it the tracker is sure enough."""
+"""A question is asked only if its answer is expected to give at least this many bits of information."""
 LOOK_BACK = 20_000
-"""Questions are about the latest stories, so many at most."""
+"""Questions are chosen from at most this many of the latest stories."""
 
 _NEAR = 0.5
 """A story that scores less than this share of the threshold is never asked about."""
 _STILL_NEAR = 0.6
+"""Cached candidates are dropped once the threshold falls below this share of what it was when they were found."""
 _CANDIDATES = 200
 _WIDEST_MARGIN = 3.0
 
 
 class Question(msgspec.Struct, frozen=True):
-    """Is this story on this event? The score and the threshold are the event's as it is now."""
+    """A story on which a verdict is wanted. The score and the threshold are those of the event as it is now."""
 
     event_id: str
     story_id: str
@@ -55,17 +56,21 @@ class Question(msgspec.Struct, frozen=True):
 
 @dataclass
 class _Candidates:
-    """The stories up to `seq` that lie nearest to the threshold of one version of an event."""
+    """A cache of the stories up to `seq` that score nearest to an event's threshold."""
 
     seq: int = 0
     version: int = 0
+    positives: Sequence[int] = ()
+    """The seqs of the event's positive examples, which learning changes without a new version."""
     hits: list[Hit] = field(default_factory=list)
     threshold: float = 0.0
-    """The highest at which any were gathered. Far below it, the nearest stories are not among them."""
+    """The highest threshold that the event has had while these stories were collected."""
 
 
 class Questions:
-    """Asking often is cheap: an event's candidates are kept, and only new stories are scored. Safe for threads."""
+    """Asks questions and takes their answers. Each event's candidates are cached, so asking is cheap. Safe for
+    threads.
+    """
 
     def __init__(self, registry: Registry, recent: Recent, rescorer: Rescorer) -> None:
         self._registry, self._recent, self._rescorer = registry, recent, rescorer
@@ -76,7 +81,7 @@ class Questions:
         self._lock = threading.RLock()
 
     def of(self, event: Definition, limit: int) -> list[Question]:
-        """The most telling first, from each side of the threshold in turn. None once the event is sure."""
+        """Return the most informative questions, alternately above and below the threshold. A sure event has none."""
         threshold = threshold_of(self._profile, event)
         if event.idle or len(event.verdicts) >= MAX_VERDICTS or threshold <= 0:
             return []
@@ -94,22 +99,23 @@ class Questions:
         return list(islice(self._askable(event, in_turn), limit))
 
     def one_for_each(self, score: Score, but: Container[str] = ()) -> list[Question]:
-        """At most one for each event, by id. The live `score` stage looks at new stories for all events at once."""
+        """Return at most one question for each event. The live `score` stage scores new stories for all at once."""
         with self._lock:
             events = [event for event in self._registry.all() if not event.idle and event.id not in but]
             known = {event.id: self._candidates[event.id] for event in events if event.id in self._candidates}
             self._candidates = known
             stories = self._after(min(kept.seq for kept in known.values())) if known else ()
-            for part, scores in score.scores(stories, share=_NEAR):
+            if stories:
+                scores = score.near_threshold(stories, _NEAR)
                 for row, model, value in zip(scores.story, scores.models, scores.score, strict=True):
-                    if model.id in known and part[row].seq > known[model.id].seq:
-                        known[model.id].hits.append(Hit(part[row], float(value)))
-            for kept in known.values() if stories else ():
-                kept.seq = stories[-1].seq
+                    if model.id in known and stories[row].seq > known[model.id].seq:
+                        known[model.id].hits.append(Hit(stories[row], float(value)))
+                for kept in known.values():
+                    kept.seq = stories[-1].seq
             return [question for event in events for question in self.of(event, 1)]
 
     def answer(self, event_id: str, story_id: str, yes: bool, version: int | None = None) -> Definition:
-        """Give a verdict, asked for or not, together with where the story stood against the threshold without it."""
+        """Record a verdict, asked for or not, with how far the story scored from the threshold before that verdict."""
         event, margin = self._registry.get(event_id), None
         if self._profile.breadth:
             with suppress(NotFound):  # a story that is no longer retained teaches as an example alone
@@ -127,7 +133,8 @@ class Questions:
             kept = _Candidates()
         stories, hits = self._after(kept.seq), kept.hits
         seq = stories[-1].seq if stories else kept.seq
-        if kept.version != event.version:
+        positives = [example.seq for example in event.positives]
+        if (kept.version, kept.positives) != (event.version, positives):
             stories, hits = [*(hit.story for hit in hits), *stories], []
         if stories:
             hits = hits + self._rescorer.hits(event, stories, _NEAR * threshold)
@@ -135,7 +142,7 @@ class Questions:
         hits = [hit for hit in hits if hit.story.story.id not in held and not hit.story.copy_of]
         hits.sort(key=lambda hit: abs(math.log(hit.score / threshold)))
         self._candidates[event.id] = _Candidates(
-            seq, event.version, hits[:_CANDIDATES], max(threshold, kept.threshold)
+            seq, event.version, positives, hits[:_CANDIDATES], max(threshold, kept.threshold)
         )
         return hits[:_CANDIDATES]
 
@@ -143,13 +150,13 @@ class Questions:
         return self._recent.outlines(after=seq)[-LOOK_BACK:]
 
     def _margins(self, event: Definition, scores: Sequence[float]) -> Floats:
-        """Against the threshold that the event would have with no verdict."""
+        """Return the logarithm of each score over the threshold that the event would have with no verdicts."""
         ratios = np.array(scores, float) / threshold_of(self._profile, replace(event, verdicts=()))
         margins: Floats = np.log(ratios.clip(math.exp(-_WIDEST_MARGIN), math.exp(_WIDEST_MARGIN)))
         return margins
 
     def _askable(self, event: Definition, hits: Iterator[Hit]) -> Iterator[Question]:
-        """Not a story that is gone, overtaken or embargoed, nor one that the event's own rules decide."""
+        """Skip stories that are gone, outdated or embargoed, and those that the event's own rules exclude."""
         for hit in hits:
             with suppress(NotFound):
                 story = self._recent.get(hit.story.story.id)
@@ -159,9 +166,10 @@ class Questions:
 
 
 def _worth_asking_since(event: Definition) -> int:
-    """A seq. Once most answers on the stories before the first example are No, the event had not begun by then.
+    """Return the seq after which stories are worth asking about.
 
-    More of them would only raise the threshold, and say nothing of how broad the event is now that it has.
+    If most answers on the stories before the first example are No, the event had not begun by then. More such answers
+    would only raise the threshold, and say nothing about how broad the event is.
     """
     first = min(example.seq for example in event.examples)
     earlier = [verdict.yes for verdict in event.verdicts if verdict.example.seq < first]

@@ -1,4 +1,4 @@
-"""Adding, changing and teaching events. Every change is a new version, set by compare-and-set."""
+"""The registry: adding events, changing them and recording verdicts. Each change is stored by compare-and-set."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -13,10 +13,11 @@ from tdtstream.core.errors import BadInput, Conflict, NotFound
 from tdtstream.core.event import MAX_EXAMPLES, MAX_NEGATIVES, MAX_VERDICTS, Event, Settings
 from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
-from tdtstream.engine.entries import vector_of
-from tdtstream.engine.ingest.stage import Ingest
+from tdtstream.engine.learned import LEARNED, WITHDRAWN, SavedRecords, with_saved_learning
+from tdtstream.engine.weighing import Weigher, vector_of
 from tdtstream.stores.archive import Archive
 from tdtstream.stores.base import Store
+from tdtstream.stores.documents import MemoryDocuments
 from tdtstream.text.language_detection import (
     WIRE_SAMPLE,
     example_with_language,
@@ -26,36 +27,61 @@ from tdtstream.text.language_detection import (
 from tdtstream.text.words import split
 
 THIN = 15
-"""With fewer distinct terms than this, an example is little more than a headline."""
+"""An example with fewer distinct terms than this is little more than a headline, and earns a warning."""
 _ATTEMPTS = 20
 _EDITS_KEPT = 50
 
 
 class Registry:
-    """Where a method takes `version`, it raises Conflict if a person has changed the event since that version.
+    """Reads and changes events. `learned` is the score stage's state, from which it reads what they have learned.
 
-    A story is given whole, or by its id: that of a retained story, of one that the event holds, or of one of its
-    matches in the `archive`.
+    A method that takes `version` raises Conflict if the event is no longer at that version.
+
+    A story is given whole or by id. The id may be that of a retained story, of a story that the event already holds, or
+    of one of the event's matches in the `archive`.
     """
 
-    def __init__(self, store: Store, profile: Profile, archive: Archive | None = None) -> None:
+    def __init__(
+        self,
+        store: Store,
+        profile: Profile,
+        archive: Archive | None = None,
+        learned: SavedRecords | None = None,
+    ) -> None:
         self.store = store
         self.profile = profile
         self._archive = archive
+        self._learned = learned or MemoryDocuments()
         self._wire_languages = 0, Counter[str]()
-        self._ingest = Ingest(store, profile.analyser)
+        self._weigher = Weigher(store, profile.analyser)
 
     def get(self, event_id: str) -> Definition:
-        definition = self.store.event(event_id)
-        if definition is None:
+        """An event with what it has learned. Raises NotFound."""
+        if (event := self.find(event_id)) is None:
             raise NotFound(f"there is no event {event_id!r}")
-        return definition
+        return event
+
+    def find(self, event_id: str) -> Definition | None:
+        stored = self.store.event(event_id)
+        return stored and self.with_learning(stored)
 
     def all(self) -> list[Definition]:
-        return sorted(self.store.changes(None).changed, key=lambda definition: definition.id)
+        """Every event with what it has learned, ordered by id."""
+        stored = sorted(self.store.changes(None).changed, key=lambda event: event.id)
+        learned, withdrawn = self._learned.all(LEARNED), self.withdrawals()
+        return [with_saved_learning(one, learned.get(one.id), withdrawn.get(one.id)) for one in stored]
+
+    def with_learning(self, stored: Definition) -> Definition:
+        return with_saved_learning(
+            stored, *(self._learned.get(part, stored.id) for part in (LEARNED, WITHDRAWN))
+        )
+
+    def withdrawals(self) -> dict[str, bytes]:
+        """For each event that has had an example withdrawn, a record that changes whenever that happens again."""
+        return self._learned.all(WITHDRAWN)
 
     def draft(self, event: Event) -> Definition:
-        """The definition that an event would have, without storing it."""
+        """Return the definition that an event would have, without storing it."""
         if event.id in (".", ".."):
             raise BadInput(f"an event cannot have the id {event.id!r}, which no web address can hold")
         return _valid(
@@ -71,7 +97,10 @@ class Registry:
         )
 
     def add(self, event: Event, version: int | None = None) -> Definition:
-        """Register an event. One with the same id gets these examples and settings, and keeps its verdicts."""
+        """Register an event. If its id exists, that event gets these examples and settings, and keeps its verdicts.
+
+        With `version=0`, an existing id raises Conflict instead.
+        """
         draft = self.draft(event)
         if not version:
             try:
@@ -104,7 +133,7 @@ class Registry:
         *,
         counter: bool = False,
     ) -> Definition:
-        """Add examples, or counter-examples. A story gives up any other role that it had in the event."""
+        """Add examples, or counter-examples. Each story loses any other role that it had in the event."""
         added = tuple({one.story.id: one for one in self._examples(event_id, stories)}.values())
 
         def extend(old: Definition) -> Definition:
@@ -135,7 +164,7 @@ class Registry:
             raise NotFound(f"there is no event {event_id!r}")
 
     def update(self, event_id: str, settings: Mapping[str, Any], version: int | None = None) -> Definition:
-        """Change some of the `Settings`. An event that stops following or adapting forgets what it had learned."""
+        """Change some of the `Settings`. Turning off `follow` or `adapt` discards what that setting had learned."""
 
         def apply(old: Definition) -> Definition:
             new = _checked(asdict(old.settings) | dict(settings))
@@ -156,7 +185,7 @@ class Registry:
         version: int | None = None,
         margin: float | None = None,
     ) -> Definition:
-        """Judge a story. A second verdict on it replaces the first. `questions.judge` gives it its margin."""
+        """Record a verdict, in place of any earlier one on the story. `Questions.answer` works out the `margin`."""
         verdict = Verdict(self.example(event_id, story), yes, margin)
         story_id = verdict.example.story.id
 
@@ -187,7 +216,7 @@ class Registry:
         return self.change(event_id, forget, version)
 
     def warnings(self, event: Definition) -> list[str]:
-        """What a person who has just registered or changed this event should know."""
+        """Return warnings for the person who has just registered or changed this event."""
         examples = event.examples
         pasted = any(example.seq == PASTED for example in examples)
         stories, default = [example.story for example in examples], self.profile.analyser.language
@@ -205,7 +234,7 @@ class Registry:
         return [f"event {event.id!r}: {warning}"]
 
     def _languages(self) -> Counter[str]:
-        """Those of the latest stories. They are counted again when the wire has moved on by a tenth of those."""
+        """Count the languages of the latest stories. The count is cached until a tenth of them have been replaced."""
         seq, (counted_at, languages) = self.store.seq(), self._wire_languages
         if not counted_at <= seq <= counted_at + min(counted_at, WIRE_SAMPLE) // 10:
             latest = self.store.entries(range(max(seq - WIRE_SAMPLE, 0) + 1, seq + 1))
@@ -216,7 +245,7 @@ class Registry:
         return languages
 
     def reweighed(self, definition: Definition) -> Definition:
-        """The definition with its stories weighed by this analyser, as if pasted. Nothing is stored."""
+        """Return the definition with new vectors from this profile's analyser. Nothing is stored."""
 
         def again(example: Example) -> Example:
             return self._pasted(example.story)
@@ -224,6 +253,7 @@ class Registry:
         return replace(
             definition,
             analyser=self.profile.analyser.name,
+            restarts=definition.restarts + 1,
             examples=tuple(map(again, definition.examples)),
             counter_examples=tuple(map(again, definition.counter_examples)),
             verdicts=tuple(replace(one, example=again(one.example)) for one in definition.verdicts),
@@ -231,7 +261,9 @@ class Registry:
         )
 
     def example(self, event_id: str, given: str | Story) -> Example:
-        """A story that came over the wire keeps the vector that it arrived with, even if it is pasted."""
+        """Find or make a story's vector. A retained story keeps the vector that it arrived with, even if it is
+        pasted.
+        """
         entry = self.store.find(given if isinstance(given, str) else given.id)
         if entry and (isinstance(given, str) or given.content == entry.arrival.story.content):
             example = Example(entry.arrival.story, vector_of(entry), entry.seq)
@@ -247,11 +279,11 @@ class Registry:
         return tuple(self.example(event_id, given) for given in stories)
 
     def _held(self, event_id: str, story_id: str) -> Example | None:
-        event = self.store.event(event_id)
+        event = self.find(event_id)
         return next((one for one in event.stories if one.story.id == story_id), None) if event else None
 
     def _filed(self, event_id: str, story_id: str) -> Example:
-        """A match that is no longer retained is known by what its decision says of it."""
+        """Rebuild a story that is no longer retained from the headline and sentence of its match."""
         for _, match in self._archive.of(event_id) if self._archive else ():
             if match["story_id"] == story_id:
                 published = datetime.fromisoformat(match["published"]) if match["published"] else None
@@ -262,12 +294,14 @@ class Registry:
 
     def _pasted(self, story: Story) -> Example:
         story = example_with_language(story, self.profile.analyser.language, self._languages())
-        return Example(story, self._ingest.weigh(story).vector)
+        return Example(story, self._weigher.weigh(story).vector)
 
     def change(
         self, event_id: str, change: Callable[[Definition], Definition], version: int | None = None
     ) -> Definition:
-        """Store what a function makes of the event. It is called again if someone else got there first."""
+        """Apply a function to the event, and store the result. It is retried if someone else changes the event
+        first.
+        """
         for _ in range(_ATTEMPTS):
             old = self.get(event_id)
             if version is not None:
@@ -275,10 +309,14 @@ class Registry:
             new = change(old)
             if new == old:
                 return old
-            new = replace(_valid(new), version=old.version + 1, edited=old.last_edit)
+            given = {example.story.id for example in new.given}
+            withdrawn = tuple(story_id for story_id in new.withdrawn if story_id in given)
+            new = replace(_valid(new), version=old.version + 1, withdrawn=withdrawn)
+            if (new.learned, new.prominence, new.withdrawn) != (old.learned, old.prominence, old.withdrawn):
+                new = replace(new, restarts=old.restarts + 1)
             if what := _edited(old, new):
                 edit = Edit(self.store.seq(), what, new.settings.paused)
-                new = replace(new, edits=(*old.edits, edit)[-_EDITS_KEPT:], edited=None)
+                new = replace(new, edits=(*old.edits, edit)[-_EDITS_KEPT:])
             try:
                 return self.store.put_event(new)
             except Conflict:
@@ -287,14 +325,14 @@ class Registry:
 
 
 def _edited(old: Definition, new: Definition) -> tuple[str, ...]:
-    """What differs, among all that people set."""
+    """Name the settings and the lists of stories that differ between two versions."""
     settings = [name for name, value in asdict(new.settings).items() if value != getattr(old.settings, name)]
     stories = ("examples", "counter_examples", "verdicts")
     return *settings, *(name for name in stories if getattr(new, name) != getattr(old, name))
 
 
 def _require_current(event: Definition, version: int) -> None:
-    if not event.last_edit <= version <= event.version:
+    if version != event.version:
         raise Conflict(f"event {event.id!r} is now at version {event.version}, not {version}")
 
 

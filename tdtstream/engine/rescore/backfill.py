@@ -1,4 +1,4 @@
-"""Deciding the retained stories that came before an event was registered."""
+"""Backfill: deciding the retained stories that came before an event was registered."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -17,7 +17,7 @@ from tdtstream.reading.times import time_from
 
 
 def since_from(given: object) -> datetime | None:
-    """The start of a backfill as a user wrote it. None stands for all that is retained."""
+    """Parse the time from which a user wants a backfill. None means all retained stories."""
     try:
         return time_from(given)
     except ValueError as error:
@@ -27,7 +27,7 @@ def since_from(given: object) -> datetime | None:
 def earlier_matches(
     recent: Recent, rescorer: Rescorer, event: Definition, since: datetime | None, now: datetime | None = None
 ) -> list[Decision]:
-    """Each YES, in the order of the stream. Live decisions are for the later seqs, so the two meet exactly."""
+    """Return each YES up to the event's registration, in seq order. Live decisions begin at the very next seq."""
     model = rescorer.model(event)
     earlier = [
         story
@@ -47,7 +47,7 @@ def past_matches(
     wanted: Callable[[Weighed], bool],
     now: datetime | None,
 ) -> list[Decision]:
-    """The YES among the `wanted` stories, each at the threshold that the event would have had when it came."""
+    """Return each YES among the `wanted` stories, at the threshold that the event would have had when it came."""
     threshold, by_steps = rescorer.threshold(event), defaultdict[int, list[Weighed]](list)
     hits = rescorer.candidates(event, lambda floor: rescorer.hits(event, outlines, floor), threshold)
     for hit, steps in rescorer.matching(event, hits, threshold):

@@ -19,10 +19,11 @@ class Word(msgspec.Struct, frozen=True):
 def evidence(
     analyser: Analyser, event: Definition, centroid: Vector, story: Weighed
 ) -> dict[str, list[Word]]:
-    """Three lists, the heaviest words first.
+    """Return three lists of words, the heaviest first.
 
-    A word in `words_for` adds its weight to the story's cosine with the examples. `words_against` are the story's
-    that no example has, and `words_missing` the examples' that the story lacks, each with its share of its own vector.
+    - `words_for` are shared with the examples. A word's weight is what it adds to the cosine with their centroid.
+    - `words_against` are the story's words that no example has, each weighted by its share of the story's vector.
+    - `words_missing` are the examples' words that the story lacks, each weighted by its share of their centroid.
     """
     spellings: dict[int, str] = {}
     for each in (*(example.story for example in event.positives), story.story):

@@ -1,4 +1,8 @@
-"""The retained stories, for searching and for scoring again. They are indexed on disk, and not held in memory."""
+"""The retained stories, for searching and for scoring again. They are indexed on disk, and not held in memory.
+
+An *outline* is a story with its vector and metadata, but without its title, text or address. Outlines are cheap to
+read, and are enough for scoring. `Recent.whole` fetches the rest.
+"""
 
 import threading
 from bisect import bisect_left
@@ -15,8 +19,8 @@ from tdtstream.core.definition import Definition
 from tdtstream.core.errors import NotFound
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Vector, Weighed, stack
-from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.engine.rescore.rescorer import Hit, Rescorer
+from tdtstream.engine.weighing import Weigher
 from tdtstream.stores.base import Entry, Store
 from tdtstream.stores.sqlite.story_index import Filters, Indexed, Position, Seqs, StoryIndex
 from tdtstream.text.analyser import Analyser
@@ -27,7 +31,7 @@ _ROUND = 10_000
 
 
 def when(published: datetime | None, arrived: datetime | None) -> datetime:
-    """A story's place in time: its own date, unless it has none or arrived before it."""
+    """The time to show for a story: its own date, or its arrival if that is earlier or it has no date."""
     return min(filter(None, (published, arrived)), default=datetime.now(UTC))
 
 
@@ -36,7 +40,7 @@ def time_of(weighed: Weighed) -> datetime:
 
 
 class Outlines(Sequence[Weighed]):
-    """A list that reads each outline when it is asked for. A slice lacks any that has been overtaken meanwhile."""
+    """A lazy list of outlines. A slice omits any story that a later version has replaced since the list was made."""
 
     def __init__(self, index: StoryIndex, seqs: Seqs) -> None:
         self._index, self._seqs = index, seqs
@@ -58,7 +62,7 @@ class Outlines(Sequence[Weighed]):
 
 
 class Found(Outlines):
-    """`words` are the words and phrases that were asked for, and `unknown` those of them that no story has."""
+    """Search results, newest first. `words` are the query's words and phrases; no story has those in `unknown`."""
 
     def __init__(
         self, index: StoryIndex, seqs: Seqs, words: Sequence[str] = (), unknown: Sequence[str] = ()
@@ -68,23 +72,22 @@ class Found(Outlines):
 
 
 class Recent:
-    """The latest version of each story that is not withdrawn, as the store now stands. Safe for threads.
+    """An index of the latest version of each retained story that is not withdrawn. Safe for threads.
 
-    It gives *outlines*: stories with a vector, but no title, text or address until `whole` fetches them.
-    The index lasts if it has a `path`. Unless it is `searchable`, it leaves the words out, and is made faster.
+    With a `path` the index is kept between runs. With `searchable=False` it omits the words, and is quicker to build.
     """
 
     def __init__(
         self, store: Store, analyser: AnalyserSettings, path: Path | None = None, *, searchable: bool = True
     ) -> None:
         self._store, self._analyser, self._searchable = store, Analyser.of(analyser), searchable
-        self._ingest = Ingest(store, analyser)
+        self._weigher = Weigher(store, analyser)
         self._path, self._lock = path, threading.Lock()
         self._index: StoryIndex | None = None
         self._seq: int | None = None
 
     def refresh(self) -> StoryIndex:
-        """Index what has come since the last call. Every method that needs it does this first."""
+        """Index the stories that have come since the last call. Every method that needs the index calls this first."""
         with self._lock:
             self._index = self._index or StoryIndex(self._path)
             if (seq := self._store.seq()) != self._seq:
@@ -95,7 +98,7 @@ class Recent:
             return self._index
 
     def outlines(self, after: int | None = None) -> Outlines:
-        """All of them, or those after a seq, oldest first."""
+        """Return the outlines of all the stories, or of those after a seq, oldest first."""
         index = self.refresh()
         return Outlines(index, index.find(None, Filters(after=after)))
 
@@ -112,7 +115,7 @@ class Recent:
         return index.outlines(sorted(index.versions(story_ids).values()))
 
     def whole(self, outlines: Sequence[Weighed]) -> list[Weighed]:
-        """Those that are still retained, with their words."""
+        """Fill in the outlines' title, text and address. Stories that are no longer retained are left out."""
         stories = self.stories([outline.seq for outline in outlines])
         return [replace(each, story=stories[each.seq]) for each in outlines if each.seq in stories]
 
@@ -120,18 +123,18 @@ class Recent:
         return {entry.seq: entry.arrival.story for entry in self._store.entries(seqs)}
 
     def get(self, story_id: str) -> Weighed:
-        """A whole story's latest version. Raises NotFound, also if that one withdraws it."""
+        """Return a story's latest version, with its text. Raises NotFound if it is not retained, or is withdrawn."""
         entry = self._store.find(story_id)
         if entry is None:
             raise NotFound(f"no recent story has the id {story_id!r}")
         if entry.arrival.story.withdrawn:
             raise NotFound(f"story {story_id!r} is {entry.arrival.story.status}")
-        return self._ingest.weighed(entry)
+        return self._weigher.weighed(entry)
 
     def now(self) -> datetime:
-        """The time that the wire has reached, which is long ago while an archive is replayed.
+        """Return the time that the wire has reached, which is long ago while an archive is replayed.
 
-        While most of the latest stories have dates, those that have none do not move it.
+        Undated stories are ignored, unless most of the latest stories are undated.
         """
         latest = self.refresh().latest_times(_BATCH)
         dated = [time for time, has_date in latest if has_date]
@@ -152,7 +155,7 @@ class Recent:
         source: str | None = None,
         feed: str | None = None,
     ) -> Found:
-        """The stories that match a `Query`, or the one with that id, the last to arrive first. Raises BadInput."""
+        """Return the stories that match a typed `Query`, or the story with that id. Raises BadInput."""
         index, typed = self.refresh(), typed.strip()
         start, end = (time.timestamp() if time else None for time in (since, until))
         filters = Filters(start, end, source or None, feed or None)
@@ -172,16 +175,16 @@ class Recent:
         return Found(index, seqs, [phrase.typed for phrase in phrases], unknown)
 
     def like(self, vectors: Sequence[Vector]) -> Outlines:
-        """The stories that share a word with the vectors, the closest to their sum first."""
+        """Return the stories that share a word with the vectors, the closest to their sum first."""
         index = self.refresh()
         seqs, related = _closest_first(index, vectors)
         return Outlines(index, seqs[:related])
 
     def hits(self, rescorer: Rescorer, event: Definition, floor: float) -> list[Hit]:
-        """The stories that score at least `floor` for an event, whatever its rules say, oldest first.
+        """Return the stories that score at least `floor` for an event, ignoring its rules, oldest first.
 
-        They are scored in rounds, those closest to its examples first, until a whole round has no hit. With an
-        embedding, shared words are no guide, and every story is scored.
+        To save time, stories are scored in rounds, those closest to the examples first, until a whole round has no hit.
+        With an embedding, shared words are no guide, so every story is scored.
         """
         index, hits = self.refresh(), []
         stories = Outlines(index, _closest_first(index, [example.vector for example in event.positives])[0])
@@ -193,7 +196,10 @@ class Recent:
         return sorted(hits, key=lambda hit: hit.story.seq)
 
     def _index_a_batch(self, index: StoryIndex, oldest: int, newest: int) -> bool:
-        """Whether any story is left. Another process may have indexed some, or the store may be another one."""
+        """Index some stories, and return whether any are left.
+
+        Another process may have indexed some already. If the index turns out to be of another store, it is cleared.
+        """
         with index.writing():
             done = index.position()
             last = self._store.entries([done.seq])
@@ -211,14 +217,14 @@ class Recent:
         return Position(entry.seq, f"{self._analyser.name} {story.content} {arrived} {story.id}")
 
     def _indexed(self, entry: Entry) -> Indexed:
-        weighed, story = self._ingest.weighed(entry), entry.arrival.story
+        weighed, story = self._weigher.weighed(entry), entry.arrival.story
         words = tokens(story, self._analyser.language_of(story)) if self._searchable else ""
         outline = replace(weighed, story=replace(story, title="", text="", url=None))
         return Indexed(outline, time_of(weighed).timestamp(), words)
 
 
 def _closest_first(index: StoryIndex, vectors: Sequence[Vector]) -> tuple[Seqs, int]:
-    """Every story, by its dot product with the sum of the vectors, and how many share a word with them."""
+    """Sort every story by its dot product with the sum of the vectors. Also count those with a product above 0."""
     seqs, rows = index.find(None, Filters()), stack(vectors)
     terms, columns = np.unique(rows.terms, return_inverse=True)
     closeness = index.products(seqs, terms, np.bincount(columns, rows.weights, len(terms)))

@@ -1,10 +1,11 @@
 """Scoring retained stories for one event, after the fact.
 
-A live story comes after the event's examples and is not in its background. A retained one may be neither, so:
+A live story comes after the event's examples and is never in its background. A retained story may be older than the
+examples, or be in the background. To give it a comparable score:
 
-- It is left out of its own negatives, along with every eighth story of the background.
-- If it is older than the newest example, its age is its distance in time from the nearest example.
-- If it came while the event would have been warming up, it gets the background that the event would have had then.
+- A story in the background is left out of its own negatives, by eight-fold cross-validation.
+- A story older than the newest example takes as its age its distance in time from the nearest example.
+- A story from before the first full background is scored on the background that the event would have had then.
 """
 
 import dataclasses
@@ -23,13 +24,14 @@ from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
 from tdtstream.core.profile import Profile
 from tdtstream.core.vectors import Weighed
+from tdtstream.engine.score.models import ModelBuilder
 from tdtstream.engine.score.stage import Score
 from tdtstream.scoring import prominence
 from tdtstream.scoring.base import Scores
 from tdtstream.scoring.compiled.scorer import CompiledScorer
 from tdtstream.scoring.decisions import decide
 from tdtstream.scoring.model import Model
-from tdtstream.scoring.threshold import past_traits, threshold_of
+from tdtstream.scoring.threshold import base_threshold, past_traits
 from tdtstream.stores.base import Store
 from tdtstream.stores.memory import MemoryStore
 
@@ -39,19 +41,21 @@ _MODELS_KEPT = 16
 
 
 class Hit(NamedTuple):
+    """A story and its score for one event."""
+
     story: Weighed
     score: float
 
 
 class Rescorer:
-    """Safe for threads."""
+    """Scores and decides retained stories for one event at a time. Nothing is learned or stored. Safe for threads."""
 
     def __init__(self, store: Store, profile: Profile) -> None:
         self._profile = profile
-        self._score = Score(store, profile)
+        self._builder = ModelBuilder(store, profile)
         self._lock = threading.Lock()
         self._kept: deque[Model] = deque(maxlen=_MODELS_KEPT)
-        """A background stays in memory only while a model holds it."""
+        """The latest models are held so that their backgrounds stay loaded."""
 
     def prepare(self) -> None:
         """Compile the scorer."""
@@ -59,32 +63,32 @@ class Rescorer:
 
     def model(self, event: Definition, cut: int | None = None) -> Model:
         with self._lock:
-            self._kept.append(self._score.model(event, cut))
+            self._kept.append(self._builder.latest(event, cut))
             return self._kept[-1]
 
     def thresholds(self, event: Definition) -> dict[int, float]:
         """The event's threshold at each sensitivity, before its prominence moves it."""
-        return {
-            step: threshold_of(self._profile, replace(event, prominence=0), step) for step in SENSITIVITIES
-        }
+        return {step: base_threshold(self._profile, event, step) for step in SENSITIVITIES}
 
     def threshold(self, event: Definition) -> float:
-        """As `thresholds`, at its own sensitivity."""
-        return threshold_of(self._profile, replace(event, prominence=0))
+        """The event's threshold at its own sensitivity, before its prominence moves it."""
+        return base_threshold(self._profile, event)
 
     def candidates(
         self, event: Definition, find: Callable[[float], list[Hit]], threshold: float
     ) -> list[Hit]:
-        """All that could be `matching` at a threshold or a higher one. `find` gives the hits above a floor."""
+        """Return every hit that `matching` could accept at this threshold. `find` returns the hits above a floor."""
         hits = find(threshold)
         steps = max((steps for _, steps in self.matching(event, hits, threshold)), default=0)
         floor = threshold * prominence.easing(self._profile.prominence, steps)
         return find(floor) if steps > 0 else hits
 
     def matching(self, event: Definition, hits: Sequence[Hit], threshold: float) -> list[tuple[Hit, int]]:
-        """The hits, given in order, that would have matched live, each with the event's prominence then."""
+        """Select the hits that would have matched live, each with the event's prominence then. Give them in seq
+        order.
+        """
         profile = self._profile if event.settings.adapt else replace(self._profile, prominence=None)
-        newest = max(example.seq for example in event.examples)
+        newest = event.newest_example
         stories = [(hit.story.seq, hit.score, bool(hit.story.copy_of)) for hit in hits]
         # Tracking would have begun at the newest example, with no prominence from the stories before it.
         spans = [one for one in stories if one[0] <= newest], [one for one in stories if one[0] > newest]
@@ -93,7 +97,7 @@ class Rescorer:
         return [(hit, steps) for hit, (steps, matched) in found if matched]
 
     def hits(self, event: Definition, stories: Sequence[Weighed], floor: float) -> list[Hit]:
-        """The stories that score at least `floor`, whatever the event's rules say. Outlines will do."""
+        """Return the stories that score at least `floor`, ignoring the event's rules. Their text is not needed."""
         hits = [
             Hit(part[row], score)
             for part, scores in self._scores(event, stories, floor)
@@ -104,7 +108,7 @@ class Rescorer:
     def decide(
         self, event: Definition, stories: Sequence[Weighed], now: datetime | None = None
     ) -> list[Decision]:
-        """A YES or a NO of the kind `backfill` for each whole story, in the order of the stream."""
+        """Return a YES or a NO of the kind `backfill` for each story, in seq order. The stories need their text."""
         past = [replace(story, kind="backfill") for story in stories]
         decisions = [
             decision
@@ -118,22 +122,21 @@ class Rescorer:
     ) -> Iterator[tuple[list[Weighed], Scores]]:
         model, scorer = self.model(event), CompiledScorer(self._profile)
         for own, part in self._parts(event, model, stories):
-            bar = own.bar if floor is None else own.bar._replace(threshold=floor)
-            scorer.put(dataclasses.replace(own, bar=bar))
-            scores = scorer.score(part, floor is None, all_traits=past_traits(part, event, bar, model.anchor))
+            scorer.put(own if floor is None else own.with_threshold(floor))
+            scores = scorer.score(
+                part, floor is None, all_traits=past_traits(part, event, own.traits, model.anchor)
+            )
             yield part, scores._replace(models=[model] * len(scores.models))
 
     def _parts(
         self, event: Definition, model: Model, stories: Sequence[Weighed]
     ) -> Iterator[tuple[Model, list[Weighed]]]:
-        """The stories in parts, each with the model that is fair to it."""
+        """Group the stories by the model that should score them: see the module's docstring."""
+        warmed_up = min(model.background.cut, cuts.SIZE) if self._profile.negatives.before_examples else 0
         by_cut = defaultdict[int | None, list[Weighed]](list)
         for story in stories:
-            cut = cuts.last_cut(max(model.anchor, story.seq - 1))
-            is_earlier = (
-                cut < min(model.background.cut, cuts.SIZE) and self._profile.negatives.before_examples
-            )
-            by_cut[cut if is_earlier else None].append(story)
+            is_early = max(model.anchor, story.seq - 1) < warmed_up
+            by_cut[cuts.last_cut(max(model.anchor, story.seq - 1)) if is_early else None].append(story)
         for early_cut, part in by_cut.items():
             yield from _folds(model if early_cut is None else self.model(event, early_cut), part)
 

@@ -1,4 +1,4 @@
-"""Whoever got a match learns of each later version of its story, also of one that no longer matches."""
+"""Corrections: whoever got a match is told of each later version of its story, even if that no longer matches."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -14,32 +14,34 @@ from tdtstream.stores.matches import Matches
 
 
 class Corrections:
-    """Follows the score stage. With `holds`, it corrects only for the events of that shard.
+    """Adds corrections to decisions. `event` looks up a definition, and `holds` selects the events of one shard.
 
-    The store remembers from which seq on each event has had a match of a story. A batch can only add seqs that are
-    no lower than its own, so one that is decided again, after a crash, gives the same corrections.
+    The store remembers, for each story, the first seq at which each event matched it. A batch only adds seqs from its
+    own stories, so a batch that is decided again after a crash gives the same corrections.
     """
 
-    def __init__(self, store: Store, holds: Callable[[str], bool] = lambda event_id: True) -> None:
-        self._store, self._holds = store, holds
+    def __init__(
+        self, store: Store, event: Callable[[str], Definition | None], holds: Callable[[str], bool]
+    ) -> None:
+        self._store, self._event, self._holds = store, event, holds
 
     def process(
         self, stories: Sequence[Weighed], decisions: list[Decision], now: datetime | None = None
     ) -> list[Decision]:
-        """The stories' decisions, in story order, with each story's corrections after its own."""
-        self.note(decisions)
+        """Return the decisions in story order, with each story's corrections after its other decisions."""
+        note_matches(self._store, decisions)
         updates = [weighed for weighed in stories if weighed.kind == "update"]
         if not updates:
             return decisions
         story_ids = list({weighed.story.id for weighed in updates})
         matches = dict(zip(story_ids, self._store.matches(story_ids), strict=True))
-        # Noted again, the matches of a story that keeps changing last as long as its life does.
+        # Note them again, so that they are remembered for as long as the story keeps changing.
         self._store.note_matches({story_id: events for story_id, events in matches.items() if events})
 
         by_seq = defaultdict[int, list[Decision]](list)
         for decision in decisions:
             by_seq[decision["seq"]].append(decision)
-        event = cache(self._store.event)
+        event = cache(self._event)
         for weighed in updates:
             own = by_seq[weighed.seq]
             told = {decision["event_id"] for decision in own if decision["decision"] == "YES"}
@@ -49,14 +51,15 @@ class Corrections:
                     own.append(_correction(weighed, definition, now))
         return [decision for weighed in stories for decision in by_seq.pop(weighed.seq, ())]
 
-    def note(self, decisions: Iterable[Decision]) -> None:
-        """Remember the matches among decisions. Call it for those that are made elsewhere, as a backfill's are."""
-        matches = defaultdict[str, Matches](dict)
-        for decision in decisions:
-            if decision["decision"] == "YES" and (event_id := decision["event_id"]):
-                matches[decision["story_id"]].setdefault(event_id, decision["seq"])
-        if matches:
-            self._store.note_matches(matches)
+
+def note_matches(store: Store, decisions: Iterable[Decision]) -> None:
+    """Remember which events matched which stories. Call it for decisions made outside the stream, as in a backfill."""
+    matches = defaultdict[str, Matches](dict)
+    for decision in decisions:
+        if decision["decision"] == "YES" and (event_id := decision["event_id"]):
+            matches[decision["story_id"]].setdefault(event_id, decision["seq"])
+    if matches:
+        store.note_matches(matches)
 
 
 def _correction(weighed: Weighed, event: Definition, now: datetime | None) -> Decision:

@@ -1,176 +1,152 @@
-"""The learn stage: what an event takes from its own matches.
+"""What events learn from their own matches.
 
-Its prominence follows their number and their scores. If it is set to `follow`, it takes confident ones as examples.
+An event's prominence follows the number and the scores of its matches, and moves its threshold. An event that is set
+to `follow` also takes its confident matches as further examples.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from itertools import groupby
-from operator import itemgetter
+from collections.abc import Sequence
+from functools import cache
+from itertools import accumulate
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from msgspec.structs import replace
 
-from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition, Example
-from tdtstream.core.errors import Conflict, NotFound
-from tdtstream.core.formats import unpack
-from tdtstream.core.profile import Profile, Prominence
+from tdtstream.core.profile import Profile
 from tdtstream.core.vectors import Weighed
-from tdtstream.engine.entries import vector_of
-from tdtstream.engine.events.registry import Registry
+from tdtstream.engine.learned import FORMAT, Learned
+from tdtstream.engine.stateful import Records
 from tdtstream.scoring.base import Scores
 from tdtstream.scoring.model import Model
-from tdtstream.scoring.prominence import FORGOTTEN, RecentMatches
+from tdtstream.scoring.prominence import RecentMatches, easing
 from tdtstream.scoring.rules import Rules
 from tdtstream.text.analyser import Analyser
 
-FORMAT = 1
-
-_NONE = RecentMatches()
-
-
-class _Saved(msgspec.Struct):
-    recent: RecentMatches
-    format: int = FORMAT
+MAX_LEARNED_BYTES = 900_000
+"""An event keeps only as many learned examples as fit in this, so that its record fits on any Kafka topic."""
 
 
-class Learn:
-    """`Stateful`, with a record for each event that has had a match lately. Not safe for threads."""
+class Lesson(NamedTuple):
+    """The result of learning from some scores."""
 
-    def __init__(self, registry: Registry) -> None:
-        self._registry, self._profile = registry, registry.profile
-        self._rule, self._analyser = self._profile.prominence, Analyser.of(self._profile.analyser)
-        self._recent: dict[str, RecentMatches] = {}
-        self._changed: set[str] | None = None
-        self._swept = 0
+    scores: Scores
+    """The pairs that stand, each with the threshold that its event had when the story came."""
+    matched: set[str]
+    """The events that had a match."""
+    outdated: dict[str, int]
+    """The events that must be scored again, each with the row of the last story for which its scores stand."""
+    new_examples: set[str]
+    """Those of the outdated events that have other examples now, and so need a new model."""
 
-    def until_changed(self, stories: Sequence[Weighed], scores: Scores) -> dict[str, int]:
-        """Let each event learn from its matches in turn, until one changes it. Return that story's row, by event."""
-        self._forget_idle(stories[0].seq)
-        reached = np.flatnonzero(scores.score >= scores.threshold)
-        reached = reached[np.argsort(scores.story[reached], kind="stable")]
-        models = map(scores.models.__getitem__, reached.tolist())
-        pairs = zip(scores.story[reached].tolist(), models, scores.score[reached].tolist(), strict=True)
-        changed: dict[str, int] = {}
-        for row, own in groupby(pairs, key=itemgetter(0)):
-            story = stories[row]
-            if story.kind != "live" or story.copy_of:
+
+class Learning:
+    """Holds what each event has learned. It needs the stories in order, and is not safe for threads.
+
+    A moving threshold needs no new score. The scorer gives every pair above the event's `floor`, which is lower than
+    the threshold while that is about to fall, and `learn` then applies the true threshold story by story.
+    """
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile, self._rule = profile, profile.prominence
+        self._analyser = Analyser.of(profile.analyser)
+        self.records = Records(Learned, "what an event has learned", FORMAT)
+        self._events: dict[str, Learned] = {}
+        """Every event, including those that have not learned anything and so have no record."""
+
+    def adopt(self, event: Definition) -> None:
+        """Take in an event that is new or has changed. It must already be combined `with_learning`."""
+        record = self.records.values.get(event.id)
+        if record and record.learning_id and record.learning_id[0] != event.registered:
+            record = None  # it belongs to an earlier event with the same id
+        recent = record.recent if record else RecentMatches()
+        prominence = event.prominence if event.settings.adapt else 0
+        self._events[event.id] = Learned(recent, event.learning_id, prominence, event.learned)
+
+    def forget(self, event_id: str) -> None:
+        self._events.pop(event_id, None)
+        self.records.put(event_id, None)
+
+    def threshold(self, model: Model) -> float:
+        return model.base_threshold * easing(self._rule, self._events[model.id].prominence)
+
+    def floor(self, model: Model) -> float:
+        """The lowest threshold that the event is likely to have in the next batch."""
+        learned, rule = self._events[model.id], self._rule
+        if not rule or not model.settings.adapt or not learned.recent.may_step(rule, learned.prominence):
+            return self.threshold(model)
+        return min(self.threshold(model), model.base_threshold * easing(rule, learned.prominence + 1))
+
+    def learners_of(self, story_id: str) -> list[str]:
+        """The events that have learned this story as an example."""
+        return [
+            event_id
+            for event_id, learned in self._events.items()
+            if learned.examples and any(example.story.id == story_id for example in learned.examples)
+        ]
+
+    def unlearn(self, event_id: str, story_id: str) -> None:
+        learned = self._events[event_id]
+        learned.examples = tuple(example for example in learned.examples if example.story.id != story_id)
+        self.records.put(event_id, learned)
+
+    def learn(self, stories: Sequence[Weighed], scores: Scores) -> Lesson:
+        """Let each event learn from its matches in turn. What it learns from one story counts for the very next."""
+        event_ids = [model.id for model in scores.models]
+        models = dict(zip(event_ids, scores.models, strict=True))
+        now = {event_id: self.threshold(model) for event_id, model in models.items()}
+        thresholds, stands = (
+            np.array([now[event_id] for event_id in event_ids]),
+            np.ones(len(event_ids), bool),
+        )
+        events = np.fromiter(map(id, scores.models), np.uint64, len(event_ids))
+        teaches = np.array([story.kind == "live" and not story.copy_of for story in stories])
+        pairs = np.flatnonzero((scores.score >= scores.threshold) & teaches[scores.story])
+        pairs = pairs[np.argsort(scores.story[pairs], kind="stable")]
+
+        lesson, rules = (
+            Lesson(scores, set(), {}, set()),
+            cache(lambda row: Rules(self._analyser, stories[row])),
+        )
+        for pair, row, score in zip(
+            pairs.tolist(), scores.story[pairs].tolist(), scores.score[pairs].tolist(), strict=True
+        ):
+            event_id, model = event_ids[pair], scores.models[pair]
+            if score < now[event_id] or event_id in lesson.outdated or not rules(row).allows(model):
                 continue
-            rules = Rules(self._analyser, story)
-            for _, model, score in own:
-                is_match = model.id not in changed and rules.is_due(model) and not rules.objection(model)
-                if is_match and self._learn(model, story, score):
-                    changed[model.id] = row
-        return changed
+            lesson.matched.add(event_id)
+            if model.settings.follow and self._take_example(event_id, stories[row], score - now[event_id]):
+                lesson.new_examples.add(event_id)
+            if self._count_match(model, stories[row].seq, score) or event_id in lesson.new_examples:
+                later = (events == events[pair]) & (scores.story > row)
+                thresholds[later] = now[event_id] = self.threshold(model)
+                if event_id in lesson.new_examples or now[event_id] < model.traits.threshold:
+                    stands[later], lesson.outdated[event_id] = False, row
+        return lesson._replace(scores=scores._replace(threshold=thresholds).where(stands))
 
-    def _learn(self, model: Model, story: Weighed, score: float) -> bool:
-        """Return whether the event changed."""
-        changed, rule, settings = False, self._rule, model.settings
-        if rule and settings.adapt:
-            steps = self._note(rule, model.id, story.seq, score).steps(rule, model.prominence)
-            changed = steps != model.prominence and self._settle(model.id)
-        if settings.follow and _is_confident(self._profile, score, model.bar.threshold):
-            with suppress(Conflict):
-                changed |= _take_as_example(self._registry, model.id, story.story.id, story.seq)
-        return changed
-
-    def weigh_prominence(self, decisions: Iterable[Decision]) -> None:
-        """For a worker, which has decisions and no scores, and changes each event once for a batch."""
-        matches = [one for one in decisions if _teaches(one)]
-        if not self._rule or not matches:
-            return
-        self._forget_idle(min(match["seq"] for match in matches))
-        event_ids = [str(match["event_id"]) for match in matches]
-        for event_id, match in zip(event_ids, matches, strict=True):
-            self._note(self._rule, event_id, match["seq"], match["score"] or 0.0)
-        for event_id in sorted(set(event_ids)):
-            self._settle(event_id)
-
-    def _forget_idle(self, seq: int) -> None:
-        if self._rule and seq > self._swept + (span := FORGOTTEN * self._rule.half_life):
-            self._swept = seq
-            for idle in [name for name, recent in self._recent.items() if recent.seq < seq - span]:
-                del self._recent[idle]
-                self._mark(idle)
-
-    def _note(self, rule: Prominence, event_id: str, seq: int, score: float) -> RecentMatches:
-        multiple = score / self._profile.threshold.base
-        recent = self._recent[event_id] = self._recent.get(event_id, _NONE).after(rule, seq, multiple)
-        self._mark(event_id)
-        return recent
-
-    def _mark(self, event_id: str) -> None:
-        if self._changed is not None:
-            self._changed.add(event_id)
-
-    def _settle(self, event_id: str) -> bool:
-        """Store the event's prominence. Return False if it is gone, or keeps changing; its next match tries again."""
-        rule, recent = self._rule, self._recent.get(event_id, _NONE)
-
-        def adapt(old: Definition) -> Definition:
-            steps = recent.steps(rule, old.prominence) if rule and old.settings.adapt else 0
-            return replace(old, prominence=steps)
-
-        try:
-            self._registry.change(event_id, adapt)
-        except (NotFound, Conflict):
+    def _count_match(self, model: Model, seq: int, score: float) -> bool:
+        """Return whether the event's prominence has changed."""
+        rule, learned = self._rule, self._events[model.id]
+        if not rule or not model.settings.adapt:
             return False
+        before = learned.prominence
+        if before and not learned.recent.seq:
+            learned.recent = RecentMatches.leading_to(rule, before, seq)
+        learned.recent = learned.recent.after(rule, seq, score / self._profile.threshold.base)
+        learned.prominence = learned.recent.steps(rule, before)
+        self.records.put(model.id, learned)
+        return learned.prominence != before
+
+    def _take_example(self, event_id: str, story: Weighed, margin: float) -> bool:
+        """Keep a confident match among the event's latest learned examples. Return whether those have changed."""
+        learned, drift = self._events[event_id], self._profile.drift
+        if margin < drift.margin:
+            return False
+        examples = (*learned.examples, Example(story.story, story.vector, story.seq))
+        newest_first = sorted(examples, key=lambda example: -example.seq)[: drift.matches]
+        sizes = accumulate(len(msgspec.msgpack.encode(example)) for example in newest_first)
+        if not (fitting := sum(size <= MAX_LEARNED_BYTES for size in sizes)):
+            return False
+        learned.examples = tuple(newest_first[:fitting][::-1])
+        self.records.put(event_id, learned)
         return True
-
-    def restore(self, records: Mapping[str, bytes], *, noting: bool = True) -> None:
-        what = "an event's recent matches"
-        self._recent = {name: unpack(record, _Saved, what, FORMAT).recent for name, record in records.items()}
-        self._changed = set() if noting else None
-
-    def take_changes(self) -> dict[str, bytes | None]:
-        changed, self._changed = self._changed or (), set()
-        return {name: self._packed(name) if name in self._recent else None for name in changed}
-
-    def records(self) -> dict[str, bytes]:
-        return {name: self._packed(name) for name in self._recent}
-
-    def _packed(self, event_id: str) -> bytes:
-        return msgspec.msgpack.encode(_Saved(self._recent[event_id]))
-
-
-def follow(registry: Registry, decision: Decision) -> bool:
-    """Let an event take a decision's story as an example. Return whether it changed."""
-    event_id, score, threshold = decision["event_id"], decision["score"], decision["threshold"]
-    if event_id is None or score is None or threshold is None or not _teaches(decision):
-        return False
-    return _is_confident(registry.profile, score, threshold) and _take_as_example(
-        registry, event_id, decision["story_id"], decision["seq"]
-    )
-
-
-def _teaches(decision: Decision) -> bool:
-    is_match = decision["decision"] == "YES" and decision["event_id"] is not None
-    return is_match and decision["kind"] == "live" and not decision["copy_of"]
-
-
-def _is_confident(profile: Profile, score: float, threshold: float) -> bool:
-    return score >= threshold + profile.drift.margin
-
-
-def _take_as_example(registry: Registry, event_id: str, story_id: str, seq: int) -> bool:
-    """The event keeps its latest matches by seq, so a decision that comes twice teaches nothing twice."""
-    before = registry.store.event(event_id)
-    if before is None or not before.settings.follow:
-        return False
-    entry = next(iter(registry.store.entries([seq])), None)
-    if entry is None or entry.arrival.story.id != story_id:
-        return False
-    match, drift = Example(entry.arrival.story, vector_of(entry), entry.seq), registry.profile.drift
-
-    def teach(old: Definition) -> Definition:
-        if any(example.story.id == match.story.id for example in (*old.positives, *old.negatives)):
-            return old
-        latest = sorted((*old.learned, match), key=lambda example: example.seq)[-drift.matches :]
-        return replace(old, learned=tuple(latest))
-
-    try:
-        return registry.change(event_id, teach).version != before.version
-    except NotFound:
-        return False

@@ -1,34 +1,45 @@
-"""The score stage: decide each vector against every live event."""
+"""The score stage: decide each vector against every live event, and let the events learn as it goes."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
-from weakref import WeakValueDictionary
 
+import numpy as np
 from msgspec.structs import replace
 
-from tdtstream.core import cuts, vectors
+from tdtstream.core import cuts
 from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition, Example
-from tdtstream.core.errors import Incompatible, require_format
 from tdtstream.core.event import Settings
 from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed
-from tdtstream.engine.backgrounds import load_background
-from tdtstream.engine.ingest.stage import Ingest
-from tdtstream.scoring.base import Scorer, Scores
-from tdtstream.scoring.compiled.scorer import CompiledScorer
+from tdtstream.engine.learned import LEARNED, WITHDRAWN, with_learning
+from tdtstream.engine.score.corrections import Corrections
+from tdtstream.engine.score.learning import Learning
+from tdtstream.engine.score.models import ModelBuilder
+from tdtstream.engine.score.withdrawals import Withdrawals
+from tdtstream.engine.stateful import RecordSets
+from tdtstream.engine.weighing import Weigher, require_comparable
+from tdtstream.scoring.base import Scorer, Scores, concatenate
+from tdtstream.scoring.compiled.scorer import BATCH, CompiledScorer
 from tdtstream.scoring.decisions import decide
-from tdtstream.scoring.model import Model, SharedBackground, anchor_of, build_model, with_prominence
+from tdtstream.scoring.model import Model
 from tdtstream.stores.base import Store
 from tdtstream.stores.memory import MemoryStore
 
+Decided = Callable[[str, Weighed], bool]
+"""Tells whether another scorer has already decided a story for an event, and learned from it."""
+
+_ROUNDS_A_PART = 16
+"""Parts shrink until each is scored about this many times, which matters only while events keep taking examples."""
+
 
 class Score:
-    """Holds a model of each event, and keeps up with the store. Not safe for threads.
+    """Holds a model of each event, and keeps up with the events in the store. Not safe for threads.
 
-    With `holds`, it is one shard: it models and decides only the events whose ids that function accepts.
+    How the stories are divided into batches changes no decision. With `holds`, the stage is one shard: it models and
+    decides only the events whose ids that function accepts.
     """
 
     def __init__(
@@ -38,165 +49,232 @@ class Score:
         scorer: Callable[[Profile], Scorer] = CompiledScorer,
         *,
         holds: Callable[[str], bool] = lambda event_id: True,
+        builder: ModelBuilder | None = None,
     ) -> None:
-        self.store = store
-        self.profile = profile
+        self.store, self.profile, self._holds = store, profile, holds
+        self.builder = builder or ModelBuilder(store, profile)
         self.models: dict[str, Model] = {}
         """Every event that is not idle."""
-        self.not_negatives: dict[str, Sequence[int]] = {}
-        """For an evaluation's clean backgrounds: by event, the seqs to keep out of its negatives."""
-        self._holds = holds
-        self._new_scorer = scorer
-        self._scorer = scorer(profile)
+        self._corrections = Corrections(store, self.event, holds)
+        self._learning, self._withdrawals = Learning(profile), Withdrawals()
+        self.state = RecordSets({LEARNED: self._learning.records, WITHDRAWN: self._withdrawals.records})
+        """What the events have learned. Save it with the decisions, and restore it before going on."""
+        self._new_scorer, self._scorer = scorer, scorer(profile)
         self._cursor: int | None = None
-        self._horizon = 0
-        """The last cut that the scored stories have passed."""
-        self._backgrounds: WeakValueDictionary[int, SharedBackground] = WeakValueDictionary()
+        self._known: set[str] = set()
+        self._cut = 0
+        """The last cut that the stream has passed. Each model is on the background that is right for it."""
+        self._is_cut_exact = False
+        self._part_size = BATCH
+        self.examples_learned = 0
+        """How many matches the events have taken as examples."""
 
     def prepare(self) -> None:
-        """Load the events and compile the scorer, so that the first batch is as quick as any."""
+        """Read every event from the store and compile the scorer, so that the next batch is as quick as any."""
+        self._cursor, self._cut, self._is_cut_exact = None, cuts.last_cut(self.store.seq()), False
         self.refresh()
         self._scorer.prepare()
         store = MemoryStore()
-        story = Ingest(store, self.profile.analyser).weigh(Story("trial", "2000"))
+        story = Weigher(store, self.profile.analyser).weigh(Story("trial", "2000"))
         Score(store, self.profile, self._new_scorer).trial(story)
 
+    def rewind(self) -> None:
+        """Say that the next story may be earlier than those already scored, as it is after a batch has failed."""
+        self._is_cut_exact = False
+
     def refresh(self) -> None:
-        """Pick up the events that were added, changed or removed."""
+        """Pick up the events that were added, changed or removed, and those whose state was restored."""
         changes = self.store.changes(self._cursor, self._holds)
-        gone = self.models.keys() - {d.id for d in changes.changed} if changes.complete else changes.removed
-        for event_id in gone:
-            self._drop(event_id)
-        for definition in changes.changed:
-            known = self.models.get(definition.id)
-            self._put(definition, known and with_prominence(known, definition, self.profile))
+        changed = {event.id for event in changes.changed}
+        restored = {event_id for records in self.state.parts.values() for event_id in records.replaced}
+        for event_id in (self._known | restored) - changed if changes.complete else changes.removed:
+            self._remove(event_id)
+        for event in changes.changed:
+            self._put(event)
+        self._reload(() if changes.complete else restored - changed)
+        for records in self.state.parts.values():
+            records.replaced.clear()
         self._cursor = changes.cursor
 
+    def event(self, event_id: str) -> Definition | None:
+        """An event's definition, with what it has learned."""
+        stored = self.store.event(event_id)
+        return stored and self._with_learning(stored)
+
     def process(
-        self, stories: Sequence[Weighed], everything: bool = False, now: datetime | None = None
+        self,
+        stories: Sequence[Weighed],
+        everything: bool = False,
+        now: datetime | None = None,
+        decided: Decided | None = None,
     ) -> list[Decision]:
-        """Decisions in story order: YES and retractions, and NO too if `everything`."""
-        return [
-            decision
-            for part, scores in self.scores(stories, everything)
-            for decision in decide(self.profile, part, scores, everything, now)
-        ]
+        """Return the decisions in story order: each YES, correction and retraction, and each NO too if `everything`."""
+        decisions: list[Decision] = []
+        for part, scores in self.scores(stories, everything, decided):
+            decisions += self._corrections.process(
+                part, decide(self.profile, part, scores, everything, now), now
+            )
+        return decisions
 
     def scores(
-        self, stories: Sequence[Weighed], everything: bool = False, share: float = 1.0
+        self, stories: Sequence[Weighed], everything: bool = False, decided: Decided | None = None
     ) -> Iterator[tuple[Sequence[Weighed], Scores]]:
-        """The stories in parts, split where they pass a cut, each with its scores before any rule is applied.
+        """Yield the stories in parts, each with its scores before any rule is applied. The events learn from them.
 
-        The scores are of the pairs that reach that `share` of their threshold, or of all if `everything`.
+        The scores are of the pairs that reach their threshold, or of all pairs if `everything`.
         """
-        self._check(stories)
+        require_comparable(stories, self.profile.analyser.name)
         start = 0
         while start < len(stories):
-            self._advance(cuts.last_cut(max(stories[start].seq - 1, 0)))
-            end = start + 1
-            limit = cuts.next_cut(self._horizon)
-            while end < len(stories) and stories[end].seq <= limit:
-                end += 1
-            part, start = stories[start:end], end
-            yield part, self._scorer.score(self._scorable(part), everything, share)
+            self._advance(stories[start])
+            part = self._part(stories[start : start + self._part_size])
+            rounds = list(self._score_and_learn(part, everything, decided))
+            self._apply_withdrawal(part[-1], decided)
+            scores = concatenate(rounds, len(self.profile.runs)) if rounds[1:] else rounds[0]
+            yield part, scores if everything else scores.where(scores.score >= scores.threshold)
+            start += len(part)
+            self._part_size = min(
+                max(self._part_size * _ROUNDS_A_PART // len(rounds), 1), 2 * self._part_size, BATCH
+            )
 
-    def again(self, part: Sequence[Weighed], changed: Mapping[str, int], everything: bool) -> Scores:
-        """The scores of the events that have changed, each for the stories of a part after the row given for it."""
-        self.refresh()
-        for event_id in changed.keys() & self.models.keys():
-            self._few.put(self.models[event_id])
-        start = min(changed.values()) + 1
-        scores = self._few.score(self._scorable(part[start:]), everything)
-        for event_id in changed:
-            self._few.remove(event_id)
-        scores = scores._replace(story=scores.story + start)
-        return scores.where(scores.story > scores.for_each_pair(changed, len(part)))
-
-    @cached_property
-    def _few(self) -> Scorer:
-        return self._new_scorer(self.profile)
-
-    def model(self, definition: Definition, cut: int | None = None) -> Model:
-        """The model of an event as it is now, or on the background at a `cut`. A draft is taken as registered now."""
-        seq = self.store.seq()
-        if definition.registered is None:
-            definition = replace(definition, registered=seq)
-        if cut is None:
-            return self._build(definition, seq)
-        return build_model(definition, self._background(cut, cut), self.profile)
+    def near_threshold(self, stories: Sequence[Weighed], share: float) -> Scores:
+        """Score stories again without learning from them. Return the pairs that reach a share of their threshold."""
+        self._advance(stories[-1])
+        scores = self._scorer.score(_scorable(stories), share=share)
+        thresholds = np.array([self._learning.threshold(model) for model in scores.models])
+        return scores.where(scores.score >= share * thresholds)
 
     def trial(self, story: Weighed, now: datetime | None = None) -> Decision:
-        """Decide a story in full against an event made of itself, to show that scoring works."""
+        """Decide a story in full against an event made of that story, to show that scoring works."""
         examples = (Example(story.story, story.vector),)
-        model = self.model(
+        model = self.builder.latest(
             Definition(id="trial", version=1, settings=Settings(), analyser=story.analyser, examples=examples)
         )
         scorer, later = self._new_scorer(self.profile), [replace(story, seq=model.registered + 1)]
-        self._check(later)
+        require_comparable(later, self.profile.analyser.name)
         scorer.put(model)
         (decision,) = decide(self.profile, later, scorer.score(later, True), True, now)
         decision["seq"] = story.seq
         return decision
 
-    def _scorable(self, stories: Sequence[Weighed]) -> list[Weighed]:
-        """A retraction keeps its place, with a seq that no event was registered before."""
-        return [replace(story, seq=0) if story.kind == "retraction" else story for story in stories]
+    def _part(self, stories: Sequence[Weighed]) -> Sequence[Weighed]:
+        """The first stories, up to the next cut, or to a version that may withdraw or reinstate an example."""
+        limit, earlier = cuts.next_cut(self._cut), set()
+        for at, each in enumerate(stories):
+            story = each.story
+            if each.seq > limit:
+                return stories[:at]
+            if each.kind != "live" and (
+                story.id in self._withdrawals.holders
+                or (story.withdrawn and (story.id in earlier or self._learning.learners_of(story.id)))
+            ):
+                return stories[: at + 1]
+            earlier.add(story.id)
+        return stories
 
-    def _check(self, stories: Sequence[Weighed]) -> None:
-        name = self.profile.analyser.name
-        for story in stories:
-            require_format("a story's vector", story.format, vectors.FORMAT)
-            if story.analyser != name:
-                raise Incompatible(
-                    f"story {story.story.id!r} was weighed by analyser {story.analyser}, but the profile has {name}"
+    def _apply_withdrawal(self, version: Weighed, decided: Decided | None) -> None:
+        if version.kind == "live":
+            return
+        story, changed = version.story, []
+        for event_id in self._learning.learners_of(story.id) if story.withdrawn else ():
+            self._learning.unlearn(event_id, story.id)
+            changed.append(event_id)
+        for event_id in self._withdrawals.holders.get(story.id, ()):
+            event = None if decided and decided(event_id, version) else self.event(event_id)
+            if event and self._withdrawals.apply(event, version):
+                changed.append(event_id)
+        self._reload(changed)
+
+    def _score_and_learn(
+        self, part: Sequence[Weighed], everything: bool, decided: Decided | None
+    ) -> Iterator[Scores]:
+        """Yield a part's scores round by round. Later rounds score only the events whose models have changed."""
+        scores: Scores | None = self._scorer.score(_scorable(part), everything)
+        while scores:
+            if decided:
+                pairs = zip(scores.models, scores.story.tolist(), strict=True)
+                scores = scores.where(
+                    np.array([not decided(model.id, part[row]) for model, row in pairs], bool)
                 )
+            lesson = self._learning.learn(part, scores)
+            yield lesson.scores
+            self.examples_learned += len(lesson.new_examples)
+            self._reload(lesson.new_examples)
+            for event_id in lesson.matched & self.models.keys():
+                self._use(self.models[event_id])
+            scores = self._score_again(part, lesson.outdated, everything) if lesson.outdated else None
 
-    def _advance(self, cut: int) -> None:
-        """Catch up with the events, and model again those that warm up or lose their background at this cut."""
-        before, self._horizon = self._horizon, max(self._horizon, cut)
+    def _score_again(self, part: Sequence[Weighed], last_rows: Mapping[str, int], everything: bool) -> Scores:
+        """Score some events alone, each on the stories after the row that is given for it."""
+        for event_id in last_rows.keys() & self.models.keys():
+            self._small_scorer.put(self.models[event_id])
+        start = min(last_rows.values()) + 1
+        scores = self._small_scorer.score(_scorable(part[start:]), everything)
+        for event_id in last_rows:
+            self._small_scorer.remove(event_id)
+        rows = scores.story + start
+        return scores._replace(story=rows).where(rows > [last_rows[model.id] for model in scores.models])
+
+    @cached_property
+    def _small_scorer(self) -> Scorer:
+        return self._new_scorer(self.profile)
+
+    def _advance(self, story: Weighed) -> None:
+        """Catch up with the events, and move those whose background changes at the cut before this story."""
+        before, cut = self._cut, cuts.last_cut(max(story.seq - 1, 0))
+        self._cut = max(before, cut) if self._is_cut_exact else cut
         try:
             self.refresh()
-            if cut > before:
+            if self._cut != before:
                 self._move_events()
         except BaseException:
-            self._horizon = before
+            self._cut = -1  # no model is known to be right
             raise
+        self._is_cut_exact = True
 
     def _move_events(self) -> None:
-        for cut, background in list(self._backgrounds.items()):
-            if background.cut != cut:  # it stood in for one that was gone, and a better one may have come
-                del self._backgrounds[cut]
-        for model in list(self.models.values()):
-            moves = (
-                self._background(model.anchor, max(self._horizon, model.registered)) is not model.background
-            )
-            if moves and (definition := self.store.event(model.id)):
-                self._put(definition)
+        self.builder.forget_substitutes()
+        self._reload([model.id for model in self.models.values() if self.builder.has_moved(model, self._cut)])
 
-    def _put(self, definition: Definition, model: Model | None = None) -> None:
-        if definition.idle:
-            self._drop(definition.id)
+    def _with_learning(self, stored: Definition) -> Definition:
+        learned, withdrawn = self._learning.records.values, self._withdrawals.records.values
+        return with_learning(stored, learned.get(stored.id), withdrawn.get(stored.id))
+
+    def _reload(self, event_ids: Iterable[str]) -> None:
+        for event_id in event_ids:
+            if stored := self.store.event(event_id):
+                self._put(stored)
+            else:
+                self._remove(event_id)
+
+    def _put(self, stored: Definition) -> None:
+        event = self._with_learning(stored)
+        self._known.add(event.id)
+        self._learning.adopt(event)
+        self._withdrawals.adopt(event)
+        if event.idle:
+            self._stop_scoring(event.id)
         else:
-            model = self.models[definition.id] = model or self._build(definition, self._horizon)
+            self._use(self.builder.build(event, self._cut))
+
+    def _use(self, model: Model) -> None:
+        """Score the event with this model, down to the floor that its prominence now calls for."""
+        model = model.with_threshold(self._learning.floor(model))
+        if model is not self.models.get(model.id):
+            self.models[model.id] = model
             self._scorer.put(model)
 
-    def _drop(self, event_id: str) -> None:
+    def _remove(self, event_id: str) -> None:
+        self._known.discard(event_id)
+        self._learning.forget(event_id)
+        self._withdrawals.forget(event_id)
+        self._stop_scoring(event_id)
+
+    def _stop_scoring(self, event_id: str) -> None:
         self.models.pop(event_id, None)
         self._scorer.remove(event_id)
 
-    def _build(self, definition: Definition, seq: int) -> Model:
-        background = self._background(
-            anchor_of(definition, self.profile), max(seq, definition.registered or 0)
-        )
-        return build_model(definition, background, self.profile, self.not_negatives.get(definition.id, ()))
 
-    def _background(self, anchor: int, seq: int) -> SharedBackground:
-        cut = cuts.cut_for(anchor, seq)
-        background = self._backgrounds.get(cut)
-        if background is None:
-            loaded = load_background(self.store, cut)
-            background = self._backgrounds.get(loaded.cut)
-            if background is None:
-                background = SharedBackground(loaded)
-            self._backgrounds[cut] = self._backgrounds[loaded.cut] = background
-        return background
+def _scorable(stories: Sequence[Weighed]) -> list[Weighed]:
+    """A retraction must keep its row but get no score, so it is given a seq that precedes every event."""
+    return [replace(story, seq=0) if story.kind == "retraction" else story for story in stories]

@@ -29,10 +29,10 @@ def heaviest_of_sum(first: Vector, second: Vector, limit: int) -> Vector:
 
 
 def gist(story: Vector, headline: Terms, limit: int) -> Vector:
-    """A unit vector, half of it the story's heaviest terms and half those of its headline, kept apart.
+    """Return the unit vector by which developments are compared: half the story's heaviest terms, half its headline's.
 
-    The cosine of two gists is thus the mean of the stories' cosine and the headlines'. A term of the headline's
-    half is the word's own plus one, which no other word has.
+    The cosine of two gists is thus the mean of the stories' cosine and the headlines' cosine. To keep the halves apart,
+    a headline's terms are stored plus one. Real terms are even, so these clash with none.
     """
     size, headline = len(story), np.sort(headline[:limit])
     body_terms, body = story.terms.copy(), story.weights.copy()

@@ -35,6 +35,8 @@ from tdtstream.scoring.formulas import Floats
 from tdtstream.scoring.threshold import EARLIEST_DAYS, LATEST_DAYS, NEIGHBOURS, UNDATED_DAYS
 from tdtstream.text.jit import compiled, step, unordered_step
 
+_FEW = 16
+
 
 @step
 def _look_up(index: Index, terms: Ids, columns: Ids) -> None:
@@ -242,12 +244,32 @@ def _has(ascending: Ids, item: int) -> bool:
 
 
 @step
+def _scan_negatives(cosines: Floats, ignored: Ids, nearest: Floats) -> None:
+    """Fill `nearest` with the highest cosines, in one pass over the rows between the ignored ones."""
+    nearest[:] = -1.0
+    start, floor = 0, -1.0
+    for gap in range(len(ignored) + 1):
+        end = int(ignored[gap]) if gap < len(ignored) else len(cosines)
+        for row in range(np.uint64(start), np.uint64(end)):
+            if cosines[row] > floor:
+                _insert(nearest, len(nearest), cosines[row])
+                floor = nearest[-1]
+        start = end + 1
+
+
+@step
 def _nearest_negatives(compared: Compared, depth: int, ignored: Ids, wanted: int) -> int:
-    """Fill `neg`, nearest first. `depth` rows are ranked already; return how many are afterwards."""
+    """Fill `neg`, nearest first. `depth` rows are ranked already; return how many are afterwards.
+
+    All events share the ranking. If an event ignores most of it and wants only a few rows, a scan is quicker.
+    """
     cosines, ranked = compared.cosines, compared.ranked
     found = place = 0
     while found < wanted:
         if place == depth:
+            if depth >= wanted and wanted <= _FEW:
+                _scan_negatives(cosines, ignored, compared.neg[:wanted])
+                break
             depth = min(max(8 * place, wanted + 3), len(cosines))
             _rank(cosines, ranked, depth)
         if not _has(ignored, ranked[place]):

@@ -29,9 +29,9 @@ SEGMENT = 5_120
 BATCH = 512
 
 _MERGE = 4
-"""New events take in a small segment that is at most this many times as large as they are."""
+"""When new events are packed, an existing segment joins them if it is at most this many times their number."""
 _INDEXES: WeakKeyDictionary[SharedBackground, Index] = WeakKeyDictionary()
-"""They never change, so all scorers share them."""
+"""Each background's packed index. It never changes, so all scorers share it."""
 
 
 class CompiledScorer:
@@ -91,13 +91,15 @@ class CompiledScorer:
         share: float = 1.0,
         all_traits: Floats | None = None,
     ) -> Scores:
-        """Rescoring brings its own `threshold.traits` of the stories."""
+        """See `Scorer.score`. For past stories, `all_traits` takes the place of their `threshold.story_traits`."""
         self.prepare()
         parts: list[Scores] = []
         for start in range(0, len(stories) if self._segments else 0, BATCH):
             batch = stories[start : start + BATCH]
             rows = stack([story.vector for story in batch])
-            traits = threshold.traits(batch) if all_traits is None else all_traits[start : start + BATCH]
+            traits = (
+                threshold.story_traits(batch) if all_traits is None else all_traits[start : start + BATCH]
+            )
             brevity, length, days, seqs = traits.T.copy()
             packed = PackedStories(
                 rows, seqs, brevity, length, days, *np.empty((2, len(rows.terms)), np.uint32)
@@ -109,8 +111,9 @@ class CompiledScorer:
                 if len(found.events):
                     parts.append(self._scores(found, segment, traits, start))
         scores = concatenate(parts, len(self._profile.runs))
-        reached = scores.score >= threshold.lowered(scores.threshold, share)
-        return scores if everything or reached.all() else scores.where(reached)
+        return (
+            scores if everything else scores.where(scores.score >= threshold.lowered(scores.threshold, share))
+        )
 
     def _embedded(self, batch: Sequence[Weighed], segment: Segment) -> Floats:
         if not self._runs.embedding_weight:
@@ -149,13 +152,15 @@ class CompiledScorer:
         return FoundPairs._make(column[:pairs] for column in found)
 
     def _scores(self, found: FoundPairs, segment: Segment, traits: Floats, start: int) -> Scores:
-        bars = segment.bars[found.events]
+        event_traits = segment.event_traits[found.events]
         factors = threshold.factors(
-            bars, traits[found.stories], found.crowding, np.count_nonzero(found.terms, axis=1)
+            event_traits, traits[found.stories], found.crowding, np.count_nonzero(found.terms, axis=1)
         )
         score = formulas.borg(self._profile, found.runs) / threshold.levels(self._profile.level, factors)
         models = list(map(segment.models.__getitem__, found.events.tolist()))
-        return Scores(found.stories + start, models, found.runs, score, bars[:, 0], found.terms, factors)
+        return Scores(
+            found.stories + start, models, found.runs, score, event_traits[:, 0], found.terms, factors
+        )
 
 
 def _scratch(segments: Sequence[Segment]) -> Scratch:

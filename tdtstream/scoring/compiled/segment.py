@@ -1,4 +1,4 @@
-"""Some events that are scored together, and what each needs for a YES."""
+"""A segment: a group of events that are packed into flat arrays and scored together."""
 
 from collections.abc import Iterator
 
@@ -19,16 +19,16 @@ _ROUNDING = 1.002
 
 
 class Segment:
-    """Packed once. A model that is dropped keeps its row, but no story comes late enough for it."""
+    """It is packed once. A dropped model keeps its row, with a registration so late that no story is scored for it."""
 
     def __init__(self, models: list[Model], profile: Profile, runs: Runs) -> None:
-        """Models that share a background must stand together."""
+        """Models that share a background must be adjacent."""
         self.models, self._profile = dict(enumerate(models)), profile
         self.events = pack_events(models)
-        self.bars: Floats = np.array([model.bar for model in models], np.float64)
+        self.event_traits: Floats = np.array([model.traits for model in models], np.float64)
         self.most_examples = max(len(model.examples) for model in models)
         self.embeddings = np.array([model.centroid.embedding for model in models], np.float64)
-        self._needs = _needs(profile, self.bars)
+        self._needs = _needs(profile, self.event_traits)
         self._slopes = _slopes(runs, self.events)
         self._meaning = (runs.embedding_weight / self._slopes).astype(np.float32)
         _, self._groups = np.unique([id(model.background) for model in models], return_inverse=True)
@@ -38,19 +38,21 @@ class Segment:
 
     @property
     def half_empty(self) -> bool:
-        return 2 * len(self.models) <= len(self.bars)
+        return 2 * len(self.models) <= len(self.event_traits)
 
     def drop(self, row: int) -> None:
         del self.models[row]
         self._needs.registered[row] = np.inf
 
     def exchange(self, row: int, model: Model) -> bool:
-        """Put a model in the place of one that it was copied from with another bar. Return whether it was."""
+        """Replace a model in place if only its traits differ, as when its threshold moves. Return whether that was
+        so.
+        """
         old = self.models[row]
         if old.centroid is not model.centroid or old.ignored is not model.ignored:
             return False
-        self.models[row], self.bars[row] = model, model.bar
-        for all_rows, own in zip(self._needs, _needs(self._profile, self.bars[[row]]), strict=True):
+        self.models[row], self.event_traits[row] = model, model.traits
+        for all_rows, own in zip(self._needs, _needs(self._profile, self.event_traits[[row]]), strict=True):
             if isinstance(all_rows, np.ndarray):
                 all_rows[[row]] = own
         return True
@@ -66,7 +68,7 @@ class Segment:
         return needs._replace(floors=floors, brevity=brevity, youth=youth, crowding=crowding)
 
     def sieve(self, stories: PackedStories, needs: Needs) -> Sieve:
-        """What the batch's least demanding story needs, apart from its brevity."""
+        """Bound the cosine that each event needs, by assuming the batch's most favourable age and length."""
         days = np.fmin.reduce(stories.days) - needs.days, stories.days.max() - needs.days
         ageing = threshold.least_age(*days, stories.seqs.min() - needs.registered) ** needs.ageing
         floors = ((needs.floors + needs.youth * stories.length.min()) * ageing - needs.given) / self._slopes
@@ -82,13 +84,13 @@ class Segment:
             yield self.models[first].background, first, last
 
 
-def _needs(profile: Profile, bars: Floats) -> Needs:
+def _needs(profile: Profile, event_traits: Floats) -> Needs:
     """`threshold.levels` times the threshold, with the event's factors multiplied out."""
-    thresholds, crowding, youth, cohesion, days, registered = bars.T.copy()
+    thresholds, crowding, youth, cohesion, days, registered = event_traits.T.copy()
     constant = float(formulas.borg(profile, [0.0] * len(profile.runs)))
     given, level = constant + _SLACK * (1 + abs(constant)), profile.level
     if level is None:
-        zeros = np.zeros(len(bars))
+        zeros = np.zeros(len(event_traits))
         return Needs(thresholds, zeros, zeros, zeros, days, registered, 0.0, given)
     scales = thresholds * cohesion**level.cohesion
     return Needs(
@@ -104,9 +106,9 @@ def _needs(profile: Profile, bars: Floats) -> Needs:
 
 
 def _slopes(runs: Runs, events: PackedEvents) -> Floats:
-    """The weighted runs add up to at most this times the cosine to the centroid.
+    """For each event, a factor by which the cosine to its centroid bounds the sum of the weighted runs.
 
-    If the mean cosine to E examples is m, no one of them is above E·m, nor a mean of k above E·m / k.
+    If the mean cosine to E examples is m, then no single cosine is above E·m, and no mean of k cosines above E·m / k.
     """
     examples = np.diff(events.first_example)[:, None]
     most = np.select(

@@ -99,7 +99,7 @@ def _unseen_news(desk: Desk, tag: str, since: int) -> Iterator[tuple[Definition,
 
 
 def _row(desk: Desk, event: EventSummary, now: datetime, retracted: Mapping[str, int]) -> EventRow:
-    definition = desk.store.event(event.id)
+    definition = desk.registry.find(event.id)
     found = matches.of_event(desk, definition, _DECISIONS_READ, retracted) if definition else []
     standing = [match for match in found if match.standing]
     more = len(desk.archive.of(event.id, limit=_DECISIONS_READ + 1)) > _DECISIONS_READ

@@ -1,6 +1,7 @@
-"""Changing an event's examples, by hand and by the wire's retractions."""
+"""Changing an event's examples, by hand, by following, and by the wire's retractions."""
 
 import json
+import random
 
 import msgspec
 import pytest
@@ -10,8 +11,6 @@ from tdtstream.core.errors import BadInput, Conflict, NotFound
 from tdtstream.core.event import Event
 from tdtstream.core.profile import load_profile
 from tdtstream.engine.pipeline import Pipeline
-from tdtstream.engine.score.learning import follow
-from tdtstream.engine.score.withdrawals import Withdrawals
 from tdtstream.reading import event_from, story_from
 from tdtstream.stores.base import Limits
 from tdtstream.stores.memory import MemoryStore
@@ -23,6 +22,12 @@ FERRY = {
     "text": "The ferry Marisol ran onto the Gannet reef off Kestrel Point, and lifeboats took off its passengers.",
 }
 TOWED = {"id": "towed", "title": "Tugs reach ferry Marisol on Gannet reef", "text": FERRY["text"][:70]}
+
+
+def retold(story_id):
+    """The fire's words in another order: a sure match, but no copy."""
+    words = FIRE["text"].split()
+    return {**FIRE, "id": story_id, "text": " ".join(random.Random(story_id).sample(words, len(words)))}
 
 
 class Wire(Pipeline):
@@ -61,17 +66,13 @@ def test_an_event_whose_only_example_is_retracted_says_so_and_waits_for_another(
     assert wire.matched({**FIRE, "id": "again"}) == ["again"]
 
 
-def test_a_worker_that_sees_only_retractions_finds_the_same():
+def test_a_retraction_changes_no_version_and_one_from_before_the_registration_changes_nothing():
     wire = Wire("fire", "ferry")
-    worker = Withdrawals(wire.registry)
-    wire.admit([story_from({"id": "ferry", "status": "withheld"})])
-    worker.sync(["ferry", "filler-3"])
-    assert wire.event.withdrawn == ("ferry",)
-    wire.admit([story_from({**FERRY, "title": "Ferry aground"})])
-    worker.sync([])
-    assert wire.event.withdrawn == ()
-    worker.sync(["ferry"])  # the retraction comes late, after the story is back
-    assert wire.event.withdrawn == ()
+    back = {**FERRY, "title": "Ferry aground"}
+    backlog = wire.admit([story_from({"id": "ferry", "status": "withheld"}), story_from(back)])
+    wire.registry.add(Event(id="late", examples=("ferry",)))
+    wire.score.process(backlog[:1])
+    assert [(event.withdrawn, event.version) for event in wire.registry.all()] == [(("ferry",), 1), ((), 1)]
 
 
 def test_examples_are_added_and_removed():
@@ -90,13 +91,64 @@ def test_examples_are_added_and_removed():
 
 def test_only_a_persons_change_makes_a_version_stale():
     wire = Wire("fire", follow=True)
-    (match,) = wire.score.process(wire.admit([story_from(FOLLOW_UP)]))
-    assert follow(wire.registry, {**match, "score": 100.0})
-    assert wire.event.version == 2
+    wire.send(retold("again"))
+    assert ([one.story.id for one in wire.event.learned], wire.event.version) == (["again"], 1)
     changed = wire.registry.update("e", {"note": "Ask the harbour master"}, version=1)
     assert [edit.what for edit in changed.edits] == [("note",)]
-    with pytest.raises(Conflict, match="now at version 3, not 2"):
-        wire.registry.update("e", {"note": ""}, version=2)
+    with pytest.raises(Conflict, match="now at version 2, not 1"):
+        wire.registry.update("e", {"note": ""}, version=1)
+
+
+def test_a_follower_keeps_its_latest_confident_matches_and_no_copy():
+    wire = Wire("fire")
+    wire.send(retold("too early"))
+    wire.registry.update("e", {"follow": True})
+    assert wire.matched({**FIRE, "id": "copy"}) == ["copy"]
+    assert wire.event.learned == ()
+    names = [f"match {number}" for number in range(wire.profile.drift.matches + 2)]
+    wire.send(*map(retold, names))
+    assert [one.story.id for one in wire.event.learned] == names[2:]
+    assert [one.story.id for one in wire.event.examples] == ["fire"]
+
+
+@pytest.mark.parametrize(
+    "unteach",
+    [
+        lambda wire: wire.registry.remove_example("e", "a"),
+        lambda wire: wire.registry.feedback("e", "a", True),
+        lambda wire: wire.send({"id": "a", "status": "canceled"}),
+    ],
+)
+def test_a_learned_story_that_is_removed_judged_or_retracted_does_not_come_back(unteach):
+    wire = Wire("fire", follow=True)
+    wire.send(retold("a"), retold("b"))
+    unteach(wire)
+    wire.send(retold("c"))
+    assert [one.story.id for one in wire.event.learned] == ["b", "c"]
+
+
+def test_an_event_forgets_when_it_stops_following_or_is_registered_anew():
+    wire = Wire("fire", follow=True)
+    wire.send(retold("a"))
+    wire.registry.update("e", {"follow": False})
+    wire.registry.update("e", {"follow": True})
+    wire.send(retold("b"))
+    assert [one.story.id for one in wire.event.learned] == ["b"]
+    wire.registry.remove("e")
+    wire.registry.add(Event(id="e", examples=("fire",), follow=True))
+    wire.send(retold("c"))
+    assert [one.story.id for one in wire.event.learned] == ["c"]
+    wire.registry.remove("e")
+    wire.send(retold("d"))
+    assert wire.score.state.records() == {}
+
+
+def test_learned_examples_fit_in_one_record_however_long_they_are():
+    wire = Wire("fire", follow=True)
+    long = [{**retold(name), "text": " ".join([retold(name)["text"]] * 2_000)} for name in "abcdefgh"]
+    assert len(wire.send(*long)) == 8
+    assert 0 < len(wire.event.learned) < 8
+    assert max(map(len, wire.score.state.records().values())) < 10**6
 
 
 def test_an_events_own_stories_can_be_named_after_they_have_left_the_store():
