@@ -112,6 +112,7 @@ services:
       TDTSTREAM_ALERTS: /etc/tdtstream/alerts.toml
       WEBHOOK_SECRET: ${WEBHOOK_SECRET:-}
       SLACK_URL: ${SLACK_URL:-}
+      TDTSTREAM_DESK_URL: ${TDTSTREAM_DESK_URL:-}
     volumes:
       - {type: bind, source: "${ALERTS_FILE:-./deploy/alerts.toml}", target: /etc/tdtstream/alerts.toml, read_only: true}
 
@@ -137,6 +138,7 @@ services:
     environment:
       <<: *settings
       TDTSTREAM_TOKEN: ${TDTSTREAM_TOKEN:-}
+      TDTSTREAM_DESK_URL: ${TDTSTREAM_DESK_URL:-}
     ports: ["127.0.0.1:${DESK_PORT:-8000}:8000"]
     volumes: ["desk:/data", "models:/models"]
     healthcheck:

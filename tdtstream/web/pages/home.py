@@ -45,7 +45,8 @@ def list_events(view: TheView, q: str = "", tag: str = "", order: Order = "activ
     is_arrival = request.scope["path"] == "/" and not (request.query_params or "x-refresh" in request.headers)
     status = desk.backend.monitor.recent_status()
     problems = status.problem_details if status else []
-    if is_arrival and stories and not problems and not desk.catalogue.search():
+    pending = desk.pending.report(limit=6)
+    if is_arrival and stories and not (problems or pending or desk.catalogue.search()):
         return redirect("/breaking")
     latest = desk.archive.latest()
     orders: dict[str, Callable[[EventSummary], Any]] = {
@@ -65,7 +66,7 @@ def list_events(view: TheView, q: str = "", tag: str = "", order: Order = "activ
         stories=stories,
         now=now,
         tag=tag,
-        pending=desk.pending.report(limit=6),
+        pending=pending,
         visit=visit,
         news=[] if q or p > 1 else list(islice(_unseen_news(desk, tag, visit.since), _EVENTS_WITH_NEWS + 1)),
         events_shown=_EVENTS_WITH_NEWS,
