@@ -59,8 +59,9 @@ def feeds_on(site):
         feeds[site.serve(f"/feed/{name}", rss(item(teaser, site.serve(f"/{name}", page))))] = "ok"
     for number, story in enumerate(filler(160, 1_000)):
         feeds[site.serve(f"/quiet/{number}", rss(item(story | {"title": f"Report {number}"})))] = "ok"
-    for number in range(5):
-        feeds[site.serve(f"/moved/{number}", status=301, Location=site.serve(f"/new/{number}", rss()))] = "ok"
+    for number, story in enumerate(filler(5, 2_000)):
+        new = site.serve(f"/new/{number}", rss(item(story | {"title": f"Moved report {number}"})))
+        feeds[site.serve(f"/moved/{number}", status=301, Location=new)] = "ok"
         feeds[site.serve(f"/gone/{number}", status=410)] = "gone"
         feeds[site.serve(f"/broken/{number}", status=500)] = "failing"
         feeds[site.serve(f"/page/{number}", b"<html><body>We have moved</body></html>")] = "failing"
@@ -106,7 +107,7 @@ def test_200_feeds_give_the_right_alerts_and_the_right_health(desk, page, saved)
         assert {(one["event_id"], one["story_id"]) for one in desk.every.decisions} == {
             (lang, f"urn:{lang}") for lang in EXAMPLES
         }
-        until(lambda: desk.api("GET", "/stories")["total"] == 120 + 165)
+        until(lambda: desk.api("GET", "/stories")["total"] == 120 + 170)
         causes = [one["teaser_cause"] for url, one in sorted(reports().items()) if "/feed/" in url]
         assert ("paywall" in causes[0], "robots.txt" in causes[1]) == (True, True), causes
         asked = Counter(path for path, _ in site.requests)
