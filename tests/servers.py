@@ -1,4 +1,4 @@
-"""Fixtures on the real Kafka and Redis that deploy/local starts. They fail, and never skip, if it cannot."""
+"""Fixtures on the real Kafka, Redis and PostgreSQL that deploy/local starts. They fail, and never skip, if it cannot."""
 
 import json
 import os
@@ -34,7 +34,7 @@ def free_port():
 
 
 class Servers:
-    """One Kafka and one Redis. Each is configured by `folder/NAME.conf`, which a test may edit before a restart."""
+    """Kafka, Redis and PostgreSQL. A test may edit the settings of each, `folder/NAME.conf`, before a restart."""
 
     def __init__(self, folder, *options):
         self.folder, self.options, self.env = Path(folder), options, {}

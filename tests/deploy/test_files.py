@@ -137,13 +137,15 @@ def install_tools(tmp_path):
 
 
 def test_install_tools_is_silent_when_nothing_is_missing(install_tools):
-    done = install_tools("java mvn redis-server prometheus promtool docker chromium nginx openssl", "21.0.1")
+    done = install_tools(
+        "java mvn redis-server postgres prometheus promtool docker chromium nginx openssl", "21.0.1"
+    )
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
 
 def test_install_tools_names_what_it_cannot_install(install_tools):
     done = install_tools(
-        "java mvn redis-server prometheus docker-compose chromium nginx openssl", "1.8.0_402"
+        "java mvn redis-server postgres prometheus docker-compose chromium nginx openssl", "1.8.0_402"
     )
     assert done.returncode == 1
     assert "need java promtool on PATH" in done.stderr
