@@ -7,6 +7,8 @@ x-logging: &logging
 x-settings: &settings
   TDTSTREAM_KAFKA: kafka:19092
   TDTSTREAM_REDIS: redis://redis:6379
+  TDTSTREAM_DATABASE: postgresql://tdtstream@postgres/tdtstream
+  PGPASSFILE: /secrets/pgpass
   TDTSTREAM_PROFILE: ${TDTSTREAM_PROFILE:-default}
 
 x-tdtstream: &tdtstream
@@ -14,7 +16,7 @@ x-tdtstream: &tdtstream
     context: .
     dockerfile: deploy/Dockerfile
     args: {EXTRAS: "${EXTRAS:-}"}
-  volumes: ["models:/models"]
+  volumes: ["models:/models", "secrets:/secrets:ro"]
   environment: *settings
   init: true
   read_only: true
@@ -77,12 +79,40 @@ services:
       timeout: 5s
       start_period: 120s
 
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    stop_grace_period: 45s
+    logging: *logging
+    shm_size: 256m
+    # The first start makes a random password, and leaves it in a file that the other containers' user can read.
+    command:
+      - sh
+      - -ec
+      - |
+        if [ ! -s /secrets/pgpass ]; then
+          (umask 077 && echo "*:*:*:tdtstream:$$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n')" > /secrets/pgpass)
+        fi
+        chown 10001 /secrets/pgpass
+        export POSTGRES_PASSWORD="$$(cut -d: -f5 /secrets/pgpass)"
+        exec docker-entrypoint.sh postgres -c max_connections=200
+    environment: {POSTGRES_USER: tdtstream}
+    ports: ["127.0.0.1:${POSTGRES_PORT:-5432}:5432"]
+    volumes: ["postgres:/var/lib/postgresql/data", "secrets:/secrets"]
+    healthcheck:
+      # Over TCP, because the image's set-up runs a temporary server that listens on a socket file alone.
+      test: [CMD, pg_isready, -q, -h, 127.0.0.1, -U, tdtstream]
+      interval: 5s
+      timeout: 5s
+      start_period: 120s
+
   init:
     <<: *tdtstream
     command: [tdtstream, init, --partitions, "${PARTITIONS:-6}"]
     depends_on:
       kafka: {condition: service_healthy}
       redis: {condition: service_healthy}
+      postgres: {condition: service_healthy}
 
   ingest:
     <<: *worker
@@ -114,6 +144,7 @@ services:
       SLACK_URL: ${SLACK_URL:-}
       TDTSTREAM_DESK_URL: ${TDTSTREAM_DESK_URL:-}
     volumes:
+      - secrets:/secrets:ro
       - {type: bind, source: "${ALERTS_FILE:-./deploy/alerts.toml}", target: /etc/tdtstream/alerts.toml, read_only: true}
 
   feeds:
@@ -140,7 +171,7 @@ services:
       TDTSTREAM_TOKEN: ${TDTSTREAM_TOKEN:-}
       TDTSTREAM_DESK_URL: ${TDTSTREAM_DESK_URL:-}
     ports: ["127.0.0.1:${DESK_PORT:-8000}:8000"]
-    volumes: ["desk:/data", "models:/models"]
+    volumes: ["desk:/data", "models:/models", "secrets:/secrets:ro"]
     healthcheck:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz', timeout=4)"]
       interval: 15s
@@ -189,6 +220,8 @@ services:
 volumes:
   kafka:
   redis:
+  postgres:
+  secrets:
   desk:
   models:
   prometheus:

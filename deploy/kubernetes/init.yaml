@@ -13,3 +13,6 @@ spec:
       containers:
         - name: tdtstream
           command: [tdtstream, init, --partitions, $(PARTITIONS)]
+          env: # named here so that the Job says so if the Secret lacks it
+            - name: TDTSTREAM_DATABASE
+              valueFrom: {secretKeyRef: {name: tdtstream, key: TDTSTREAM_DATABASE}}

@@ -1,4 +1,5 @@
-# kubectl apply -k deploy/kubernetes. Kafka and Redis are yours to provide. See docs/deploy.md.
+# kubectl apply -k deploy/kubernetes. Kafka, Redis and PostgreSQL are yours to provide.
+# TDTSTREAM_REDIS, TDTSTREAM_DATABASE and TDTSTREAM_TOKEN go in the Secret `tdtstream`. See docs/deploy.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: tdtstream

@@ -37,7 +37,29 @@ def parse(words):
 def test_compose_publishes_on_loopback_only(compose):
     ports = [port for service in compose.values() for port in service.get("ports", [])]
     hosts = [port.split(":")[0] if isinstance(port, str) else port.get("host_ip") for port in ports]
-    assert hosts == ["127.0.0.1"] * 5
+    assert hosts == ["127.0.0.1"] * 6
+
+
+def test_postgres_gets_a_random_private_password_once_and_its_clients_get_the_file(compose, tmp_path):
+    for name, script in [("docker-entrypoint.sh", "echo $POSTGRES_PASSWORD"), ("chown", "")]:
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+
+    def start():
+        command = [
+            word.replace("$$", "$").replace("/secrets", str(tmp_path))
+            for word in compose["postgres"]["command"]
+        ]
+        return subprocess.check_output(command, env={"PATH": f"{tmp_path}:/usr/bin:/bin"}, text=True).strip()
+
+    first, file = start(), tmp_path / "pgpass"
+    assert (len(first), start(), file.read_text()) == (48, first, f"*:*:*:tdtstream:{first}\n")
+    assert file.stat().st_mode & 0o077 == 0
+    file.unlink()
+    assert start() != first
+    for name in ("init", "desk", *WORKERS):
+        assert compose[name]["environment"]["PGPASSFILE"] == "/secrets/pgpass"
+        assert "/secrets" in str(compose[name]["volumes"])
 
 
 def test_every_worker_can_be_scaled_and_is_scraped(compose):
@@ -109,7 +131,7 @@ def test_the_manifests_fit_the_kubernetes_schemas_and_name_real_commands():
     for resource in resources:
         kubernetes_validate.validate(resource, KUBERNETES, strict=True)
     pods = [resource["spec"]["template"] for resource in resources if "template" in resource.get("spec", {})]
-    assert len(pods) == 10
+    assert len(pods) == len(["init", *WORKERS, "desk"])
     for pod in pods:
         parse([word.replace("$(PARTITIONS)", "6") for word in pod["spec"]["containers"][0]["command"]])
     for patch in kustomization["patches"]:
