@@ -1,16 +1,15 @@
-"""The `tdtstream-worker` command."""
+"""The `tdtstream-worker` command. Each stage is imported only when it is run, to keep the other workers small."""
 
 import inspect
 from collections.abc import Callable
-from enum import StrEnum
 from functools import partial, wraps
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 from tdtstream.cli.alerts import AlertsOption, DeskUrlOption
 from tdtstream.cli.common import new_app, run
-from tdtstream.cli.connect import flag, flags_for, with_cluster
+from tdtstream.cli.connect import flag, flags_for, setting, with_cluster
 from tdtstream.cli.inputs import (
     AllowedHostsOption,
     FeedIntervalOption,
@@ -18,33 +17,26 @@ from tdtstream.cli.inputs import (
     FieldsOption,
     PagePaceOption,
 )
+from tdtstream.cluster import Cluster
+from tdtstream.cluster.shards import Shard
 from tdtstream.core.errors import BadInput
+from tdtstream.reading import parse_fields
+from tdtstream.reading.times import time_from
 
-if TYPE_CHECKING:
-    from tdtstream.cluster import Cluster
-
-    from .process import Process
-    from .sources import Start
+from .loop import Loop
+from .metrics import export_problems
+from .process import Process
+from .sources import Start
 
 app = new_app("Run one stage of the service, or several with `run`. See docs/service.md.")
 
 _FLAGS = [
-    flag(
-        "metrics_port",
-        int,
-        0,
-        "PORT",
-        "For /metrics, /healthz and /readyz; 0 is any free one.",
-        min=0,
-        max=65535,
-    ),
+    flag("metrics_port", int, 0, "PORT", "For /metrics and the probes; 0 is any free one.", min=0, max=65535),
     flag("metrics_host", str, "127.0.0.1", "ADDRESS", "Where that port listens."),
     flag(
         "worker_id", str | None, None, "NAME", "Unique, and best kept across restarts.  [default: HOST-PID]"
     ),
 ]
-
-
 _STAGES: dict[str, Callable[..., None]] = {}
 
 
@@ -52,8 +44,6 @@ def _command(name: str, command: Callable[..., None]) -> None:
     """Add a command that takes `cluster` and a running `process`."""
 
     def running(metrics_port: int, metrics_host: str, worker_id: str | None) -> Any:
-        from .process import Process
-
         return Process(name, worker_id, metrics_host, metrics_port).running()
 
     app.command(name)(flags_for("process", _FLAGS, running)(with_cluster(command)))
@@ -63,50 +53,31 @@ def worker(stage: Callable[..., None]) -> None:
     """Register a stage under its function's name, both as a command and for `run`."""
 
     @wraps(stage)
-    def alone(process: "Process", **given: Any) -> None:
+    def alone(process: Process, **given: Any) -> None:
         stage(process=process.parts([stage.__name__])[0], **given)
 
     _STAGES[stage.__name__] = stage
     _command(stage.__name__, alone)
 
 
-class Publishing(StrEnum):
-    yes = "yes"
-    all = "all"
-
-
 @worker
 def ingest(
-    cluster: "Cluster",
-    process: "Process",
+    cluster: Cluster,
+    process: Process,
     start: Annotated[
-        str,
-        typer.Option(
-            envvar="TDTSTREAM_START", metavar="earliest|latest|TIME", help="Where to begin, the first time."
-        ),
+        str, setting("start", "earliest|latest|TIME", "Where the first run begins.")
     ] = "earliest",
     field: FieldsOption = None,
     carry: Annotated[
-        list[str] | None,
-        typer.Option(
-            envvar="TDTSTREAM_CARRY",
-            metavar="FIELD",
-            help="A field of your stories to pass on in their decisions. Repeat it for more.",
-        ),
+        list[str] | None, setting("carry", "FIELD", "A story's field to copy to its decisions. Repeatable.")
     ] = None,
     carry_header: Annotated[
         list[str] | None,
-        typer.Option(
-            envvar="TDTSTREAM_CARRY_HEADERS", metavar="NAME", help="A header to pass on, such as traceparent."
-        ),
+        typer.Option(envvar="TDTSTREAM_CARRY_HEADERS", metavar="NAME", help="A header to copy. Repeatable."),
     ] = None,
 ) -> None:
     """Count each story once, and turn it into a vector."""
-    from tdtstream.reading import parse_fields
-
     from .ingest import IngestStage
-    from .loop import Loop
-    from .metrics import export_problems
 
     export_problems(cluster)
     stage = IngestStage(cluster, parse_fields(field), carry or (), carry_header or ())
@@ -115,78 +86,59 @@ def ingest(
 
 @worker
 def score(
-    cluster: "Cluster",
-    process: "Process",
+    cluster: Cluster,
+    process: Process,
     decisions: Annotated[
-        Publishing,
-        typer.Option(envvar="TDTSTREAM_DECISIONS", case_sensitive=False, help="all publishes each NO too."),
-    ] = Publishing.yes,
-    shards: Annotated[
-        int,
-        typer.Option(
-            min=1,
-            max=64,
-            envvar="TDTSTREAM_SHARDS",
-            help="Among how many groups of scorers the events are divided.",
-        ),
-    ] = 1,
+        Literal["yes", "all"],
+        setting("decisions", "yes|all", "all publishes each NO too.", case_sensitive=False),
+    ] = "yes",
+    shards: Annotated[int, setting("shards", "N", "Divide the events into N shards.", min=1, max=64)] = 1,
     shard: Annotated[
-        int | None,
-        typer.Option(min=0, envvar="TDTSTREAM_SHARD", help="This scorer's shard, from 0, modulo --shards."),
+        int | None, setting("shard", "N", "This scorer's shard, from 0, modulo --shards.", min=0)
     ] = None,
 ) -> None:
     """Decide each vector against every event, or one shard of them. One worker for each shard is active."""
-    from tdtstream.cluster.shards import Shard
-
-    from .loop import Loop
     from .score import ScoreStage
 
     if shards > 1 and shard is None:
         raise BadInput(f"say which of the {shards} shards this scorer holds, with --shard 0 to {shards - 1}")
-    Loop(
-        process, ScoreStage(cluster, decisions is Publishing.all, Shard((shard or 0) % shards, shards))
-    ).run()
+    Loop(process, ScoreStage(cluster, decisions == "all", Shard((shard or 0) % shards, shards))).run()
 
 
 @worker
-def develop(cluster: "Cluster", process: "Process") -> None:
-    """Put each match in a development of its event, and say whether it is new."""
+def develop(cluster: Cluster, process: Process) -> None:
+    """Group each event's matches into developments, and mark the matches that are new."""
     from .develop import DevelopStage
-    from .loop import Loop
 
     Loop(process, DevelopStage(cluster)).run()
 
 
 @worker
-def discover(cluster: "Cluster", process: "Process") -> None:
+def discover(cluster: Cluster, process: Process) -> None:
     """Give each story a storyline. One worker is active, and any others stand by."""
     from .discover import DiscoverStage
-    from .loop import Loop
 
     Loop(process, DiscoverStage(cluster)).run()
 
 
 @worker
-def archive(cluster: "Cluster", process: "Process") -> None:
-    """File each YES, correction and retraction by event, for the desk."""
+def archive(cluster: Cluster, process: Process) -> None:
+    """Store each event's matches, corrections and retractions for the desk. It needs a develop worker."""
     from .archive import ArchiveStage
-    from .loop import Loop
 
     Loop(process, ArchiveStage(cluster)).run()
 
 
 @worker
 def notify(
-    cluster: "Cluster",
-    process: "Process",
+    cluster: Cluster,
+    process: Process,
     alerts: AlertsOption = None,
     desk_url: DeskUrlOption = "",
 ) -> None:
     """Deliver alerts to webhooks, chat and e-mail."""
     from tdtstream.alerts.endpoints_file import WatchedEndpoints
 
-    from .loop import Loop
-    from .metrics import export_problems
     from .notify import NotifyStage
 
     if alerts is None:
@@ -199,8 +151,8 @@ def notify(
 
 @worker
 def feeds(
-    cluster: "Cluster",
-    process: "Process",
+    cluster: Cluster,
+    process: Process,
     feed: FeedsOption = None,
     feed_interval: FeedIntervalOption = 300,
     page_pace: PagePaceOption = 1,
@@ -219,14 +171,14 @@ def feeds(
     )
 
 
-def _run_several(cluster: "Cluster", process: "Process", stages: list[str] | None, **flags: Any) -> None:
+def _run_several(cluster: Cluster, process: Process, stages: list[str] | None, **flags: Any) -> None:
     """Run several stages in one process. Each flag goes to the stage that has it."""
     named = [name.strip().lower() for given in stages or () for name in given.split(",") if name.strip()]
     if unknown := [name for name in named if name not in _STAGES]:
         raise BadInput(f"there is no stage {unknown[0]!r}: the stages are {', '.join(_STAGES)}")
     chosen = named or [name for name in _STAGES if name != "notify" or flags["alerts"]]
 
-    def run_stage(stage: Callable[..., None], part: "Process") -> None:
+    def run_stage(stage: Callable[..., None], part: Process) -> None:
         stage(cluster, part, **{name: flags[name] for name in _flags_of(stage)})
 
     process.run_together({name: partial(run_stage, _STAGES[name]) for name in chosen})
@@ -256,9 +208,7 @@ def _add_run() -> None:
 _add_run()
 
 
-def _start(given: str) -> "Start":
-    from tdtstream.reading.times import time_from
-
+def _start(given: str) -> Start:
     try:
         return given if given in ("earliest", "latest") else time_from(given) or "earliest"  # type: ignore[return-value]
     except ValueError as error:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+from more_itertools import chunked
 from msgspec.structs import replace
 
 from tdtstream.backends.base import Backend
@@ -69,8 +70,7 @@ def read_backup(path: Path) -> Backup:
 
 
 def restore(backend: Backend, backup: Backup) -> Restored:
-    """Restore the backup's events and feeds, replacing those with the same ids and keeping others. It sends no
-    alerts.
+    """Restore the backup's events and feeds, replacing any with the same ids. It sends no alerts.
 
     A system that has no stories yet also gets the counts and backgrounds. A system in use keeps its own.
     """
@@ -89,8 +89,8 @@ def restore(backend: Backend, backup: Backup) -> Restored:
             elif replace(now, version=event.version, restarts=event.restarts) != event:
                 version, restarts = max(event.version, now.version + 1), now.restarts + 1
                 store.restore_event(replace(event, version=version, restarts=restarts))
-        for start in range(0, len(backup.matches), _PAGE):
-            backend.archive.add(backup.matches[start : start + _PAGE])
+        for page in chunked(backup.matches, _PAGE):
+            backend.archive.add(page)
         for kind, documents in backup.documents.items():
             for name, value in documents.items():
                 backend.documents.put(kind, name, value)

@@ -9,7 +9,7 @@ import typer
 from more_itertools import chunked
 
 from tdtstream.cli.common import StoriesArgument, emit, printable, say
-from tdtstream.cli.connect import with_cluster
+from tdtstream.cli.connect import setting, with_cluster
 from tdtstream.cli.inputs import FieldsOption, Skipped
 from tdtstream.core.decision import Decision
 from tdtstream.core.errors import BadInput
@@ -24,16 +24,10 @@ if TYPE_CHECKING:
 def init(
     cluster: "Cluster",
     partitions: Annotated[
-        int,
-        typer.Option(
-            min=1, max=1000, envvar="TDTSTREAM_PARTITIONS", help="The most workers that a stage can use."
-        ),
+        int, setting("partitions", "N", "The most workers that a stage can use.", min=1, max=1000)
     ] = 4,
     replication: Annotated[
-        int | None,
-        typer.Option(
-            min=1, envvar="TDTSTREAM_REPLICATION", help="Replicas of each topic.  [default: up to 3]"
-        ),
+        int | None, setting("replication", "N", "Replicas of each topic.  [default: up to 3]", min=1)
     ] = None,
     recover: Annotated[
         bool, typer.Option("--recover", help="Rebuild from Kafka what Redis has lost.")

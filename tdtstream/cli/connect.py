@@ -44,20 +44,16 @@ def flags_for(
     return decorate
 
 
-def flag(
-    name: str, kind: Any, default: object, metavar: str, meaning: str, **limits: Any
-) -> inspect.Parameter:
+def setting(name: str, metavar: str, meaning: str, **limits: Any) -> Any:
     """Declare the flag --some-name, which can also be set by the variable TDTSTREAM_SOME_NAME."""
-    option = typer.Option(
-        f"--{name.replace('_', '-')}",
-        envvar=f"TDTSTREAM_{name.upper()}",
-        metavar=metavar,
-        help=meaning,
-        **limits,
-    )
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
-    )
+    spelling = f"--{name.replace('_', '-')}"
+    return typer.Option(spelling, envvar=f"TDTSTREAM_{name.upper()}", metavar=metavar, help=meaning, **limits)
+
+
+def flag(name: str, kind: Any, default: object, *about: str, **limits: Any) -> inspect.Parameter:
+    """A `setting` as a parameter for `flags_for`."""
+    annotation = Annotated[kind, setting(name, *about, **limits)]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
 def cluster_from(**flags: str | None) -> Any:

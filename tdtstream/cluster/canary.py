@@ -1,4 +1,4 @@
-"""An end-to-end check with canaries: test stories that pass through ingest and score, but are not counted or alerted."""
+"""An end-to-end check with canaries: test stories that go through ingest and score, but are never counted."""
 
 import time
 import uuid
@@ -21,11 +21,10 @@ class _Answer(msgspec.Struct):
 
 
 def check(cluster: Cluster, seconds: float) -> tuple[int, float]:
-    """Send canaries through every partition and shard. Return their number and the seconds taken, or raise
-    Unavailable.
+    """Send canaries through every partition and shard. Return their count and the seconds taken.
 
     Canaries have their own topic, because other programs may read the stories topic. To cover that topic too, ingest
-    must also have read the stories that were on it when the check began.
+    must also have read the stories that were on it when the check began. Raises Unavailable.
     """
     with cluster.topics() as topics:
         sharding, stories = Sharding(cluster.documents, topics), topics.ends("stories")

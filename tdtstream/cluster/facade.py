@@ -58,9 +58,7 @@ class Cluster:
     @cached_property
     def registry(self) -> "Registry":
         """Each change is on the events topic by the time that its method returns."""
-        from tdtstream.engine.events.registry import (
-            Registry,  # it loads the compiler, which most workers do without
-        )
+        from tdtstream.engine.events.registry import Registry  # loads Numba, which few workers need
 
         return Registry(self.store, self.profile, learned=self.learned)
 
@@ -135,9 +133,7 @@ class Cluster:
             return passed("vectors", weighed, lambda: sharding.progress().complete())
 
     def follow(self, name: str, *, from_beginning: bool, until_idle: float | None) -> Iterator[list[Record]]:
-        """Yield a topic's committed records as they arrive. Stop at the end once none has come for `until_idle`
-        seconds.
-        """
+        """Yield a topic's committed records as they arrive, until it has been idle for `until_idle` seconds."""
         with self.topics() as topics:
             ends = topics.ends(name)
             with topics.reader(name, topics.starts(name) if from_beginning else ends) as consumer:

@@ -9,8 +9,30 @@ import msgspec
 
 from tdtstream.core.errors import BadInput
 
+DAY_MS = 86_400_000
+_COMPACTED: dict[str, object] = {"cleanup.policy": "compact", "segment.ms": 3_600_000, "segment.bytes": 2**26}
+"""Segments are small because the newest one is never compacted, and a new reader has to read all of it."""
+TOPICS: dict[str, dict[str, object]] = {
+    "stories": {"retention.ms": 7 * DAY_MS, "message.timestamp.type": "LogAppendTime"},
+    "vectors": {"retention.ms": 7 * DAY_MS},
+    "decisions": {"retention.ms": 30 * DAY_MS},
+    "developments": {"retention.ms": 30 * DAY_MS},
+    "develop-retractions": {"retention.ms": 7 * DAY_MS},
+    "storylines": {"retention.ms": 7 * DAY_MS},
+    "canaries": {"retention.ms": DAY_MS},
+    "dead-letters": {"retention.ms": 30 * DAY_MS},
+    "events": {"cleanup.policy": "compact", "min.compaction.lag.ms": 7 * DAY_MS},
+    "documents": _COMPACTED,
+    "score-state": _COMPACTED,
+    "develop-state": _COMPACTED,
+    "discover-state": _COMPACTED,
+}
+"""Each topic's short name, with the settings that `init` gives it."""
+
 _NAME = re.compile(r"[A-Za-z0-9._-]{1,200}")
 _ADDRESS = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+)(:(?P<port>\d{1,5}))?")
+
+Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM"]
 
 
 class ClusterSettings(msgspec.Struct, frozen=True, kw_only=True):
@@ -26,9 +48,7 @@ class ClusterSettings(msgspec.Struct, frozen=True, kw_only=True):
     kafka_ca: str | None = None
     kafka_cert: str | None = None
     kafka_key: str | None = None
-    kafka_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM"] = (
-        "PLAIN"
-    )
+    kafka_mechanism: Mechanism = "PLAIN"
     kafka_username: str | None = None
     kafka_password: str | None = None
     kafka_token_url: str | None = None
@@ -106,19 +126,6 @@ class ClusterSettings(msgspec.Struct, frozen=True, kw_only=True):
 
     def group(self, stage: str) -> str:
         return f"{self.namespace}.{stage}"
-
-
-TOPICS = (
-    *("stories", "vectors", "decisions", "dead-letters", "events"),
-    "documents",
-    "canaries",
-    "developments",
-    "storylines",
-    "develop-retractions",
-    "score-state",
-    "develop-state",
-    "discover-state",
-)
 
 
 def _variable(field: str) -> str:

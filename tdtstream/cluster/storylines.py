@@ -4,6 +4,7 @@ import threading
 
 import msgspec
 from kafka import TopicPartition
+from more_itertools import map_reduce
 
 from tdtstream.cluster.clients import PATIENCE
 from tdtstream.cluster.events_topic import Kafka
@@ -11,7 +12,7 @@ from tdtstream.cluster.records import Message, Record, cloud_event_headers
 from tdtstream.cluster.settings import ClusterSettings
 from tdtstream.cluster.topics import Topics
 from tdtstream.core.formats import unpack
-from tdtstream.core.storyline import FORMAT, Placement, Report, by_storyline
+from tdtstream.core.storyline import FORMAT, Placement, Report
 
 _STATE = "discover-state"
 
@@ -41,7 +42,7 @@ class StorylineReader:
                 self._reports, self._identity, self._offset = {}, identity, 0
             if topics.ends(_STATE)[0] != self._offset:
                 self._catch_up(topics)
-            return by_storyline(self._reports.values())
+            return map_reduce(self._reports.values(), lambda report: report.storyline)
 
     def _catch_up(self, topics: Topics) -> None:
         """Read up to the first open transaction, so that no page waits for a worker that has died."""

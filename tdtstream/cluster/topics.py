@@ -21,27 +21,9 @@ from tenacity import Retrying, retry, retry_if_exception_type, retry_if_result, 
 from tdtstream.cluster.clients import PATIENCE, Client, Clients
 from tdtstream.cluster.records import MAX_RECORD_BYTES, Record
 from tdtstream.cluster.saved_offsets import Commits, SavedOffsets
-from tdtstream.cluster.settings import TOPICS
+from tdtstream.cluster.settings import DAY_MS, TOPICS
 from tdtstream.core.errors import Unavailable
 
-_DAY_MS = 86_400_000
-_COMPACTED: dict[str, object] = {"cleanup.policy": "compact", "segment.ms": 3_600_000, "segment.bytes": 2**26}
-"""Small segments, since the one being written is never compacted, and a new reader reads all of it."""
-CONFIGS: dict[str, dict[str, object]] = {
-    "stories": {"retention.ms": 7 * _DAY_MS, "message.timestamp.type": "LogAppendTime"},
-    "vectors": {"retention.ms": 7 * _DAY_MS},
-    "decisions": {"retention.ms": 30 * _DAY_MS},
-    "developments": {"retention.ms": 30 * _DAY_MS},
-    "develop-retractions": {"retention.ms": 7 * _DAY_MS},
-    "storylines": {"retention.ms": 7 * _DAY_MS},
-    "canaries": {"retention.ms": _DAY_MS},
-    "dead-letters": {"retention.ms": 30 * _DAY_MS},
-    "events": {"cleanup.policy": "compact", "min.compaction.lag.ms": 7 * _DAY_MS},
-    "documents": _COMPACTED,
-    "score-state": _COMPACTED,
-    "develop-state": _COMPACTED,
-    "discover-state": _COMPACTED,
-}
 _PARTITIONED = ("stories", "vectors", "decisions")
 _PARTITIONED_LIKE = {
     "canaries": "stories",
@@ -144,7 +126,7 @@ class Topics:
         """
         topic = self._settings.topic(name)
         copies = replication or min(3, len(self._admin.describe_cluster()["brokers"]))
-        wanted = CONFIGS[name] | {
+        wanted = TOPICS[name] | {
             "max.message.bytes": MAX_RECORD_BYTES,
             "min.insync.replicas": (copies + 1) // 2,
         }
@@ -182,7 +164,7 @@ class Topics:
         topic = self._settings.topic(name)
         configs = self._admin.describe_configs([ConfigResource("topic", topic)], config_filter="all")
         values = {setting: about["value"] for setting, about in configs["topic"][topic].items()}
-        retention = int(values.get("retention.ms", 7 * _DAY_MS))
+        retention = int(values.get("retention.ms", 7 * DAY_MS))
         return TopicLimits(
             float("inf") if retention < 0 else retention / 1000,
             min(int(values.get("max.message.bytes", 2**20)), MAX_RECORD_BYTES),
@@ -229,7 +211,7 @@ class Topics:
 
     def save_offsets(self, stage: str) -> None:
         """Copy a stage's committed offsets to where Kafka does not expire them."""
-        group, names = self._settings.group(stage), {self._settings.topic(name): name for name in CONFIGS}
+        group, names = self._settings.group(stage), {self._settings.topic(name): name for name in TOPICS}
         commits = {}
         for place, commit in _settled(self._admin.list_group_offsets, {group: None})[group].items():
             if place.topic in names and commit.offset >= 0:

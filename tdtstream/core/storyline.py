@@ -1,6 +1,5 @@
 """Storylines: groups of stories on one happening, found automatically without any registered event."""
 
-from collections.abc import Iterable
 from typing import Literal, TypedDict
 
 import msgspec
@@ -62,13 +61,6 @@ class Report(msgspec.Struct, gc=False):
     time: int
     copy: bool
     embargoed: int
-
-
-def by_storyline(reports: Iterable[Report]) -> dict[str, list[Report]]:
-    grouped: dict[str, list[Report]] = {}
-    for report in reports:
-        grouped.setdefault(report.storyline, []).append(report)
-    return grouped
 
 
 def has_reached(placement: Placement, sources: int, seconds: float) -> bool:

@@ -25,9 +25,7 @@ FEW_EVENTS = 20
 OFF_EVENT = 20_000
 """The fit uses this many of a corpus's highest-scoring off-event pairs, and as large a sample of the rest."""
 _FITTED = ("crowding", "cohesion", "age")
-"""The level's other factors are not fitted: brevity sets the scale, and youth and thinness matter only on an empty
-system, of which a replay sees too little.
-"""
+"""Not fitted: brevity, which sets the scale, and youth and thinness, which matter only on an empty system."""
 _HIGHEST = 4.0
 _ROUNDS = 2
 

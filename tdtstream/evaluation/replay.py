@@ -1,8 +1,9 @@
-"""A corpus, in order, through the stages that production runs."""
+"""Replay a corpus through the stages that production runs, and record every score."""
 
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+from more_itertools import chunked
 from msgspec.structs import replace
 
 from tdtstream.core.event import Event
@@ -24,14 +25,14 @@ from tdtstream.stores.memory import MemoryStore
 
 BATCH = 256
 GROUP = 64
-"""Events with negatives of their own are replayed so many at a time, which bounds the memory."""
+"""Events that have their own negatives are replayed in groups of this size, to bound the memory."""
 
 Progress = Callable[[str, float], None]
-"""Is told what is being done, and what share of it is finished."""
+"""A callback that gets the name of the current step, and the share of it that is finished."""
 
 
 def quiet(step: str, share: float) -> None:
-    """No progress is shown."""
+    """A `Progress` that shows nothing."""
 
 
 def replay(
@@ -44,13 +45,13 @@ def replay(
     *,
     everything: bool = True,
 ) -> list[Trials]:
-    """Each task's trials, in the tasks' order. Stories that the simulated user judged are left out.
+    """Return each task's trials, in the tasks' order. Stories that the simulated user judged are left out.
 
-    Unless `everything` is scored, the decisions are the same, but only those that reach the threshold have numbers.
+    Without `everything`, the decisions are the same, but scores that are under the threshold are NaN.
     """
     empty = conditions.registration == "empty"
     size = 1 if empty else GROUP if conditions.negatives else len(tasks)
-    groups = [tasks[at : at + size] for at in range(0, len(tasks), size)]
+    groups = list(chunked(tasks, size))
     trials: list[Trials] = []
     for done, group in enumerate(groups):
         system = _System(corpus, group, profile, conditions, group[0].start if empty else 0)
@@ -64,12 +65,7 @@ class _System:
     """A fresh tracker that sees the corpus from position `first` on, and a record of all that it scores."""
 
     def __init__(
-        self,
-        corpus: Corpus,
-        tasks: Sequence[Task],
-        profile: Profile,
-        conditions: Conditions,
-        first: int,
+        self, corpus: Corpus, tasks: Sequence[Task], profile: Profile, conditions: Conditions, first: int
     ) -> None:
         self.corpus, self.tasks, self.profile, self.first = corpus, tasks, profile, first
         self.stream: list[Weighed] = []
@@ -81,16 +77,13 @@ class _System:
             builder = PrecedingNegatives(store, profile, self.stream, count)
         if conditions.clean:
             builder.not_negatives = {task.event.id: self._own_seqs(task.event.id) for task in tasks}
-        ingest, score = (
-            Ingest(store, profile.analyser, analysed=analysed),
-            Score(store, profile, builder=builder),
-        )
-        self.pipeline = Pipeline(store, profile, ingest=ingest, score=score)
+        ingest = Ingest(store, profile.analyser, analysed=analysed)
+        self.pipeline = Pipeline(store, profile, ingest=ingest, score=Score(store, profile, builder=builder))
         self.registry = self.pipeline.registry
 
         starts = offsets([len(corpus.stories) - task.start for task in tasks])
         self.origin = {task.event.id: int(at) - task.start for task, at in zip(tasks, starts, strict=False)}
-        """An event's record of the story at a position is in column origin + position."""
+        """The arrays below have a column for each (event, story) pair: the event's origin + the story's position."""
         self.numbers = np.full((len(profile.runs) + 2, starts[-1]), np.nan, np.float32)
         self.factors = np.full((starts[-1], len(FACTORS)), np.nan, np.float32)
         self.yes, self.on_event, self.tested = np.zeros((3, starts[-1]), bool)
@@ -99,25 +92,25 @@ class _System:
             self.tested[columns], self.on_event[columns] = True, task.on_event
         self.verdicts, self.steady = conditions.verdicts, conditions.steady
         self.to_judge: dict[str, int] = {}
-        self.answerer = (
+        self.user = (
             SimulatedUser(self.pipeline, corpus, conditions.questions) if conditions.questions else None
         )
 
     def run(self, everything: bool) -> Iterator[float]:
-        """Yields the share done after each batch. While the user judges, a batch is one story."""
+        """Replay, and yield the share done after each batch. While verdicts are being given, a batch is one story."""
         stories, position = self.corpus.stories, self.first
         waiting = sorted(self.tasks, key=lambda task: -task.start)
         while position < len(stories):
             while waiting and waiting[-1].start == position:
                 self._register(waiting.pop().event)
-            size = 1 if self.to_judge else ASK_EVERY if self.answerer else BATCH
+            size = 1 if self.to_judge else ASK_EVERY if self.user else BATCH
             end = min(position + size, waiting[-1].start if waiting else len(stories))
             batch = self.pipeline.admit(stories[position:end])
             self.stream += batch
             for part, scores in self.pipeline.score.scores(batch, everything):
                 self._record(part, scores)
-            if self.answerer:
-                self.answerer.answer()
+            if self.user:
+                self.user.answer()
             position = end
             yield (position - self.first) / (len(stories) - self.first)
 
@@ -128,17 +121,14 @@ class _System:
             span = slice(origin + task.start, origin + len(self.corpus.stories))
             *runs, score, threshold = self.numbers[:, span]
             positions = np.arange(task.start, len(self.corpus.stories), dtype=np.int32)
-            by_name = dict(zip(names, runs, strict=True))
-            whole = Trials(
-                task.event.id,
-                positions,
-                self.on_event[span],
-                by_name,
+            scored = (
+                dict(zip(names, runs, strict=True)),
                 score,
                 threshold,
                 self.yes[span],
                 self.factors[span],
             )
+            whole = Trials(task.event.id, positions, self.on_event[span], *scored)
             yield whole if self.tested[span].all() else whole.only(self.tested[span])
 
     def _own_seqs(self, event_id: str) -> list[int]:
@@ -146,17 +136,10 @@ class _System:
         return [position - self.first + 1 for position in labelled]
 
     def _register(self, event: Event) -> None:
-        """Examples go in as stories: the registry knows those that came over the wire, and pastes the rest."""
+        """Examples are passed whole. The registry recognises those that it has seen, and treats the rest as pasted."""
         examples, counter_examples = map(self.corpus.resolve, (event.examples, event.counter_examples))
-        self.registry.add(
-            replace(
-                event,
-                examples=examples,
-                counter_examples=counter_examples,
-                paused=False,
-                adapt=event.adapt and not self.steady,
-            )
-        )
+        event = replace(event, examples=examples, counter_examples=counter_examples)
+        self.registry.add(replace(event, paused=False, adapt=event.adapt and not self.steady))
         if self.verdicts:
             self.to_judge[event.id] = self.verdicts
 

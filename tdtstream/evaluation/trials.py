@@ -24,9 +24,7 @@ class Trials:
     """A row for each story, with the factors of its level. See `scoring.threshold`."""
 
     def swept(self, run: str) -> Numbers:
-        """The scores to sweep for a run. For BORG they are score minus threshold, so all events' thresholds move
-        alike.
-        """
+        """A run's scores or, for BORG, score minus threshold, so that a sweep moves all thresholds alike."""
         return self.score - self.threshold if run == BORG else self.runs[run]
 
     def only(self, kept: Flags) -> "Trials":

@@ -72,7 +72,7 @@ class Lifecycle(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 def life_from_format_1(seq: int, content: int, update: bool, retained: Story | None) -> Lifecycle:
-    """Migrate a story from format 1, which stored only its content. The rest comes from the story, if it is retained."""
+    """Migrate a story from format 1, which kept only its content. The rest comes from the retained story, if any."""
     life = Lifecycle.begun(retained, content, seq) if retained else Lifecycle(seq, content)
     return replace(life, changes=int(update))
 

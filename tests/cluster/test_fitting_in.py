@@ -90,7 +90,7 @@ def test_a_redis_user_with_no_dangerous_command_and_only_its_own_keys_runs_the_s
 
 
 def test_init_does_without_a_setting_that_the_broker_refuses(cluster, monkeypatch):
-    monkeypatch.setitem(topic_settings.CONFIGS["vectors"], "retention.ms", -5)
+    monkeypatch.setitem(topic_settings.TOPICS["vectors"], "retention.ms", -5)
     said = []
     initialise(cluster, 1, None, False, said.append)
     assert ["retention.ms" in line for line in said if line.startswith("warning")] == [True]

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 import msgspec
 import numpy as np
 import xxhash
+from more_itertools import map_reduce
 
 from tdtstream.core import storyline as placements
 from tdtstream.core.decision import iso
 from tdtstream.core.formats import unpack
 from tdtstream.core.outlets import outlet_of
 from tdtstream.core.profile import Profile
-from tdtstream.core.storyline import WINDOW, Placement, Report, by_storyline
+from tdtstream.core.storyline import WINDOW, Placement, Report
 from tdtstream.core.vectors import Vector, Weighed
 from tdtstream.engine.discover.window import Member, Storyline, StorylineWindow
 from tdtstream.engine.weighing import require_comparable
@@ -60,7 +61,7 @@ class Discover:
 
     def storylines(self) -> dict[str, list[Report]]:
         """Each storyline's remembered stories, in order of arrival."""
-        return by_storyline(self._window.members.values())
+        return map_reduce(self._window.members.values(), lambda member: member.storyline)
 
     def living(self) -> int:
         """Count the storylines that have a story in the window."""

@@ -88,7 +88,7 @@ class Scripts:
         self._sha: str | None = None
 
     def create(self, seq: int, revision: int, *, replace: bool) -> None:
-        """Create a store unless one exists. With `replace`, the new store serves only this object until it is opened."""
+        """Create a store unless one exists. With `replace`, only this object can use the new store until `open`."""
         run, epoch = Run(uuid.uuid4().hex), uuid.uuid4().hex
         revision = max(revision + 1, time.time_ns() // 10**6)
         meta: dict[str, Argument] = {
@@ -136,9 +136,7 @@ class Scripts:
             return self.client.evalsha(sha, len(self._keys), *self._keys, *guard, name, *arguments)
 
     def _join(self) -> str:
-        """Load the script for this run of Redis, and return its SHA-1. Check the run for lost writes if nobody has
-        yet.
-        """
+        """Load the script for this run of Redis and return its SHA-1, after any due check for lost writes."""
         run = self._last_checked()
         if not self._load(run):
             new = Run(uuid.uuid4().hex, replaces=run.name)
@@ -160,9 +158,7 @@ class Scripts:
         return Run(name.decode())
 
     def _load(self, run: Run) -> bool:
-        """Load a run's script if its marker exists. Both steps use one connection, so they reach the same run of
-        Redis.
-        """
+        """Load a run's script if its marker exists. One connection does both, so Redis cannot restart in between."""
         with self.errors(), self.client.client() as connection:  # type: ignore[no-untyped-call]
             (marked,) = connection.script_exists(_sha(run.marker))
             if marked:
@@ -201,9 +197,7 @@ class Scripts:
 
 
 def _leaving_replicas(kind: Any) -> Any:
-    """A connection class that disconnects from a replica. After a failover, only a new connection reaches the
-    primary.
-    """
+    """Make a connection class that disconnects from a replica, so as to reach the new primary after a failover."""
 
     class Connection(kind):  # type: ignore[misc]
         def read_response(self, *arguments: Any, **options: Any) -> Any:

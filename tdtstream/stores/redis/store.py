@@ -60,9 +60,7 @@ class RedisStore:
         self.scripts.create(0, 0, replace=False)
 
     def begin_again(self, seq: int, revision: int) -> None:
-        """Delete everything, and continue from a seq and a revision. Other processes get Emptied until `open` is
-        called.
-        """
+        """Delete everything, and continue from a seq and a revision. Others get Emptied until `open` is called."""
         self.scripts.create(seq, revision, replace=True)
 
     def open(self) -> None:
@@ -70,9 +68,7 @@ class RedisStore:
         self.scripts.building = ""
 
     def restarted(self, run: Run) -> None:
-        """Called before a restarted Redis is used. A subclass with a log of its writes overrides it, to restore lost
-        ones.
-        """
+        """Called before a restarted Redis is used. A subclass can override it to restore lost writes."""
         self.resume(run, 0, 0, [])
 
     def found_after_restart(self, run: Run) -> tuple[int, dict[str, int]]:
