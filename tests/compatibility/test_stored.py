@@ -181,7 +181,7 @@ def put_in_kafka(release, cluster):
             for group, (offset, note) in topic["groups"].items():
                 note = note.replace(topic["id"], ids[topic["id"].encode()].decode())
                 commit = {TopicPartition(settings.topic(name), 0): OffsetAndMetadata(offset, note, -1)}
-                topics.committed(group, name)  # it waits until a new broker has loaded the group
+                topics.workers(group)  # it waits until a new broker has loaded the group
                 assert not any(
                     one.errno for one in admin.alter_group_offsets(settings.group(group), commit).values()
                 )
