@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from tests.shared import ABSENT
 
-pytest_plugins = ["tests.servers", "tests.cluster.fixtures"]
+pytest_plugins = ["tests.servers", "tests.cluster.fixtures", "tests.database.fixtures"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

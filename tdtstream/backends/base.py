@@ -9,6 +9,7 @@ from tdtstream.backends.monitor import Monitor
 from tdtstream.core.decision import Decision
 from tdtstream.core.story import Story
 from tdtstream.core.storyline import Report
+from tdtstream.database.base import Database
 from tdtstream.engine.events.registry import Registry
 from tdtstream.stores.archive import Archive
 from tdtstream.stores.base import LastingStore
@@ -24,6 +25,9 @@ class Backend(Protocol):
 
     @property
     def store(self) -> LastingStore: ...
+
+    @property
+    def database(self) -> Database: ...
 
     @property
     def archive(self) -> Archive: ...

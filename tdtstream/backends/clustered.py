@@ -26,6 +26,7 @@ class Clustered:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster, self.store = cluster, cluster.store
+        self.database = cluster.database
         self.monitor = Monitor(cluster)
         self._storylines = StorylineReader(cluster)
         self.archive = RedisArchive(cluster.store.scripts)

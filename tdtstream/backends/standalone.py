@@ -21,6 +21,9 @@ from tdtstream.core.feed import FeedSettings
 from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
 from tdtstream.core.storyline import Report
+from tdtstream.database.legacy import import_from_state_file
+from tdtstream.database.sqlite import SqliteDatabase
+from tdtstream.database.stories import Stories
 from tdtstream.engine.events.registry import Registry
 from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.engine.pipeline import Pipeline
@@ -58,6 +61,7 @@ class Standalone:
         keep: int | None = None,
     ) -> None:
         self.db = Database(path)
+        self.database = SqliteDatabase(self.db)
         self.monitor = Monitor(self.db)
         self.index_path = Path(f"{path}-index")
         self.archive = SqliteArchive(self.db)
@@ -65,6 +69,7 @@ class Standalone:
         if keep is not None:
             self.documents.put("settings", "keep", b"%d" % keep)
         self.store = SqliteStore(self.db, profile.analyser.name, _limits(self.documents))
+        import_from_state_file(self.database, self.store)
         self.registry = Registry(self.store, profile, self.archive, SavedState(self.documents))
         self.outbox = SqliteOutbox(self.db)
         self.endpoints = endpoints
@@ -117,7 +122,7 @@ class Standalone:
     def warm(self, stories: Sequence[Story]) -> None:
         """Add stories to the word counts and retain them, without scoring them."""
         with self.db.writing():
-            self._pipeline.admit(stories)
+            Stories(self.database).add(self._pipeline.admit(stories), self._clock().timestamp())
 
     def publish(self, stories: Sequence[Story], wait: bool = False, patience: float | None = None) -> int:
         return sum(
@@ -129,8 +134,9 @@ class Standalone:
         wait_for_room(self.outbox, self.endpoints)
         with self._writing(*self._checkpoints):
             outcome = self._pipeline.process(batch, developments=True, storylines=True)
-            self.archive.add(outcome.developed)
             now = self._clock().timestamp()
+            Stories(self.database).add(outcome.stories, now)
+            self.archive.add(outcome.developed)
             enqueue(self.outbox, self.endpoints, outcome.developed, now)
             enqueue_storylines(self.outbox, self.endpoints, outcome.placements, now)
         return len(batch) - len(outcome.stories)

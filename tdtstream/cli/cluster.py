@@ -33,11 +33,18 @@ def init(
         bool, typer.Option("--recover", help="Rebuild from Kafka what Redis has lost.")
     ] = False,
 ) -> None:
-    """Create the missing topics and the store in Redis. It is safe to repeat, and changes no existing topic."""
+    """Create the missing topics, the store in Redis and the tables. It is safe to repeat, and changes no topic."""
     from tdtstream.cluster.recovery import initialise
+    from tdtstream.database.legacy import import_from_redis
+    from tdtstream.database.postgres import UNNAMED
     from tdtstream.stores.redis.risks import redis_risks
 
     initialise(cluster, partitions, replication, recover, say)
+    if cluster.database.named:
+        cluster.database.prepare()
+        import_from_redis(cluster.database, cluster.store)
+    else:
+        say(f"warning: the desk, alerts and feeds wait, because {UNNAMED}")
     for risk in redis_risks(cluster.store.scripts):
         say(f"warning: {risk}")
     say(f"{cluster.settings.namespace} is ready")

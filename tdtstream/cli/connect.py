@@ -11,7 +11,11 @@ import typer
 _FLAGS = {
     "kafka": ("HOST:PORT", "Kafka's brokers, with commas between.  [default: localhost:9092]"),
     "redis": ("URL", "Redis, as redis:// or rediss://.  [default: redis://localhost:6379/0]"),
-    "namespace": ("NAME", "The prefix of topics, groups and keys.  [default: tdtstream]"),
+    "database": ("URL", "PostgreSQL, as postgresql://USER:PASSWORD@HOST/NAME."),
+    "namespace": (
+        "NAME",
+        "The prefix of topics, groups and keys, and the database's schema.  [default: tdtstream]",
+    ),
     "stories_topic": ("TOPIC", "Your own topic of stories, in place of NAMESPACE.stories."),
     "decisions_topic": ("TOPIC", "Your own topic for decisions, in place of NAMESPACE.decisions."),
     "profile": ("NAME_OR_FILE", "default, paper, semantic, multilingual, or a TOML file."),

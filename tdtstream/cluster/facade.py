@@ -25,6 +25,7 @@ from tdtstream.reading import event_from
 from tdtstream.stores.redis.learned import RedisLearned
 
 if TYPE_CHECKING:
+    from tdtstream.database.postgres import PostgresDatabase
     from tdtstream.engine.events.registry import Registry
 
 _WORKER_CHECK_SECONDS = 10
@@ -50,6 +51,13 @@ class Cluster:
     @cached_property
     def store(self) -> DurableStore:
         return DurableStore(self, self.profile.analyser.name)
+
+    @cached_property
+    def database(self) -> "PostgresDatabase":
+        """If none is named, every query raises Unavailable and says what to do."""
+        from tdtstream.database.postgres import PostgresDatabase  # the stream's workers do without it
+
+        return PostgresDatabase(self.settings.database, self.settings.namespace)
 
     @cached_property
     def learned(self) -> RedisLearned:
@@ -149,6 +157,8 @@ class Cluster:
 
     def close(self) -> None:
         self.documents.close()
+        if "database" in vars(self):
+            self.database.close()
         self._disconnect()
 
     def _disconnect(self) -> None:

@@ -40,6 +40,7 @@ class ClusterSettings(msgspec.Struct, frozen=True, kw_only=True):
 
     kafka: str = "localhost:9092"
     redis: str = "redis://localhost:6379/0"
+    database: str | None = None
     namespace: str = "tdtstream"
     stories_topic: str | None = None
     decisions_topic: str | None = None

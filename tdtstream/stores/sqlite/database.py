@@ -65,7 +65,7 @@ class Database:
         self.open_write: OpenWrite | None = None
         self._readers = threading.local()
         self._thread_lock, self._process_lock = threading.RLock(), writer_lock(path)
-        with self._errors():
+        with self.errors():
             self._writer = self._connect()
             if self._format() == FORMAT:
                 return
@@ -85,10 +85,13 @@ class Database:
         require_format(str(self.path), found, FORMAT)
         return int(found)
 
+    def connection(self) -> sqlite3.Connection:
+        """Return the connection that this thread reads through. Use it inside `errors()`."""
+        return self._writer if self._in_transaction() else self._reader()
+
     def rows(self, query: str, *values: object) -> list[Any]:
-        with self._errors():
-            connection = self._writer if self._in_transaction() else self._reader()
-            return connection.execute(query, values).fetchall()
+        with self.errors():
+            return self.connection().execute(query, values).fetchall()
 
     def value(self, query: str, *values: object) -> Any:
         """Return the first column of the first row, or None if there is no row."""
@@ -106,10 +109,10 @@ class Database:
     def writing(self) -> Iterator[sqlite3.Connection]:
         """Open a transaction, which is on disk when the block ends. A nested block joins the outer one."""
         if self._in_transaction():
-            with self._errors(writing=True):
+            with self.errors(writing=True):
                 yield self._writer
             return
-        with self._thread_lock, self._errors(writing=True):
+        with self._thread_lock, self.errors(writing=True):
             self.open_write = OpenWrite(threading.current_thread(), time.time(), waiting=True)
             try:
                 with self._process_lock, self._transaction():
@@ -160,7 +163,8 @@ class Database:
         return connection
 
     @contextmanager
-    def _errors(self, *, writing: bool = False) -> Iterator[None]:
+    def errors(self, *, writing: bool = False) -> Iterator[None]:
+        """Turn SQLite's errors into Unavailable."""
         try:
             yield
         except (sqlite3.Error, OSError) as error:

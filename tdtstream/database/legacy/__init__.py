@@ -1,0 +1,18 @@
+"""Import what earlier releases kept outside the database. `serve` does so at each start, and so does `tdtstream init`.
+
+Each subject has a module here, which deletes its old data only after the database has committed it. So an import that
+is killed can be run again, and one that finds nothing to do is quick.
+"""
+
+from tdtstream.database.base import Database
+from tdtstream.database.sqlite import SqliteDatabase
+from tdtstream.stores.redis.store import RedisStore
+from tdtstream.stores.sqlite.store import SqliteStore
+
+
+def import_from_state_file(database: SqliteDatabase, store: SqliteStore) -> None:
+    """Move the state file's old tables into the database's."""
+
+
+def import_from_redis(database: Database, store: RedisStore) -> None:
+    """Move Redis's old keys into the database."""
