@@ -16,6 +16,7 @@ from tdtstream.cli import (
     operate,
     schema,
     serve,
+    timeline,
     track,
     tune,
 )
@@ -26,6 +27,7 @@ app = new_app("Follow news events on a newswire, from a few example stories of e
 app.command()(demo.demo)
 app.command()(serve.serve)
 app.command()(track.track)
+app.command()(timeline.timeline)
 app.command()(discover.discover)
 app.command()(evaluate.evaluate)
 app.command()(tune.tune)

@@ -4,13 +4,15 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import datetime
+from datetime import UTC, date, datetime
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 
+from tdtstream.core.days import day_from, zone_from
 from tdtstream.core.decision import Decision
 from tdtstream.core.errors import BadInput
 from tdtstream.core.event import Event
@@ -18,12 +20,14 @@ from tdtstream.core.profile import Profile, load_profile
 from tdtstream.core.story import Story
 from tdtstream.engine.events.questions import Questions
 from tdtstream.engine.pipeline import BATCH, Pipeline
-from tdtstream.engine.rescore.backfill import earlier_matches, since_from
+from tdtstream.engine.rescore.backfill import earlier_matches, past_matches, since_from
 from tdtstream.engine.rescore.evidence import evidence
 from tdtstream.engine.rescore.recent import Recent
 from tdtstream.engine.rescore.rescorer import Rescorer
 from tdtstream.engine.score.corrections import note_matches
+from tdtstream.engine.timeline import current_digests
 from tdtstream.reading import event_from, parse_fields, story_from
+from tdtstream.scoring.moments import key_moments
 from tdtstream.stores.files import read_record, write_record
 from tdtstream.stores.memory import MemoryStore
 
@@ -151,6 +155,33 @@ class Tracker:
         matches = earlier_matches(self._recent, self._rescorer, event, since_from(since))
         note_matches(self._store, matches)
         return matches
+
+    def timeline(
+        self,
+        event: str | Stories,
+        days: int = 20,
+        sentences: int = 1,
+        *,
+        first: str | date | None = None,
+        last: str | date | None = None,
+        time_zone: str = "UTC",
+    ) -> list[dict[str, Any]]:
+        """The key moments, each with its `date`, `sentence`, `story_id` and `weight`.
+
+        Give an event's id, to use its examples and its matches among the recent stories, or give its stories.
+        """
+        start, end, zone = day_from(first), day_from(last), zone_from(time_zone)
+        stories = self._stories_on(event) if isinstance(event, str) else chain(*self._batches(event))
+        digests = current_digests(stories, self._pipeline.profile.analyser, datetime.now(UTC))
+        return [_plain(moment) for moment in key_moments(digests, days, sentences, start, end, zone)]
+
+    def _stories_on(self, event_id: str) -> list[Story]:
+        event, recent = self._pipeline.registry.get(event_id), self._recent
+        matches = past_matches(recent, self._rescorer, event, recent.outlines(), lambda _: True, None)
+        examples = [each.story for each in event.examples if each.story.id not in event.withdrawn]
+        rejected = {each.story.id for each in event.negatives}
+        matched = recent.stories([match["seq"] for match in matches]).values()
+        return [*examples, *(story for story in matched if story.id not in rejected)]
 
     def explain(self, event_id: str, story_id: str) -> dict[str, Any]:
         """Decide a retained story by the event as it is now, and add `words_for`, `words_against` and

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import date
 from typing import NamedTuple
 
 from tdtstream.text.sentences import word_set
@@ -77,9 +78,42 @@ _HAN_COUNT = re.compile(
 )
 
 
-def counts(sentence: str) -> Iterator[Count]:
-    """Find the counts in a sentence, as in "12 dead", "the toll rose to 1,200" and "造成3人死亡"."""
+_YEAR = r"\b(?:19|20)\d\d(?=\b(?! (?:people|dead|killed|homes|acres))|年)"
+_LONG_AGO = re.compile(
+    r"\b(?:(?:years?|months|decades?) (?:ago|earlier|before)|last (?:year|month)|earlier this year|similar|previous)\b"
+    r"|[去前]年|年前|曾[经經造导導致发發]|(?:19|20)\d\d(?=年)"
+    rf"|(?:(?<=\bin )|(?<=\bof )|(?<=\bthe )|(?<=\ba )|(?<=\bsince )|(?<=[a-z]{{3}} )|(?<=\d, )){_YEAR}"
+)
+_RECORD = re.compile(r"\b(?:worst|deadliest|largest|biggest|strongest|most \w+)\b[^,;]*?\b(?:since|after)\b")
+_RUNNING_TOTAL = re.compile(r"\b(?:since|rose|rise[ns]|climb\w+|now|so far|revised)\b|[升增]至|以来|累计")
+_CLAUSE_BREAK = re.compile(r"[;，；]|,(?!\d)| [-—–]+ ")
+
+
+def _without_background(folded: str, today: date | None) -> str:
+    """A sentence up to the clause in which it turns to an earlier happening, as in "the worst since 2004, when ..."."""
+    if record := _RECORD.search(folded):
+        folded = folded[: record.end()]
+    for old in _LONG_AGO.finditer(folded):
+        is_current = old[0].isdigit() and (today is None or not 1900 <= int(old[0]) < today.year)
+        if not is_current and not _RUNNING_TOTAL.search(folded):
+            breaks = [each.start() for each in _CLAUSE_BREAK.finditer(folded, 0, old.start())]
+            return folded[: breaks[-1]] if breaks else ""
+    return folded
+
+
+def counts(sentence: str, today: date | None = None) -> list[Count]:
+    """Find the counts in a sentence, as in "12 dead", "the toll rose to 1,200" and "造成3人死亡".
+
+    Those of an earlier happening, which the sentence quotes as background, are left out. `today` is the story's day.
+    """
     folded = sentence.casefold()
+    found = list(_counts(folded))
+    if found and (current := _without_background(folded, today)) != folded:
+        return list(_counts(current))
+    return found
+
+
+def _counts(folded: str) -> Iterator[Count]:
     for kind, number in _spaced_counts(folded):
         yield Count(kind, number, bool(_REVISED.search(folded)))
     if not folded.isascii() and _HAN_HINT.search(folded):

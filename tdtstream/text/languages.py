@@ -28,6 +28,7 @@ class Language:
     """
 
     def __init__(self, code: str) -> None:
+        self.code = code
         self._seed = xxhash.xxh64_intdigest(code.encode()) >> 2 | 1 << 62
         self._stem = _stemmer("no" if code == "nb" else code)
         self._stop = stop_list(code)

@@ -1,11 +1,13 @@
-"""Split the start of a story into sentences."""
+"""Split a story into sentences, and trim what is no part of them: datelines, time stamps and photo credits."""
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 
 from tdtstream.core.story import Story
 
 OPENING = 1_500
-"""Only this many characters are read. News puts what is new first, and the limit bounds the cost of long texts."""
+"""How many characters are a story's opening. News puts what is new first, and the limit bounds the cost of a text."""
 
 
 def word_set(words: str) -> frozenset[str]:
@@ -13,55 +15,86 @@ def word_set(words: str) -> frozenset[str]:
 
 
 _END = re.compile(  # starting with a single character class keeps the search fast
-    r"""[.!?。！？।؟\n](?:(?<![.!?])[”’」』）"]?|(?: ?(?:''|["”’)»]))?(?=\s+[^\sa-z,;)]))"""
+    r"""[.!?。！？।؟\n](?:(?<![.!?])[”’」』）"]?|(?: ?(?:''|["”’')»]))?(?=\s+[^\sa-z,;)]))"""
 )
 _ABBREVIATIONS = word_set(
     "Mr Mrs Ms Dr Prof St Mt Ft Jr Sr Gov Sen Sens Rep Reps Gen Adm Col Lt Sgt Capt Cmdr Cpl Maj Det Supt"
     " Rev No v vs Inc Corp Co Ltd Ave Blvd Rd Jan Feb Aug Sep Sept Oct Nov Dec a.m p.m Calif Fla Ga La Md Pa"
-    " Va"
+    " Va Mar Apr Jun Jul Brig Pvt Pfc Spc Insp Atty Dept Pres Sec Hon Fr Bros Rs Ala Ariz Ark Colo Conn Ill Ind"
+    " Kan Ky Mass Mich Minn Miss Mo Mont Neb Nev Okla Ore Tenn Tex Vt Wash Wis Wyo approx e.g i.e Sra Mme bzw ca"
 )
+_OPEN_BRACKET = re.compile(r"\([^()\n]{0,40}$")
+_OPEN_HAN_QUOTE = re.compile(r"[“「《（][^”」》）\n]{0,120}$")
 _WRAPPED_LINE = re.compile(r"\n(?<=[^\n.!?:]\n)[a-z]")
 _SINGLE_BREAK = re.compile(r"\n(?<!\n\n)(?![\n \t])")
-_PREAMBLE_HINT = re.compile(r"[-—–:.日](?:(?<=[-—–]) |\d\d|[电電讯訊])")
+
+_PREAMBLE_HINT = re.compile(r"[-—–:.电電讯訊息】](?:(?<=[-—–:]) |(?<=[—–电電讯訊息】])|(?<=-)-|\d\d)")
 _PREAMBLE_END = re.compile(
-    r"(?:\)|-RRB-|[A-Z]{3}|[A-Z]{3} ?, [\w. ]{2,20}?) ?(?:--?|[—–]) (?=[A-Z0-9“\"])"  # PARIS, May 5 (Agency) -
-    r"|\d[:.]\d\d(?: ?[AaPp][Mm](?: [A-Z]{2,4}T)?| [A-Z]{1,3}T) (?=[A-Z])"  # 5 May 2010 16.20 BST
-    r"|\d日[电電讯訊] ?(?:[（(][^（()）]{1,30}[）)])? ?"  # 新华社北京5月5日电（记者……）
+    r"(?:\)|-RRB-|[A-Z]{3}|[A-Z]{3} ?, [\w. ]{2,20}?) ?(?:--|[—–]|- |: (?<=\): )) ?(?=[A-Z0-9“\"`‘])"  # (Agency) -
+    r"|\d[:.]\d\d(?: ?[AaPp][Mm](?: [A-Z]{1,4}T)?| [A-Z]{1,3}T) (?:Help )?(?=[A-Z])"  # 5 May 2010 16.20 BST
 )
+_PLACE = r"[A-Z][\w.'’]+(?:[ /-][A-Z][\w.'’]+){0,2}"
+_DATELINE = re.compile(
+    rf"{_PLACE}(?: ?, {_PLACE})?(?: ?,? [A-Z][a-z]+\.? \d\d?(?: ?, \d{{4}})?)?(?: ?[(\[][\w ]+[)\]])?"
+    r"(?: (?:--?|[—–]) ?|—|(?:(?<=[A-Z]{3})|(?<=[\d)\]])) ?: )(?=[A-Z“\"‘])"  # New Delhi, May 5 (Agency):
+    r"|【[^】]{1,30}】 ?"
+    r"|[^，。：“]{2,24}?(?:(?:\d日|[网網社报報闻聞])(?:[电電讯訊]|消息)|快[讯訊])(?=[ \u3000（(：:，]|(?<=日.))"
+    r"[ \u3000：:，]*(?:[（(][^（()）]{1,30}[）)])?[ \u3000：:，]*"  # 新华社北京5月5日电（记者……）
+)
+_LEADING_CREDIT = re.compile(
+    r"(?:Photo(?:graph)?|Credit|Image) ?: [^/]{2,60}/(?:Getty Images|[\w-]+)(?:\\?/(?:Getty Images|\w+))* (?=[A-Z]\w* )"
+)
+
+
+def sentences(text: str, characters: int = OPENING) -> Iterator[str]:
+    """The whole sentences within the first `characters` of a text, as they are written."""
+    is_whole, text = len(text) <= characters, text[:characters]
+    if len(_WRAPPED_LINE.findall(text, 0, OPENING)) > 1:  # a wire that breaks its lines at a fixed width
+        text = _SINGLE_BREAK.sub(" ", text)
+    start = 0
+    for end in _END.finditer(text):
+        if not _continues(text, start, end):
+            if sentence := text[start : end.end()].strip():
+                yield sentence
+            start = end.end()
+    if is_whole and (rest := text[start:].strip()):
+        yield rest
 
 
 def opening_sentences(story: Story, limit: int) -> list[str]:
-    """Return up to `limit` whole sentences from the start of the text, without any leading dateline or time stamp."""
-    text = story.text[:OPENING]
-    if len(_WRAPPED_LINE.findall(text)) > 1:  # a wire that breaks its lines at a fixed width
-        text = _SINGLE_BREAK.sub(" ", text)
-    sentences: list[str] = []
-    start = 0
-    for end in _END.finditer(text):
-        if end[0] == "." and _is_abbreviation(text[max(start, end.start() - 6) : end.start()]):
-            continue
-        if sentence := text[start : end.end()].strip():
-            sentences.append(sentence)
-        start = end.end()
-        if len(sentences) == limit:
-            break
-    else:
-        if len(story.text) <= OPENING and (rest := text[start:].strip()):
-            sentences.append(rest)
-    return [_without_preamble(sentence) if at < 4 else sentence for at, sentence in enumerate(sentences)]
+    """Return up to `limit` trimmed sentences from the start of the text."""
+    return [trimmed(sentence) for sentence in islice(sentences(story.text), limit)]
 
 
-def _is_abbreviation(ending: str) -> bool:
-    word = ending.rpartition(" ")[2]
-    return word in _ABBREVIATIONS or (word[-1:].isupper() and not word[-2:-1].isalpha())
+def _continues(text: str, start: int, end: re.Match[str]) -> bool:
+    """Whether a stop is inside a sentence: in an abbreviation, a ticker symbol such as "(BP. L)", or a quotation."""
+    at = end.start()
+    if end[0] == ".":
+        word = text[max(start, at - 7) : at].rpartition(" ")[2].lstrip("(")
+        if word in _ABBREVIATIONS or (word[-1:].isupper() and not word[-2:-1].isalpha()):
+            return True
+        after = text[at : at + 40].partition("(")[0]
+        return ")" in after and _OPEN_BRACKET.search(text, max(start, at - 41), at) is not None
+    if end[0] in "。！？":
+        return _OPEN_HAN_QUOTE.search(text, max(start, at - 121), at) is not None
+    return False
 
 
-def _without_preamble(sentence: str) -> str:
-    """Strip a leading dateline, recognised by having few lower-case words, or time stamp, recognised by its year."""
-    start = 0
-    for end in _PREAMBLE_END.finditer(sentence) if _PREAMBLE_HINT.search(sentence) else ():
+def trimmed(sentence: str) -> str:
+    """A sentence without its leading dateline, time stamp or photo credit. What remains is not changed."""
+    if not _PREAMBLE_HINT.search(sentence):
+        return sentence
+    start = credit.end() if (credit := _LEADING_CREDIT.match(sentence)) else 0
+    for end in _PREAMBLE_END.finditer(sentence, start):
         before = sentence[start : end.start()]
-        is_stamp = end[0][0].isdigit() and (not end[0].isascii() or re.search(r"20\d\d\W*\d?$", before))
-        if is_stamp or sum(word.islower() for word in before.split()[-6:]) < 2:
+        if end[0][0].isdigit():
+            is_preamble = re.search(r"20\d\d\W*(?:Last updated at )?\d?$", before) is not None
+        else:  # a dateline has few lower-case words
+            is_preamble = sum(word.islower() for word in before.split()[-6:]) < 2 or end[0].endswith(
+                "RRB- -- "
+            )
+        if is_preamble:
             start = end.end()
+    while dateline := _DATELINE.match(sentence, start):
+        start = dateline.end()
     return sentence[start:] or sentence

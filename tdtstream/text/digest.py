@@ -1,0 +1,138 @@
+"""A story's digest: all that choosing key moments needs of it. It is made once, and can be stored with the match."""
+
+from collections.abc import Iterable, Iterator
+from datetime import date, datetime
+from itertools import islice
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import xxhash
+
+from tdtstream.core.formats import unpack
+from tdtstream.core.outlets import outlet_of
+from tdtstream.core.story import Story, clipped
+from tdtstream.text import facts
+from tdtstream.text.analyser import Analyser, plain
+from tdtstream.text.dates import Mention, mentions
+from tdtstream.text.standalone import (
+    LONGEST_SENTENCE,
+    Fitness,
+    bare_headline,
+    fitness,
+    headline_fitness,
+    trimmed_sentences,
+)
+
+FORMAT = 1
+
+LEAD = 3
+"""How many sentences at the start of a story tell the news of its own day."""
+_CHARACTERS = 12_000
+_MOST_SENTENCES = 12
+_MOST_DAYS = 40
+_FEWEST_TERMS = 4
+
+
+class Candidate(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """A sentence, or a headline, that could tell a key moment."""
+
+    text: str
+    terms: bytes
+    """Its distinct terms, as 32-bit integers."""
+    place: int
+    """-1 for the headline, below LEAD for a sentence of the lead, and LEAD or more for a later one."""
+    days: tuple[int, ...]
+    """The days that it tells of, written as in `Digest.days`."""
+    passing: tuple[int, ...]
+    """The days that it only mentions in passing."""
+    standalone: bool
+    """False for a last resort: it is kept only because the story has nothing better."""
+
+
+class Digest(msgspec.Struct, frozen=True, gc=False):
+    """About 1 kB for an article. It does not depend on the event, on other stories, or on the reader's time zone."""
+
+    story_id: str
+    time: datetime | None
+    outlet: str
+    original: int
+    """A hash of the lead's terms, which copies of a story share."""
+    days: tuple[int, ...]
+    """The days that the story refers to.
+
+    A day is its `date.toordinal`. "Today" is 0 and "yesterday" is -1, since those depend on the time zone.
+    """
+    counts: tuple[tuple[str, int], ...]
+    """The tolls and other counts in the lead."""
+    candidates: tuple[Candidate, ...]
+    format: int = FORMAT
+
+    def pack(self) -> bytes:
+        return msgspec.msgpack.encode(self)
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> "Digest":
+        return unpack(packed, cls, "a story's digest", FORMAT)
+
+
+class _Sentence(NamedTuple):
+    text: str
+    place: int
+    fitness: Fitness
+    mentions: list[Mention]
+
+
+def digest_of(story: Story, analyser: Analyser, arrived: datetime | None = None) -> Digest:
+    """Read a story, with its `lang` as ingest set it. `arrived` dates it if its own date is missing or later."""
+    published = min(filter(None, (story.published, arrived)), default=None)
+    today = published.date() if published and date.min.year < published.year < date.max.year else None
+    read = list(_sentences(story, today, analyser.language_of(story).code))
+
+    def written(found: Iterable[Mention]) -> tuple[int, ...]:
+        days = (
+            (each.day - today).days if today and each.relative else each.day.toordinal() for each in found
+        )
+        return tuple(dict.fromkeys(days))[:_MOST_DAYS]
+
+    def candidate(sentence: _Sentence) -> Candidate:
+        terms = np.unique(plain(analyser.words(sentence.text, story)))
+        return Candidate(
+            text=clipped(sentence.text, LONGEST_SENTENCE),
+            terms=terms.tobytes(),
+            place=sentence.place,
+            days=written(each for each in sentence.mentions if not each.passing),
+            passing=written(each for each in sentence.mentions if each.passing),
+            standalone=sentence.fitness is Fitness.STANDALONE and len(terms) >= _FEWEST_TERMS,
+        )
+
+    fit = (candidate(sentence) for sentence in read if sentence.fitness is Fitness.STANDALONE)
+    candidates = tuple(islice((each for each in fit if each.standalone), _MOST_SENTENCES))
+    candidates = candidates or (candidate(max(read, key=lambda each: (each.fitness, -each.place))),)
+    lead = [sentence.text[:LONGEST_SENTENCE] for sentence in read if sentence.place < LEAD]
+    counts = {count.kind: count.number for text in reversed(lead) for count in facts.counts(text, today)}
+    first = next((each for each in candidates if each.place >= 0), candidates[0])
+    return Digest(
+        story_id=story.id,
+        time=published,
+        outlet=outlet_of(story.source, story.url).casefold(),
+        original=xxhash.xxh3_64_intdigest(first.terms) >> 1,
+        days=written(mention for sentence in read for mention in sentence.mentions),
+        counts=tuple(counts.items()),
+        candidates=candidates,
+    )
+
+
+def _sentences(story: Story, today: date | None, language: str) -> Iterator[_Sentence]:
+    """The headline, the lead, and each later sentence that refers to a day. There is always at least one."""
+    headline = bare_headline(story)
+    if story.title:
+        yield _Sentence(headline, -1, headline_fitness(headline), mentions(headline, today, language))
+    place = 0
+    for sentence, is_caption in trimmed_sentences(story, _CHARACTERS):
+        found = mentions(sentence, today, language)
+        if (found or place < LEAD) and (fit := fitness(sentence, story, is_caption)) is not Fitness.FURNITURE:
+            yield _Sentence(sentence, place, fit, found)
+            place += 1
+    if not (place or story.title):
+        yield _Sentence(headline, -1, Fitness.FURNITURE, [])
