@@ -50,7 +50,7 @@ class IngestStage(Stage):
         ingest.process(stories)
         ingest.weigh(stories[0])
 
-    def reads_from_the_first(self) -> bool:
+    def needs_every_record(self) -> bool:
         return self.cluster.settings.stories_topic is None
 
     def prepare(self) -> None:

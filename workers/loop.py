@@ -92,7 +92,7 @@ class Loop:
         that it is waiting for.
         """
         logged = False
-        while reason := self._stage.stands_aside(topics):
+        while reason := self._stage.reason_to_wait(topics):
             self._process.report(None)
             self._process.beat()
             if not logged:

@@ -56,7 +56,7 @@ class ScoreStage(StatefulStage[RecordSets]):
         tracker.add_event(Event(id="trial", examples=(Story("pasted", text=_EXAMPLE),)))
         tracker.process(stories, all=True)
 
-    def reads_from_the_first(self) -> bool:
+    def needs_every_record(self) -> bool:
         return True
 
     def prepare(self) -> None:
@@ -73,7 +73,7 @@ class ScoreStage(StatefulStage[RecordSets]):
         """All shards share the state topic, so an event keeps what it has learned when their number changes."""
         return self._shard.holds(name.partition("/")[2])
 
-    def stands_aside(self, topics: Topics) -> str | None:
+    def reason_to_wait(self, topics: Topics) -> str | None:
         sharding = Sharding(self.cluster.documents, topics)
         sharding.announce(self._shard.of)
         rival = sharding.rival(self._shard.of)

@@ -84,7 +84,7 @@ class Sources:
                 elif (
                     offset < start
                     and name != "canaries"
-                    and (commit or offset or self.stage.reads_from_the_first())
+                    and (commit or offset or self.stage.needs_every_record())
                 ):
                     count = start - offset if commit or offset else None
                     self._record_loss(name, count, f"they expired from {topic} before they were read", key)

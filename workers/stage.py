@@ -92,11 +92,11 @@ class Stage:
     def prepare(self) -> None:
         """Do any slow set-up. This runs before the worker is ready, and again if Redis restarts or is rebuilt."""
 
-    def reads_from_the_first(self) -> bool:
+    def needs_every_record(self) -> bool:
         """Return whether a record that expired before the stage first ran counts as lost."""
         return False
 
-    def stands_aside(self, topics: Topics) -> str | None:
+    def reason_to_wait(self, topics: Topics) -> str | None:
         """Return why the worker must not join its consumer group yet, or None if it may join."""
         return None
 
