@@ -3,6 +3,7 @@
 The term counts and the backgrounds are included, so that the events score the same after a restore.
 """
 
+from collections import ChainMap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -19,12 +20,22 @@ from tdtstream.scoring.model import anchor_of
 from tdtstream.stores.archive import Archive
 from tdtstream.stores.base import StoreExport
 from tdtstream.stores.files import read_record, write_record
+from tdtstream.stores.lifecycle import Lifecycle
+from tdtstream.stores.long_memory import paged
+from tdtstream.stores.pages import TABLES, Pages, Table
 
-FORMAT = 2
+FORMAT = 3
 
 KINDS = ("feeds", "feed-health", "atom-secrets", "started-events")
 """The kinds of document that are backed up. The other kinds describe the running of one particular system."""
 _PAGE = 2_000
+
+
+class _Tally(StoreExport, frozen=True):
+    """Format 2 had the memory of ids here, by the `key` of each id."""
+
+    lives: dict[int, Lifecycle] = msgspec.field(default_factory=dict)
+    matches: dict[int, bytes] = msgspec.field(default_factory=dict)
 
 
 class Backup(msgspec.Struct, frozen=True, kw_only=True):
@@ -34,7 +45,8 @@ class Backup(msgspec.Struct, frozen=True, kw_only=True):
     analyser: str
     events: list[Definition]
     backgrounds: dict[int, bytes]
-    tally: StoreExport
+    tally: _Tally
+    pages: dict[Table, Pages] = {}
     matches: list[Decision] = []
     """The archive, in the order filed."""
     documents: dict[str, dict[str, bytes]] = {}
@@ -57,7 +69,8 @@ def back_up(backend: Backend, path: Path) -> Backup:
             backgrounds={
                 cut: packed for cut in store.cuts() if cut <= tally.seq and (packed := store.background(cut))
             },
-            tally=tally,
+            tally=_Tally(tally.seq, tally.generations, tally.entries),
+            pages={table: dict(ChainMap(*store.all_pages(table))) for table in TABLES},
             matches=list(_filed(backend.archive)),
             documents={kind: backend.documents.all(kind) for kind in KINDS},
         )
@@ -77,6 +90,9 @@ def restore(backend: Backend, backup: Backup) -> Restored:
     store, registry = backend.store, backend.registry
     comparable = backup.analyser == registry.profile.analyser.name
     if comparable and backup.tally.seq and not store.seq():
+        tally = backup.tally
+        for table, pages in (backup.pages or paged(tally.lives, tally.matches, tally.seq)).items():
+            store.put_pages(table, pages)
         store.adopt(backup.tally, backup.backgrounds)
     with backend.together():
         seq, used = store.seq(), set()

@@ -4,22 +4,28 @@ import heapq
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from more_itertools import chunked
+from msgspec.structs import replace
 
 from tdtstream.cluster.events_topic import DurableStore, EventsTopic, initialised_message, read_events_topic
 from tdtstream.cluster.facade import Cluster
-from tdtstream.cluster.records import vector_in
+from tdtstream.cluster.records import Record, decision_in, vector_in
 from tdtstream.cluster.shards import Sharding
 from tdtstream.cluster.topics import Topics
 from tdtstream.core.errors import BadInput, Conflict, Emptied, Incompatible
 from tdtstream.core.story import Story
 from tdtstream.engine.ingest.stage import Ingest
+from tdtstream.engine.score.corrections import note_matches
 from tdtstream.stores import losses
+from tdtstream.stores.admission import content_of
 from tdtstream.stores.base import key
-from tdtstream.stores.lifecycle import Lifecycle
+from tdtstream.stores.lifecycle import Lifecycle, get_life, put_life
 from tdtstream.stores.memory import MemoryStore
+from tdtstream.stores.pages import Pages
+
+T = TypeVar("T")
 
 Say = Callable[[str], None]
 
@@ -53,7 +59,8 @@ def initialise(cluster: Cluster, partitions: int, replication: int | None, recov
                     f"this system's analyser is {on_topic.analyser}, but the profile's is {analyser}: "
                     "give the system's --profile"
                 ) from None
-            _rebuild(cluster, on_topic, _latest_stories(cluster, topics), say)
+            say("reading the vectors and decisions topics, to remember each story's versions and matches")
+            _rebuild(cluster, on_topic, *_from_topics(cluster, topics), say)
             if "notify" in topics.stages() or topics.committed("notify", "decisions"):
                 why = "Redis was emptied, with any that were still waiting to be delivered"
                 losses.note(cluster.documents, "alerts", "notify", None, why)
@@ -92,14 +99,15 @@ def reanalyse(cluster: Cluster, say: Say) -> None:
             entries = old.entries(range(state.oldest, state.seq + 1))
             past = [PastStory(entry.seq, entry.arrival.story, entry.arrival.arrived) for entry in entries]
             del entries
+            lives = {number: page for part in old.all_pages("lives") for number, page in part.items()}
         except Emptied:
-            past = _latest_stories(cluster, topics)
+            past, lives = _from_topics(cluster, topics)
         on_topic = read_events_topic(topics)
-    _rebuild(cluster, on_topic, past, say)
+    _rebuild(cluster, on_topic, past, lives, say)
 
 
-def _rebuild(cluster: Cluster, on_topic: EventsTopic, past: list[PastStory], say: Say) -> None:
-    """Admit past stories again, so that their seqs end at or after the last one used. Then restore the events."""
+def _rebuild(cluster: Cluster, on_topic: EventsTopic, past: list[PastStory], lives: Pages, say: Say) -> None:
+    """Admit past stories again, so that their seqs end at or after the last one used. Then restore all else."""
     store, analyser = cluster.store, cluster.profile.analyser
     ingest, registry = Ingest(store, analyser), cluster.registry
     distinct = _without_repeats(past)
@@ -110,6 +118,15 @@ def _rebuild(cluster: Cluster, on_topic: EventsTopic, past: list[PastStory], say
         ingest.process(
             [one.story for one in batch], arrived=[one.arrived or datetime.now(UTC) for one in batch]
         )
+    for batch in chunked(distinct, _BATCH):
+        for story_id, recounted in store.lives(one.story.id for one in batch).items():
+            life = get_life(lives, key(story_id)) or recounted
+            put_life(lives, key(story_id), replace(life, seq=recounted.seq))
+    for part in chunked(lives.items(), _BATCH):
+        store.put_pages("lives", dict(part))
+    with cluster.topics() as topics:
+        for decisions in chunked(_readable(topics, "decisions", decision_in), _BATCH):
+            note_matches(store, decisions)
     with store.together():
         for definition in on_topic.definitions:
             same = definition.analyser == analyser.name
@@ -128,7 +145,7 @@ def _without_repeats(past: list[PastStory]) -> list[PastStory]:
     lives: dict[str, Lifecycle] = {}
     distinct = []
     for one in past:
-        life, content = lives.get(one.story.id), key(one.story.content)
+        life, content = lives.get(one.story.id), content_of(one.story)
         if not (life and life.is_repeated_by(one.story, content)):
             lives[one.story.id] = Lifecycle.begun(one.story, content, one.seq)
             distinct.append(one)
@@ -144,25 +161,28 @@ def _put_back(store: DurableStore, on_topic: EventsTopic, event_ids: list[str]) 
                 store.remove_event(event_id)
 
 
-def _latest_stories(cluster: Cluster, topics: Topics) -> list[PastStory]:
-    """The latest stories on the vectors topic, as many as the store would retain, by seq."""
+def _from_topics(cluster: Cluster, topics: Topics) -> tuple[list[PastStory], Pages]:
+    """Read the vectors topic. Return the latest stories that the store would retain, and every lifecycle."""
     limits = cluster.store.limits
     latest: list[tuple[int, int, int, PastStory]] = []
+    lives: Pages = {}
     size = 0
-    for number, past in enumerate(_tail(topics, limits.recent_stories)):
+    for number, weighed in enumerate(_readable(topics, "vectors", vector_in)):
+        past, name = PastStory(weighed.seq, weighed.story, weighed.arrived), key(weighed.story.id)
+        life = get_life(lives, name)
+        version = (past.story, content_of(past.story), past.seq)
+        life = life.changed(*version) if life else Lifecycle.begun(*version)
+        put_life(lives, name, life, past.seq - limits.remembered)
         its_size = past.story.text.__sizeof__() + past.story.title.__sizeof__()
         heapq.heappush(latest, (past.seq, number, its_size, past))
         size += its_size
         while len(latest) > limits.recent_stories or size > limits.recent_bytes:
             size -= heapq.heappop(latest)[2]
-    return [past for *_, past in sorted(latest)]
+    return [past for *_, past in sorted(latest)], lives
 
 
-def _tail(topics: Topics, stories: int) -> Iterator[PastStory]:
-    starts, ends = topics.starts("vectors"), topics.ends("vectors")
-    share = 2 * stories // len(ends)  # a commit marker may follow each record
-    starts = {partition: max(start, ends[partition] - share) for partition, start in starts.items()}
-    for record in topics.read("vectors", starts, ends):
+def _readable(topics: Topics, topic: str, read: Callable[[Record], T | None]) -> Iterator[T]:
+    for record in topics.read(topic, topics.starts(topic), topics.ends(topic)):
         with suppress(BadInput):
-            if weighed := vector_in(record):
-                yield PastStory(weighed.seq, weighed.story, weighed.arrived)
+            if value := read(record):
+                yield value

@@ -9,9 +9,11 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from tdtstream.stores.base import Arrival, Entry, key
+from tdtstream.core.story import Story
+from tdtstream.stores.base import Arrival, Entry, Limits, key
 from tdtstream.stores.counts import Counts
-from tdtstream.stores.lifecycle import Lifecycle
+from tdtstream.stores.lifecycle import CONTENTS, Lifecycle, get_life, put_life
+from tdtstream.stores.pages import Pages
 
 T = TypeVar("T")
 
@@ -29,11 +31,10 @@ class Receipt(msgspec.Struct, frozen=True, array_like=True, gc=False):
 class Remembered(msgspec.Struct):
     """What a store keeps to recognise repeats and copies: all of it, or the part that one batch can touch.
 
-    Each value has a seq, and is ignored once that seq is forgotten. So a store may delete expired values lazily.
+    A receipt or a band is ignored once its seq's generation is forgotten, so a store may delete it lazily.
     """
 
-    lives: dict[int, Lifecycle] = {}
-    """By the `key` of the story's id."""
+    lives: Pages = {}
     receipts: dict[int, Receipt] = {}
     """By `receipt_key`."""
     bands: dict[int, int] = {}
@@ -51,7 +52,13 @@ class Keys(NamedTuple):
     def of(cls, arrival: Arrival) -> "Keys":
         story = arrival.story
         content = key(story.id, story.content)
-        return cls(key(story.id), content, receipt_key(arrival.origin, content) if arrival.origin else None)
+        receipt = receipt_key(arrival.origin, content) if arrival.origin else None
+        return cls(key(story.id), content % CONTENTS, receipt)
+
+
+def content_of(story: Story) -> int:
+    """See `Lifecycle.content`."""
+    return key(story.id, story.content) % CONTENTS
 
 
 def receipt_key(origin: str, content: int) -> int:
@@ -61,8 +68,8 @@ def receipt_key(origin: str, content: int) -> int:
 class Admission:
     """Steps 1 to 4 of one call of `Store.admit`. The call may pass its arrivals in several parts."""
 
-    def __init__(self, retained: Callable[[Sequence[int]], list[Entry]]) -> None:
-        self._retained = retained
+    def __init__(self, retained: Callable[[Sequence[int]], list[Entry]], limits: Limits) -> None:
+        self._retained, self._remembered_seqs = retained, limits.remembered
         self._dropped: defaultdict[int, list[int]] = defaultdict(list)
         """By story, the receipt keys of its arrivals that were dropped since its latest version."""
 
@@ -93,12 +100,12 @@ class Admission:
 
     def _admit(self, arrival: Arrival, keys: Keys, counts: Counts, remembered: Remembered) -> Entry | None:
         story, seq = arrival.story, counts.seq + 1
-        life = remembered.lives.get(keys.name)
-        if life is None or life.seq <= counts.forgotten:
+        life, expired = get_life(remembered.lives, keys.name), counts.seq - self._remembered_seqs
+        if life is None or life.seq <= expired:
             life, update, edition = Lifecycle.begun(story, keys.content, seq), False, ""
         elif (overtaken := life.overtakes(story)) or life.is_repeated_by(story, keys.content):
             if not overtaken and (confirmed := life.confirmed(story)) != life:
-                remembered.lives[keys.name] = confirmed
+                put_life(remembered.lives, keys.name, confirmed)
             if keys.receipt is not None:
                 self._dropped[keys.name].append(keys.receipt)
             return None
@@ -110,7 +117,7 @@ class Admission:
                 dict.fromkeys(self._dropped.pop(keys.name, ()), Receipt(seq, dropped=True))
             )
 
-        remembered.lives[keys.name] = life
+        put_life(remembered.lives, keys.name, life, expired)
         if keys.receipt is not None:
             remembered.receipts[keys.receipt] = Receipt(seq, update, edition)
         counts.advance(seq)

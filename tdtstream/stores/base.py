@@ -1,11 +1,11 @@
 """The interface of a store, which holds term counts, recent stories, backgrounds and the events' definitions.
 
 Each version of a story that a store admits gets a seq: its position in the stream, from 1. Seqs are grouped in
-generations of fixed length, and counts and ids are kept for the current generation and the one before. The most
-recent stories are also retained in full.
+generations of fixed length, and counts are kept for the current generation and the one before. The most recent
+stories are also retained in full. Ids are remembered for far longer: see long_memory.py.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
@@ -18,7 +18,10 @@ from tdtstream.core.analysis import Weighting
 from tdtstream.core.definition import Definition
 from tdtstream.core.story import Story
 from tdtstream.stores.lifecycle import Lifecycle
-from tdtstream.stores.matches import Matches
+from tdtstream.stores.pages import Pages, Table
+
+Matches = dict[str, int]
+"""By event id, the seq of the first version of the story that it matched."""
 
 
 def key(*parts: str) -> int:
@@ -33,9 +36,10 @@ class Limits(msgspec.Struct, frozen=True):
     """The number of seqs in a generation. At most 65,535, since the counters are uint16."""
     recent_stories: int = 50_000
     recent_bytes: int = 512 * 2**20
-    matched_stories: int = 100_000
-    matched_bytes: int = 16 * 2**20
-    """A story's matches are kept until at least this many stories, or bytes of matches, have been noted after them."""
+    remembered: int = 32_000_000
+    """A story's id is remembered for this many seqs after its latest version: 30 days at a million a day, and more."""
+    match_bytes: int = 2**30
+    """The most that the memory of which events matched which stories may take."""
 
 
 class Arrival(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -76,9 +80,6 @@ class StoreExport(msgspec.Struct, frozen=True):
     """See `Counts.packed`."""
     entries: list[Entry]
     """The latest ones, oldest first."""
-    lives: dict[int, Lifecycle] = {}
-    matches: dict[int, bytes] = {}
-    """`lives` and `matches` are both keyed by the `key` of the story's id."""
 
     def bands(self) -> dict[int, int]:
         """The first of the entries that has each band."""
@@ -121,8 +122,14 @@ class Store(Protocol):
     def find(self, story_id: str) -> Entry | None:
         """The story's latest version, if it is retained."""
 
-    def note_matches(self, matches: Mapping[str, Matches]) -> None:
-        """For each story id, record more events that have matched it. Of two seqs for one event, the lower is kept."""
+    def lives(self, story_ids: Iterable[str]) -> dict[str, Lifecycle]:
+        """The lifecycles of those of these stories that are remembered."""
+
+    def note_matches(self, matches: Mapping[str, Matches]) -> int:
+        """For each story id, record more events that have matched it. Of two seqs for one event, the lower is kept.
+
+        Return how many other stories' matches were forgotten early, to stay within `Limits.match_bytes`.
+        """
 
     def matches(self, story_ids: Sequence[str]) -> list[Matches]:
         """The matches recorded for each story, as far as they are still within the limits."""
@@ -156,6 +163,12 @@ class Store(Protocol):
 
 class LastingStore(Store, Protocol):
     """A store that outlives its process, and so can be backed up and restored."""
+
+    def all_pages(self, table: Table) -> Iterator[Pages]:
+        """Export a table of the long memory, in parts."""
+
+    def put_pages(self, table: Table, written: Pages) -> bool:
+        """Import a part of another store's table. Do so before `adopt`."""
 
     def tally(self, entries: int) -> StoreExport:
         """Export the store's state for a backup, with up to this many of the latest entries."""

@@ -3,12 +3,17 @@
 from datetime import datetime
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, astuple, replace
 
 from tdtstream.core.story import Status, Story
+from tdtstream.stores import pages
 
 CONTENTS_KEPT = 16
 """How many of a story's earliest texts are remembered, to tell a new text from a return to an earlier one."""
+
+_CONTENT_BYTES = 5
+CONTENTS = 256**_CONTENT_BYTES
+"""The number of values that `Lifecycle.content` can have."""
 
 
 class Lifecycle(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -69,6 +74,38 @@ class Lifecycle(msgspec.Struct, frozen=True, array_like=True, gc=False):
         """See `Weighed.edition`. Empty if the latest version is certainly the first to have its content."""
         unseen = self.changes == len(self.earlier) and self.content not in self.earlier
         return "" if unseen else f"{story.content}.{self.changes}"
+
+
+class _Rest(msgspec.Struct, array_like=True, gc=False):
+    """The fields of a lifecycle that most stories do not need, the rarest last. Trailing defaults are not stored."""
+
+    updated: datetime | None = None
+    version: int | None = None
+    embargoed: datetime | None = None
+    changes: int = 0
+    earlier: tuple[int, ...] = ()
+    status: Status = "usable"
+
+
+_PLAIN = astuple(_Rest())
+_rest = msgspec.msgpack.Decoder(_Rest).decode
+
+
+def put_life(table: pages.Pages, name: int, life: Lifecycle, expired: int = -1) -> None:
+    value = (life.content % CONTENTS).to_bytes(_CONTENT_BYTES)
+    earlier = tuple(content % CONTENTS for content in life.earlier) if life.earlier else ()
+    rest = (life.updated, life.version, life.embargoed, life.changes, earlier, life.status)
+    if rest != _PLAIN:
+        used = max(at for at, plain in enumerate(_PLAIN) if rest[at] != plain)
+        value += msgspec.msgpack.encode(rest[: used + 1])
+    pages.put(table, name, life.seq, value, expired)
+
+
+def get_life(table: pages.Pages, name: int) -> Lifecycle | None:
+    if (record := pages.get(table, name)) is None:
+        return None
+    content, packed = int.from_bytes(record.value[:_CONTENT_BYTES]), record.value[_CONTENT_BYTES:]
+    return Lifecycle(record.seq, content, **asdict(_rest(packed) if packed else _Rest()))
 
 
 def life_from_format_1(seq: int, content: int, update: bool, retained: Story | None) -> Lifecycle:

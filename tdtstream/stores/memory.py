@@ -1,7 +1,8 @@
 """A store in this process's memory."""
 
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 import numpy as np
@@ -10,15 +11,24 @@ from numpy.typing import NDArray
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput, Conflict
 from tdtstream.core.formats import unpack
-from tdtstream.stores.admission import Admission, Keys, Remembered
-from tdtstream.stores.base import Arrival, Changes, Entry, Limits, key
+from tdtstream.stores.admission import Admission, Keys, Receipt, Remembered
+from tdtstream.stores.base import Arrival, Changes, Entry, Limits
 from tdtstream.stores.counts import Counts
-from tdtstream.stores.matches import Matches, merged, unpacked
+from tdtstream.stores.lifecycle import Lifecycle
+from tdtstream.stores.long_memory import LongMemory, paged
+from tdtstream.stores.pages import Pages, Table
 
-FORMAT = 1
+FORMAT = 2
 """Of a dump."""
 
 CHANGES_KEPT = 10_000
+
+
+class _Repeats(msgspec.Struct):
+    receipts: dict[int, Receipt] = {}
+    bands: dict[int, int] = {}
+    lives: dict[int, Lifecycle] = {}
+    """Only in format 1."""
 
 
 class _Dump(msgspec.Struct):
@@ -27,15 +37,16 @@ class _Dump(msgspec.Struct):
     seq: int
     counts: list[bytes]
     """Each part is compressed: most counters are 0."""
-    remembered: Remembered
+    remembered: _Repeats
     recent: list[Entry]
-    matches: tuple[dict[int, bytes], dict[int, bytes]]
-    matched_bytes: int
     backgrounds: dict[int, bytes]
     events: list[Definition]
+    tables: dict[Table, Pages] = {}
+    matches: list[dict[int, bytes]] = []
+    """Only in format 1, which had no `tables`."""
 
 
-class MemoryStore:
+class MemoryStore(LongMemory):
     """See `Store` for the contract. Not safe for threads."""
 
     def __init__(self, limits: Limits | None = None) -> None:
@@ -43,10 +54,7 @@ class MemoryStore:
         self._counts, self._remembered = Counts(self.limits.generation), Remembered()
         self._recent: dict[int, Entry] = {}
         self._recent_bytes = 0
-        self._old_matches: dict[int, bytes] = {}
-        self._new_matches: dict[int, bytes] = {}
-        """When `_new_matches` is full, it replaces `_old_matches`."""
-        self._matched_bytes = 0
+        self._tables: dict[Table, Pages] = {"lives": self._remembered.lives, "matches": {}}
         self._backgrounds: dict[int, bytes] = {}
         self._events: dict[str, Definition] = {}
         self._cursor = 0
@@ -59,10 +67,9 @@ class MemoryStore:
             limits=self.limits,
             seq=self.seq(),
             counts=[zlib.compress(part, 1) for part in self._counts.packed()],
-            remembered=self._remembered,
+            remembered=_Repeats(self._remembered.receipts, self._remembered.bands),
             recent=list(self._recent.values()),
-            matches=(self._old_matches, self._new_matches),
-            matched_bytes=self._matched_bytes,
+            tables=self._tables,
             backgrounds=self._backgrounds,
             events=list(self._events.values()),
         )
@@ -77,16 +84,17 @@ class MemoryStore:
             store._counts = Counts(dump.limits.generation, dump.seq, list(map(zlib.decompress, dump.counts)))
         except (zlib.error, ValueError) as error:
             raise BadInput(f"the saved store's counts cannot be read: {error}") from None
-        store._remembered, store._backgrounds = dump.remembered, dump.backgrounds
+        repeats, store._backgrounds = dump.remembered, dump.backgrounds
+        store._tables = dump.tables or paged(repeats.lives, dict(ChainMap(*dump.matches[::-1])), dump.seq)
+        store._remembered = Remembered(store._tables["lives"], repeats.receipts, repeats.bands)
         store._recent = {entry.seq: entry for entry in dump.recent}
         store._recent_bytes = sum(map(_size, dump.recent))
-        (store._old_matches, store._new_matches), store._matched_bytes = dump.matches, dump.matched_bytes
         store._events = {event.id: event for event in dump.events}
         return store
 
     def admit(self, arrivals: Sequence[Arrival]) -> list[Entry | None]:
         counts, forgotten = self._counts, self._counts.forgotten
-        results, new = Admission(self.entries).admit(
+        results, new = Admission(self.entries, self.limits).admit(
             arrivals, map(Keys.of, arrivals), counts, self._remembered
         )
         for entry in new:
@@ -99,11 +107,7 @@ class MemoryStore:
         return results
 
     def _forget(self, last: int) -> None:
-        """Delete what has expired. A retained story's lifecycle is kept, because `find` needs it."""
         known = self._remembered
-        known.lives = {
-            name: life for name, life in known.lives.items() if life.seq > last or life.seq in self._recent
-        }
         known.receipts = {name: receipt for name, receipt in known.receipts.items() if receipt.seq > last}
         known.bands = {band: seq for band, seq in known.bands.items() if seq > last}
 
@@ -116,27 +120,13 @@ class MemoryStore:
     def entries(self, seqs: Sequence[int]) -> list[Entry]:
         return [self._recent[seq] for seq in seqs if seq in self._recent]
 
-    def find(self, story_id: str) -> Entry | None:
-        life = self._remembered.lives.get(key(story_id))
-        return self._recent.get(life.seq) if life else None
+    def pages(self, table: Table, numbers: Iterable[int]) -> Pages:
+        stored = self._tables[table]
+        return {number: page for number in numbers if (page := stored.get(number))}
 
-    def note_matches(self, matches: Mapping[str, Matches]) -> None:
-        for story_id, events in matches.items():
-            name, limits = key(story_id), self.limits
-            packed = merged(self._matches(name), events)
-            self._matched_bytes += len(packed) - len(self._new_matches.get(name, b""))
-            self._new_matches[name] = packed
-            if (
-                len(self._new_matches) >= limits.matched_stories
-                or self._matched_bytes >= limits.matched_bytes
-            ):
-                self._old_matches, self._new_matches, self._matched_bytes = self._new_matches, {}, 0
-
-    def matches(self, story_ids: Sequence[str]) -> list[Matches]:
-        return [unpacked(self._matches(key(story_id))) for story_id in story_ids]
-
-    def _matches(self, name: int) -> bytes | None:
-        return self._new_matches.get(name) or self._old_matches.get(name)
+    def put_pages(self, table: Table, written: Pages, header: bytes | None = None) -> bool:
+        self._tables[table].update(written)  # no other writer can have changed the header
+        return True
 
     def put_background(self, cut: int, packed: bytes, keep: Sequence[int]) -> None:
         self._backgrounds = {at: kept for at, kept in self._backgrounds.items() if at >= cut or at in keep}

@@ -2,6 +2,7 @@
 
 import json
 import random
+from datetime import UTC, datetime
 
 import msgspec
 import numpy as np
@@ -102,7 +103,7 @@ class StoreContract:
         assert [r.copy_of for r in results] == [None, "a", "a"]
 
     def test_old_generations_are_forgotten(self, make_store):
-        store = make_store(Limits(generation=3, recent_stories=4))
+        store = make_store(Limits(generation=3, recent_stories=4, remembered=6))
         ingest(store, Story("first", "fire"), *(Story(str(i), "flood") for i in range(5)))
         assert counts(store, "fire") == (6, 1)
         assert ingest(store, Story("first", "fire")) == [None]
@@ -110,6 +111,43 @@ class StoreContract:
         assert (counts(store, "fire"), counts(store, "flood")) == ((4, 0), (4, 4))
         assert ingest(store, Story("first", "fire"))[0].kind == "live"
         assert [entry.seq for entry in store.entries(range(10, 0, -1))] == [8, 7, 6, 5]
+
+    def test_a_storys_latest_version_rules_long_after_its_generation(self, make_store):
+        store, day = make_store(Limits(generation=3, recent_stories=2)), datetime(2098, 1, 1, tzinfo=UTC)
+        plain, numbered, dated = (
+            Story("a", "fire"),
+            Story("b", "flood", version=2),
+            Story("c", "storm", updated=day),
+        )
+        killed, held = Story("d", "crash", version=1), Story("e", "budget", embargoed=day)
+        ingest(store, plain, numbered, dated, killed, Story("d", status="canceled", version=2), held)
+        ingest(store, *(Story(str(i), "other") for i in range(20)))
+        older = [
+            replace(numbered, title="rain", version=1),
+            replace(dated, title="wind", updated=day.replace(2097)),
+        ]
+        assert ingest(store, plain, numbered, dated, held, killed, *older) == [None] * 7
+        later = [
+            replace(plain, title="no fire"),
+            replace(numbered, embargoed=day),
+            replace(killed, version=3),
+        ]
+        assert [each.kind for each in ingest(store, *later)] == ["update"] * 3
+
+    def test_matches_are_merged_and_the_first_seq_is_kept(self, store):
+        assert store.note_matches({"a": {"e": 5}, "b": {"e": 6}}) == 0
+        store.note_matches({"a": {"e": 7, "f": 7}, "b": {"e": 2}})
+        assert store.matches(["a", "b", "c"]) == [{"e": 5, "f": 7}, {"e": 2}, {}]
+
+    def test_matches_that_do_not_fit_are_counted(self, make_store):
+        store, ids = make_store(Limits(match_bytes=5_000)), [str(i) for i in range(400)]
+        cut = sum(
+            store.note_matches({name: {"event": 1} for name in ids[at : at + 100]})
+            for at in (0, 100, 200, 300)
+        )
+        assert store.matches(ids).count({}) == cut > 0
+        size = sum(len(page) for part in store.all_pages("matches") for page in part.values())
+        assert 4_900 < size < 5_020
 
     def test_recent_stories_are_bounded_in_bytes(self, make_store):
         store = make_store(Limits(recent_bytes=35_000))

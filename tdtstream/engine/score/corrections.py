@@ -9,8 +9,7 @@ from tdtstream.core.decision import Decision, decision_id
 from tdtstream.core.definition import Definition
 from tdtstream.core.vectors import Weighed
 from tdtstream.scoring.decisions import blank_decision
-from tdtstream.stores.base import Store
-from tdtstream.stores.matches import Matches
+from tdtstream.stores.base import Matches, Store
 
 
 class Corrections:
@@ -24,25 +23,28 @@ class Corrections:
         self, store: Store, event: Callable[[str], Definition | None], holds: Callable[[str], bool]
     ) -> None:
         self._store, self._event, self._holds = store, event, holds
+        self.forgotten = 0
+        """How many stories' matches the store has forgotten early, for lack of room."""
 
     def process(
         self, stories: Sequence[Weighed], decisions: list[Decision], now: datetime | None = None
     ) -> list[Decision]:
         """Return the decisions in story order, with each story's corrections after its other decisions."""
-        note_matches(self._store, decisions)
-        updates = [weighed for weighed in stories if weighed.kind == "update"]
-        if not updates:
+        self.forgotten += note_matches(self._store, decisions)
+        versions = [weighed for weighed in stories if weighed.kind in ("update", "retraction")]
+        if not versions:
             return decisions
-        story_ids = list({weighed.story.id for weighed in updates})
+        story_ids = list({weighed.story.id for weighed in versions})
         matches = dict(zip(story_ids, self._store.matches(story_ids), strict=True))
         # Note them again, so that they are remembered for as long as the story keeps changing.
-        self._store.note_matches({story_id: events for story_id, events in matches.items() if events})
+        matched = {story_id: events for story_id, events in matches.items() if events}
+        self.forgotten += self._store.note_matches(matched)
 
         by_seq = defaultdict[int, list[Decision]](list)
         for decision in decisions:
             by_seq[decision["seq"]].append(decision)
         event = cache(self._event)
-        for weighed in updates:
+        for weighed in (version for version in versions if version.kind == "update"):
             own = by_seq[weighed.seq]
             told = {decision["event_id"] for decision in own if decision["decision"] == "YES"}
             for event_id, first in sorted(matches[weighed.story.id].items()):
@@ -52,14 +54,13 @@ class Corrections:
         return [decision for weighed in stories for decision in by_seq.pop(weighed.seq, ())]
 
 
-def note_matches(store: Store, decisions: Iterable[Decision]) -> None:
-    """Remember which events matched which stories. Call it for decisions made outside the stream, as in a backfill."""
+def note_matches(store: Store, decisions: Iterable[Decision]) -> int:
+    """See `Store.note_matches`. Call it for decisions made outside the stream, as in a backfill."""
     matches = defaultdict[str, Matches](dict)
     for decision in decisions:
         if decision["decision"] == "YES" and (event_id := decision["event_id"]):
             matches[decision["story_id"]].setdefault(event_id, decision["seq"])
-    if matches:
-        store.note_matches(matches)
+    return store.note_matches(matches)
 
 
 def _correction(weighed: Weighed, event: Definition, now: datetime | None) -> Decision:

@@ -33,7 +33,7 @@ function calls.put_snapshot(epoch, seq, ...)
   put_snapshot(seq, ...)
 end
 
--- Those of the fields that either generation's `lives`, `receipts` or `bands` has, alternating with their values.
+-- Those of the fields that either generation's `receipts` or `bands` has, alternating with their values.
 local function remembered(what, fields)
   local pairs = {}
   for half = 0, 1 do
@@ -46,13 +46,13 @@ local function remembered(what, fields)
   return pairs
 end
 
-function calls.lives(packed_fields)
-  return remembered('lives', cmsgpack.unpack(packed_fields))
+function calls.pages(name, packed_numbers)
+  return in_parts('HMGET', PAGES[name], cmsgpack.unpack(packed_numbers))
 end
 
--- Returns what was counted since the caller's seq and, if the turn is now the caller's, the fields that it asked for
--- with their values. A turn that is not ended in time goes to the next to ask.
-function calls.begin_turn(holder, epoch, seq, packed_fields)
+-- Returns what was counted since the caller's seq and, if the turn is now the caller's, the pages of lifecycles
+-- that it asked for, and the fields with their values. A turn that is not ended in time goes to the next to ask.
+function calls.begin_turn(holder, epoch, seq, packed_numbers, packed_fields)
   local counted = counted_since(epoch, seq)
   local time = redis.call('TIME')
   local now = time[1] * 1000 + math.floor(time[2] / 1000)
@@ -60,8 +60,8 @@ function calls.begin_turn(holder, epoch, seq, packed_fields)
   if not counted or taken then return {counted, false} end
   redis.call('HSET', META, 'holder', holder, 'held_since', now)
 
-  local found = {}
-  for i, asked in ipairs(cmsgpack.unpack(packed_fields)) do found[i] = remembered(unpack(asked)) end
+  local found = {calls.pages('lives', packed_numbers)}
+  for i, asked in ipairs(cmsgpack.unpack(packed_fields)) do found[i + 1] = remembered(unpack(asked)) end
   return {counted, found}
 end
 
@@ -76,6 +76,13 @@ local function write(writes, at)
     in_parts('HSET', KEYS[place], pairs)
   end
   return at
+end
+
+-- The page numbered -1 is the table's header. If `checked`, nothing is written unless the header is the one given.
+function calls.put_pages(name, checked, header, packed_writes)
+  if checked == '1' and header ~= (redis.call('HGET', PAGES[name], '-1') or '') then return 0 end
+  write(cmsgpack.unpack(packed_writes), 6)
+  return 1
 end
 
 local function retain(seq, oldest, bytes, most_stories, most_bytes)

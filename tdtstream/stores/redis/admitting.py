@@ -15,7 +15,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -23,12 +23,10 @@ from tdtstream.core.errors import Unavailable
 from tdtstream.stores.admission import Admission, Keys, Receipt, Remembered, counted_terms, written
 from tdtstream.stores.base import Arrival, Entry, Limits, StoreExport
 from tdtstream.stores.counts import Counts, generation_of
-from tdtstream.stores.lifecycle import Lifecycle
+from tdtstream.stores.pages import Pages, Table, page_number
 from tdtstream.stores.redis.entries import packed_head
 from tdtstream.stores.redis.keys import STORE, fields, keys_of
 from tdtstream.stores.redis.scripts import Scripts
-
-T = TypeVar("T", Lifecycle, Receipt)
 
 _BYTES_A_TURN = 4 * 2**20
 """Redis serves no other client while a script runs, so a turn is limited to some tens of milliseconds of work."""
@@ -64,8 +62,8 @@ class _Writes:
         self.retained_bytes += sum(map(len, (*heads, *arrivals)))
 
     def remember(self, remembered: Remembered) -> None:
-        """Write each value to the hash of its seq's generation."""
-        self._by_generation("lives", remembered.lives, attrgetter("seq"), _pack)
+        """Write each receipt and band to the hash of its seq's generation."""
+        self.set("pages:lives", map(str, remembered.lives), list(remembered.lives.values()))
         self._by_generation("receipts", remembered.receipts, attrgetter("seq"), _pack)
         self._by_generation("bands", remembered.bands, int, str)
 
@@ -100,7 +98,7 @@ class Admitter:
                 yield self._load(limits)
 
     def admit(self, arrivals: Sequence[Arrival], limits: Limits) -> list[Entry | None]:
-        admission = Admission(self._retained)
+        admission = Admission(self._retained, limits)
         results: list[Entry | None] = []
         packed: list[bytes] = []
         size = 0
@@ -118,25 +116,34 @@ class Admitter:
         entries = tally.entries[-limits.recent_stories :]
         writes = _Writes(counts)
         writes.retain(entries, [_pack(entry.arrival) for entry in entries])
-        writes.remember(Remembered(lives=tally.lives, bands=tally.bands()))
-        writes.set("matches:old", fields(tally.matches), list(tally.matches.values()))
+        writes.remember(Remembered(bands=tally.bands()))
         writes.set("backgrounds", map(str, backgrounds), list(backgrounds.values()))
         oldest = entries[0].seq if entries else tally.seq + 1
         summary = _pack((tally.seq, counts.n, oldest, writes.retained_bytes, writes.hashes))
         return bool(self._call("adopt", uuid.uuid4().hex, summary, *writes.values, *tally.generations))
+
+    def pages(self, table: Table, numbers: Sequence[int]) -> Pages:
+        return _pages(numbers, self._call("pages", table, _as_fields(numbers)))
+
+    def put_pages(self, table: Table, pages: Pages, header: bytes | None) -> bool:
+        writes = [
+            (STORE.index(f"pages:{table}") + 1, [part for number in pages for part in (str(number), True)])
+        ]
+        checked = int(header is not None)
+        return bool(self._call("put_pages", table, checked, header or b"", _pack(writes), *pages.values()))
 
     def _take_turn(
         self, admission: Admission, arrivals: Sequence[Arrival], packed: Sequence[bytes], limits: Limits
     ) -> list[Entry | None]:
         keys = list(map(Keys.of, arrivals))
         packed_by_identity = dict(zip(map(id, arrivals), packed, strict=True))
+        numbers = [page_number(each.name) for each in keys]
         asked = (
-            ("lives", fields(each.name for each in keys)),
             ("receipts", fields(each.receipt for each in keys if each.receipt is not None)),
             ("bands", fields(band for arrival in arrivals for band in arrival.bands)),
         )
         holder = uuid.uuid4().hex
-        counts, before = self._begin_turn(holder, _pack(asked), limits)
+        counts, before = self._begin_turn(holder, numbers, _pack(asked), limits)
 
         self._counts = None  # if the write below fails, these counts are ahead of Redis
         after = Remembered(dict(before.lives), dict(before.receipts), dict(before.bands))
@@ -157,15 +164,19 @@ class Admitter:
             self._call("put_snapshot", self._epoch, counts.seq, *counts.packed())
         return results
 
-    def _begin_turn(self, holder: str, asked: bytes, limits: Limits) -> tuple[Counts, Remembered]:
+    def _begin_turn(
+        self, holder: str, numbers: list[int], asked: bytes, limits: Limits
+    ) -> tuple[Counts, Remembered]:
         counts, deadline = self._counts or self._load(limits), time.monotonic() + _PATIENCE_SECONDS
         while time.monotonic() < deadline:
-            counted, found = self._call("begin_turn", holder, self._epoch, counts.seq, asked)
+            counted, found = self._call(
+                "begin_turn", holder, self._epoch, counts.seq, _as_fields(numbers), asked
+            )
             counts = _caught_up(counts, *counted) if counted else self._load(limits)
             if found:
                 lives, receipts, bands = found
                 first_seqs = dict(zip(keys_of(bands[::2]), map(int, bands[1::2]), strict=True))
-                return counts, Remembered(latest(lives, Lifecycle), latest(receipts, Receipt), first_seqs)
+                return counts, Remembered(_pages(numbers, lives), _latest(receipts), first_seqs)
             time.sleep(_WAIT_SECONDS)
         raise Unavailable("other processes have had every turn at admitting stories")
 
@@ -183,7 +194,15 @@ def _caught_up(counts: Counts, seq: int, log: list[bytes]) -> Counts:
     return counts
 
 
-def latest(pairs: Sequence[bytes], kind: type[T]) -> dict[int, T]:
-    """Decode alternating fields and values from both generations. Keep each key's value with the highest seq."""
-    values = map(msgspec.msgpack.Decoder(kind).decode, pairs[1::2])
+def _latest(pairs: Sequence[bytes]) -> dict[int, Receipt]:
+    """Decode alternating fields and receipts from both generations. Keep each key's receipt with the highest seq."""
+    values = map(msgspec.msgpack.Decoder(Receipt).decode, pairs[1::2])
     return dict(sorted(zip(keys_of(pairs[::2]), values, strict=True), key=lambda pair: pair[1].seq))
+
+
+def _as_fields(numbers: Iterable[int]) -> bytes:
+    return _pack(list(map(str, numbers)))
+
+
+def _pages(numbers: Sequence[int], found: Sequence[bytes | None]) -> Pages:
+    return {number: page for number, page in zip(numbers, found, strict=True) if page}

@@ -16,38 +16,6 @@ function calls.entries(packed_seqs)
   return {in_parts('HMGET', HEADS, seqs), in_parts('HMGET', ARRIVALS, seqs)}
 end
 
-local function matches(name)
-  return redis.call('HGET', NEW_MATCHES, name) or redis.call('HGET', OLD_MATCHES, name)
-end
-
-function calls.matches(packed_names)
-  local found = {}
-  for i, name in ipairs(cmsgpack.unpack(packed_names)) do found[i] = matches(name) end
-  return found
-end
-
--- When the new hash of matches is full, it takes the place of the old.
-function calls.note_matches(most_stories, most_bytes, packed_pairs)
-  local bytes, stories = tonumber(meta.matched_bytes or 0), redis.call('HLEN', NEW_MATCHES)
-  for _, pair in ipairs(cmsgpack.unpack(packed_pairs)) do
-    local name, events = unpack(pair)
-    local new = redis.call('HGET', NEW_MATCHES, name)
-    local known = new or redis.call('HGET', OLD_MATCHES, name)
-    for event, seq in pairs(known and cmsgpack.unpack(known) or {}) do
-      events[event] = math.min(seq, events[event] or seq)
-    end
-    local packed = cmsgpack.pack(events)
-    stories = stories + redis.call('HSET', NEW_MATCHES, name, packed)
-    bytes = bytes + #packed - #(new or '')
-    if stories >= tonumber(most_stories) or bytes >= tonumber(most_bytes) then
-      redis.call('UNLINK', OLD_MATCHES)
-      redis.call('RENAME', NEW_MATCHES, OLD_MATCHES)
-      bytes, stories = 0, 0
-    end
-  end
-  redis.call('HSET', META, 'matched_bytes', bytes)
-end
-
 function calls.put_background(cut, packed, ...)
   local keep = {}
   for _, kept in ipairs({...}) do keep[kept] = true end

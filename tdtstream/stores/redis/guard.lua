@@ -4,7 +4,7 @@
 -- checks a restarted Redis).
 
 local ARRIVALS, HEADS, BACKGROUNDS, EVENTS, VERSIONS, CHANGED, REMOVED, UNSAVED, COUNTED = unpack(KEYS, 2, 10)
-local OLD_MATCHES, NEW_MATCHES = unpack(KEYS, 21, 22)
+local PAGES = {lives = KEYS[19], matches = KEYS[20]}
 
 if not meta.format then return redis.error_reply('EMPTIED store') end
 if (meta.building and meta.epoch or '') ~= ARGV[3] then return redis.error_reply('EMPTIED store') end
@@ -18,8 +18,8 @@ local calls = {}
 
 -- Even and odd generations take turns in two sets of keys. `n` and `df` are the last snapshot of the counts.
 local function generation(number)
-  local at = 11 + number % 2 * 5
-  return {n = KEYS[at], df = KEYS[at + 1], lives = KEYS[at + 2], receipts = KEYS[at + 3], bands = KEYS[at + 4]}
+  local at = 11 + number % 2 * 4
+  return {n = KEYS[at], df = KEYS[at + 1], receipts = KEYS[at + 2], bands = KEYS[at + 3]}
 end
 
 local function generation_of(seq, span)
@@ -31,7 +31,7 @@ local function enter_generations(seq, span)
   local from, to = generation_of(tonumber(meta.seq), span), generation_of(seq, span)
   for number = from + 1, math.min(to, from + 2) do
     local keys = generation(number)
-    redis.call('UNLINK', keys.lives, keys.receipts, keys.bands)
+    redis.call('UNLINK', keys.receipts, keys.bands)
   end
 end
 

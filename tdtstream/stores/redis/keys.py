@@ -17,10 +17,11 @@ STREAM = (
         "unsaved",
         "counted",
     ),
-    *(f"{name}:{half}" for half in (0, 1) for name in ("n", "df", "lives", "receipts", "bands")),
+    *(f"{name}:{half}" for half in (0, 1) for name in ("n", "df", "receipts", "bands")),
+    "pages:lives",
 )
 """The keys that are deleted when the store is rebuilt."""
-STORE = (*STREAM, "matches:old", "matches:new")
+STORE = (*STREAM, "pages:matches")
 """In the order in which guard.lua names them."""
 
 ARCHIVE = tuple(

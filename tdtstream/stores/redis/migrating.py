@@ -15,13 +15,13 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import msgspec
-from more_itertools import chunked
+from more_itertools import chunked, flatten
 from redis import Redis
 
 from tdtstream.stores.admission import Receipt, receipt_key
-from tdtstream.stores.base import Arrival, key
-from tdtstream.stores.lifecycle import life_from_format_1
-from tdtstream.stores.matches import Matches
+from tdtstream.stores.base import Arrival, Matches, key
+from tdtstream.stores.lifecycle import Lifecycle, life_from_format_1
+from tdtstream.stores.long_memory import paged
 from tdtstream.stores.redis.keys import archive_place, fields, key_name, keys_of
 
 _PART = 500
@@ -109,7 +109,24 @@ def _archive(client: Any, name: Name) -> Iterator[list[Command]]:
     yield [("UNLINK", name(f"archive:v1:of:{event}")) for event in events]
 
 
-MIGRATIONS: dict[int, Migration] = {2: _lives, 3: _archive}
+def _pages(client: Any, name: Name) -> Iterator[list[Command]]:
+    """Format 4: move lifecycles and matches from a field for each story to pages."""
+    old = [name(short) for short in ("lives:0", "lives:1", "matches:old", "matches:new")]
+
+    def values(hashes: list[str]) -> list[tuple[int, bytes]]:
+        pairs = [pair for its_key in hashes for pair in client.hscan_iter(its_key, count=_PART)]
+        return list(zip(keys_of(field for field, _ in pairs), (value for _, value in pairs), strict=True))
+
+    lives = [(story, msgspec.msgpack.decode(packed, type=Lifecycle)) for story, packed in values(old[:2])]
+    latest = dict(sorted(lives, key=lambda pair: pair[1].seq))
+    seq = int(client.hget(name("meta"), "seq") or 0)
+    for table, pages in paged(latest, dict(values(old[2:])), seq).items():
+        for part in chunked(pages.items(), _PART):
+            yield [("HSET", name(f"pages:{table}"), *flatten(part))]
+    yield [("UNLINK", *old), ("HDEL", name("meta"), "matched_bytes")]
+
+
+MIGRATIONS: dict[int, Migration] = {2: _lives, 3: _archive, 4: _pages}
 FORMAT = max(MIGRATIONS)
 
 

@@ -1,7 +1,7 @@
 """A store in Redis, shared by any number of processes. Each change is one script, and so atomic."""
 
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 from tdtstream.core.definition import FORMAT, Definition
 from tdtstream.core.errors import Conflict
 from tdtstream.core.formats import unpack
-from tdtstream.stores.base import Arrival, Changes, Entry, Limits, StoreExport, key
-from tdtstream.stores.lifecycle import Lifecycle
-from tdtstream.stores.matches import Matches, unpacked
-from tdtstream.stores.redis.admitting import Admitter, latest
+from tdtstream.stores.base import Arrival, Changes, Entry, Limits, StoreExport
+from tdtstream.stores.long_memory import LongMemory
+from tdtstream.stores.pages import Pages, Table
+from tdtstream.stores.redis.admitting import Admitter
 from tdtstream.stores.redis.entries import entry_from
-from tdtstream.stores.redis.keys import fields, key_name, keys_of
 from tdtstream.stores.redis.scripts import Argument, Run, Scripts
 
 _parts = partial(chunked, n=500)
@@ -46,7 +45,7 @@ class Revised(NamedTuple):
     unsaved: bool = False
 
 
-class RedisStore:
+class RedisStore(LongMemory):
     """See `LastingStore` for the contract. Safe for threads. Until `create` is called, every call raises Emptied."""
 
     def __init__(self, url: str, namespace: str, analyser: str = "", limits: Limits | None = None) -> None:
@@ -111,27 +110,15 @@ class RedisStore:
             if head
         ]
 
-    def find(self, story_id: str) -> Entry | None:
-        life = self._lives([story_id]).get(key(story_id))
-        return next(iter(self.entries([life.seq])), None) if life else None
-
     def withdrawn(self, story_ids: Sequence[str]) -> set[str]:
         """The ids among these whose latest version is a withdrawal."""
-        withdrawn = {name for name, life in self._lives(story_ids).items() if life.status != "usable"}
-        return {story_id for story_id in story_ids if key(story_id) in withdrawn}
+        return {story_id for story_id, life in self.lives(story_ids).items() if life.status != "usable"}
 
-    def _lives(self, story_ids: Sequence[str]) -> dict[int, Lifecycle]:
-        parts = _parts(fields(map(key, story_ids)))
-        return latest([each for part in parts for each in self._call("lives", _pack(part))], Lifecycle)
+    def pages(self, table: Table, numbers: Iterable[int]) -> Pages:
+        return self._admitter.pages(table, list(numbers))
 
-    def note_matches(self, matches: Mapping[str, Matches]) -> None:
-        pairs = list(zip(fields(map(key, matches)), matches.values(), strict=True))
-        for part in _parts(pairs):
-            self._call("note_matches", self.limits.matched_stories, self.limits.matched_bytes, _pack(part))
-
-    def matches(self, story_ids: Sequence[str]) -> list[Matches]:
-        names = fields(map(key, story_ids))
-        return [unpacked(packed) for part in _parts(names) for packed in self._call("matches", _pack(part))]
+    def put_pages(self, table: Table, written: Pages, header: bytes | None = None) -> bool:
+        return self._admitter.put_pages(table, written, header)
 
     def put_background(self, cut: int, packed: bytes, keep: Sequence[int]) -> None:
         self._call("put_background", cut, packed, *keep)
@@ -146,22 +133,7 @@ class RedisStore:
     def tally(self, entries: int) -> StoreExport:
         with self._admitter.counts(self.limits) as counts:
             seq, generations = counts.seq, counts.packed()
-        lives = latest(self._scan("lives:0", "lives:1"), Lifecycle)
-        matches = self._scan("matches:old", "matches:new")
-        return StoreExport(
-            seq,
-            generations,
-            self.entries(range(max(seq - entries, 0) + 1, seq + 1)),
-            {name: life for name, life in lives.items() if life.seq <= seq},
-            dict(zip(keys_of(matches[::2]), matches[1::2], strict=True)),
-        )
-
-    def _scan(self, *names: str) -> list[bytes]:
-        """The alternating fields and values of some hashes, read without blocking Redis."""
-        scripts = self.scripts
-        scans = (scripts.client.hscan_iter(key_name(scripts.namespace, name), count=5_000) for name in names)
-        with scripts.errors():
-            return [part for scan in scans for pair in scan for part in pair]
+        return StoreExport(seq, generations, self.entries(range(max(seq - entries, 0) + 1, seq + 1)))
 
     def adopt(self, tally: StoreExport, backgrounds: Mapping[int, bytes]) -> bool:
         return self._admitter.adopt(tally, backgrounds, self.limits)

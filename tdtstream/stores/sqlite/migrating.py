@@ -11,7 +11,8 @@ from importlib.resources import files
 import msgspec
 
 from tdtstream.stores.base import Entry, key
-from tdtstream.stores.lifecycle import life_from_format_1
+from tdtstream.stores.lifecycle import Lifecycle, life_from_format_1
+from tdtstream.stores.long_memory import paged
 
 MIGRATIONS = {
     int(script.name.partition("_")[0]): script
@@ -27,15 +28,25 @@ def migrate(sql: sqlite3.Connection) -> None:
     sql.create_function("life_from_format_1", 4, _life)
     sql.create_function("story_key", 1, lambda decision: key(msgspec.json.decode(decision)["story_id"]))
     sql.create_function("packed_matches", 1, lambda json: msgspec.msgpack.encode(msgspec.json.decode(json)))
+    sql.create_function("move_to_pages", 0, lambda: _move_to_pages(sql))
     for number in range(found + 1, FORMAT + 1):
         for statement in _statements(MIGRATIONS[number].read_text(encoding="utf-8")):
-            sql.execute(statement)
+            sql.execute(statement).fetchall()
         sql.execute(f"PRAGMA user_version = {number}")
 
 
 def _life(seq: int, content: int, update: int, entry: bytes | None) -> bytes:
     story = msgspec.msgpack.decode(entry, type=Entry).arrival.story if entry else None
     return msgspec.msgpack.encode(life_from_format_1(seq, content, bool(update), story))
+
+
+def _move_to_pages(sql: sqlite3.Connection) -> None:
+    rows = sql.execute("SELECT name, packed FROM lives")
+    lives = {name: msgspec.msgpack.decode(packed, type=Lifecycle) for name, packed in rows}
+    matches = dict(sql.execute("SELECT name, packed FROM matches ORDER BY noted"))
+    ((seq,),) = sql.execute("SELECT max(seq) FROM counted")
+    for table, pages in paged(lives, matches, seq or 0).items():
+        sql.executemany(f"INSERT INTO {table}_pages VALUES (?, ?)", pages.items())
 
 
 def _statements(script: str) -> Iterator[str]:

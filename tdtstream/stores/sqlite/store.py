@@ -7,8 +7,7 @@ The word counts and the index of bands are cached in memory, and are rebuilt fro
 import sqlite3
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import msgspec
 import numpy as np
@@ -18,14 +17,12 @@ from tdtstream.core.definition import FORMAT, Definition
 from tdtstream.core.errors import Incompatible
 from tdtstream.core.formats import unpack
 from tdtstream.stores.admission import Admission, Keys, Receipt, Remembered, counted_terms, written
-from tdtstream.stores.base import Arrival, Changes, Entry, Limits, StoreExport, key
+from tdtstream.stores.base import Arrival, Changes, Entry, Limits, StoreExport
 from tdtstream.stores.counts import Counts
-from tdtstream.stores.lifecycle import Lifecycle
-from tdtstream.stores.matches import Matches, merged, unpacked
+from tdtstream.stores.long_memory import HEADER, LongMemory
 from tdtstream.stores.memory import CHANGES_KEPT, successor
+from tdtstream.stores.pages import Pages, Table, page_number
 from tdtstream.stores.sqlite.database import Database, json_array
-
-T = TypeVar("T")
 
 _pack = msgspec.msgpack.encode
 _entry = msgspec.msgpack.Decoder(Entry).decode
@@ -55,7 +52,7 @@ class _Cache:
         self.bands = {band: seq for band, seq in self.bands.items() if seq > last}
 
 
-class SqliteStore:
+class SqliteStore(LongMemory):
     """See `LastingStore`. Safe for threads and processes. Calls inside `db.writing()` commit together."""
 
     def __init__(self, db: Database, analyser: str = "", limits: Limits | None = None) -> None:
@@ -76,27 +73,31 @@ class SqliteStore:
         with self.db.writing() as sql:
             cache = self._caught_up(sql)
             counts, forgotten = cache.counts, cache.counts.forgotten
-            lives = self._read("lives", Lifecycle, [each.name for each in keys])
-            receipts = self._read("receipts", Receipt, [each.receipt for each in keys if each.receipt])
+            lives = self.pages("lives", (page_number(each.name) for each in keys))
+            receipts = self._receipts([each.receipt for each in keys if each.receipt])
             after = Remembered(dict(lives), dict(receipts), cache.bands)
             self._cache = None  # if a write below fails, the cache is ahead of the file
-            results, new = Admission(self.entries).admit(arrivals, keys, counts, after)
-            _write(sql, "lives", written(lives, after.lives))
-            _write(sql, "receipts", written(receipts, after.receipts))
+            results, new = Admission(self.entries, self.limits).admit(arrivals, keys, counts, after)
+            self.put_pages("lives", written(lives, after.lives))
+            sql.executemany(
+                "INSERT OR REPLACE INTO receipts VALUES (?, ?, ?)",
+                ((name, each.seq, _pack(each)) for name, each in written(receipts, after.receipts).items()),
+            )
             for entry in new:
                 bands = [band for band in entry.arrival.bands if cache.bands[band] == entry.seq]
                 _count(sql, entry.seq, counted_terms(entry), bands)
             self._retain(sql, new)
             if counts.forgotten > forgotten:
                 cache.forget()
-                _forget_up_to(sql, counts.forgotten)
+                for table in ("counted", "receipts"):
+                    sql.execute(f"DELETE FROM {table} WHERE seq <= ?", [counts.forgotten])
             cache.seq, self._cache = counts.seq, cache
             return results
 
-    def _read(self, table: str, kind: type[T], names: Sequence[int]) -> dict[int, T]:
-        query = f"SELECT name, packed FROM {table} WHERE name IN (SELECT value FROM json_each(?))"
+    def _receipts(self, names: Sequence[int]) -> dict[int, Receipt]:
+        query = "SELECT name, packed FROM receipts WHERE name IN (SELECT value FROM json_each(?))"
         rows = self.db.rows(query, json_array(names))
-        return {name: msgspec.msgpack.decode(packed, type=kind) for name, packed in rows}
+        return {name: msgspec.msgpack.decode(packed, type=Receipt) for name, packed in rows}
 
     def _retain(self, sql: sqlite3.Connection, entries: Sequence[Entry]) -> None:
         sql.executemany("INSERT INTO entries VALUES (?, ?)", ((entry.seq, _pack(entry)) for entry in entries))
@@ -118,13 +119,10 @@ class SqliteStore:
     def tally(self, entries: int) -> StoreExport:
         with self.db.writing() as sql:
             counts = self._caught_up(sql).counts
-            lives = sql.execute("SELECT name, packed FROM lives WHERE seq > ?", [counts.forgotten])
             return StoreExport(
                 counts.seq,
                 counts.packed(),
                 self.entries(range(max(counts.seq - entries, 0) + 1, counts.seq + 1)),
-                {name: msgspec.msgpack.decode(packed, type=Lifecycle) for name, packed in lives},
-                dict(sql.execute("SELECT name, packed FROM matches ORDER BY noted")),
             )
 
     def adopt(self, tally: StoreExport, backgrounds: Mapping[int, bytes]) -> bool:
@@ -139,8 +137,6 @@ class SqliteStore:
             for seq, its_bands in bands.items():
                 _count(sql, seq, None, its_bands)
             self._retain(sql, tally.entries)
-            _write(sql, "lives", tally.lives)
-            self._put_matches(sql, tally.matches)
             sql.executemany("INSERT OR REPLACE INTO backgrounds VALUES (?, ?)", backgrounds.items())
             return True
 
@@ -148,10 +144,12 @@ class SqliteStore:
         """Delete all stories and counts, and yield each retained story so that the caller can admit it again.
 
         Admit each story before taking the next, so that it gets its old seq. Do it all inside one `db.writing()`.
+        The long memory of ids is set aside meanwhile, and then put back.
         """
         with self.db.writing() as sql:
             sql.execute("CREATE TEMP TABLE retained AS SELECT * FROM entries")
-            for table in ("entries", "counted", "lives", "receipts", "backgrounds"):
+            sql.execute("CREATE TEMP TABLE remembered AS SELECT * FROM lives_pages")
+            for table in ("entries", "counted", "lives_pages", "receipts", "backgrounds"):
                 sql.execute(f"DELETE FROM {table}")
             sql.execute("DELETE FROM meta WHERE name = 'adopted_counts'")
             self._discard_cache()
@@ -159,7 +157,9 @@ class SqliteStore:
                 if self.seq() < seq - 1:
                     _count(sql, seq - 1, None, [])
                 yield _entry(packed).arrival
+            sql.execute("INSERT OR REPLACE INTO lives_pages SELECT * FROM remembered")
             sql.execute("DROP TABLE retained")
+            sql.execute("DROP TABLE remembered")
 
     def _discard_cache(self) -> None:
         self._cache = None
@@ -177,32 +177,16 @@ class SqliteStore:
         found = dict(self.db.rows(query, json_array(seqs)))
         return [_entry(found[seq]) for seq in seqs if seq in found]
 
-    def find(self, story_id: str) -> Entry | None:
-        query = "SELECT packed FROM entries WHERE seq = (SELECT seq FROM lives WHERE name = ?)"
-        packed = self.db.value(query, key(story_id))
-        return _entry(packed) if packed else None
+    def pages(self, table: Table, numbers: Iterable[int]) -> Pages:
+        query = f"SELECT * FROM {table}_pages WHERE number IN (SELECT value FROM json_each(?))"
+        return dict(self.db.rows(query, json_array(numbers)))
 
-    def note_matches(self, matches: Mapping[str, Matches]) -> None:
-        named = {key(story_id): events for story_id, events in matches.items()}
+    def put_pages(self, table: Table, written: Pages, header: bytes | None = None) -> bool:
         with self.db.writing() as sql:
-            self._put_matches(
-                sql, {name: merged(self._matches(name), events) for name, events in named.items()}
-            )
-
-    def _put_matches(self, sql: sqlite3.Connection, packed: Mapping[int, bytes]) -> None:
-        sql.executemany("DELETE FROM matches WHERE name = ?", [(name,) for name in packed])
-        sql.executemany("INSERT INTO matches (name, packed) VALUES (?, ?)", packed.items())
-        query = "DELETE FROM matches WHERE noted <= (SELECT max(noted) FROM matches) - ?"
-        sql.execute(query, [2 * self.limits.matched_stories])
-        while self.db.meta("matched_bytes") > 2 * self.limits.matched_bytes:
-            sql.execute("DELETE FROM matches WHERE noted = (SELECT min(noted) FROM matches)")
-
-    def matches(self, story_ids: Sequence[str]) -> list[Matches]:
-        return [unpacked(self._matches(key(story_id))) for story_id in story_ids]
-
-    def _matches(self, name: int) -> bytes | None:
-        packed: bytes | None = self.db.value("SELECT packed FROM matches WHERE name = ?", name)
-        return packed
+            if header is not None and header != self.pages(table, [HEADER]).get(HEADER, b""):
+                return False
+            sql.executemany(f"INSERT OR REPLACE INTO {table}_pages VALUES (?, ?)", written.items())
+            return True
 
     def put_background(self, cut: int, packed: bytes, keep: Sequence[int]) -> None:
         with self.db.writing() as sql:
@@ -250,21 +234,9 @@ class SqliteStore:
         return Changes(last, changed, [event_id for event_id, packed in rows if not packed], complete=False)
 
 
-def _write(sql: sqlite3.Connection, table: str, values: Mapping[int, Lifecycle | Receipt]) -> None:
-    rows = ((name, value.seq, _pack(value)) for name, value in values.items())
-    sql.executemany(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?)", rows)
-
-
 def _count(sql: sqlite3.Connection, seq: int, terms: bytes | None, bands: list[int]) -> None:
     """Add a story's row to `counted`: its terms, and those of its bands that no earlier story had."""
     sql.execute("INSERT INTO counted VALUES (?, ?, ?)", (seq, terms, np.array(bands, np.int64).tobytes()))
-
-
-def _forget_up_to(sql: sqlite3.Connection, last: int) -> None:
-    """Delete what is known of the stories up to a seq. A retained story keeps its row in `lives`, for `find`."""
-    sql.execute("DELETE FROM counted WHERE seq <= ?", [last])
-    sql.execute("DELETE FROM receipts WHERE seq <= ?", [last])
-    sql.execute("DELETE FROM lives WHERE seq <= ? AND seq NOT IN (SELECT seq FROM entries)", [last])
 
 
 def _log_change(sql: sqlite3.Connection, event_id: str) -> None:
