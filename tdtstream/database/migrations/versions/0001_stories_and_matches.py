@@ -20,3 +20,56 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("stories_by_id", "stories", ["story", "seq"], unique=True)
+
+    op.create_table(
+        "decisions",
+        sa.Column("number", Serial, primary_key=True, autoincrement=False),
+        sa.Column("event", sa.Text, nullable=False),
+        sa.Column("story", sa.Text, nullable=False),
+        sa.Column("decided_at", sa.Double, nullable=False),
+        sa.Column("packed", sa.LargeBinary, nullable=False),
+    )
+    op.create_index("decisions_by_event", "decisions", ["event", "number"])
+    op.create_index("decisions_by_story", "decisions", ["story"])
+    op.create_index("decisions_by_age", "decisions", ["decided_at"])
+
+    op.create_table(
+        "event_matches",
+        sa.Column("story", sa.Text, primary_key=True),
+        sa.Column("event", sa.Text, primary_key=True),
+        sa.Column("original", sa.Text, nullable=False),
+        sa.Column("development", sa.Text, nullable=False),
+        sa.Column("seq", sa.BigInteger, nullable=False),
+        sa.Column("time", sa.Double, nullable=False),
+        sa.Column("filed", sa.BigInteger, nullable=False),
+        sa.Column("embargoed", sa.Double),
+        sa.Column("standing", sa.Boolean, nullable=False),
+        sa.Column("leads_copies", sa.Boolean, nullable=False),
+        sa.Column("opens_entry", sa.Boolean, nullable=False),
+        sa.Column("opens_news", sa.Boolean, nullable=False),
+        sa.Column("packed", sa.LargeBinary, nullable=False),
+    )
+    op.create_index("matches_by_event", "event_matches", ["event", "seq"])
+    op.create_index("matches_by_original", "event_matches", ["original"])
+    op.create_index("matches_by_development", "event_matches", ["development"])
+    _partial_index("entries_by_time", ["event", "time", "seq"], sa.column("opens_entry") == sa.true())
+    _partial_index("news_by_number", ["event", "filed"], sa.column("opens_news") == sa.true())
+    _partial_index("matches_by_embargo", ["event", "embargoed"], sa.column("embargoed").is_not(None))
+
+    counts = ("latest", "changes", "standing", "leads", "entries", "news", "developed")
+    op.create_table(
+        "event_totals",
+        sa.Column("event", sa.Text, primary_key=True),
+        *(sa.Column(name, sa.BigInteger, nullable=False) for name in counts),
+        sa.Column("verdicts", sa.LargeBinary),
+    )
+    op.create_table(
+        "event_hours",
+        sa.Column("event", sa.Text, primary_key=True),
+        sa.Column("hour", sa.BigInteger, primary_key=True),
+        sa.Column("standing", sa.BigInteger, nullable=False),
+    )
+
+
+def _partial_index(name: str, columns: list[str], where: sa.ColumnElement[bool]) -> None:
+    op.create_index(name, "event_matches", columns, sqlite_where=where, postgresql_where=where)

@@ -1,0 +1,73 @@
+"""The tables that are derived from decisions, versions and verdicts, so that a page reads only what it shows."""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    ColumnElement,
+    Double,
+    Index,
+    LargeBinary,
+    Table,
+    column,
+    exists,
+    true,
+)
+
+from tdtstream.database.columns import AnyText, Digest, metadata
+from tdtstream.database.stories import stories
+
+
+def _partial_index(name: str, columns: list[str], where: ColumnElement[bool]) -> Index:
+    return Index(name, *columns, sqlite_where=where, postgresql_where=where)
+
+
+# A row for each story of each event. `packed` is its `Match`, whose fields the other columns repeat for the indexes.
+matches = Table(
+    "event_matches",
+    metadata,
+    Column("story", Digest, primary_key=True),
+    Column("event", AnyText, primary_key=True),
+    Column("original", Digest, nullable=False),
+    Column("development", Digest, nullable=False),
+    Column("seq", BigInteger, nullable=False),
+    Column("time", Double, nullable=False),  # in Unix seconds, like `embargoed`
+    Column("filed", BigInteger, nullable=False),
+    Column("embargoed", Double),
+    Column("standing", Boolean, nullable=False),
+    Column("leads_copies", Boolean, nullable=False),
+    Column("opens_entry", Boolean, nullable=False),
+    Column("opens_news", Boolean, nullable=False),
+    Column("packed", LargeBinary, nullable=False),
+    Index("matches_by_event", "event", "seq"),
+    Index("matches_by_original", "original"),
+    Index("matches_by_development", "development"),
+    _partial_index("entries_by_time", ["event", "time", "seq"], column("opens_entry") == true()),
+    _partial_index("news_by_number", ["event", "filed"], column("opens_news") == true()),
+    _partial_index("matches_by_embargo", ["event", "embargoed"], column("embargoed").is_not(None)),
+)
+
+COUNTS = ("latest", "changes", "standing", "leads", "entries", "news", "developed")
+
+# A row for each event: see `Totals`. The row of NO_EVENT has the `latest` and the `changes` of the whole archive.
+totals = Table(
+    "event_totals",
+    metadata,
+    Column("event", AnyText, primary_key=True),
+    *(Column(name, BigInteger, nullable=False) for name in COUNTS),
+    Column("verdicts", LargeBinary),  # the `Verdicts` that its matches reflect
+)
+
+# How many standing matches an event has in each hour since 1970.
+hours = Table(
+    "event_hours",
+    metadata,
+    Column("event", AnyText, primary_key=True),
+    Column("hour", BigInteger, primary_key=True),
+    Column("standing", BigInteger, nullable=False),
+)
+
+OF_A_MATCH = exists().where(matches.c.story == stories.c.story) | exists().where(
+    matches.c.original == stories.c.story
+)
+"""True for a row of `stories` that must be kept: its story is a match, or the original of one."""
