@@ -64,17 +64,12 @@ class Definition(msgspec.Struct, frozen=True, kw_only=True):
     withdrawn: tuple[str, ...] = ()
     """The ids of its stories that the wire has retracted. They teach nothing, unless the wire brings them back."""
     restarts: int = 0
-    """How often learning has started again from the three fields above, as when a person removes a learned example."""
+    """How often a person has changed `learned` or `prominence`. Each time, learning starts again from them."""
     format: int = FORMAT
 
     @property
     def name(self) -> str:
         return self.settings.name or self.id
-
-    @property
-    def learning_id(self) -> tuple[int, int]:
-        """Changes when learning starts again, and when another event is registered under the same id."""
-        return self.registered or 0, self.restarts
 
     @property
     def newest_example(self) -> int:

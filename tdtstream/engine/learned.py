@@ -1,9 +1,10 @@
 """What events have learned from the stream: the score stage's records, and how they combine with a definition.
 
-People change an event's definition, and each change is a new version. The stream changes these records, and no
-version. Only the score stage writes them, in the order of the stream, so every deployment learns the same things.
-A definition's own `prominence`, `learned` and `withdrawn` are where learning starts. A record overrides them for as
-long as it has the definition's `learning_id`.
+People change an event's definition, and each change is a new version. Learning changes only these records.
+The score stage alone writes them, in the order of the stream, so every deployment learns the same things.
+
+A definition's own `prominence`, `learned` and `withdrawn` are where learning starts, and the records override them.
+A record carries the event's `registered`, so that it is ignored if another event is registered under the same id.
 """
 
 from typing import Protocol
@@ -26,7 +27,9 @@ class Learned(msgspec.Struct):
     """What an event has learned from its own matches."""
 
     recent: RecentMatches
-    learning_id: tuple[int, int] | None = None
+    registered: int | None = None
+    restarts: int | None = None
+    """The definition's `restarts`. If that has since risen, `prominence` and `examples` are ignored."""
     prominence: int = 0
     examples: tuple[Example, ...] = ()
     format: int = FORMAT
@@ -35,14 +38,14 @@ class Learned(msgspec.Struct):
 class Withdrawn(msgspec.Struct):
     """The ids of an event's stories that the wire has retracted."""
 
-    learning_id: tuple[int, int]
+    registered: int | None
     story_ids: tuple[str, ...]
     format: int = FORMAT
 
 
 def with_learning(event: Definition, learned: Learned | None, withdrawn: Withdrawn | None) -> Definition:
     """Return a stored definition with what its event has learned since."""
-    if learned and learned.learning_id == event.learning_id:
+    if learned and (learned.registered, learned.restarts) == (event.registered, event.restarts):
         given = {example.story.id for example in event.given}
         examples = tuple(example for example in learned.examples if example.story.id not in given)
         event = replace(
@@ -50,8 +53,11 @@ def with_learning(event: Definition, learned: Learned | None, withdrawn: Withdra
             prominence=learned.prominence if event.settings.adapt else 0,
             learned=examples if event.settings.follow else (),
         )
-    if withdrawn and withdrawn.learning_id == event.learning_id:
-        event = replace(event, withdrawn=withdrawn.story_ids)
+    if withdrawn and withdrawn.registered == event.registered:
+        given = {example.story.id for example in event.given}
+        event = replace(
+            event, withdrawn=tuple(story_id for story_id in withdrawn.story_ids if story_id in given)
+        )
     return event
 
 

@@ -160,7 +160,7 @@ def _suspects(
     """
     rule, began_empty = profile.negatives, anchor < cuts.EARLY[0]
     filled = min(len(background) / cuts.SIZE, 1) if began_empty else 1
-    found = suspects.by_likeness(rule, closeness, cohesion, filled) | suspects.by_resemblance(
+    found = suspects.by_cohesion(rule, closeness, cohesion, filled) | suspects.by_fixed_cosine(
         rule, to_centroid
     )
     if (rule.likeness or rule.resemblance) and not began_empty and anchor < background.cut <= cuts.SIZE:

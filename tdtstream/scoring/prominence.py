@@ -2,7 +2,7 @@
 
 If many of the latest stories match an event, there are likely to be fainter stories on it too. So its threshold falls
 by one step for each doubling of its recent matches. But if its matches score far above the threshold, the event is
-narrow, and a story that only just reaches the threshold is about something else. That takes steps back:
+narrow, and a story that only just reaches the threshold is about something else. That raises the threshold again:
 
     steps = log2(recent matches / rule.matches) - rule.narrowing · (mean logarithm of the matches' scores - rule.usual)
 
@@ -46,7 +46,7 @@ class RecentMatches(NamedTuple):
         return RecentMatches(weight + 1, last, matches + 1, log_scores + math.log(score))
 
     def steps(self, rule: Prominence, now: int) -> int:
-        """The event's prominence, which was `now` before its latest match."""
+        """Return the event's prominence after its latest match. `now` is its prominence before that match."""
         if self.matches < rule.wait:
             return 0
         wanted = self._exact_steps(rule)

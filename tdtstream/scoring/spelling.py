@@ -18,29 +18,31 @@ _SPACE = ord(" ")
 _NOT_FOUND = -1
 
 
-def spell(analyser: Analyser, stories: Sequence[Weighed], owners: Indices, terms: Terms) -> list[list[str]]:
-    """Return the words for each row of terms. `owners` gives each row's story, and must ascend."""
-    if not len(owners):
+def spell(
+    analyser: Analyser, stories: Sequence[Weighed], row_stories: Indices, terms: Terms
+) -> list[list[str]]:
+    """Return the words for each row of terms. `row_stories` gives each row's story, and must ascend."""
+    if not len(row_stories):
         return []
-    spellers, firsts = np.unique(owners, return_index=True)
+    matched, firsts = np.unique(row_stories, return_index=True)
     if analyser.pairs:
-        spellings = {at: analyser.spellings(stories[at].story) for at in spellers.tolist()}
-        rows = zip(map(spellings.__getitem__, owners.tolist()), terms.tolist(), strict=True)
+        spellings = {at: analyser.spellings(stories[at].story) for at in matched.tolist()}
+        rows = zip(map(spellings.__getitem__, row_stories.tolist()), terms.tolist(), strict=True)
         return [[words[term] for term in row if term in words] for words, row in rows]
-    texts = (stories[at].story for at in spellers.tolist())
-    said, letters = zip(
+    texts = (stories[at].story for at in matched.tolist())
+    story_terms, letters = zip(
         *[analyser.language_of(one).scan(f"{one.text} {one.title}") for one in texts], strict=True
     )
     every_letter = np.concatenate(letters)
     numbers, picked = np.empty(terms.shape, np.int64), np.empty_like(every_letter)
     size = _pick(
-        np.concatenate(said),
-        offsets([len(own) for own in said]),
+        np.concatenate(story_terms),
+        offsets([len(own) for own in story_terms]),
         every_letter,
         np.append(0, np.flatnonzero(every_letter == _SPACE) + 1),
         np.ascontiguousarray(terms),
-        np.append(firsts, len(owners)),
-        np.full(sum(map(len, said)), _NOT_FOUND),
+        np.append(firsts, len(row_stories)),
+        np.full(sum(map(len, story_terms)), _NOT_FOUND),
         numbers,
         picked,
     )
@@ -51,8 +53,8 @@ def spell(analyser: Analyser, stories: Sequence[Weighed], owners: Indices, terms
 
 @compiled
 def _pick(
-    said: Terms,
-    said_starts: NDArray[np.int64],
+    story_terms: Terms,
+    term_starts: NDArray[np.int64],
     letters: NDArray[np.uint8],
     word_starts: NDArray[np.int64],
     wanted: Terms,
@@ -63,13 +65,13 @@ def _pick(
 ) -> int:
     """Copy each wanted word to `picked`, once for each story, and put its index there in `numbers`. Return the size."""
     size = count = 0
-    for story in range(len(said_starts) - 1):
-        first, last = said_starts[story], said_starts[story + 1] - 1
+    for story in range(len(term_starts) - 1):
+        first, last = term_starts[story], term_starts[story + 1] - 1
         for row in range(wanted_starts[story], wanted_starts[story + 1]):
             for column in range(wanted.shape[1]):
                 term = wanted[row, column] | CAPITAL
                 at = last if wanted[row, column] else first - 1  # 0 pads a row
-                while at >= first and said[at] | CAPITAL != term:
+                while at >= first and story_terms[at] | CAPITAL != term:
                     at -= 1
                 if at >= first and number_of[at] == _NOT_FOUND:
                     number_of[at], count = count, count + 1

@@ -19,7 +19,7 @@ _LOOK_ALIKES = 3
 """Up to three close stories in a background are taken for chance. More mean that the event itself is in it."""
 
 
-def by_likeness(rule: Negatives, closeness: Floats, cohesion: float, filled: float) -> NDArray[np.bool_]:
+def by_cohesion(rule: Negatives, closeness: Floats, cohesion: float, filled: float) -> NDArray[np.bool_]:
     """Flag the stories whose mean cosine to the examples (`closeness`) is near the examples' own cohesion.
 
     An event with many close stories in the background has faint ones there too, so each doubling of the close ones
@@ -34,7 +34,7 @@ def by_likeness(rule: Negatives, closeness: Floats, cohesion: float, filled: flo
     return closeness >= max(least, _UNRELATED)
 
 
-def by_resemblance(rule: Negatives, cosines: Floats) -> NDArray[np.bool_]:
+def by_fixed_cosine(rule: Negatives, cosines: Floats) -> NDArray[np.bool_]:
     """Flag the stories whose cosine to the examples' centroid reaches a fixed value, and some of the next closest."""
     suspects = np.zeros(len(cosines), bool)
     if rule.resemblance and (alike := int((cosines >= rule.resemblance).sum())):

@@ -140,20 +140,20 @@ def past_traits(stories: Sequence[Weighed], event: Definition, own: EventTraits,
     return rows
 
 
-def age(days: Floats, stories: Floats) -> Floats:
+def age(days: Floats, stories_since: Floats) -> Floats:
     """One plus the days since the newest example.
 
-    To limit the harm of a wrong date, it is at most one day for each of the `stories` since the event's registration.
+    To limit the harm of a wrong date, it is at most one day for each story since the event's registration.
     """
     days = np.where((days >= EARLIEST_DAYS) & (days <= LATEST_DAYS), days, UNDATED_DAYS)
-    return 1 + np.maximum(np.minimum(days, stories), 0)
+    return 1 + np.maximum(np.minimum(days, stories_since), 0)
 
 
-def least_age(earliest: Floats, latest: Floats, stories: Floats) -> Floats:
+def least_age(earliest: Floats, latest: Floats, stories_since: Floats) -> Floats:
     """A lower bound on the `age` of stories from `earliest` to `latest` days. `latest` is NaN if any is undated."""
     all_believed = (earliest >= EARLIEST_DAYS) & (latest <= LATEST_DAYS)
     days = np.where(all_believed, earliest, np.fmin(earliest, UNDATED_DAYS))
-    return 1 + np.maximum(np.minimum(days, stories), 0)
+    return 1 + np.maximum(np.minimum(days, stories_since), 0)
 
 
 def factors(events: Floats, stories: Floats, crowded: Floats, shared: NDArray[np.intp]) -> Floats:

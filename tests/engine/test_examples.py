@@ -1,5 +1,6 @@
 """Changing an event's examples, by hand, by following, and by the wire's retractions."""
 
+import copy
 import json
 import random
 
@@ -10,6 +11,7 @@ from tdtstream import Tracker
 from tdtstream.core.errors import BadInput, Conflict, NotFound
 from tdtstream.core.event import Event
 from tdtstream.core.profile import load_profile
+from tdtstream.engine.events.registry import Registry
 from tdtstream.engine.pipeline import Pipeline
 from tdtstream.reading import event_from, story_from
 from tdtstream.stores.base import Limits
@@ -127,10 +129,28 @@ def test_a_learned_story_that_is_removed_judged_or_retracted_does_not_come_back(
     assert [one.story.id for one in wire.event.learned] == ["b", "c"]
 
 
+def test_a_retraction_holds_though_a_person_changed_the_event_without_knowing_of_it():
+    wire = Wire("fire", "ferry", follow=True)
+    wire.send(retold("a"))
+    unaware = Registry(wire.store, wire.profile, learned=copy.deepcopy(wire.score.state))
+    wire.send({"id": "ferry", "status": "withheld"})
+    unaware.remove_example("e", "a")
+    assert wire.matched(TOWED) == []
+
+
+def test_a_withdrawn_example_that_was_removed_teaches_when_it_is_back_and_added_again():
+    wire = Wire("fire", "ferry")
+    wire.send({"id": "ferry", "status": "withheld"})
+    wire.registry.remove_example("e", "ferry")
+    wire.send({**FERRY, "title": "Ferry Marisol aground"})
+    wire.registry.add_examples("e", ["ferry"])
+    assert wire.matched(TOWED) == ["towed"]
+
+
 def test_an_event_forgets_when_it_stops_following_or_is_registered_anew():
     wire = Wire("fire", follow=True)
     wire.send(retold("a"))
-    wire.registry.update("e", {"follow": False})
+    wire.registry.add(Event(id="e", examples=("fire",)))
     wire.registry.update("e", {"follow": True})
     wire.send(retold("b"))
     assert [one.story.id for one in wire.event.learned] == ["b"]

@@ -55,6 +55,15 @@ def test_a_threshold_that_moves_needs_no_new_model_and_no_new_version():
     assert pipeline.score.models["siege"].centroid is model.centroid
 
 
+def test_turning_adapt_off_and_on_starts_the_count_again():
+    pipeline = besieged()
+    pipeline.process([story_from(one) for one in wire(4, 60)])
+    for adapt in (False, True):
+        pipeline.registry.update("siege", {"adapt": adapt})
+        later = pipeline.process([story_from(one) for one in wire(100 + 10 * adapt, 5)]).decisions
+        assert {one["threshold"] for one in later} == {1}
+
+
 def test_asking_for_every_no_changes_no_yes():
     stories = [story_from(one) for one in wire(4, 60)]
     every = besieged().process(stories, everything=True).decisions

@@ -3,13 +3,13 @@
 import numpy as np
 
 from tdtstream.core.profile import Negatives
-from tdtstream.scoring.suspects import by_likeness
+from tdtstream.scoring.suspects import by_cohesion
 
 RULE = Negatives(likeness=0.75, few=8)
 
 
 def taken(closeness, cohesion, filled=1):
-    return np.array(closeness)[by_likeness(RULE, np.array(closeness), cohesion, filled)].tolist()
+    return np.array(closeness)[by_cohesion(RULE, np.array(closeness), cohesion, filled)].tolist()
 
 
 def test_a_look_alike_stays_a_negative_of_a_tight_event_but_not_of_a_loose_one():

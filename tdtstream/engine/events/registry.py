@@ -167,13 +167,7 @@ class Registry:
         """Change some of the `Settings`. Turning off `follow` or `adapt` discards what that setting had learned."""
 
         def apply(old: Definition) -> Definition:
-            new = _checked(asdict(old.settings) | dict(settings))
-            return replace(
-                old,
-                settings=new,
-                learned=old.learned if new.follow else (),
-                prominence=old.prominence if new.adapt else 0,
-            )
+            return replace(old, settings=_checked(asdict(old.settings) | dict(settings)))
 
         return self.change(event_id, apply, version)
 
@@ -268,7 +262,7 @@ class Registry:
         if entry and (isinstance(given, str) or given.content == entry.arrival.story.content):
             example = Example(entry.arrival.story, vector_of(entry), entry.seq)
         elif isinstance(given, str):
-            example = self._held(event_id, given) or self._filed(event_id, given)
+            example = self._own_story(event_id, given) or self._filed(event_id, given)
         else:
             example = self._pasted(given)
         if example.story.withdrawn:
@@ -278,7 +272,7 @@ class Registry:
     def _examples(self, event_id: str, stories: Sequence[str | Story]) -> tuple[Example, ...]:
         return tuple(self.example(event_id, given) for given in stories)
 
-    def _held(self, event_id: str, story_id: str) -> Example | None:
+    def _own_story(self, event_id: str, story_id: str) -> Example | None:
         event = self.find(event_id)
         return next((one for one in event.stories if one.story.id == story_id), None) if event else None
 
@@ -310,9 +304,14 @@ class Registry:
             if new == old:
                 return old
             given = {example.story.id for example in new.given}
-            withdrawn = tuple(story_id for story_id in new.withdrawn if story_id in given)
-            new = replace(_valid(new), version=old.version + 1, withdrawn=withdrawn)
-            if (new.learned, new.prominence, new.withdrawn) != (old.learned, old.prominence, old.withdrawn):
+            new = replace(
+                _valid(new),
+                version=old.version + 1,
+                learned=new.learned if new.settings.follow else (),
+                prominence=new.prominence if new.settings.adapt else 0,
+                withdrawn=tuple(story_id for story_id in new.withdrawn if story_id in given),
+            )
+            if (new.learned, new.prominence) != (old.learned, old.prominence):
                 new = replace(new, restarts=old.restarts + 1)
             if what := _edited(old, new):
                 edit = Edit(self.store.seq(), what, new.settings.paused)
@@ -346,7 +345,6 @@ def _without(event: Definition, story_ids: set[str]) -> Definition:
         counter_examples=others(event.counter_examples),
         verdicts=tuple(verdict for verdict in event.verdicts if verdict.example.story.id not in story_ids),
         learned=others(event.learned),
-        withdrawn=tuple(story_id for story_id in event.withdrawn if story_id not in story_ids),
     )
 
 

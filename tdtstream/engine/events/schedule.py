@@ -30,7 +30,7 @@ class Schedule:
                 self._due.append(at)
 
     def watch(self, stories: Iterable[Story]) -> Iterator[Story]:
-        """Pass stories through, track_changes each arrival. The events that they complete are due at the next step."""
+        """Pass stories through, noting each arrival. The events that they complete are due at the next step."""
         for story in stories:
             self.note_arrival(story.id)
             yield story

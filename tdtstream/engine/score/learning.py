@@ -43,8 +43,9 @@ class Lesson(NamedTuple):
 class Learning:
     """Holds what each event has learned. It needs the stories in order, and is not safe for threads.
 
-    A moving threshold needs no new score. The scorer gives every pair above the event's `floor`, which is lower than
-    the threshold while that is about to fall, and `learn` then applies the true threshold story by story.
+    A moving threshold needs no new score. The scorer is given each event's `floor` in place of its threshold: one step
+    lower if the threshold is likely to fall soon, and otherwise the same. `learn` then applies the true threshold to
+    the scorer's pairs, story by story. An event is scored again only if its threshold falls below the floor.
     """
 
     def __init__(self, profile: Profile) -> None:
@@ -56,12 +57,15 @@ class Learning:
 
     def adopt(self, event: Definition) -> None:
         """Take in an event that is new or has changed. It must already be combined `with_learning`."""
-        record = self.records.values.get(event.id)
-        if record and record.learning_id and record.learning_id[0] != event.registered:
-            record = None  # it belongs to an earlier event with the same id
-        recent = record.recent if record else RecentMatches()
-        prominence = event.prominence if event.settings.adapt else 0
-        self._events[event.id] = Learned(recent, event.learning_id, prominence, event.learned)
+        record, adapt = self.records.values.get(event.id), event.settings.adapt
+        is_own = record and record.registered in (None, event.registered)
+        recent = record.recent if record and is_own and adapt else RecentMatches()
+        learned = Learned(
+            recent, event.registered, event.restarts, event.prominence if adapt else 0, event.learned
+        )
+        self._events[event.id] = learned
+        if record and recent != record.recent:
+            self.records.put(event.id, learned)
 
     def forget(self, event_id: str) -> None:
         self._events.pop(event_id, None)
@@ -120,7 +124,9 @@ class Learning:
             if self._count_match(model, stories[row].seq, score) or event_id in lesson.new_examples:
                 later = (events == events[pair]) & (scores.story > row)
                 thresholds[later] = now[event_id] = self.threshold(model)
-                if event_id in lesson.new_examples or now[event_id] < model.traits.threshold:
+                if (
+                    event_id in lesson.new_examples or now[event_id] < scores.threshold[pair]
+                ):  # below its floor
                     stands[later], lesson.outdated[event_id] = False, row
         return lesson._replace(scores=scores._replace(threshold=thresholds).where(stands))
 

@@ -32,7 +32,7 @@ Decided = Callable[[str, Weighed], bool]
 """Tells whether another scorer has already decided a story for an event, and learned from it."""
 
 _ROUNDS_A_PART = 16
-"""Parts shrink until each is scored about this many times, which matters only while events keep taking examples."""
+"""Each new example costs a round of scoring the rest of a part again. Parts are sized to need about this many."""
 
 
 class Score:
@@ -63,15 +63,16 @@ class Score:
         self._cursor: int | None = None
         self._known: set[str] = set()
         self._cut = 0
-        """The last cut that the stream has passed. Each model is on the background that is right for it."""
-        self._is_cut_exact = False
+        """The last cut that the stream has passed, by which each model's background was chosen."""
+        self._knows_position = False
+        """Until a story has been scored, `_cut` is a guess, and the next story may move it back."""
         self._part_size = BATCH
         self.examples_learned = 0
         """How many matches the events have taken as examples."""
 
     def prepare(self) -> None:
         """Read every event from the store and compile the scorer, so that the next batch is as quick as any."""
-        self._cursor, self._cut, self._is_cut_exact = None, cuts.last_cut(self.store.seq()), False
+        self._cursor, self._cut, self._knows_position = None, cuts.last_cut(self.store.seq()), False
         self.refresh()
         self._scorer.prepare()
         store = MemoryStore()
@@ -80,7 +81,7 @@ class Score:
 
     def rewind(self) -> None:
         """Say that the next story may be earlier than those already scored, as it is after a batch has failed."""
-        self._is_cut_exact = False
+        self._knows_position = False
 
     def refresh(self) -> None:
         """Pick up the events that were added, changed or removed, and those whose state was restored."""
@@ -165,7 +166,7 @@ class Score:
             if each.seq > limit:
                 return stories[:at]
             if each.kind != "live" and (
-                story.id in self._withdrawals.holders
+                story.id in self._withdrawals.events_with
                 or (story.withdrawn and (story.id in earlier or self._learning.learners_of(story.id)))
             ):
                 return stories[: at + 1]
@@ -179,7 +180,7 @@ class Score:
         for event_id in self._learning.learners_of(story.id) if story.withdrawn else ():
             self._learning.unlearn(event_id, story.id)
             changed.append(event_id)
-        for event_id in self._withdrawals.holders.get(story.id, ()):
+        for event_id in self._withdrawals.events_with.get(story.id, ()):
             event = None if decided and decided(event_id, version) else self.event(event_id)
             if event and self._withdrawals.apply(event, version):
                 changed.append(event_id)
@@ -190,7 +191,7 @@ class Score:
     ) -> Iterator[Scores]:
         """Yield a part's scores round by round. Later rounds score only the events whose models have changed."""
         scores: Scores | None = self._scorer.score(_scorable(part), everything)
-        while scores:
+        while scores is not None:
             if decided:
                 pairs = zip(scores.models, scores.story.tolist(), strict=True)
                 scores = scores.where(
@@ -222,7 +223,7 @@ class Score:
     def _advance(self, story: Weighed) -> None:
         """Catch up with the events, and move those whose background changes at the cut before this story."""
         before, cut = self._cut, cuts.last_cut(max(story.seq - 1, 0))
-        self._cut = max(before, cut) if self._is_cut_exact else cut
+        self._cut = max(before, cut) if self._knows_position else cut
         try:
             self.refresh()
             if self._cut != before:
@@ -230,7 +231,7 @@ class Score:
         except BaseException:
             self._cut = -1  # no model is known to be right
             raise
-        self._is_cut_exact = True
+        self._knows_position = True
 
     def _move_events(self) -> None:
         self.builder.forget_substitutes()

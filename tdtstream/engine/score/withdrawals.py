@@ -15,7 +15,7 @@ class Withdrawals:
         self.records = Records(Withdrawn, "an event's withdrawn examples", FORMAT)
         self._given: dict[str, tuple[str, ...]] = {}
         """By event, the ids of the stories that people gave it."""
-        self.holders: defaultdict[str, list[str]] = defaultdict(list)
+        self.events_with: defaultdict[str, list[str]] = defaultdict(list)
         """The reverse: by story, the ids of the events."""
 
     def adopt(self, event: Definition) -> None:
@@ -23,7 +23,11 @@ class Withdrawals:
         self._unindex(event.id)
         self._given[event.id] = tuple({example.story.id for example in event.given})
         for story_id in self._given[event.id]:
-            self.holders[story_id].append(event.id)
+            self.events_with[story_id].append(event.id)
+        if (record := self.records.values.get(event.id)) and record.story_ids != event.withdrawn:
+            self.records.put(
+                event.id, Withdrawn(event.registered, event.withdrawn)
+            )  # a person removed a story
 
     def forget(self, event_id: str) -> None:
         self._unindex(event_id)
@@ -31,14 +35,14 @@ class Withdrawals:
 
     def _unindex(self, event_id: str) -> None:
         for story_id in self._given.pop(event_id, ()):
-            self.holders[story_id].remove(event_id)
-            if not self.holders[story_id]:
-                del self.holders[story_id]
+            self.events_with[story_id].remove(event_id)
+            if not self.events_with[story_id]:
+                del self.events_with[story_id]
 
     def apply(self, event: Definition, version: Weighed) -> bool:
         """Note the status of a later version of one of the event's stories. Return whether that changes the event."""
         story, withdrawn = version.story, set(event.withdrawn)
         if version.seq <= (event.registered or 0) or story.withdrawn == (story.id in withdrawn):
             return False
-        self.records.put(event.id, Withdrawn(event.learning_id, tuple(sorted(withdrawn ^ {story.id}))))
+        self.records.put(event.id, Withdrawn(event.registered, tuple(sorted(withdrawn ^ {story.id}))))
         return True
