@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Protocol
 
 from tdtstream.backends.monitor import Monitor
@@ -10,6 +9,7 @@ from tdtstream.core.decision import Decision
 from tdtstream.core.story import Story
 from tdtstream.core.storyline import Report
 from tdtstream.database.base import Database
+from tdtstream.database.retention import Retention
 from tdtstream.engine.events.registry import Registry
 from tdtstream.stores.archive import Archive
 from tdtstream.stores.base import LastingStore
@@ -36,8 +36,7 @@ class Backend(Protocol):
     def documents(self) -> Documents: ...
 
     @property
-    def index_path(self) -> Path | None:
-        """The file that keeps the search index between runs. None if the index is rebuilt at each start."""
+    def retention(self) -> Retention: ...
 
     @property
     def monitor(self) -> Monitor: ...

@@ -1,6 +1,7 @@
 """The back end on Kafka and Redis, where the workers do the tracking."""
 
 import logging
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 
@@ -10,6 +11,8 @@ from tdtstream.cluster.storylines import StorylineReader
 from tdtstream.core.decision import Decision
 from tdtstream.core.story import Story
 from tdtstream.core.storyline import Report
+from tdtstream.database.retention import Retention
+from tdtstream.database.search import SearchIndex
 from tdtstream.engine.events.registry import Registry
 from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.engine.score.corrections import note_matches
@@ -22,11 +25,11 @@ log = logging.getLogger("tdtstream.desk")
 class Clustered:
     """See `Backend`."""
 
-    index_path = None
-
     def __init__(self, cluster: Cluster) -> None:
         self._cluster, self.store = cluster, cluster.store
         self.database = cluster.database
+        self._index = SearchIndex(self.database, cluster.profile.analyser)
+        self.retention = Retention(self.database, self._index)
         self.monitor = Monitor(cluster)
         self._storylines = StorylineReader(cluster)
         self.archive = RedisArchive(cluster.store.scripts)
@@ -45,7 +48,8 @@ class Clustered:
 
     def warm(self, stories: Sequence[Story]) -> None:
         self.store.state()
-        Ingest(self.store, self._cluster.profile.analyser).process(stories)
+        weighed = Ingest(self.store, self._cluster.profile.analyser).process(stories)
+        self._index.add([each for each in weighed if each], time.time())
 
     def publish(
         self, stories: Sequence[Story], wait: bool = False, patience: float | None = None

@@ -22,8 +22,9 @@ from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
 from tdtstream.core.storyline import Report
 from tdtstream.database.legacy import import_from_state_file
+from tdtstream.database.retention import Retention
+from tdtstream.database.search import SearchIndex
 from tdtstream.database.sqlite import SqliteDatabase
-from tdtstream.database.stories import Stories
 from tdtstream.engine.events.registry import Registry
 from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.engine.pipeline import Pipeline
@@ -49,7 +50,7 @@ def utc_now() -> datetime:
 class Standalone:
     """See `Backend`. It runs every stage itself, in the thread that publishes the stories.
 
-    `keep` is how many stories to retain. It is saved in the file, so that a later run without it deletes nothing.
+    `keep` is how many of the latest stories stay, whatever their age. It is saved in the file, for later runs.
     """
 
     def __init__(
@@ -63,15 +64,24 @@ class Standalone:
         self.db = Database(path)
         self.database = SqliteDatabase(self.db)
         self.monitor = Monitor(self.db)
-        self.index_path = Path(f"{path}-index")
+        self._index = SearchIndex(self.database, profile.analyser)
+        self.retention = Retention(self.database, self._index)
         self.archive = SqliteArchive(self.db)
         self.documents = SqliteDocuments(self.db)
         if keep is not None:
             self.documents.put("settings", "keep", b"%d" % keep)
+            self.retention.change(latest=keep)
         self.store = SqliteStore(self.db, profile.analyser.name, _limits(self.documents))
         import_from_state_file(self.database, self.store)
         self.registry = Registry(self.store, profile, self.archive, SavedState(self.documents))
         self.outbox = SqliteOutbox(self.db)
+        for ending in (
+            "",
+            "-wal",
+            "-shm",
+            "-lock",
+        ):  # earlier releases kept the search index in a file of its own
+            Path(f"{path}-index{ending}").unlink(missing_ok=True)
         self.endpoints = endpoints
         self._clock = clock
         self._new_pipeline()
@@ -122,7 +132,7 @@ class Standalone:
     def warm(self, stories: Sequence[Story]) -> None:
         """Add stories to the word counts and retain them, without scoring them."""
         with self.db.writing():
-            Stories(self.database).add(self._pipeline.admit(stories), self._clock().timestamp())
+            self._index.add(self._pipeline.admit(stories), self._clock().timestamp())
 
     def publish(self, stories: Sequence[Story], wait: bool = False, patience: float | None = None) -> int:
         return sum(
@@ -135,10 +145,11 @@ class Standalone:
         with self._writing(*self._checkpoints):
             outcome = self._pipeline.process(batch, developments=True, storylines=True)
             now = self._clock().timestamp()
-            Stories(self.database).add(outcome.stories, now)
+            self._index.add(outcome.stories, now)
             self.archive.add(outcome.developed)
             enqueue(self.outbox, self.endpoints, outcome.developed, now)
             enqueue_storylines(self.outbox, self.endpoints, outcome.placements, now)
+        self.retention.keep_up(now, self.documents)
         return len(batch) - len(outcome.stories)
 
     def announce(self, decisions: Sequence[Decision]) -> None:

@@ -68,7 +68,27 @@ def serve(
             metavar="N",
             min=2_000,
             max=2_000_000,
-            help="How many stories to retain, for search and backfill. The file remembers it.  [default: 50000]",
+            help="Keep the latest N stories, whatever --keep-days and --keep-gb say. The file remembers it.",
+        ),
+    ] = None,
+    keep_days: Annotated[
+        float | None,
+        typer.Option(
+            envvar="TDTSTREAM_KEEP_DAYS",
+            metavar="DAYS",
+            min=1,
+            max=36_500,
+            help="How long to keep the stories that matched no event. The database remembers it.  [default: 30]",
+        ),
+    ] = None,
+    keep_gb: Annotated[
+        float | None,
+        typer.Option(
+            envvar="TDTSTREAM_KEEP_GB",
+            metavar="GB",
+            min=0.001,
+            max=100_000,
+            help="The most space that those stories may take. The database remembers it.  [default: 10]",
         ),
     ] = None,
     reanalyse: Annotated[
@@ -112,6 +132,7 @@ def serve(
             backend = alone = standalone.Standalone(file, profile, endpoints, keep=keep)
             stack.callback(alone.close)
             where = f"with its state in {file}"
+        backend.retention.change(days=keep_days, gigabytes=keep_gb)
         desk = Desk(backend, guard)
         inputs = StoryInputs(desk, fields)
         inputs.warm(warm or [])

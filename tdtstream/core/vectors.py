@@ -1,11 +1,12 @@
 """Stories as unit vectors."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from tdtstream.core.decision import Kind, Origin
@@ -60,6 +61,21 @@ class Weighed(msgspec.Struct, frozen=True, gc=False):
     """Goes into decision ids when a story returns to an earlier text, so that the new version gets ids of its own."""
     origin: Origin | None = None
     carried: dict[str, Any] | None = None
+
+
+def when(published: datetime | None, arrived: datetime | None) -> datetime:
+    """The time to show for a story: its own date, or its arrival if that is earlier or it has no date."""
+    return min(filter(None, (published, arrived)), default=datetime.now(UTC))
+
+
+def time_of(weighed: Weighed) -> datetime:
+    return when(weighed.story.published, weighed.arrived)
+
+
+def outline_of(weighed: Weighed) -> Weighed:
+    """An *outline* is a story with its vector and metadata, but no title, text or address. It is enough for scoring."""
+    story = replace(weighed.story, title="", text="", url=None)
+    return replace(weighed, story=story, origin=None, carried=None)
 
 
 class Rows(NamedTuple):

@@ -12,6 +12,9 @@ from sqlalchemy.dialects import postgresql, sqlite
 class Database(ABC):
     """Safe for threads. Any call may raise Unavailable, or Incompatible if a later release has migrated the tables."""
 
+    dialect: str
+    """SQLAlchemy's name for it."""
+
     @abstractmethod
     def reading(self) -> AbstractContextManager[Connection]:
         """Lend a connection for queries. Inside `writing`, it sees that transaction's changes."""

@@ -46,6 +46,8 @@ class PostgresDatabase(Database):
     within `timeout` seconds raises Unavailable too.
     """
 
+    dialect = "postgresql"
+
     def __init__(self, url: str | None, namespace: str, timeout: float = TIMEOUT_SECONDS) -> None:
         self.named = bool(url)
         self.schema = _schema_name(namespace)

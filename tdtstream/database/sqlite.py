@@ -17,6 +17,8 @@ from tdtstream.stores.sqlite.database import json_array
 class SqliteDatabase(Database):
     """See `Database`. Its transactions are the state file's, so one transaction can hold a whole batch's work."""
 
+    dialect = "sqlite"
+
     def __init__(self, file: StateFile) -> None:
         self.file = file
         self._engine = create_engine("sqlite://", creator=lambda: _Borrowed(file), poolclass=NullPool)

@@ -11,11 +11,10 @@ import numpy as np
 
 from tdtstream.core.errors import NotFound
 from tdtstream.core.storyline import Report
-from tdtstream.core.vectors import Weighed
+from tdtstream.core.vectors import Weighed, time_of
 from tdtstream.desk.catalogue import EventSummary
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.trending import Trend, heat, hottest, trend_of
-from tdtstream.engine.rescore.recent import time_of
 from tdtstream.reading import event_from
 from tdtstream.text.analyser import Analyser
 from tdtstream.text.key_names import key_names

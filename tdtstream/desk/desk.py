@@ -15,9 +15,9 @@ from tdtstream.core.event import Event
 from tdtstream.desk import atom_secrets
 from tdtstream.desk.catalogue import Catalogue
 from tdtstream.desk.pending import PendingEvents
+from tdtstream.desk.search import KeptStories
 from tdtstream.engine.events.questions import Question, Questions
 from tdtstream.engine.rescore.backfill import earlier_matches
-from tdtstream.engine.rescore.recent import Recent
 from tdtstream.engine.rescore.rescorer import Hit, Rescorer
 from tdtstream.feeds.addresses import AddressGuard
 from tdtstream.stores.feeds import FeedList
@@ -37,7 +37,7 @@ class Desk:
         self.feeds = FeedList(backend.documents)
         self.registry, self.archive = backend.registry, backend.archive
         self.store, self.profile = self.registry.store, self.registry.profile
-        self.recent = Recent(self.store, self.profile.analyser, backend.index_path)
+        self.recent = KeptStories(self.store, self.profile.analyser, backend.database)
         self.catalogue = Catalogue(self.registry)
         self.rescorer = Rescorer(self.store, self.profile)
         self._questions = Questions(self.registry, self.recent, self.rescorer)

@@ -9,9 +9,8 @@ from datetime import UTC, datetime
 from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition, Example
 from tdtstream.core.errors import NotFound
-from tdtstream.core.vectors import Weighed
+from tdtstream.core.vectors import Weighed, when
 from tdtstream.desk.desk import Desk
-from tdtstream.engine.rescore.recent import when
 from tdtstream.scoring.decisions import blank_decision
 from tdtstream.stores.archive import RETRACTIONS, Archive, Filed
 

@@ -7,8 +7,8 @@ import msgspec
 
 from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
+from tdtstream.core.vectors import time_of
 from tdtstream.desk.desk import Desk
-from tdtstream.engine.rescore.recent import time_of
 from tdtstream.engine.rescore.rescorer import Hit
 from tdtstream.scoring.rules import Rules
 from tdtstream.text.analyser import Analyser

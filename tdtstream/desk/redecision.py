@@ -7,12 +7,11 @@ import msgspec
 from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import Conflict
-from tdtstream.core.vectors import Weighed
+from tdtstream.core.vectors import Weighed, time_of
 from tdtstream.desk import matches
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.explain import arrived_after_expiry
 from tdtstream.engine.rescore.backfill import past_matches
-from tdtstream.engine.rescore.recent import time_of
 
 
 class Redecision(msgspec.Struct, frozen=True):
@@ -41,8 +40,8 @@ def plan(desk: Desk, event: Definition, since: datetime | None = None) -> Redeci
         in_range = since is None or time_of(story) >= since
         return in_range and story.story.id not in settled and not arrived_after_expiry(event, story)
 
-    outlines = [] if event.unfounded else desk.recent.outlines()
-    found = past_matches(desk.recent, desk.rescorer, event, outlines, is_eligible, datetime.now(UTC))
+    now = datetime.now(UTC)
+    found = past_matches(desk.recent, desk.rescorer, event, lambda _: not event.unfounded, is_eligible, now)
     yes = {decision["story_id"]: decision for decision in reversed(found)}
     standing = {story_id: match for story_id, match in known.items() if match.standing}
     rejected = retained.keys() - settled - yes.keys()

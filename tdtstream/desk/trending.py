@@ -9,7 +9,7 @@ import numpy as np
 
 from tdtstream.core.storyline import Report
 from tdtstream.core.vectors import Vector, Weighed, stack
-from tdtstream.engine.rescore.recent import Recent
+from tdtstream.desk.search import KeptStories
 from tdtstream.scoring import matrix
 from tdtstream.scoring.compiled.neighbours import heaviest
 from tdtstream.scoring.formulas import Floats
@@ -75,14 +75,14 @@ class Trend:
         return matrix.cosines(vectors, vectors)
 
 
-def trend_of(recent: Recent, storyline: str, reports: Sequence[Report]) -> Trend | None:
+def trend_of(recent: KeptStories, storyline: str, reports: Sequence[Report]) -> Trend | None:
     """The sample is spread evenly over the stories that are not copies. Returns None if none of it is retained."""
     own = [report.story_id for report in reports if not report.copy]
     sample = recent.named(own[:: -(len(own) // _SAMPLE_SIZE + 1)])
     return Trend([storyline], list(reports), sample) if sample else None
 
 
-def hottest(recent: Recent, storylines: Mapping[str, Sequence[Report]], now: float) -> list[Trend]:
+def hottest(recent: KeptStories, storylines: Mapping[str, Sequence[Report]], now: float) -> list[Trend]:
     """The storylines with at least two stories, merged and ranked by `heat`. Reports must be in order of time."""
     heats = {name: heat(reports, now) for name, reports in storylines.items() if len(reports) > 1}
     names = sorted(heats, key=lambda name: (-heats[name], name))[:_CANDIDATES]

@@ -194,7 +194,7 @@ class Tracker:
 
     @cached_property
     def _recent(self) -> Recent:
-        return Recent(self._store, self._pipeline.profile.analyser, searchable=False)
+        return Recent(self._store, self._pipeline.profile.analyser)
 
     @cached_property
     def _rescorer(self) -> Rescorer:

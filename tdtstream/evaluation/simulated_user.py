@@ -18,7 +18,7 @@ class SimulatedUser:
     def __init__(self, pipeline: Pipeline, corpus: Corpus, most: int) -> None:
         store, profile = pipeline.store, pipeline.profile
         self._questions = Questions(
-            pipeline.registry, Recent(store, profile.analyser, searchable=False), Rescorer(store, profile)
+            pipeline.registry, Recent(store, profile.analyser), Rescorer(store, profile)
         )
         self._score, self._corpus, self._most = pipeline.score, corpus, most
         self.answered = Counter[str]()

@@ -119,6 +119,9 @@ class Store(Protocol):
     def entries(self, seqs: Sequence[int]) -> list[Entry]:
         """The entries of those seqs that are still retained, in the order asked."""
 
+    def retained(self) -> range:
+        """The seqs from the oldest entry that is retained to the last seq."""
+
     def find(self, story_id: str) -> Entry | None:
         """The story's latest version, if it is retained."""
 

@@ -120,6 +120,9 @@ class MemoryStore(LongMemory):
     def entries(self, seqs: Sequence[int]) -> list[Entry]:
         return [self._recent[seq] for seq in seqs if seq in self._recent]
 
+    def retained(self) -> range:
+        return range(self.seq() - len(self._recent) + 1, self.seq() + 1)
+
     def pages(self, table: Table, numbers: Iterable[int]) -> Pages:
         stored = self._tables[table]
         return {number: page for number in numbers if (page := stored.get(number))}

@@ -1,4 +1,4 @@
-"""Turn stories and search queries into the tokens of a full-text index (SQLite's FTS5).
+"""Turn stories and search queries into the tokens of a full-text index.
 
 A token is a word's stem without case or accents, or one character of a script that has no spaces. Stop words are
 kept.
@@ -20,6 +20,8 @@ LONGEST_QUERY = 1_000
 _BREAK = "¦"
 """A token that no phrase can span. Every story has one after its title."""
 _AS_WRITTEN = "¤"
+_LONGEST_TOKEN = 200
+"""PostgreSQL cannot index a token of more than 2 kB."""
 _WORDS_CACHED = 100_000
 _NAME_LENGTHS = range(2, 5)
 _IN_NAMES = {"an", "and", "as", "at", "by", "for", "from", "in", "of", "on", "or", "the", "to", "with"}
@@ -36,16 +38,16 @@ class Phrase(NamedTuple):
 
     typed: str
 
-    def expression(self, languages: Collection[Language]) -> str:
-        """The phrase in FTS5's syntax. A stop word typed like a name, such as "WHO", matches only that spelling."""
+    def readings(self, languages: Collection[Language]) -> list[str]:
+        """The phrase's tokens in each language. A stop word typed like a name, such as "WHO", matches only so."""
         words = " ".join(_words(self.typed)).strip(f"{_BREAK} ").split()
         readings = set()
         for vocabulary in map(_vocabulary, languages):
             tokens = [vocabulary[word] for word in words]
             if len(words) == 1 and words[0] in vocabulary.names:
                 tokens = [vocabulary.names[words[0]]]
-            readings.add(f'"{" ".join(tokens)}"')
-        return f"({' OR '.join(sorted(readings))})"
+            readings.add(" ".join(tokens))
+        return sorted(readings)
 
 
 class Query(NamedTuple):
@@ -79,14 +81,13 @@ class Query(NamedTuple):
             operator = None
         return query
 
-    def expression(self, languages: Collection[Language]) -> str:
-        """The query in FTS5's syntax, for stories in any of the languages."""
+    def readings(self, languages: Collection[Language]) -> tuple[list[list[str]], list[str]]:
+        """`wanted` and `unwanted` as tokens, for stories in any of the languages."""
 
-        def any_of(phrases: list[Phrase]) -> str:
-            return f"({' OR '.join(phrase.expression(languages) for phrase in phrases)})"
+        def any_of(phrases: list[Phrase]) -> list[str]:
+            return [reading for phrase in phrases for reading in phrase.readings(languages)]
 
-        wanted = " AND ".join(map(any_of, self.wanted)) or f'"{_BREAK}"'
-        return f"({wanted}) NOT {any_of(self.unwanted)}" if self.unwanted else wanted
+        return list(map(any_of, self.wanted)) or [[_BREAK]], any_of(self.unwanted)
 
 
 def tokens(story: Story, its_language: Language) -> str:
@@ -129,7 +130,7 @@ class _Vocabulary(dict[str, str]):
         if like_a_name and folded not in _IN_NAMES and language(None, "en").term(word) == STOP:
             self.names[word] = _AS_WRITTEN * (1 + word.isupper()) + folded
         plain = normalised("NFC", _ACCENTS.sub("", normalised("NFD", folded)))
-        self[word] = token = "".join(self._language.stems(plain)) or word
+        self[word] = token = ("".join(self._language.stems(plain)) or word)[:_LONGEST_TOKEN]
         return token
 
 

@@ -88,12 +88,13 @@ def run(
 
 
 def _follow_store(desk: Desk) -> None:
-    """Keep the indexes current, so that no request has a backlog to index, and start any event that is now ready."""
+    """Keep the indexes current, delete the stories that have expired, and start any event that is now ready."""
     desk.rescorer.prepare()
     while True:
         try:
             desk.pending.catch_up()
-            desk.recent.outlines()
+            desk.recent.refresh()
+            desk.backend.retention.keep_up(time.time(), desk.backend.documents)
             desk.catalogue.search()
             desk.backend.monitor.report("indexing", None)
         except TdtError as error:

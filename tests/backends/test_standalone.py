@@ -36,10 +36,7 @@ def test_a_kill_loses_nothing_acknowledged_and_changes_no_score(tmp_path, story)
     assert [one | {"arrived_at": None, "decided_at": None} for one in found] == tracker.process(
         after, developments=True
     )
-    assert {path.name for path in tmp_path.glob("*.db*") if path.stat().st_size} == {
-        "tdtstream.db",
-        "tdtstream.db-index",
-    }
+    assert {path.name for path in tmp_path.glob("*.db*") if path.stat().st_size} == {"tdtstream.db"}
 
 
 def test_another_analyser_is_refused_until_the_file_is_moved_to_it(tmp_path, story):

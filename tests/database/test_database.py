@@ -29,8 +29,12 @@ def test_the_migrations_make_the_tables_that_the_code_declares(database):
     def declared(name, kind, _):  # the state file also has the stream's tables
         return kind != "table" or name in metadata.tables
 
+    def portable(item, name, kind, *_):
+        table = getattr(item, "table", item)
+        return not metadata.tables[table.name].info.get("by_dialect")
+
     with database.reading() as sql:
-        context = MigrationContext.configure(sql, opts={"include_name": declared})
+        context = MigrationContext.configure(sql, opts={"include_name": declared, "include_object": portable})
         assert compare_metadata(context, metadata) == []
 
 

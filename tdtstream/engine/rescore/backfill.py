@@ -1,19 +1,22 @@
 """Backfill: deciding the retained stories that came before an event was registered."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import datetime
 
+from more_itertools import chunked
 from msgspec.structs import replace
 
 from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput
-from tdtstream.core.vectors import Weighed
-from tdtstream.engine.rescore.recent import Recent, time_of
-from tdtstream.engine.rescore.rescorer import Rescorer
+from tdtstream.core.vectors import Weighed, time_of
+from tdtstream.engine.rescore.recent import Recent
+from tdtstream.engine.rescore.rescorer import Hit, Rescorer
 from tdtstream.reading.problems import quoted
 from tdtstream.reading.times import time_from
+
+_PART = 10_000
 
 
 def since_from(given: object) -> datetime | None:
@@ -29,13 +32,12 @@ def earlier_matches(
 ) -> list[Decision]:
     """Return each YES up to the event's registration, in seq order. Live decisions begin at the very next seq."""
     model = rescorer.model(event)
-    earlier = [
-        story
-        for story in recent.outlines()
-        if story.seq <= model.registered and story.seq not in model.own_seqs
-    ]
+
+    def is_earlier(story: Weighed) -> bool:
+        return story.seq <= model.registered and story.seq not in model.own_seqs
+
     return past_matches(
-        recent, rescorer, event, earlier, lambda story: since is None or time_of(story) >= since, now
+        recent, rescorer, event, is_earlier, lambda story: since is None or time_of(story) >= since, now
     )
 
 
@@ -43,13 +45,21 @@ def past_matches(
     recent: Recent,
     rescorer: Rescorer,
     event: Definition,
-    outlines: Sequence[Weighed],
+    scored: Callable[[Weighed], bool],
     wanted: Callable[[Weighed], bool],
     now: datetime | None,
 ) -> list[Decision]:
-    """Return each YES among the `wanted` stories, at the threshold that the event would have had when it came."""
+    """Return each YES among the `wanted` stories, at the threshold that the event would have had when it came.
+
+    All the stories that are `scored` count towards that threshold. They are read in parts, to bound memory.
+    """
+
+    def hits_above(floor: float) -> list[Hit]:
+        parts = chunked(filter(scored, recent.outlines()), _PART)
+        return [hit for part in parts for hit in rescorer.hits(event, part, floor)]
+
     threshold, by_steps = rescorer.threshold(event), defaultdict[int, list[Weighed]](list)
-    hits = rescorer.candidates(event, lambda floor: rescorer.hits(event, outlines, floor), threshold)
+    hits = rescorer.candidates(event, hits_above, threshold)
     for hit, steps in rescorer.matching(event, hits, threshold):
         if wanted(hit.story):
             by_steps[steps].append(hit.story)

@@ -114,6 +114,10 @@ class RedisStore(LongMemory):
         """The ids among these whose latest version is a withdrawal."""
         return {story_id for story_id, life in self.lives(story_ids).items() if life.status != "usable"}
 
+    def retained(self) -> range:
+        state = self.state()
+        return range(state.oldest, state.seq + 1)
+
     def pages(self, table: Table, numbers: Iterable[int]) -> Pages:
         return self._admitter.pages(table, list(numbers))
 

@@ -177,6 +177,10 @@ class SqliteStore(LongMemory):
         found = dict(self.db.rows(query, json_array(seqs)))
         return [_entry(found[seq]) for seq in seqs if seq in found]
 
+    def retained(self) -> range:
+        oldest, end = self.db.value("SELECT min(seq) FROM entries"), self.seq() + 1
+        return range(oldest or end, end)
+
     def pages(self, table: Table, numbers: Iterable[int]) -> Pages:
         query = f"SELECT * FROM {table}_pages WHERE number IN (SELECT value FROM json_each(?))"
         return dict(self.db.rows(query, json_array(numbers)))

@@ -10,10 +10,9 @@ from markupsafe import Markup
 
 from tdtstream.core.decision import Decision
 from tdtstream.core.story import Story, clipped
-from tdtstream.core.vectors import Weighed
+from tdtstream.core.vectors import Weighed, time_of
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.matches import Match
-from tdtstream.engine.rescore.recent import time_of
 from tdtstream.text.analyser import Analyser, plain
 from tdtstream.text.languages import Language
 from tdtstream.text.words import is_unspaced
