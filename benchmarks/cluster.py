@@ -19,7 +19,7 @@ from tdtstream.cluster.records import Message, story_message
 from tdtstream.cluster.shards import Shard
 from tdtstream.core.event import Event
 from tdtstream.core.story import Story
-from tdtstream.stores.redis.outbox import RedisOutbox
+from tdtstream.database.outbox import Outbox
 
 RATE = "stories/s"
 PACE = 200
@@ -208,12 +208,12 @@ def _all_events(state: Path, workload: Workload) -> Iterator[Figure]:
 
 def _subscribers(rig: Rig, decisions: Sequence[Message]) -> Iterator[Figure]:
     """Notify sends each decision in a request of its own, to a webhook on loopback."""
-    outbox = RedisOutbox(rig.cluster.store.scripts.client, rig.cluster.settings.namespace)
+    outbox = Outbox(rig.cluster.database, "hook")
 
     def work() -> None:
         rig.release(decisions)
         rig.drain(*_SUBSCRIBERS)
-        rig.until(lambda: not outbox.sizes("hook").waiting)
+        rig.until(lambda: not outbox.sizes().waiting)
 
     with _webhook() as endpoints:
         rig.start("develop")

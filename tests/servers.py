@@ -1,4 +1,4 @@
-"""Fixtures on the real Kafka, Redis and PostgreSQL that deploy/local starts. They fail, and never skip, if it cannot."""
+"""Fixtures on the real Kafka, Redis and PostgreSQL that deploy/local starts. They fail if it cannot."""
 
 import json
 import os
@@ -9,9 +9,11 @@ import subprocess
 import sys
 import time
 import uuid
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import psycopg
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -56,6 +58,37 @@ class Servers:
 
     def pid(self, server):
         return int((self.folder / f"{server}.pid").read_text())
+
+    @contextmanager
+    def stalled(self, server):
+        """Stop a server and its child processes, which keep their connections open."""
+        parent = self.pid(server)
+        os.kill(parent, signal.SIGSTOP)
+        listed = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid="], text=True).split()
+        children = [int(pid) for pid, of in zip(listed[::2], listed[1::2], strict=True) if int(of) == parent]
+
+        def send(how):
+            for pid in [*children, parent]:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, how)
+
+        try:
+            send(signal.SIGSTOP)
+            yield
+        finally:
+            send(signal.SIGCONT)
+
+    @contextmanager
+    def read_only_database(self):
+        with psycopg.connect(self.env["TDTSTREAM_DATABASE"], autocommit=True) as sql:
+            sql.execute("SET default_transaction_read_only = off")
+            try:
+                sql.execute("ALTER SYSTEM SET default_transaction_read_only = on")
+                sql.execute("SELECT pg_reload_conf()")
+                yield
+            finally:
+                sql.execute("ALTER SYSTEM RESET default_transaction_read_only")
+                sql.execute("SELECT pg_reload_conf()")
 
     def down(self):
         self._local("down")

@@ -7,11 +7,12 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from tdtstream.cli.alerts import AlertsOption, DeskUrlOption
 from tdtstream.cli.common import new_app, run
 from tdtstream.cli.connect import flag, flags_for, setting, with_cluster
 from tdtstream.cli.inputs import (
+    AlertsOption,
     AllowedHostsOption,
+    DeskUrlOption,
     FeedIntervalOption,
     FeedsOption,
     FieldsOption,
@@ -126,6 +127,7 @@ def archive(cluster: Cluster, process: Process) -> None:
     """Store each event's matches, corrections and retractions for the desk. It needs a develop worker."""
     from .archive import ArchiveStage
 
+    export_problems(cluster).checks_database = True
     Loop(process, ArchiveStage(cluster)).run()
 
 
@@ -143,7 +145,7 @@ def notify(
 
     if alerts is None:
         raise BadInput("name the file of endpoints with --alerts or TDTSTREAM_ALERTS")
-    export_problems(cluster)
+    export_problems(cluster).checks_database = True
     stage = NotifyStage(cluster, WatchedEndpoints(alerts, desk_url))
     with stage.delivering():
         Loop(process, stage).run()

@@ -1,4 +1,4 @@
-"""The feeds worker. It polls feeds, publishes their stories to Kafka, and keeps its polling state in Redis."""
+"""The feeds worker. It polls feeds, publishes their stories to Kafka, and keeps its polling state in the database."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -12,10 +12,11 @@ from tenacity import RetryError, Retrying, retry_if_not_result, stop_when_event_
 from tdtstream.cluster import Cluster
 from tdtstream.core.errors import Emptied, Unavailable
 from tdtstream.core.feed import Feed, FeedSettings, FeedState, feed_id
+from tdtstream.database.documents import DatabaseFeedMemory
 from tdtstream.feeds.polling import Poll, PollOutcome, PollSettings
 from tdtstream.feeds.scheduler import FeedScheduler
 from tdtstream.stores.feeds import FeedList
-from tdtstream.stores.redis.feeds import RedisFeedMemory
+from tdtstream.stores.redis.roll_call import RollCall
 from tdtstream.stores.redis.scripts import Scripts
 
 from .process import Process
@@ -30,9 +31,10 @@ _CHECK_SECONDS = 3
 def poll_feeds(
     process: Process, cluster: Cluster, named: Mapping[str, FeedSettings], settings: PollSettings
 ) -> None:
-    """Poll until the process stops. Polling begins when Kafka and Redis answer and `init` has run."""
+    """Poll until the process stops. Polling begins when all three servers answer and `init` has run."""
     scripts = Scripts(cluster.settings.redis, cluster.settings.namespace, analyser="")
-    feeds, memory = FeedList(cluster.documents), RedisFeedMemory(scripts)
+    feeds, memory = FeedList(cluster.desk_documents), DatabaseFeedMemory(cluster.database)
+    roll_call = RollCall(scripts)
     for outcome in get_args(PollOutcome):
         POLLS.labels(outcome)
 
@@ -43,6 +45,7 @@ def poll_feeds(
             with cluster.topics() as topics:
                 topics.require("stories")
             if starting:
+                cluster.import_outboxes_and_feeds()
                 feeds.adopt(named, drop_others=False)
             states = [report.state for report in feeds.reports()]
         except (Unavailable, Emptied) as error:
@@ -60,22 +63,22 @@ def poll_feeds(
         )
     except RetryError:
         return
-    share = partial(_share, memory, process.id, [feed_id(url) for url in named])
+    share = partial(_share, roll_call, process.id, [feed_id(url) for url in named])
     with FeedScheduler(
         feeds, cluster.publish, memory, settings, share=share, on_poll=_count
     ).running() as polling:
         while not (process.stopping.wait(_CHECK_SECONDS) or polling.done()):
             check_servers(starting=False)
     with suppress(Unavailable):
-        memory.leave(process.id)
+        roll_call.leave(process.id)
 
 
-def _share(memory: RedisFeedMemory, me: str, named: Sequence[str], feeds: Sequence[Feed]) -> list[Feed]:
+def _share(roll_call: RollCall, me: str, named: Sequence[str], feeds: Sequence[Feed]) -> list[Feed]:
     """This worker's feeds, by rendezvous hashing, so that few feeds move when a worker joins or leaves.
 
     A feed from --feed goes only to workers that were given that flag, since the others may not reach its host.
     """
-    workers = memory.roll_call(me, named)
+    workers = roll_call.answer(me, named)
 
     def poller_of(feed: Feed) -> str | None:
         naming = [name for name, ids in workers.items() if feed.id in ids]

@@ -52,6 +52,10 @@ DECISION_DELAY = _histogram("decision_delay_seconds", "Time from a story's arriv
 
 
 @cache
-def export_problems(cluster: Cluster) -> None:
-    """Add the whole system's problems to this process's metrics. They are checked only when it is scraped."""
-    REGISTRY.register(Monitor(cluster))
+def export_problems(cluster: Cluster) -> Monitor:
+    """Add the whole system's problems to this process's metrics. They are checked only when it is scraped.
+
+    The database is left out, unless a stage that uses it sets `checks_database`.
+    """
+    REGISTRY.register(monitor := Monitor(cluster, checks_database=False))
+    return monitor

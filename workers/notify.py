@@ -1,4 +1,4 @@
-"""The notify worker: it moves alerts from Kafka into the outbox in Redis, from which dispatcher threads deliver them.
+"""The notify worker: it moves alerts from Kafka into the database's outbox, from which threads deliver them.
 
 Offsets are committed only after the outbox has the alerts, and a failing endpoint never blocks the reading.
 """
@@ -11,7 +11,7 @@ from typing import get_args
 
 from prometheus_client import Counter, Gauge
 
-from tdtstream.alerts.dispatcher import DeliveryOutcome, wait_for_room
+from tdtstream.alerts.dispatcher import DeliveryOutcome
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.routing import enqueue, require_deliverable
 from tdtstream.alerts.storylines import enqueue_storylines
@@ -23,7 +23,7 @@ from tdtstream.cluster.status import NEEDED_STAGES
 from tdtstream.cluster.storylines import placement_in
 from tdtstream.core.decision import Decision
 from tdtstream.core.errors import Unavailable
-from tdtstream.stores.redis.outbox import RedisOutbox
+from tdtstream.database.outbox import Outbox
 
 from .stage import Batch, Stage
 
@@ -51,34 +51,39 @@ class NotifyStage(Stage):
     def __init__(self, cluster: Cluster, endpoints: Iterable[Endpoint]) -> None:
         super().__init__(cluster)
         self._endpoints = endpoints
-        self._outbox = RedisOutbox(cluster.store.scripts.client, cluster.settings.namespace)
+        self._database = cluster.database
         self._measured = 0.0
         self._needs: dict[str, bool] = {}
+
+    def prepare(self) -> None:
+        """An alert that an earlier release sent must be known before its correction is read."""
+        self.cluster.import_outboxes_and_feeds()
 
     def delivering(self) -> AbstractContextManager[None]:
         if not list(self._endpoints):
             log.warning("the alerts file has no endpoints, so no alerts are sent")
-        return delivering(self._outbox, self._endpoints, _count, self._event_status, self.cluster.documents)
+        return delivering(
+            self._database, self._endpoints, _count, self._event_status, self.cluster.store.withdrawn
+        )
 
     def handle(self, batch: Batch) -> None:
         endpoints = list(self._endpoints)
         if batch.records:
             decisions = [decision for _, decision in batch.read(_decision, "developments")]
             placements = [placement for _, placement in batch.read(placement_in, "storylines")]
-            wait_for_room(self._outbox, endpoints)
             now = time.time()
-            enqueue(self._outbox, endpoints, decisions, now, self.cluster.store.withdrawn)
-            enqueue_storylines(self._outbox, endpoints, placements, now)
+            enqueue(self._database, endpoints, decisions, now)
+            enqueue_storylines(self._database, endpoints, placements, now)
         if time.monotonic() - self._measured >= _MEASURE_EVERY:
+            self._measure(endpoints)  # while it fails, it runs for each batch, which keeps the worker unready
             self._measured = time.monotonic()
-            self._measure(endpoints)
             self._declare_needs(endpoints)
 
     def _measure(self, endpoints: Sequence[Endpoint]) -> None:
         for endpoint in endpoints:
             for outcome in get_args(DeliveryOutcome):
                 DELIVERIES.labels(endpoint.name, outcome)
-            for state, size in self._outbox.sizes(endpoint.name)._asdict().items():
+            for state, size in Outbox(self._database, endpoint.name).sizes()._asdict().items():
                 OUTBOX.labels(endpoint.name, state).set(size)
 
     def _declare_needs(self, endpoints: Sequence[Endpoint]) -> None:

@@ -248,6 +248,19 @@ tests:
           - exp_labels: {severity: critical, kind: state_file_failing}
             exp_annotations: {summary: "No story can be taken in: state_file_failing"}
 
+  - name: database_failing that lasts, but not one that is brief or has cleared
+    interval: 1m
+    input_series:
+      - {series: 'tdtstream_problems{kind="database_failing"}', values: 1x7 0x3}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: TdtstreamDatabaseFailing}
+      - {eval_time: 9m, alertname: TdtstreamDatabaseFailing}
+      - eval_time: 6m
+        alertname: TdtstreamDatabaseFailing
+        exp_alerts:
+          - exp_labels: {severity: critical, kind: database_failing}
+            exp_annotations: {summary: "No alert is sent and no match is filed: database_failing"}
+
   - name: disk_nearly_full that lasts, but not a brief problem or one that has cleared
     interval: 1m
     input_series:

@@ -116,6 +116,12 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "No story can be taken in: {{ $labels.kind }}"}
 
+      - alert: TdtstreamDatabaseFailing
+        expr: max by (kind) (tdtstream_problems{kind=~"database_failing"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "No alert is sent and no match is filed: {{ $labels.kind }}"}
+
       - alert: TdtstreamStorageAtRisk
         expr: max by (kind) (tdtstream_problems{kind=~"disk_nearly_full|redis_at_risk"}) > 0
         for: 5m

@@ -4,30 +4,37 @@ import logging
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Literal
 
 import tenacity
+from more_itertools import chunked
 from msgspec.structs import replace
 
-from tdtstream.alerts import notes
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.failures import Failure
 from tdtstream.alerts.health import Health, back_off
-from tdtstream.alerts.planning import Message, plan
+from tdtstream.alerts.history import History
+from tdtstream.alerts.planning import Message, Plan, plan
 from tdtstream.alerts.recipients import Reached
-from tdtstream.alerts.suppression import EventStatus, Known, is_of_removed_event, is_rejected
+from tdtstream.alerts.standing import Standing, Withdrawn, standings_of
+from tdtstream.alerts.suppression import EventStatus, is_of_removed_event, is_outdated, is_rejected
 from tdtstream.alerts.transport import Transport
 from tdtstream.core.errors import TdtError
-from tdtstream.stores.outbox import Change, Delivery, Note, Outbox
+from tdtstream.database.base import Database
+from tdtstream.database.deliveries import Delivery, Progress
+from tdtstream.database.documents import DatabaseDocuments
+from tdtstream.database.outbox import Outbox
+from tdtstream.stores import losses
 
 PAGE = 1000
+CROWDED = 5000
+"""While more alerts than this are due, they are all sent in digests."""
 POLL_SECONDS = 0.2
 TURN_SECONDS = 2
 CLAIM_SECONDS = 30
 MAX_RETRY_GAP_SECONDS = 300
-BACKPRESSURE_SECONDS = 5
 
 DeliveryOutcome = Literal["delivered", "failed", "dead"]
 Observer = Callable[[str, DeliveryOutcome, int], None]
@@ -42,13 +49,15 @@ class Dispatcher:
 
     def __init__(
         self,
-        outbox: Outbox,
+        database: Database,
         endpoint: Endpoint,
         observe: Observer | None = None,
         clock: Callable[[], float] = time.time,
         event_status: EventLookup | None = None,
+        withdrawn: Withdrawn = lambda story_ids: (),
     ) -> None:
-        self._outbox, self._endpoint, self._name, self._clock = outbox, endpoint, endpoint.name, clock
+        self._endpoint, self._name, self._clock = endpoint, endpoint.name, clock
+        self._outbox, self._withdrawn = Outbox(database, endpoint.name), withdrawn
         self._observe = observe or (lambda endpoint, outcome, count: None)
         self._event_status = event_status or (lambda event_id: EventStatus())
         self._owner = uuid.uuid4().hex
@@ -78,97 +87,115 @@ class Dispatcher:
     def turn(self) -> bool:
         """Claim the endpoint, and send what is due for up to TURN_SECONDS. Return False if there was nothing to do."""
         now = self._clock()
-        if not self._outbox.due(self._name, now, 1) or Health.read(self._outbox, self._name).resume_at > now:
-            return False
-        if not self._claim():
+        if not self._outbox.due(now, 1) or Health.read(self._outbox).resume_at > now or not self._claim():
             return False
         try:
             self._deliver(now)
         finally:
-            self._outbox.claim(self._name, self._owner, now, 0)
+            self._outbox.claim(self._owner, now, 0)
         return True
 
     def _claim(self) -> bool:
         now = self._clock()
-        return self._outbox.claim(self._name, self._owner, now, now + CLAIM_SECONDS)
+        return self._outbox.claim(self._owner, now, now + CLAIM_SECONDS)
 
     def _deliver(self, now: float) -> None:
-        health = Health.read(self._outbox, self._name)
-        due = self._outbox.due(self._name, now, PAGE)
-        known = self._outbox.notes(
-            self._name, list({key for each in due for key in notes.keys_for(each.decision)})
-        )
-        cancelled = self._cancelled(due)
-        due = [each for each in due if each.key not in cancelled]
-        messages, change = plan(self._endpoint, due, known, now, _is_crowded(self._outbox, self._name))
-        change.remove += cancelled.values()
+        health, due = Health.read(self._outbox), self._outbox.due(now, PAGE)
+        if rejected := self._rejected(due):
+            with self._outbox.changing():
+                self._outbox.move(rejected, "rejected", now)
+                self._promote_standbys(rejected, now)
+            return  # the next turn plans the others together with any replacements
+        history, standings = self._look_up(due)
+        windows = self._outbox.windows({each.decision["event_id"] or "" for each in due})
+        crowded = len(due) == PAGE and bool(self._outbox.due(now, 1, skip=CROWDED))
+        planned = plan(self._endpoint, due, history, standings, windows, now, crowded)
+        self._set_aside(planned, now)
         if health.disables(self._endpoint):
             error = "the endpoint is disabled since it answered HTTP 410 Gone"
-            change.bury = [replace(each, error=error) for message in messages for each in message.deliveries]
-            messages = []
-        if change != Change():
-            self._apply(change)
+            refused = [each for message in planned.messages for each in message.deliveries]
+            self._bury([replace(each, error=error) for each in refused], now)
+            return
         deadline = self._clock() + TURN_SECONDS
-        for message in messages:
+        for message in planned.messages:
             if not health.resume_at <= self._clock() <= deadline:
                 break
-            if message is not messages[0] and self._is_stale(message, known):
+            if message is not planned.messages[0] and self._is_stale(message, standings):
                 break
-            health = self._send(message, health, known)
+            health = self._send(message, health)
 
-    def _cancelled(self, deliveries: list[Delivery]) -> dict[str, Delivery]:
-        """The deliveries, by key, whose event has been removed or whose story has been rejected."""
+    def _look_up(self, deliveries: list[Delivery]) -> tuple[History, dict[str, Standing]]:
+        decisions = [each.decision for each in deliveries]
+        marks = self._outbox.storyline_marks({each["storyline"] for each in decisions if "storyline" in each})
+        history = History(
+            self._outbox.entries(decisions), (name for name, mark in marks if mark == "delivered")
+        )
+        return history, standings_of(self._outbox.database, decisions, self._withdrawn)
+
+    def _rejected(self, deliveries: list[Delivery]) -> list[Delivery]:
+        """The deliveries whose event has been removed or whose story has been rejected."""
 
         @cache
         def status(event_id: str) -> EventStatus:
             """A No on a copy also rejects its original."""
             event = self._event_status(event_id)
-            copies = (
-                self._outbox.notes(self._name, [*map(notes.copy_of, event.rejected)])
-                if event.rejected
-                else {}
-            )
-            return event._replace(rejected=event.rejected | {note.text for note in copies.values()})
+            originals = self._outbox.originals(event.rejected) if event.rejected else set()
+            return event._replace(rejected=event.rejected | originals)
 
-        return {
-            each.key: each
+        return [
+            each
             for each in deliveries
             if (event_id := each.decision["event_id"]) is not None
             and (
                 is_of_removed_event(each.decision, status(event_id))
                 or is_rejected(each.decision, status(event_id))
             )
-        }
-
-    def _is_stale(self, message: Message, known: Known) -> bool:
-        """Whether one of its stories was retracted, updated, embargoed or rejected after the message was planned."""
-        keys = [
-            key(each) for each in message.decisions for key in (notes.retracted, notes.latest, notes.embargo)
         ]
-        has_changed = any(
-            known.get(key) != note for key, note in self._outbox.notes(self._name, keys).items()
-        )
-        return has_changed or bool(self._cancelled(message.deliveries))
 
-    def _send(self, message: Message, health: Health, known: Known) -> Health:
+    def _set_aside(self, planned: Plan, now: float) -> None:
+        """Store what the plan does not send. An update with nothing new may yet be needed as a standby."""
+        if not (planned.postponed or planned.suppressed):
+            return
+        with self._outbox.changing():
+            self._outbox.move(planned.postponed, "waiting", now)
+            if self._endpoint.send == "new":
+                not_new = [each for each in planned.suppressed if each.decision.get("new") is False]
+                self._outbox.move(not_new, "standby", now)
+            self._outbox.move(planned.suppressed, "suppressed", now)
+            self._promote_standbys(planned.suppressed, now)
+
+    def _promote_standbys(self, gone: list[Delivery], now: float) -> None:
+        """A replacement joins the briefing or digest that the deliveries which are `gone` were held for."""
+        if self._endpoint.send == "new":
+            self._outbox.promote_standbys(
+                (each.decision for each in gone), now, any(each.held for each in gone)
+            )
+
+    def _is_stale(self, message: Message, planned_with: dict[str, Standing]) -> bool:
+        """Whether one of its stories was retracted, updated, embargoed or rejected after the message was planned."""
+        history, standings = self._look_up(message.deliveries)
+        return bool(self._rejected(message.deliveries)) or any(
+            standings[each["id"]] != planned_with[each["id"]]
+            or is_outdated(each, history, standings[each["id"]])
+            for each in message.decisions
+        )
+
+    def _send(self, message: Message, health: Health) -> Health:
         """Send a message, or the first part of it. The deliveries of later parts stay due for the next turn."""
+        outbox = self._outbox
+        message = replace(message, deliveries=[*map(self._with_latest_outlets, message.deliveries)])
         deferred = self._transport.deferred(message.decisions, message.reason)
         part = [each for each in message.deliveries if each.decision["id"] not in deferred]
-        decisions = sorted((each.decision for each in part), key=lambda each: each["seq"])
 
-        # 1. Note the attempt first, so that a story that arrives but is not acknowledged can still be retracted.
-        attempts = {
-            notes.attempted(each): Note(each["seq"], notes.title(each))
-            for each in decisions
-            if each["kind"] != "retraction"
-        }
-        if unsaved := {key: note for key, note in attempts.items() if known.get(key, notes.MISSING) < note}:
-            self._apply(Change(notes=unsaved))
+        # 1. Record the attempt first, so that a story that arrives but is not acknowledged can still be retracted.
+        outbox.advance(part, Progress.ATTEMPTED)
 
         # 2. Send, saving the progress and renewing the claim after each recipient.
         def save(hashes: tuple[str, ...]) -> None:
-            self._apply(Change(postpone=[replace(each, reached=hashes) for each in part]))
-            self._claim()
+            with outbox.changing():
+                outbox.move([replace(each, reached=hashes) for each in part], "waiting", self._clock())
+                outbox.advance(part, Progress.PARTLY_DELIVERED)
+                self._claim()
 
         reached = Reached(part[0].reached, save)
         failure = self._transport.send(message.decisions, message.reason, self._clock(), reached)
@@ -176,66 +203,75 @@ class Dispatcher:
         # 3. Record the outcome. An alert that reached anyone counts as sent for suppression and for rate limits.
         now, partly = self._clock(), bool(reached.hashes)
         part = [replace(each, reached=reached.hashes) for each in part]
-        change = self._after_failure(part, failure, now) if failure else Change(remove=part)
-        if partly or not failure:
-            for decision in decisions:
-                change.notes |= notes.after_delivery(decision)
-            change.notes |= message.notes
         after = health.after(self._endpoint, failure, now, partly=partly)
-        if after != health:
-            change.notes |= after.as_note()
-        self._apply(change)
+        with outbox.changing():
+            if failure:
+                self._retry_or_bury(part, failure, now)
+            else:
+                outbox.move(part, "sent", now)
+            if partly or not failure:
+                outbox.advance(part, Progress.PARTLY_DELIVERED if failure else Progress.DELIVERED)
+                storylines = {each.decision["storyline"] for each in part if "storyline" in each.decision}
+                outbox.mark_storylines(((name, "delivered") for name in storylines), now)
+                if message.window:
+                    outbox.set_window(part[0].decision["event_id"] or "", message.window)
+            if after != health:
+                after.save(outbox)
+            self._bury_expired(after, now)
         self._observe(self._name, "failed" if failure else "delivered", len(part))
         return after
 
-    def _after_failure(self, deliveries: list[Delivery], failure: Failure, now: float) -> Change:
+    def _with_latest_outlets(self, delivery: Delivery) -> Delivery:
+        """More outlets may have reported the development while its alert waited."""
+        decision = delivery.decision
+        if (
+            self._endpoint.for_people
+            and "outlets" in decision
+            and (outlets := self._outbox.outlets(decision))
+        ):
+            return replace(delivery, decision={**decision, "outlets": outlets})
+        return delivery
+
+    def _retry_or_bury(self, deliveries: list[Delivery], failure: Failure, now: float) -> None:
         """Each delivery backs off on its own, so one that the receiver cannot accept blocks no other.
 
         A permanent refusal is retried if it came from every recipient, as the fault may then lie with the server.
         """
         log.warning("%s: delivery failed: %s", self._name, failure.error)
-        change = Change()
+        retried: list[Delivery] = []
+        dead: list[Delivery] = []
         for delivery in deliveries:
             attempts = delivery.attempts + 1
             due = now + back_off(attempts, MAX_RETRY_GAP_SECONDS)
             is_final = failure.permanent if delivery.reached else failure.gone
             has_expired = now - delivery.since >= self._endpoint.retry_seconds
-            outcome = change.bury if is_final or has_expired else change.postpone
+            outcome = dead if is_final or has_expired else retried
             outcome.append(replace(delivery, attempts=attempts, due=due, error=failure.error))
-        return change
+        self._outbox.move(retried, "waiting", now)
+        self._bury(dead, now)
 
-    def _apply(self, change: Change) -> None:
-        self._outbox.apply(self._name, change)
-        if change.bury:
-            log.error("%s: %d deliveries are dead: %s", self._name, len(change.bury), change.bury[0].error)
-            self._observe(self._name, "dead", len(change.bury))
+    def _bury_expired(self, health: Health, now: float) -> None:
+        """An endpoint that fails is tried too seldom for every alert to have a turn, so the oldest die untried."""
+        cutoff = now - self._endpoint.retry_seconds
+        if health.failing_since is not None and health.failing_since <= cutoff:
+            self._bury(
+                [replace(each, error=health.error) for each in self._outbox.due_since(cutoff, PAGE)], now
+            )
 
-
-def wait_for_room(outbox: Outbox, endpoints: Iterable[Endpoint]) -> None:
-    """Apply backpressure: wait a few seconds while a working endpoint's outbox is over half full.
-
-    Call it before `enqueue`, outside any transaction. It never waits for an endpoint that is failing.
-    """
-    deadline = time.monotonic() + BACKPRESSURE_SECONDS
-    for name in (endpoint.name for endpoint in endpoints):
-        while (
-            time.monotonic() < deadline
-            and _is_crowded(outbox, name)
-            and not Health.read(outbox, name).failures
-            and outbox.due(name, time.time(), 1)
-        ):
-            time.sleep(0.05)
+    def _bury(self, deliveries: list[Delivery], now: float) -> None:
+        """Stop retrying deliveries, and record that as a loss."""
+        with self._outbox.changing():
+            if count := self._outbox.move(deliveries, "dead", now):
+                why = f"{deliveries[0].error}: see `tdtstream alerts dead`"
+                losses.note(
+                    DatabaseDocuments(self._outbox.database), "alerts", f"endpoint {self._name}", count, why
+                )
+                self._observe(self._name, "dead", count)
 
 
-def _is_crowded(outbox: Outbox, endpoint: str) -> bool:
-    return outbox.sizes(endpoint).waiting > outbox.limits.waiting // 2
-
-
-def resend(outbox: Outbox, endpoint: str, now: float, ids: Sequence[str] = ()) -> int:
+def resend(outbox: Outbox, now: float, ids: Sequence[str] = ()) -> int:
     """Queue the dead deliveries again, or only those with these decision ids, and enable the endpoint."""
-    chosen = [each for each in outbox.dead(endpoint) if not ids or each.decision["id"] in ids]
-    revived = [replace(each, since=now, due=now, attempts=0, held=False, error=None) for each in chosen]
-    outbox.apply(endpoint, Change(notes=Health().as_note()))
-    for start in range(0, len(revived), PAGE):
-        outbox.apply(endpoint, Change(add=revived[start : start + PAGE]))
-    return len(revived)
+    chosen = [each for each in outbox.dead() if not ids or each.decision["id"] in ids]
+    revived = (replace(each, since=now, due=now, attempts=0, held=False, error=None) for each in chosen)
+    Health().save(outbox)
+    return sum(outbox.move(page, "waiting", now, was="dead") for page in chunked(revived, PAGE))

@@ -96,7 +96,9 @@ class Formatter:
 
     def _digest(self, decisions: list[Decision], reason: str, most: int) -> list[str]:
         """Show `most` headlines: the best-scoring ones of the events with the most alerts."""
-        events = _busiest_first(sorted(decisions, key=lambda each: -(each["score"] or 0)))[:most]
+        events = _busiest_first(
+            sorted(decisions, key=lambda each: (_is_outdated_copy(each), -(each["score"] or 0)))
+        )[:most]
         lines = [f"{len(decisions):,} {'delayed' if reason == 'backlog' else 'more'} alerts"]
         shown = 0
         for stories in events:
@@ -112,8 +114,11 @@ class Formatter:
 
         The first part also counts the stories that were not chosen, so the later parts have only chosen stories.
         """
-        events = _busiest_first(sorted(decisions, key=lambda each: -each.get("outlets", 0)))
+        events = _busiest_first(
+            sorted(decisions, key=lambda each: (_is_outdated_copy(each), -each.get("outlets", 0)))
+        )
         ranked = [each for turn in zip_longest(*events) for each in turn if each]
+        ranked.sort(key=_is_outdated_copy)
         chosen, omitted = ranked[:BRIEFING_STORIES], ranked[BRIEFING_STORIES:]
         for count in range(len(chosen), 0, -1):
             lines = self._briefing(chosen[:count], omitted, len(chosen) - count)
@@ -129,7 +134,7 @@ class Formatter:
         lines = [f"Briefing: {total:,} {'story' if total == 1 else 'stories'} on {topic}"]
         for stories in _busiest_first(shown):
             lines += ["", self._event(stories[0])]
-            for each in sorted(stories, key=lambda each: each["seq"]):
+            for each in sorted(stories, key=lambda each: (_is_outdated_copy(each), each["seq"])):
                 lines += ["", f"• {self._headline(each)}{_remark(each)}", *self._details(each)]
             lines += [line for link in self._desk_link(stories[0]) for line in ("", link)]
         return lines + _not_shown(len(omitted)) + ([f"{deferred} more to follow"] if deferred else [])
@@ -148,14 +153,20 @@ class Formatter:
 
 
 def _busiest_first(decisions: list[Decision]) -> list[list[Decision]]:
-    """Group decisions by event, the largest group first."""
+    """Group decisions by event, the largest group first. A group that has only outdated copies comes last."""
     by_event = defaultdict(list)
     for decision in decisions:
         by_event[decision["event_id"]].append(decision)
-    return sorted(by_event.values(), key=len, reverse=True)
+    return sorted(by_event.values(), key=lambda group: (all(map(_is_outdated_copy, group)), -len(group)))
+
+
+def _is_outdated_copy(decision: Decision) -> bool:
+    return decision.get("original_corrected", False)
 
 
 def _remark(decision: Decision) -> str:
+    if _is_outdated_copy(decision) and decision["decision"] == "YES":
+        return " (a copy of a story that has since been corrected)"
     return _REMARKS.get(decision["kind"], "")
 
 

@@ -3,10 +3,9 @@
 import msgspec
 import xxhash
 
-from tdtstream.alerts import notes
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.failures import Failure
-from tdtstream.stores.outbox import Note, Outbox
+from tdtstream.database.outbox import Outbox
 
 MAX_PAUSE_SECONDS = 30
 
@@ -27,12 +26,12 @@ class Health(msgspec.Struct, frozen=True):
     """The cause of the latest failure."""
 
     @staticmethod
-    def read(outbox: Outbox, endpoint: str) -> "Health":
-        note = outbox.notes(endpoint, [notes.HEALTH]).get(notes.HEALTH)
-        return msgspec.json.decode(note.text, type=Health) if note else Health()
+    def read(outbox: Outbox) -> "Health":
+        stored = outbox.health()
+        return msgspec.json.decode(stored, type=Health) if stored else Health()
 
-    def as_note(self) -> dict[str, Note]:
-        return {notes.HEALTH: Note(0, msgspec.json.encode(self).decode())}
+    def save(self, outbox: Outbox) -> None:
+        outbox.set_health(msgspec.json.encode(self))
 
     def disables(self, endpoint: Endpoint) -> bool:
         return self.gone == url_digest(endpoint)

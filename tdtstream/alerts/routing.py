@@ -1,22 +1,21 @@
 """Choose the decisions that each endpoint wants, and queue them in its outbox."""
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated
 
 import msgspec
 
-from tdtstream.alerts import notes
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.core.decision import FORMAT, Decision, Kind
 from tdtstream.core.errors import BadInput
-from tdtstream.stores.outbox import Change, Delivery, Note, Outbox
+from tdtstream.database.base import Database
+from tdtstream.database.deliveries import Delivery
+from tdtstream.database.outbox import Outbox
 
 MAX_DECISION_BYTES = 8192
 
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
-Withdrawn = Callable[[Sequence[str]], Container[str]]
-"""Given some story ids, returns those whose stories are currently retracted."""
 
 
 class _Deliverable(msgspec.Struct):
@@ -41,31 +40,34 @@ def seconds(time: str | None) -> float:
 
 
 def enqueue(
-    outbox: Outbox,
-    endpoints: Iterable[Endpoint],
-    decisions: Iterable[Decision],
-    now: float,
-    withdrawn: Withdrawn = lambda story_ids: (),
+    database: Database, endpoints: Iterable[Endpoint], decisions: Iterable[Decision], now: float
 ) -> None:
     """Put each alert in the outbox of every endpoint that may want it. Safe to repeat.
 
-    Updates, retractions and embargoes are noted at once, so that they also stop alerts that are already waiting.
-    `withdrawn` covers retractions that have not arrived yet, or whose notes were lost when Redis was emptied.
+    File the decisions first, so that the updates and retractions among them also stop alerts that are waiting.
     """
-    alerts = sorted(filter(_may_alert, decisions), key=lambda each: each["seq"])
-    retracted = withdrawn([each["story_id"] for each in alerts])
-    retractions = {
-        notes.retracted(each): Note(each["seq"]) for each in alerts if each["story_id"] in retracted
-    }
+    alerts = list(filter(_may_alert, decisions))
     for endpoint in endpoints:
-        change = Change(now=now)
-        for decision in alerts:
-            change.notes |= _notes_for(endpoint, decision)
-            if _is_for(endpoint, decision):
-                change.add.append(delivery_of(decision, now))
-        change.notes |= retractions
-        if change.add or change.notes:
-            outbox.apply(endpoint.name, change)
+        if wanted := [each for each in alerts if _is_for(endpoint, each)]:
+            _add(Outbox(database, endpoint.name), endpoint, wanted, now)
+
+
+def _add(outbox: Outbox, endpoint: Endpoint, wanted: list[Decision], now: float) -> None:
+    """If the endpoint wants only what is new, a match that is not new stands by until its development is delivered.
+
+    An update waits even if it is not new, because it replaces any earlier version that is still waiting.
+    """
+    repeats = [
+        each for each in wanted if endpoint.send == "new" and each["kind"] == "live" and not each["new"]
+    ]
+    with outbox.changing():
+        heard = outbox.has_heard_of(repeats)
+        outbox.add((delivery_of(each, now) for each in repeats if each["id"] in heard), "suppressed")
+        unheard = [each for each in repeats if each["id"] not in heard]
+        outbox.add((delivery_of(each, now) for each in unheard), "standby")
+        set_aside = {each["id"] for each in repeats}
+        outbox.add(delivery_of(each, now) for each in wanted if each["id"] not in set_aside)
+        outbox.promote_standbys(unheard, now)
 
 
 def delivery_of(decision: Decision, now: float) -> Delivery:
@@ -111,7 +113,6 @@ def _may_alert(decision: Decision) -> bool:
 
 
 def _is_for(endpoint: Endpoint, decision: Decision) -> bool:
-    """An update is queued even if it is not `new`, because it replaces any earlier version that is still waiting."""
     kind = decision["kind"]
     if kind == "retraction":
         return True
@@ -119,28 +120,7 @@ def _is_for(endpoint: Endpoint, decision: Decision) -> bool:
         return False
     if endpoint.send == "all" or kind == "correction":
         return kind != "successor"
-    return "new" in decision and (decision["new"] or kind == "update")
-
-
-def _notes_for(endpoint: Endpoint, decision: Decision) -> dict[str, Note]:
-    seq, kind, noted = decision["seq"], decision["kind"], {}
-    if kind == "retraction":
-        return {notes.retracted(decision): Note(seq)}
-    if decision["embargoed"]:
-        noted[notes.embargo(decision)] = Note(seq, decision["embargoed"])
-    if kind == "update" and decision["copy_of"] is None:
-        noted[notes.original_updated(decision)] = Note(seq)
-    if not endpoint.follows(decision):
-        return noted
-    if decision["copy_of"]:
-        noted[notes.copy_of(decision["story_id"])] = Note(seq, decision["copy_of"])
-    if kind in ("update", "correction"):
-        noted[notes.latest(decision)] = Note(seq)
-    if endpoint.send == "new" and decision.get("new") and not decision.get("backlog"):
-        noted[notes.latest_new(decision)] = Note(seq)
-    if endpoint.for_people and "outlets" in decision:
-        noted[notes.outlets(decision)] = Note(seq, str(decision["outlets"]))
-    return noted
+    return "new" in decision
 
 
 def _truncated(decision: Decision) -> Decision:

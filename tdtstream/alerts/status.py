@@ -15,9 +15,11 @@ from tdtstream.alerts.endpoints_file import WatchedEndpoints
 from tdtstream.alerts.health import Health, url_digest
 from tdtstream.core.formats import unpack
 from tdtstream.core.problem import GRACE_SECONDS, Problem, utc
+from tdtstream.database.base import Database
+from tdtstream.database.documents import DatabaseDocuments
+from tdtstream.database.outbox import Outbox
 from tdtstream.stores import losses
 from tdtstream.stores.documents import Documents
-from tdtstream.stores.outbox import Outbox
 
 FORMAT = 1
 
@@ -38,8 +40,8 @@ class _Summary(msgspec.Struct):
 class EndpointPublisher:
     """Keeps the published summary of the alerts file up to date."""
 
-    def __init__(self, endpoints: Iterable[Endpoint], outbox: Outbox, documents: Documents) -> None:
-        self._endpoints, self._outbox, self._documents = endpoints, outbox, documents
+    def __init__(self, endpoints: Iterable[Endpoint], database: Database) -> None:
+        self._endpoints, self._database, self._documents = endpoints, database, DatabaseDocuments(database)
         self._published: _Summary | None = None
 
     def publish(self) -> None:
@@ -50,35 +52,36 @@ class EndpointPublisher:
         if summary == self._published:
             return
         for name in _read_summary(self._documents).url_digests.keys() - summary.url_digests.keys():
-            if waiting := self._outbox.sizes(name).waiting:
-                why = "the endpoint is no longer in the alerts file; they are sent if it is put back"
-                losses.note(self._documents, "alerts", f"endpoint {name}", waiting, why, key="removed")
+            with (outbox := Outbox(self._database, name)).changing():
+                if waiting := outbox.sizes().waiting:
+                    why = "the endpoint is no longer in the alerts file; they are sent if it is put back"
+                    losses.note(self._documents, "alerts", f"endpoint {name}", waiting, why, key="removed")
         self._documents.put(*_DOCUMENT, msgspec.json.encode(summary))
         self._published = summary
 
 
-def alert_problems(outbox: Outbox, documents: Documents) -> Iterator[Problem]:
+def alert_problems(database: Database) -> Iterator[Problem]:
     """Yield the alerts file's problem, if it has one, and at most one problem for each endpoint."""
-    summary = _read_summary(documents)
+    summary = _read_summary(DatabaseDocuments(database))
     if summary.file_problem:
         yield summary.file_problem
     for name, digest in summary.url_digests.items():
-        if problem := _endpoint_problem(outbox, name, digest, time.time()):
+        if problem := _endpoint_problem(Outbox(database, name), digest, time.time()):
             yield problem
 
 
-def _endpoint_problem(outbox: Outbox, name: str, digest: str, now: float) -> Problem | None:
-    health = Health.read(outbox, name)
+def _endpoint_problem(outbox: Outbox, digest: str, now: float) -> Problem | None:
+    name, health = outbox.endpoint, Health.read(outbox)
     if health.gone == digest:
         message = (
             f"endpoint {name} is disabled, because it answered HTTP 410 Gone. "
             f"Change its `url`, or enable it again with `tdtstream alerts resend {name}`"
         )
         return Problem("endpoint_disabled", name, message, utc(health.failing_since or health.resume_at))
-    if not (deliveries := outbox.due(name, math.inf, _DELIVERIES_SAMPLED)):
+    if not (deliveries := outbox.due(math.inf, _DELIVERIES_SAMPLED)):
         return None
 
-    waiting = f"Alerts waiting: {outbox.sizes(name).waiting:,}"
+    waiting = f"Alerts waiting: {outbox.sizes().waiting:,}"
     if health.failing_since and now - health.failing_since >= GRACE_SECONDS:
         message = f"endpoint {name} is failing: {health.error}. {waiting}"
         return Problem("endpoint_failing", name, message, utc(health.failing_since))

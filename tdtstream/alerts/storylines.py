@@ -3,58 +3,56 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from tdtstream.alerts import notes
 from tdtstream.alerts.endpoints import Endpoint, StorylineWatch
 from tdtstream.alerts.routing import blank_alert, delivery_of
 from tdtstream.core.decision import Decision, decision_id
 from tdtstream.core.normalising import normalised
 from tdtstream.core.storyline import Placement, has_reached
-from tdtstream.stores.outbox import Change, Note, Outbox
+from tdtstream.database.base import Database
+from tdtstream.database.outbox import Outbox
 
 _LETTER = r"[^\W\u0e00-\u0eff\u3040-\u9fff]"
 """A letter or digit of a script that puts spaces between words, so not Thai, Lao, Japanese or Chinese."""
 
 
 def enqueue_storylines(
-    outbox: Outbox, endpoints: Iterable[Endpoint], placements: Sequence[Placement], now: float
+    database: Database, endpoints: Iterable[Endpoint], placements: Sequence[Placement], now: float
 ) -> None:
     """Queue each story of a storyline that an endpoint watches, until one has been delivered. Safe to repeat."""
-    names = {name for each in placements for name in (each["storyline"], *each["merged"])}
-    keys = [key(name) for name in names for key in (notes.storyline_delivered, notes.storyline_mentions)]
     for endpoint in endpoints:
         if endpoint.storylines and placements:
-            change = _change(endpoint.storylines, placements, outbox.notes(endpoint.name, keys), now)
-            if change.add or change.notes:
-                outbox.apply(endpoint.name, change)
+            with (outbox := Outbox(database, endpoint.name)).changing():
+                _add(outbox, endpoint.storylines, placements, now)
 
 
-def _change(
-    watch: StorylineWatch, placements: Sequence[Placement], known: dict[str, Note], now: float
-) -> Change:
-    change = Change(now=now)
-
-    def has(key: str) -> bool:
-        return key in known or key in change.notes
-
+def _add(outbox: Outbox, watch: StorylineWatch, placements: Sequence[Placement], now: float) -> None:
+    marks = outbox.storyline_marks(
+        {name for each in placements for name in (each["storyline"], *each["merged"])}
+    )
+    alerts = []
     for placement in placements:
-        name, alert, note = placement["storyline"], _alert(placement), Note(placement["seq"])
-        for key in (notes.storyline_delivered, notes.storyline_mentions):
-            if any(has(key(absorbed)) for absorbed in placement["merged"]):
-                change.notes[key(name)] = note
-        if placement["kind"] != "live":
-            change.notes[notes.latest(alert)] = note
-        if placement["kind"] == "retraction" or has(notes.storyline_delivered(name)):
+        name = placement["storyline"]
+        for mark in ("delivered", "mentioned"):
+            if any((absorbed, mark) in marks for absorbed in placement["merged"]):
+                marks.add((name, mark))
+        if placement["kind"] == "retraction" or (name, "delivered") in marks:
             continue
         if watch.words and _mentions(f"{placement['title']}\n{placement['text']}", watch.words):
-            change.notes[notes.storyline_mentions(name)] = note
-        is_wanted = not watch.words or has(notes.storyline_mentions(name))
-        if (
-            is_wanted
-            and not placement["backlog"]
-            and has_reached(placement, watch.sources, watch.within_seconds)
-        ):
-            change.add.append(delivery_of(alert, now))
-    return change
+            marks.add((name, "mentioned"))
+        is_wanted = (not watch.words or (name, "mentioned") in marks) and not placement["backlog"]
+        if is_wanted and has_reached(placement, watch.sources, watch.within_seconds):
+            alerts.append(delivery_of(_alert(placement), now))
+    outbox.mark_storylines(marks, now)
+    outbox.add(alerts)
+    # A later version cancels the alert for an earlier one, even if it leaves the storyline.
+    if latest := {each["story_id"]: each["seq"] for each in placements if each["kind"] != "live"}:
+        outdated = [
+            each
+            for each in outbox.waiting_for(latest)
+            if each.decision["kind"] == "storyline"
+            and each.decision["seq"] < latest[each.decision["story_id"]]
+        ]
+        outbox.move(outdated, "suppressed", now)
 
 
 def _mentions(text: str, phrases: Sequence[str]) -> bool:

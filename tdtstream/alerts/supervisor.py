@@ -7,17 +7,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
-from tdtstream.alerts import notes
 from tdtstream.alerts.dispatcher import TURN_SECONDS, Dispatcher, EventLookup, Observer
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.failures import TIMEOUT_SECONDS
+from tdtstream.alerts.standing import Withdrawn
 from tdtstream.alerts.status import EndpointPublisher
 from tdtstream.core.errors import TdtError
-from tdtstream.stores import losses
-from tdtstream.stores.documents import Documents
-from tdtstream.stores.outbox import Change, Note, Outbox
+from tdtstream.database.base import Database
+from tdtstream.database.outbox import Outbox
 
 _CHECK_EVERY_SECONDS = 1
+_EXPIRE_EVERY_SECONDS = 3600
 
 log = logging.getLogger("tdtstream.alerts")
 
@@ -30,21 +30,23 @@ class _Running(NamedTuple):
 
 @contextmanager
 def delivering(
-    outbox: Outbox,
+    database: Database,
     endpoints: Iterable[Endpoint],
     observe: Observer | None = None,
     event_status: EventLookup | None = None,
-    documents: Documents | None = None,
+    withdrawn: Withdrawn = lambda story_ids: (),
 ) -> Iterator[None]:
     """Deliver in the background. On exit, wait for the requests in flight. Other alerts stay in the outbox.
 
-    `endpoints` is iterated again every second. Dead deliveries are recorded as losses in `documents`.
+    `endpoints` is iterated again every second.
     """
     stopping, running = threading.Event(), dict[str, _Running]()
-    publisher = documents and EndpointPublisher(endpoints, outbox, documents)
+    publisher = EndpointPublisher(endpoints, database)
 
     def serve(endpoint: Endpoint, stop: threading.Event) -> None:
-        with closing(Dispatcher(outbox, endpoint, observe, event_status=event_status)) as dispatcher:
+        with closing(
+            Dispatcher(database, endpoint, observe, time.time, event_status, withdrawn)
+        ) as dispatcher:
             dispatcher.run(stop)
 
     def reconcile() -> None:
@@ -58,16 +60,17 @@ def delivering(
             thread.start()
 
     def supervise() -> None:
+        expire_at = 0.0
         while not stopping.wait(_CHECK_EVERY_SECONDS):
             reconcile()
             try:
-                if publisher:
-                    publisher.publish()
-                for name in running:
-                    if documents is not None:
-                        report_dead(outbox, name, documents)
+                publisher.publish()
+                if (now := time.time()) >= expire_at:
+                    for name in running:
+                        Outbox(database, name).expire(now)
+                    expire_at = now + _EXPIRE_EVERY_SECONDS
             except TdtError as error:
-                log.debug("cannot look for dead deliveries: %s", error)
+                log.debug("cannot look after the outboxes: %s", error)
 
     reconcile()
     supervisor = threading.Thread(target=supervise, name="alerts", daemon=True)
@@ -82,15 +85,3 @@ def delivering(
             each.stop.set()
         for each in list(running.values()):
             each.thread.join(max(0, deadline - time.monotonic()))
-
-
-def report_dead(outbox: Outbox, endpoint: str, documents: Documents) -> None:
-    """Record the deliveries that have died since the last call as a loss."""
-    sizes = outbox.sizes(endpoint)
-    dead, last = sizes.dead + sizes.dropped, outbox.notes(endpoint, [notes.REPORTED]).get(notes.REPORTED)
-    round_number, reported = (last.version, int(last.text)) if last else (0, 0)
-    if dead > reported:
-        why = "they could not be delivered: see `tdtstream alerts dead`"
-        losses.note(documents, "alerts", f"endpoint {endpoint}", dead - reported, why, key=str(round_number))
-    if dead != reported:
-        outbox.apply(endpoint, Change(notes={notes.REPORTED: Note(round_number + 1, str(dead))}))

@@ -2,18 +2,15 @@
 
 import math
 import re
-from collections.abc import Mapping
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from tdtstream.alerts import notes
 from tdtstream.alerts.endpoints import Endpoint
+from tdtstream.alerts.history import NEVER, History, seq_of
+from tdtstream.alerts.standing import Standing
 from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
-from tdtstream.stores.outbox import Delivery, Note
-
-Known = Mapping[str, Note]
-"""The notes of one endpoint's outbox, by key."""
+from tdtstream.database.deliveries import Delivery, Gist, Progress
 
 _COUNTER = re.compile(
     r"(?<![\d,.])\d[\d,.]*[km]? (?:comments?|repl(?:y|ies)|views?|likes?|upvotes?)\b", re.IGNORECASE
@@ -53,101 +50,114 @@ def is_rejected(decision: Decision, event: EventStatus) -> bool:
     return decision["story_id"] in event.rejected or decision["copy_of"] in event.rejected
 
 
-def is_suppressed(endpoint: Endpoint, delivery: Delivery, known: Known) -> bool:
-    """Whether the notes show that the endpoint must not get this alert, or has no use for it."""
+def is_outdated(decision: Decision, history: History, standing: Standing) -> bool:
+    """Whether the alert must not be sent, because its story has been withdrawn or has a later version.
+
+    A retraction or a correction gives way only to a later alert that is in the outbox. Whoever was told of a story
+    must hear that it has changed, even if no decision on its latest version ever comes.
+    """
+    seq = decision["seq"]
+    if decision["kind"] == "retraction":
+        return seq_of(history.attempted(decision)) > seq
+    if history.retracted(decision["story_id"]) >= seq or seq_of(history.of_match(decision)) > seq:
+        return True
+    is_gone = standing.withdrawn or standing.overtaken or standing.original_withdrawn
+    return is_gone and decision["decision"] == "YES"
+
+
+def is_redundant(endpoint: Endpoint, delivery: Delivery, history: History) -> bool:
+    """Whether the endpoint has no use for the alert, given what it has been sent."""
     decision, kind = delivery.decision, delivery.decision["kind"]
-    delivered = known.get(notes.delivered(decision), notes.MISSING)
-    if delivered.version > decision["seq"]:
-        return True
-    if delivered == (decision["seq"], decision["id"]) and not delivery.reached:
-        return True
-    if kind == "retraction":
-        return _is_unwanted_retraction(endpoint, decision, known)
-    if _is_retracted(decision, known) or _copies_a_retracted_story(decision, known):
-        return True
     if delivery.reached:  # some recipients have it, so the others are due it too
         return False
-    if _has_a_later_version(decision, known):
+    if _was_delivered(delivery, history):
         return True
     if kind == "storyline":
-        return notes.storyline_delivered(decision["storyline"]) in known
-    if kind == "correction":
-        return notes.attempted(decision) not in known or _is_unchanged(endpoint, decision, known)
-    return not _is_reinstated(decision, known) and _is_duplicate(endpoint, decision, known)
-
-
-def _version(known: Known, key: str) -> int:
-    return known.get(key, notes.MISSING).version
-
-
-def _is_unwanted_retraction(endpoint: Endpoint, decision: Decision, known: Known) -> bool:
-    """The endpoint was sent a later version of the story, or it is read by people who were never sent the story."""
-    if attempted := known.get(notes.attempted(decision)):
-        return attempted.version > decision["seq"]
-    return endpoint.for_people or endpoint.send == "none"
-
-
-def _is_retracted(decision: Decision, known: Known) -> bool:
-    return _version(known, notes.retracted(decision)) >= decision["seq"]
-
-
-def _copies_a_retracted_story(decision: Decision, known: Known) -> bool:
-    if decision["copy_of"] is None or decision["decision"] == "NO":
+        return decision["storyline"] in history.storylines
+    if kind == "retraction":
+        return _retracts_an_unknown_story(endpoint, decision, history)
+    if _follows_a_partial_delivery(decision, history):
         return False
-    return _version(known, notes.original_retracted(decision)) > _version(
-        known, notes.original_updated(decision)
-    )
+    if kind == "correction":
+        return not history.attempted(decision) or _is_unchanged(endpoint, decision, history)
+    return not _is_reinstated(decision, history) and _is_duplicate(endpoint, decision, history)
 
 
-def _has_a_later_version(decision: Decision, known: Known) -> bool:
-    return _version(known, notes.latest(decision)) > decision["seq"]
+def _was_delivered(delivery: Delivery, history: History) -> bool:
+    delivered = history.delivered(delivery.decision)
+    return delivered is not None and delivered.key == delivery.key
 
 
-def _is_reinstated(decision: Decision, known: Known) -> bool:
+def _retracts_an_unknown_story(endpoint: Endpoint, decision: Decision, history: History) -> bool:
+    """People hear of a retraction only if they were sent the story. A webhook for matches gets every one."""
+    return (endpoint.for_people or endpoint.send == "none") and not history.attempted(decision)
+
+
+def _follows_a_partial_delivery(decision: Decision, history: History) -> bool:
+    """Some recipients still lack the earlier version, which this one replaces."""
+    earlier = history.delivered(decision)
+    return earlier is not None and earlier.progress < Progress.DELIVERED and earlier.state != "dead"
+
+
+def _is_reinstated(decision: Decision, history: History) -> bool:
     """The story was delivered and then retracted, so the endpoint must hear that it is back."""
-    return _version(known, notes.retracted(decision)) > _version(known, notes.delivered(decision)) >= 0
+    return history.retracted(decision["story_id"]) > seq_of(history.delivered(decision)) > NEVER
 
 
-def _is_duplicate(endpoint: Endpoint, decision: Decision, known: Known) -> bool:
+def _is_duplicate(endpoint: Endpoint, decision: Decision, history: History) -> bool:
     if endpoint.send == "new":
-        return _has_nothing_new(decision, known)
-    if notes.delivered(decision) in known:
-        return _is_unchanged(endpoint, decision, known)
+        return _has_nothing_new(decision, history)
+    if history.delivered(decision):
+        return _is_unchanged(endpoint, decision, history)
     return not endpoint.copies and (
-        _is_delivered_as_copy(decision, known) or _only_fixes_a_typo(decision, known)
+        _is_delivered_as_copy(decision, history)
+        or _copies_a_corrected_match(decision, history)
+        or _only_fixes_a_typo(decision, history)
     )
 
 
-def _has_nothing_new(decision: Decision, known: Known) -> bool:
+def _has_nothing_new(decision: Decision, history: History) -> bool:
     """No version since the delivered one was new, and the delivered one was not a correction."""
-    was_corrected = known.get(notes.delivered_title(decision), notes.MISSING).text.startswith("NO ")
-    has_news = _version(known, notes.latest_new(decision)) > _version(known, notes.delivered(decision))
-    return not (has_news or was_corrected)
+    delivered = history.delivered(decision)
+    if delivered and delivered.gist.answer == "NO":
+        return False
+    return seq_of(history.of_match(decision, lambda each: each.new)) <= seq_of(delivered)
 
 
-def _is_unchanged(endpoint: Endpoint, decision: Decision, known: Known) -> bool:
+def _is_unchanged(endpoint: Endpoint, decision: Decision, history: History) -> bool:
     """Whether a later version of a story says what the endpoint already has.
 
     A changed count of comments in a title is never news. Webhooks get every other update. People get an update only
     if it changes the headline, the YES or NO, or a fact.
     """
-    before = known.get(notes.delivered_title(decision), notes.MISSING).text
-    after = notes.answer_and_title(decision)
-    if before == after:
+    delivered, after = history.delivered(decision), Gist.of(decision)
+    if delivered is None or delivered.gist.answer != after.answer:
+        return False
+    if (before := delivered.gist.title) == after.title:
         return endpoint.for_people and (decision["kind"] == "correction" or decision.get("new") is False)
-    return _COUNTER.sub("", before) == _COUNTER.sub("", after) and not decision.get("new")
+    return _COUNTER.sub("", before) == _COUNTER.sub("", after.title) and not decision.get("new")
 
 
-def _is_delivered_as_copy(decision: Decision, known: Known) -> bool:
-    """The endpoint already has this story's original, or another copy of it."""
-    has_original = bool(decision["copy_of"]) and notes.original_delivered(decision) in known
-    return has_original or notes.copy_delivered(decision) in known
+def _is_delivered_as_copy(decision: Decision, history: History) -> bool:
+    """The endpoint has this story's original or another copy of it, and this is no update that says otherwise."""
+    if history.original(decision, delivered=True):
+        return True
+    if (copy := history.delivered_copy(decision)) is None:
+        return False
+    says_otherwise = decision.get("new") or copy.gist.title != Gist.of(decision).title
+    return not (decision["kind"] == "update" and not decision["copy_of"] and says_otherwise)
 
 
-def _only_fixes_a_typo(decision: Decision, known: Known) -> bool:
+def _copies_a_corrected_match(decision: Decision, history: History) -> bool:
+    """The original has been corrected so that it no longer matches, and this copy still has the old text."""
+    original = history.original(decision, delivered=False)
+    return original is not None and original.gist.kind == "correction"
+
+
+def _only_fixes_a_typo(decision: Decision, history: History) -> bool:
     """The title differs from the source's previous one in a single long word, by about one letter."""
-    old = known.get(notes.previous_title(decision), notes.MISSING).text.split()
-    new = notes.title(decision).split()
+    old = history.previous_title(decision).split()
+    new = Gist.of(decision).title.split()
     changed = [pair for pair in zip(old, new, strict=False) if pair[0] != pair[1]]
     if decision.get("new") or len(old) != len(new) or len(changed) != 1:
         return False

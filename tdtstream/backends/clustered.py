@@ -41,7 +41,7 @@ class Clustered:
 
     @property
     def documents(self) -> Documents:
-        return self._cluster.documents
+        return self._cluster.desk_documents
 
     def storylines(self) -> Mapping[str, Sequence[Report]]:
         return self._storylines.storylines()

@@ -44,8 +44,8 @@ class Monitor(Collector):
     Safe for threads.
     """
 
-    def __init__(self, system: Cluster | Database) -> None:
-        self._system = system
+    def __init__(self, system: Cluster | Database, *, checks_database: bool = True) -> None:
+        self._system, self.checks_database = system, checks_database
         self._lock = threading.Lock()
         self._dates = _StartDates()
         self._last_reports: dict[str, float] = {}
@@ -58,7 +58,9 @@ class Monitor(Collector):
     def status(self) -> Status:
         """Check everything now. While a server is down, this waits for its time-out."""
         compare_events = time.monotonic() - self._events_compared > _COMPARE_EVENTS_SECONDS
-        status = check_status(self._system, self._own_problems(), compare_events=compare_events)
+        status = check_status(
+            self._system, self._own_problems(), compare_events=compare_events, database=self.checks_database
+        )
         kinds = {problem.kind for problem in status.problem_details}
         if compare_events and kinds.isdisjoint({"redis_failing", "kafka_failing"}):
             self._events_compared = time.monotonic()

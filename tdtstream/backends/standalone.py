@@ -8,7 +8,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tdtstream.alerts.dispatcher import wait_for_room
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.routing import enqueue
 from tdtstream.alerts.storylines import enqueue_storylines
@@ -21,6 +20,7 @@ from tdtstream.core.feed import FeedSettings
 from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
 from tdtstream.core.storyline import Report
+from tdtstream.database.documents import DatabaseDocuments, DatabaseFeedMemory
 from tdtstream.database.legacy import import_from_state_file
 from tdtstream.database.retention import Retention
 from tdtstream.database.search import SearchIndex
@@ -36,8 +36,6 @@ from tdtstream.stores.feeds import FeedList
 from tdtstream.stores.sqlite.archive import SqliteArchive
 from tdtstream.stores.sqlite.database import Database
 from tdtstream.stores.sqlite.documents import SqliteDocuments
-from tdtstream.stores.sqlite.feeds import SqliteFeedMemory
-from tdtstream.stores.sqlite.outbox import SqliteOutbox
 from tdtstream.stores.sqlite.store import SqliteStore
 
 BATCH = 250
@@ -67,14 +65,13 @@ class Standalone:
         self._index = SearchIndex(self.database, profile.analyser)
         self.retention = Retention(self.database, self._index)
         self.archive = SqliteArchive(self.db)
-        self.documents = SqliteDocuments(self.db)
+        self.documents, self._state = DatabaseDocuments(self.database), SqliteDocuments(self.db)
         if keep is not None:
-            self.documents.put("settings", "keep", b"%d" % keep)
+            self._state.put("settings", "keep", b"%d" % keep)
             self.retention.change(latest=keep)
-        self.store = SqliteStore(self.db, profile.analyser.name, _limits(self.documents))
+        self.store = SqliteStore(self.db, profile.analyser.name, _limits(self._state))
         import_from_state_file(self.database, self.store)
-        self.registry = Registry(self.store, profile, self.archive, SavedState(self.documents))
-        self.outbox = SqliteOutbox(self.db)
+        self.registry = Registry(self.store, profile, self.archive, SavedState(self._state))
         for ending in (
             "",
             "-wal",
@@ -90,7 +87,7 @@ class Standalone:
     def _new_pipeline(self) -> None:
         self._pipeline = Pipeline(self.registry.store, self.registry.profile, clock=self._clock)
         self._checkpoints = {
-            name: Checkpoint(self.documents, name, stage) for name, stage in self._pipeline.stateful.items()
+            name: Checkpoint(self._state, name, stage) for name, stage in self._pipeline.stateful.items()
         }
 
     @contextmanager
@@ -112,7 +109,7 @@ class Standalone:
         def event_status(event_id: str) -> EventStatus:
             return EventStatus.of(self.registry.store.event(event_id))
 
-        return delivering(self.outbox, self.endpoints, event_status=event_status, documents=self.documents)
+        return delivering(self.database, self.endpoints, event_status=event_status)
 
     def polling(
         self,
@@ -123,7 +120,8 @@ class Standalone:
         """Poll the stored feeds, and those `named` by --feed, in the background. See `FeedScheduler.running`."""
         feeds = FeedList(self.documents)
         feeds.adopt(named, drop_others=True)
-        return FeedScheduler(feeds, publish, SqliteFeedMemory(self.db, self._clock), settings).running()
+        memory = DatabaseFeedMemory(self.database, lambda: self._clock().timestamp())
+        return FeedScheduler(feeds, publish, memory, settings).running()
 
     def storylines(self) -> Mapping[str, Sequence[Report]]:
         with self._writing("discover"):
@@ -141,14 +139,13 @@ class Standalone:
 
     def _process_batch(self, batch: Sequence[Story]) -> int:
         """Commit a batch's word counts, decisions and alerts in one transaction. Return its number of duplicates."""
-        wait_for_room(self.outbox, self.endpoints)
         with self._writing(*self._checkpoints):
             outcome = self._pipeline.process(batch, developments=True, storylines=True)
             now = self._clock().timestamp()
             self._index.add(outcome.stories, now)
             self.archive.add(outcome.developed)
-            enqueue(self.outbox, self.endpoints, outcome.developed, now)
-            enqueue_storylines(self.outbox, self.endpoints, outcome.placements, now)
+            enqueue(self.database, self.endpoints, outcome.developed, now)
+            enqueue_storylines(self.database, self.endpoints, outcome.placements, now)
         self.retention.keep_up(now, self.documents)
         return len(batch) - len(outcome.stories)
 

@@ -41,7 +41,7 @@ def init(
 
     initialise(cluster, partitions, replication, recover, say)
     if cluster.database.named:
-        cluster.database.prepare()
+        cluster.import_outboxes_and_feeds()
         import_from_redis(cluster.database, cluster.store)
     else:
         say(f"warning: the desk, alerts and feeds wait, because {UNNAMED}")

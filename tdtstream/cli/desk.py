@@ -53,11 +53,10 @@ def _system_from(state: Path | None, **flags: str | None) -> Iterator["Cluster |
 
 @contextmanager
 def _documents_from(state: Path | None, **flags: str | None) -> Iterator["Documents"]:
-    from tdtstream.stores.sqlite.database import Database
-    from tdtstream.stores.sqlite.documents import SqliteDocuments
+    from tdtstream.backends.databases import documents_of
 
     with _system_from(state, **flags) as system:
-        yield SqliteDocuments(system) if isinstance(system, Database) else system.documents
+        yield documents_of(system)
 
 
 def _require(state: Path) -> Path:

@@ -1,5 +1,6 @@
 """Options for reading stories and feeds, and the report of skipped records, shared by several commands."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,6 +14,19 @@ FieldsOption = Annotated[
         envvar="TDTSTREAM_FIELDS",
         metavar="OURS=YOURS",
         help="Where your stories keep a field, as in title=headline.main. Repeat it for each field.",
+    ),
+]
+AlertsOption = Annotated[
+    Path | None,
+    typer.Option("--alerts", envvar="TDTSTREAM_ALERTS", help="A TOML file of the endpoints to alert."),
+]
+DeskUrlOption = Annotated[
+    str,
+    typer.Option(
+        "--desk-url",
+        envvar="TDTSTREAM_DESK_URL",
+        metavar="URL",
+        help="The address at which people reach the desk, as in https://desk.example.org.",
     ),
 ]
 FeedsOption = Annotated[

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tdtstream.cli.alerts import AlertsOption, DeskUrlOption
 from tdtstream.cli.common import WarmOption, say
 from tdtstream.cli.connect import CLUSTER_FLAGS, cluster_from, flags_for
 from tdtstream.cli.inputs import (
+    AlertsOption,
     AllowedHostsOption,
+    DeskUrlOption,
     FeedIntervalOption,
     FeedsOption,
     FieldsOption,

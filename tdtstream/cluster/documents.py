@@ -1,7 +1,8 @@
-"""`Documents` on a compacted topic, so that they survive an emptied Redis. Each process caches them all."""
+"""The workers' own `Documents`, such as heartbeats and offsets, on a compacted topic. Each process caches them all."""
 
 import threading
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 
 from kafka import TopicPartition
@@ -47,11 +48,19 @@ class TopicDocuments:
             return dict(self._caught_up().get(kind, {}))
 
     def put(self, kind: str, name: str, value: bytes | None) -> None:
+        self.put_many(kind, {name: value})
+
+    def put_many(self, kind: str, values: Mapping[str, bytes | None]) -> None:
         if not self._topic_exists:
             with self._kafka.topics() as topics:
                 topics.require(_TOPIC)
             self._topic_exists = True
-        self._kafka.send([Message(self._place.topic, f"{kind}\0{name}".encode(), value, partition=0)])
+        self._kafka.send(
+            [
+                Message(self._place.topic, f"{kind}\0{name}".encode(), value, partition=0)
+                for name, value in values.items()
+            ]
+        )
         self._retry_at = 0.0
 
     def close(self) -> None:

@@ -23,8 +23,10 @@ from tdtstream.core.profile import Profile, load_profile
 from tdtstream.core.story import Story
 from tdtstream.reading import event_from
 from tdtstream.stores.redis.learned import RedisLearned
+from tdtstream.stores.redis.scripts import Scripts
 
 if TYPE_CHECKING:
+    from tdtstream.cluster.desk_documents import DeskDocuments
     from tdtstream.database.postgres import PostgresDatabase
     from tdtstream.engine.events.registry import Registry
 
@@ -58,6 +60,19 @@ class Cluster:
         from tdtstream.database.postgres import PostgresDatabase  # the stream's workers do without it
 
         return PostgresDatabase(self.settings.database, self.settings.namespace)
+
+    @cached_property
+    def desk_documents(self) -> "DeskDocuments":
+        from tdtstream.cluster.desk_documents import DeskDocuments
+
+        return DeskDocuments(self.database, self.documents)
+
+    def import_outboxes_and_feeds(self) -> None:
+        """Move into the database those that an earlier release kept in Redis and Kafka. Quick if there are none."""
+        from tdtstream.database.legacy import outbox
+
+        self.desk_documents.import_from_topic()
+        outbox.from_redis(self.database, Scripts(self.settings.redis, self.settings.namespace, analyser=""))
 
     @cached_property
     def learned(self) -> RedisLearned:

@@ -18,7 +18,6 @@ from tdtstream.core.errors import BadInput, Conflict, Emptied, Incompatible
 from tdtstream.core.story import Story
 from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.engine.score.corrections import note_matches
-from tdtstream.stores import losses
 from tdtstream.stores.admission import content_of
 from tdtstream.stores.base import key
 from tdtstream.stores.lifecycle import Lifecycle, get_life, put_life
@@ -61,9 +60,6 @@ def initialise(cluster: Cluster, partitions: int, replication: int | None, recov
                 ) from None
             say("reading the vectors and decisions topics, to remember each story's versions and matches")
             _rebuild(cluster, on_topic, *_from_topics(cluster, topics), say)
-            if "notify" in topics.stages() or topics.committed("notify", "decisions"):
-                why = "Redis was emptied, with any that were still waiting to be delivered"
-                losses.note(cluster.documents, "alerts", "notify", None, why)
             return
     if lost := [event.id for event in on_topic.ahead_of(store.revisions())]:
         if not recover:

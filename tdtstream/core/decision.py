@@ -33,6 +33,8 @@ class Decision(TypedDict):
     `carried` holds the fields and headers that ingest was told to pass on. `backlog` marks a story that was already
     old when its feed was first read; it triggers no alert. `ruled_out` says why a story that reached the threshold
     got a NO. Times are ISO 8601 in UTC. Subscribers should ignore kinds and fields that they do not know.
+
+    `original_corrected` is only in alerts. It marks a copy of a story that has since been corrected.
     """
 
     format: int
@@ -63,6 +65,7 @@ class Decision(TypedDict):
     sentence: NotRequired[str]
     outlets: NotRequired[int]
     backlog: NotRequired[bool]
+    original_corrected: NotRequired[bool]
     storyline: NotRequired[str]
     origin: NotRequired[Origin]
     carried: NotRequired[dict[str, Any]]

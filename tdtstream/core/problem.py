@@ -23,6 +23,7 @@ ProblemKind = Literal[
     "redis_failing",
     "redis_at_risk",
     "kafka_failing",
+    "database_failing",
     "dead_letters",
     "losses",
 ]

@@ -4,6 +4,9 @@ import threading
 from collections.abc import Mapping
 from typing import Protocol
 
+DESK_KINDS = ("feeds", "feed-health", "losses", "atom-secrets", "ended-sessions", "started-events", "alerts")
+"""The kinds that releases without a database kept among the stream's own documents."""
+
 
 class Documents(Protocol):
     """A document is keyed by a kind and a name. Its value carries its own format version.

@@ -3,6 +3,7 @@
 import logging
 import threading
 import uuid
+from collections import defaultdict
 from datetime import UTC, datetime
 
 import msgspec
@@ -15,10 +16,11 @@ FORMAT = 1
 MOST_DOCUMENTS = 1_000
 """Once there are this many documents, losses at new places are added up in one document for each kind."""
 
-_KIND = "losses"
+KIND = "losses"
 _THIS_PROCESS = uuid.uuid4().hex[:12]
 """Each process keeps its counts in its own documents, so that no process overwrites another's count."""
-_counting = threading.Lock()
+_counting = defaultdict[str, threading.Lock](threading.Lock)
+"""By kind, because alerts are counted inside a transaction, which a thread that counts another kind may wait for."""
 
 log = logging.getLogger(__name__)
 
@@ -61,20 +63,20 @@ def note(
         kind=kind, where=_truncated(where, 200), count=count, why=_truncated(why, 500), first=now, last=now
     )
     log.warning("%s", loss)
-    with _counting:
-        noted = documents.all(_KIND)
+    with _counting[kind]:
+        noted = documents.all(KIND)
         name = f"{kind}/{loss.where}/{key or _THIS_PROCESS}"
         if name not in noted and len(noted) >= MOST_DOCUMENTS:
             name, key, loss = kind, None, replace(loss, where="other places")
         if name in noted and key is None:
             loss = _read(noted[name]).merged_with(loss)
-        documents.put(_KIND, name, msgspec.json.encode(loss))
+        documents.put(KIND, name, msgspec.json.encode(loss))
 
 
 def undismissed(documents: Documents) -> list[Loss]:
     """Return the total for each kind and place, the most recent first."""
     totals: dict[tuple[str, str], Loss] = {}
-    for loss in sorted(map(_read, documents.all(_KIND).values()), key=lambda loss: loss.last):
+    for loss in sorted(map(_read, documents.all(KIND).values()), key=lambda loss: loss.last):
         earlier = totals.pop((loss.kind, loss.where), None)
         totals[loss.kind, loss.where] = earlier.merged_with(loss) if earlier else loss
     return list(reversed(totals.values()))
@@ -83,10 +85,10 @@ def undismissed(documents: Documents) -> list[Loss]:
 def dismiss(documents: Documents, kind: str | None = None, where: str | None = None) -> int:
     """Delete all losses, or only those of a kind or a place. Return how many kind-and-place totals were deleted."""
     dismissed = set()
-    for name, value in documents.all(_KIND).items():
+    for name, value in documents.all(KIND).items():
         loss = _read(value)
         if kind in (None, loss.kind) and where in (None, loss.where):
-            documents.put(_KIND, name, None)
+            documents.put(KIND, name, None)
             dismissed.add((loss.kind, loss.where))
     return len(dismissed)
 

@@ -2,19 +2,18 @@ import socket
 import ssl
 import subprocess
 import time
-import uuid
 from contextlib import ExitStack, closing
 
 import pytest
-import redis
 
 from tdtstream.alerts.dispatcher import Dispatcher
 from tdtstream.alerts.endpoints import Apprise, Slack, Webhook
 from tdtstream.alerts.routing import enqueue
-from tdtstream.stores.outbox import OutboxLimits
-from tdtstream.stores.redis.outbox import RedisOutbox
+from tdtstream.core.vectors import Vector, Weighed
+from tdtstream.database.outbox import Outbox
+from tdtstream.database.sqlite import SqliteDatabase
+from tdtstream.database.stories import Stories
 from tdtstream.stores.sqlite.database import Database
-from tdtstream.stores.sqlite.outbox import SqliteOutbox
 from tests.alerts.receivers import SECRET, MailServer, Receiver, reroute_apprise
 
 
@@ -62,36 +61,32 @@ def through_apprise(tmp_path, closing_later):
 
     def make(url, receiver=None, **settings):
         endpoint = Apprise(name="people", url=url, desk_url="https://desk.example", **settings)
-        return closing_later(
-            Route(SqliteOutbox(closing_later(Database(tmp_path / "outbox.db"))), receiver, endpoint)
-        )
+        return closing_later(Route(state_file(tmp_path / "outbox.db", closing_later), receiver, endpoint))
 
     return make
 
 
-@pytest.fixture(params=["sqlite", pytest.param("redis", marks=pytest.mark.servers)])
-def connect(request, tmp_path, closing_later):
-    """Opens the same outbox anew at each call, as another process would."""
-    if request.param == "sqlite":
-        return lambda **limits: SqliteOutbox(
-            closing_later(Database(tmp_path / "state.sqlite")), OutboxLimits(**limits)
-        )
-    url, namespace = request.getfixturevalue("servers").env["TDTSTREAM_REDIS"], uuid.uuid4().hex
-    return lambda **limits: RedisOutbox(closing_later(redis.from_url(url)), namespace, OutboxLimits(**limits))
+def state_file(path, closing_later):
+    return SqliteDatabase(closing_later(Database(path)))
 
 
 class Route:
     """An outbox, a dispatcher and a receiver, on a clock that the test moves."""
 
-    def __init__(self, outbox, receiver, endpoint):
-        self.outbox, self.receiver, self.endpoint, self.now = outbox, receiver, endpoint, time.time()
+    def __init__(self, database, receiver, endpoint):
+        self.outbox = Outbox(database, endpoint.name)
+        self.database, self.receiver, self.endpoint, self.now = database, receiver, endpoint, time.time()
         self.outcomes = []
         self.dispatcher = Dispatcher(
-            outbox, endpoint, lambda *seen: self.outcomes.append(seen), lambda: self.now
+            database, endpoint, lambda *seen: self.outcomes.append(seen), lambda: self.now
         )
 
     def enqueue(self, *decisions):
-        enqueue(self.outbox, [self.endpoint], decisions, self.now)
+        enqueue(self.database, [self.endpoint], decisions, self.now)
+
+    def file(self, story, seq):
+        """File a story's version, as the archive worker does before or after `notify` reads its decisions."""
+        Stories(self.database).add([Weighed(story, Vector(b"", b""), seq, "", kind="update")], self.now)
 
     def send(self, *decisions):
         self.enqueue(*decisions)
@@ -105,26 +100,26 @@ class Route:
 
     @property
     def sizes(self):
-        return self.outbox.sizes(self.endpoint.name)
+        return self.outbox.sizes()
 
     def close(self):
         self.dispatcher.close()
 
 
 @pytest.fixture
-def webhook(connect, receivers, closing_later):
+def webhook(open_database, receivers, closing_later):
     def make(**settings):
         receiver = receivers()
         endpoint = Webhook(**{"name": "hook", "url": receiver.url, "secret": SECRET} | settings)
-        return closing_later(Route(connect(), receiver, endpoint))
+        return closing_later(Route(open_database(), receiver, endpoint))
 
     return make
 
 
 @pytest.fixture
-def slack(connect, receivers, closing_later):
+def slack(open_database, receivers, closing_later):
     receiver = receivers()
-    return closing_later(Route(connect(), receiver, Slack(name="chat", url=receiver.url)))
+    return closing_later(Route(open_database(), receiver, Slack(name="chat", url=receiver.url)))
 
 
 @pytest.fixture(scope="session")

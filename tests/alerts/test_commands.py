@@ -10,8 +10,8 @@ from tdtstream.alerts.endpoints_file import read_endpoints
 from tdtstream.alerts.routing import enqueue
 from tdtstream.cli.app import app
 from tdtstream.core.errors import TdtError
-from tdtstream.stores.sqlite.database import Database
-from tdtstream.stores.sqlite.outbox import SqliteOutbox
+from tdtstream.database.outbox import Outbox
+from tests.alerts.conftest import state_file
 from tests.alerts.receivers import decision, endpoints_file, stories
 
 
@@ -37,17 +37,17 @@ def test_dead_deliveries_in_a_state_file_are_listed_and_resent(tmp_path, receive
     hook.answer = lambda _: 410
     file = endpoints_file(tmp_path, hook={"url": hook.url})
     where = ["--alerts", file, "--state", state]
-    outbox, endpoints = SqliteOutbox(closing_later(Database(state))), read_endpoints(file)
-    enqueue(outbox, endpoints, stories(2), 0)
+    database, endpoints = state_file(state, closing_later), read_endpoints(file)
+    enqueue(database, endpoints, stories(2), 0)
     for now in (0, 5):
-        with closing(Dispatcher(outbox, endpoints[0], clock=lambda now=now: now)) as dispatcher:
+        with closing(Dispatcher(database, endpoints[0], clock=lambda now=now: now)) as dispatcher:
             dispatcher.turn()
 
     listed = [json.loads(line) for line in alerts("dead", *where).stdout.splitlines()]
     assert listed[0] == {"endpoint": "hook", "error": "HTTP 410 Gone", "attempts": 1, "decision": decision()}
     assert "disabled" in listed[1]["error"]
     assert alerts("resend", "--id", decision()["id"], *where).stderr == "hook: 1 back in the outbox\n"
-    assert [each.decision for each in outbox.due("hook", time.time(), 10)] == [decision()]
+    assert [each.decision for each in Outbox(database, "hook").due(time.time(), 10)] == [decision()]
     with pytest.raises(TdtError, match="no dead delivery"):
         alerts("resend", "--id", decision()["id"], *where)
 

@@ -1,4 +1,4 @@
-"""From decisions to a receiver on loopback, over both back ends."""
+"""From decisions to a receiver on loopback, over both databases."""
 
 import base64
 import logging
@@ -6,18 +6,22 @@ import threading
 import time
 from datetime import UTC, datetime
 from itertools import pairwise
-from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
 from standardwebhooks import WebhookVerificationError
 
-from tdtstream.alerts.dispatcher import CLAIM_SECONDS, Dispatcher, resend, wait_for_room
+from tdtstream.alerts import dispatcher
+from tdtstream.alerts.dispatcher import CLAIM_SECONDS, Dispatcher, resend
 from tdtstream.alerts.endpoints import Webhook
 from tdtstream.alerts.routing import enqueue
 from tdtstream.alerts.supervisor import delivering
 from tdtstream.core.decision import iso
 from tdtstream.core.errors import Unavailable
+from tdtstream.core.story import Story
+from tdtstream.database.documents import DatabaseDocuments
+from tdtstream.database.outbox import Outbox
+from tdtstream.stores import losses
 from tests.alerts.receivers import SECRET, decision, retraction, stories
 from tests.servers import free_port, until
 
@@ -118,11 +122,11 @@ def test_one_refused_decision_blocks_no_other_dies_and_can_be_sent_again(webhook
     route.wait(1)
     assert route.receiver.story_ids == ["s2", "s3"]
     route.wait(200, step=20)
-    assert [each.error for each in route.outbox.dead("hook")] == ["HTTP 400 Bad Request"]
+    assert [each.error for each in route.outbox.dead()] == ["HTTP 400 Bad Request"]
     assert ("hook", "dead", 1) in route.outcomes
     route.receiver.answer = lambda _: 200
-    assert resend(route.outbox, "hook", route.now, ["no such id"]) == 0
-    assert resend(route.outbox, "hook", route.now) == 1
+    assert resend(route.outbox, route.now, ["no such id"]) == 0
+    assert resend(route.outbox, route.now) == 1
     route.wait(0)
     assert (route.receiver.story_ids, route.sizes) == (["s2", "s3", "s1"], (0, 0, 0))
 
@@ -134,7 +138,7 @@ def test_410_disables_the_endpoint_until_a_resend(webhook):
     route.wait(60, step=10)
     assert (len(route.receiver.requests), route.sizes) == (1, (0, 3, 0))
     route.receiver.answer = lambda _: 200
-    resend(route.outbox, "hook", route.now)
+    resend(route.outbox, route.now)
     route.wait(0)
     assert route.receiver.story_ids == ["s1", "s2", "s3"]
 
@@ -157,14 +161,15 @@ def test_an_embargo_is_honoured_and_is_not_a_backlog(webhook):
     assert [message["type"] for message in route.receiver.messages] == ["tdtstream.decision"] * 2
 
 
-def test_a_longer_embargo_on_a_later_version_holds_the_earlier_too(webhook):
-    route = webhook(events=frozenset({"flood"}))
+def test_a_later_version_stops_an_embargoed_alert_before_its_own_decision_is_read(webhook):
+    route = webhook()
     route.send(decision(embargoed=at(route.now + 100)))
-    route.send(decision(event="storm", seq=2, kind="update", embargoed=at(route.now + 500)))
+    route.file(Story("s1", "Held for longer"), seq=2)
     route.wait(499)
     assert route.receiver.requests == []
+    route.send(decision(seq=2, kind="update", embargoed=at(route.now + 1)))
     route.wait(2)
-    assert route.receiver.story_ids == ["s1"]
+    assert [each["seq"] for each in route.receiver.decisions] == [2]
 
 
 def test_a_story_withdrawn_under_embargo_never_shows(webhook):
@@ -255,7 +260,7 @@ def test_what_waited_out_an_outage_comes_as_one_digest(slack):
 
 def test_the_work_of_a_killed_courier_is_taken_over(webhook):
     route = webhook()
-    route.outbox.claim("hook", "killed", route.now, route.now + CLAIM_SECONDS)
+    route.outbox.claim("killed", route.now, route.now + CLAIM_SECONDS)
     route.send(decision())
     assert route.receiver.requests == []
     route.wait(CLAIM_SECONDS)
@@ -264,15 +269,15 @@ def test_the_work_of_a_killed_courier_is_taken_over(webhook):
 
 def test_a_delivery_whose_receipt_cannot_be_stored_is_sent_again(webhook, monkeypatch):
     route = webhook()
-    apply = route.outbox.apply
+    move = Outbox.move
 
-    def fail_to_remove(endpoint, change):
-        if change.remove:
+    def fail_to_settle(outbox, deliveries, state, *arguments, **options):
+        if state == "sent":
             raise Unavailable("down")
-        apply(endpoint, change)
+        return move(outbox, deliveries, state, *arguments, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(route.outbox, "apply", fail_to_remove)
+        patch.setattr(Outbox, "move", fail_to_settle)
         with pytest.raises(Unavailable):
             route.send(decision())
     route.wait(1)
@@ -282,56 +287,56 @@ def test_a_delivery_whose_receipt_cannot_be_stored_is_sent_again(webhook, monkey
 def test_a_dispatcher_outlasts_an_outbox_that_is_down(webhook, monkeypatch, caplog):
     route, stop = webhook(), threading.Event()
     route.enqueue(decision())
-    due, errors = route.outbox.due, [Unavailable("the outbox is down")]
+    due, errors = Outbox.due, [Unavailable("the outbox is down")]
 
     def fail_once(*arguments):
         if errors:
             raise errors.pop()
         return due(*arguments)
 
-    monkeypatch.setattr(route.outbox, "due", fail_once)
+    monkeypatch.setattr(Outbox, "due", fail_once)
     route.receiver.answer = lambda _: stop.set() or 200
     route.dispatcher.run(stop)
     assert (route.receiver.story_ids, "the outbox is down" in caplog.text) == (["s1"], True)
 
 
-def test_several_workers_send_each_once_and_a_hung_endpoint_delays_no_other(connect, receivers):
+def test_several_workers_send_each_once_and_a_hung_endpoint_delays_no_other(open_database, receivers):
     good, hung = receivers(), receivers()
     hung.open.clear()
     endpoints = [
         Webhook(name=name, url=each.url, secret=SECRET) for name, each in [("hung", hung), ("good", good)]
     ]
-    with delivering(connect(), endpoints), delivering(connect(), endpoints):
-        outbox = connect()
+    with delivering(open_database(), endpoints), delivering(open_database(), endpoints):
+        database = open_database()
         for each in stories(40):
-            enqueue(outbox, endpoints, [each], time.time())
+            enqueue(database, endpoints, [each], time.time())
         until(lambda: hung.requests and len(good.accepted) >= 40)
         assert (len(hung.requests), hung.accepted) == (1, [])
         hung.open.set()
-        until(lambda: outbox.sizes("hung").waiting == 0)
+        until(lambda: Outbox(database, "hung").sizes().waiting == 0)
     assert good.story_ids == hung.story_ids == [f"s{n}" for n in range(1, 41)]
 
 
-def test_a_flood_larger_than_the_outbox_reaches_a_working_endpoint_whole(connect, receivers):
-    outbox, receiver = connect(waiting=100), receivers()
-    endpoints = [Webhook(name="hook", url=receiver.url, secret=SECRET, burst=1, burst_seconds=1)]
-    with delivering(outbox, endpoints):
-        for first in range(0, 300, 30):
-            wait_for_room(outbox, endpoints)
-            enqueue(outbox, endpoints, stories(30, first=first), time.time())
-        until(lambda: outbox.sizes("hook").waiting == 0)
-    assert sorted(each["seq"] for each in receiver.decisions) == list(range(300))
+def test_a_flood_reaches_a_working_endpoint_whole_in_digests(webhook, monkeypatch):
+    monkeypatch.setattr(dispatcher, "PAGE", 100)
+    monkeypatch.setattr(dispatcher, "CROWDED", 150)
+    route = webhook(burst=10**6)
+    route.send(*stories(305))
+    assert [len(each["data"].get("decisions", [1])) for each in route.receiver.messages][:3] == [100, 100, 1]
+    assert [each["seq"] for each in route.receiver.decisions] == list(range(1, 306))
 
 
-def test_nothing_waits_for_room_at_a_failing_endpoint(webhook, connect, monkeypatch):
-    route = webhook()
+def test_alerts_that_never_get_a_turn_at_a_failing_endpoint_die_in_time_as_a_loss(webhook):
+    route = webhook(retry_seconds=100)
     route.receiver.answer = lambda _: 503
-    route.send(*stories(10))
-    monkeypatch.setattr(
-        "tdtstream.alerts.dispatcher.time", SimpleNamespace(**vars(time) | {"sleep": pytest.fail})
-    )
-    wait_for_room(connect(waiting=10), [route.endpoint])
-    assert route.sizes.waiting == 10
+    route.send(*stories(50))
+    route.wait(90, step=10)
+    route.send(decision("late", seq=51))
+    assert route.sizes == (51, 0, 0)
+    route.wait(40, step=10)
+    assert route.sizes == (1, 50, 0)
+    (loss,) = losses.undismissed(DatabaseDocuments(route.database))
+    assert (loss.where, loss.count, "HTTP 503" in loss.why) == ("endpoint hook", 50, True)
 
 
 def test_no_secret_reaches_a_log_or_the_outbox(webhook, caplog, closing_later):
@@ -340,9 +345,9 @@ def test_no_secret_reaches_a_log_or_the_outbox(webhook, caplog, closing_later):
     route.receiver.answer = lambda _: (500, {"x-echo": route.receiver.url})
     route.send(decision())
     refused = replace(route.endpoint, url=f"http://me:private-word@127.0.0.1:{free_port()}/private-path")
-    closing_later(Dispatcher(route.outbox, refused, clock=lambda: route.now + 5)).turn()
+    closing_later(Dispatcher(route.database, refused, clock=lambda: route.now + 5)).turn()
     assert "HTTP 500" in caplog.text
     assert "Connection refused" in caplog.text
-    written = caplog.text + repr(route.outbox.dead("hook")) + repr(refused)
+    written = caplog.text + repr(route.outbox.dead()) + repr(refused)
     assert "private" not in written
     assert SECRET[6:] not in written

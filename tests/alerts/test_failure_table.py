@@ -10,9 +10,7 @@ import pytest
 
 from tdtstream.alerts.dispatcher import resend
 from tdtstream.alerts.endpoints import Apprise, Slack, Webhook
-from tdtstream.stores.sqlite.database import Database
-from tdtstream.stores.sqlite.outbox import SqliteOutbox
-from tests.alerts.conftest import Route
+from tests.alerts.conftest import Route, state_file
 from tests.alerts.receivers import DISCORD, SECRET, TELEGRAM, news, reroute_apprise
 from tests.servers import free_port
 
@@ -30,9 +28,7 @@ def route_to(request, tmp_path, closing_later, monkeypatch):
         else:
             reroute_apprise(monkeypatch, url)
             endpoint = Apprise(name="it", url=DISCORD if request.param == "discord" else f"{TELEGRAM}/42")
-        return closing_later(
-            Route(SqliteOutbox(closing_later(Database(tmp_path / "outbox.db"))), receiver, endpoint)
-        )
+        return closing_later(Route(state_file(tmp_path / "outbox.db", closing_later), receiver, endpoint))
 
     return make
 
@@ -104,7 +100,7 @@ def test_one_failing_chat_is_named_and_the_other_gets_each_alert_once(through_ap
     assert [message["chat_id"] for message in chat.messages] == [4343, 4343]
     assert "for 4242" in caplog.text
     chat.answer = lambda _: 200
-    resend(route.outbox, "people", route.now)
+    resend(route.outbox, route.now)
     route.wait(600, step=100)
     late = chat.messages[2:]
     assert {message["chat_id"] for message in late} == {4242}

@@ -31,12 +31,12 @@ def test_a_refused_recipient_is_named_and_the_other_gets_the_mail_once(
     route.send(news())
     route.wait(3000, step=300)
     assert (server.subjects(ANN), server.asked.count(BOB)) == ([SUBJECT], 1)
-    assert [each.cause for each in route.outbox.dead("people")] == [f"SMTP 550 for {BOB}"]
+    assert [each.error for each in route.outbox.dead()] == [f"SMTP 550 for {BOB}"]
     assert BOB in caplog.text
 
     mended = through_apprise(f"mailto://{server.address}?{FROM}&{recipients.replace(BOB, CAT)}")
     mended.now = route.now
-    resend(mended.outbox, "people", mended.now)
+    resend(mended.outbox, mended.now)
     mended.wait(1)
     assert (server.subjects(ANN), server.subjects(CAT), mended.sizes) == ([SUBJECT], [SUBJECT], (0, 0, 0))
 

@@ -89,9 +89,8 @@ def test_a_counter_a_mended_typo_and_a_backlog_alert_nobody(webhook):
     assert route.receiver.story_ids == ["s1", "s6"]
 
 
-def test_alerts_under_a_long_embargo_crowd_out_no_live_one(connect, receivers, closing_later, webhook):
-    endpoint = webhook().endpoint
-    route = closing_later(Route(connect(waiting=20), None, endpoint))
+def test_alerts_under_a_long_embargo_crowd_out_no_live_one(webhook):
+    route = webhook()
     route.send(*stories(50, embargoed="2099-01-01T00:00:00Z"))
     route.send(*stories(3, first=100))
     assert sum(count for _, outcome, count in route.outcomes if outcome == "delivered") == 3
@@ -117,14 +116,14 @@ def test_a_briefing_keeps_its_time_when_the_clocks_change(time, after, expected)
 
 
 def test_a_briefing_comes_once_across_a_restart_without_what_was_withdrawn_and_not_when_empty(
-    webhook, connect, closing_later
+    webhook, open_database, closing_later
 ):
     route = webhook(send="new", briefing=BriefingTimes("07:00", "Europe/London"))
     route.now = at("2024-06-01T12:00:00Z")
     route.send(news(), news("s2", 2, development="d2"), news("s3", 3, development="d3"), retraction("s3", 4))
     route.wait(17 * 3_600, step=3_600)
     assert route.receiver.story_ids == ["s3"]  # a program hears of each retraction at once
-    restarted = closing_later(Route(connect(), route.receiver, route.endpoint))
+    restarted = closing_later(Route(open_database(), route.receiver, route.endpoint))
     restarted.now = route.now
     restarted.wait(3 * 86_400, step=3_600)
     _, briefing = route.receiver.messages
@@ -144,7 +143,7 @@ def test_a_storyline_is_told_once_when_enough_sources_have_it(webhook, watch, to
     route = webhook(send="none", storylines=watch)
     for placement in Tracker().discover([*filler(60), BURST, FIRE, RETOLD, TOLL, TOLL_AGAIN])[60:]:
         if placement["published"] != TOLL_AGAIN["published"] or told:
-            enqueue_storylines(route.outbox, [route.endpoint], [placement, placement], route.now)
+            enqueue_storylines(route.database, [route.endpoint], [placement, placement], route.now)
             route.wait(1)
     assert route.receiver.story_ids == told
 

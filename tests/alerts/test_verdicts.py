@@ -13,6 +13,7 @@ from tdtstream.core.decision import iso
 from tdtstream.core.event import Event
 from tdtstream.core.profile import load_profile
 from tdtstream.core.story import Story
+from tdtstream.database.outbox import Outbox
 from tests.alerts.conftest import Route
 from tests.alerts.receivers import SECRET, decision, stories
 from tests.servers import until
@@ -34,7 +35,7 @@ def waiting(backend, receivers, closing_later):
     def queue(decisions, answer=200, **settings):
         receiver = receivers()
         backend.endpoints = [Webhook(name="hook", url=receiver.url, secret=SECRET, **settings)]
-        route = closing_later(Route(backend.outbox, receiver, backend.endpoints[0]))
+        route = closing_later(Route(backend.database, receiver, backend.endpoints[0]))
         route.now, receiver.answer = time.time() - 2 * DAY, lambda _: answer
         route.send(*decisions)
         receiver.answer = lambda _: 200
@@ -45,7 +46,7 @@ def waiting(backend, receivers, closing_later):
 
 def deliver(backend):
     with backend.delivering():
-        until(lambda: not backend.outbox.sizes("hook").waiting)
+        until(lambda: not Outbox(backend.database, "hook").sizes().waiting)
 
 
 def judge(backend, story_id, yes=False):
@@ -89,6 +90,6 @@ def test_a_no_holds_for_the_original_and_its_copies_but_not_over_a_yes(backend, 
 def test_a_no_during_one_request_stops_the_next(backend, waiting):
     receiver = waiting([])
     receiver.answer = lambda _: judge(backend, "s2") or 200
-    enqueue(backend.outbox, backend.endpoints, stories(3), time.time())
+    enqueue(backend.database, backend.endpoints, stories(3), time.time())
     deliver(backend)
     assert receiver.story_ids == ["s1", "s3"]

@@ -18,15 +18,15 @@ from tdtstream.alerts.dispatcher import resend
 from tdtstream.alerts.endpoints import Webhook
 from tdtstream.alerts.health import Health, url_digest
 from tdtstream.alerts.status import EndpointPublisher
+from tdtstream.backends.databases import database_of, documents_of
 from tdtstream.backends.monitor import Monitor
 from tdtstream.core.errors import Unavailable
 from tdtstream.core.feed import FeedHealth, FeedSettings
+from tdtstream.database.deliveries import Delivery
+from tdtstream.database.outbox import Outbox
 from tdtstream.stores.feeds import FeedList
-from tdtstream.stores.outbox import Change, Delivery
 from tdtstream.stores.sqlite import health
 from tdtstream.stores.sqlite.database import Database
-from tdtstream.stores.sqlite.documents import SqliteDocuments
-from tdtstream.stores.sqlite.outbox import SqliteOutbox
 from tests.alerts.receivers import SECRET, decision
 from tests.servers import until
 from tests.web.running import Desk, Subject, desk_on
@@ -105,8 +105,8 @@ def db(tmp_path):
 
 @pytest.fixture
 def outbox(db):
-    outbox = SqliteOutbox(db)
-    EndpointPublisher([HOOK], outbox, SqliteDocuments(db)).publish()
+    outbox = Outbox(database_of(db), "hook")
+    EndpointPublisher([HOOK], outbox.database).publish()
     return outbox
 
 
@@ -131,7 +131,7 @@ def later(monkeypatch):
 
 def test_an_alert_is_overdue_only_after_it_was_due(outbox, problems, later):
     now = time.time()
-    outbox.apply("hook", Change(add=[Delivery(decision=decision(), since=now - 86_400, due=now + 3_600)]))
+    outbox.add([Delivery(decision=decision(), since=now - 86_400, due=now + 3_600)])
     later(3_630)
     problems()
     later(3_700)
@@ -141,35 +141,37 @@ def test_an_alert_is_overdue_only_after_it_was_due(outbox, problems, later):
 def test_one_failed_attempt_is_no_problem_but_an_alert_that_is_always_refused_is(outbox, problems):
     now = time.time()
     refused = Delivery(decision=decision(), since=now, due=now + 1, attempts=1, error="HTTP 413")
-    outbox.apply("hook", Change(add=[refused], notes=Health(failures=1, failing_since=now).as_note()))
+    outbox.add([refused])
+    Health(failures=1, failing_since=now).save(outbox)
     problems()
     again = Delivery(decision=decision(), since=now, due=now + 200, attempts=9, error="HTTP 413")
-    outbox.apply("hook", Change(postpone=[again], notes=Health().as_note()))
+    outbox.move([again], "waiting", now)
+    Health().save(outbox)
     assert "HTTP 413" in problems("endpoint_failing")
 
 
 def test_an_endpoint_is_disabled_until_it_is_enabled_or_has_a_new_url(db, outbox, problems):
-    gone = Health(failures=1, gone=url_digest(HOOK), failing_since=time.time()).as_note()
-    outbox.apply("hook", Change(notes=gone))
+    gone = Health(failures=1, gone=url_digest(HOOK), failing_since=time.time())
+    gone.save(outbox)
     assert "410" in problems("endpoint_disabled")
-    resend(outbox, "hook", time.time())
+    resend(outbox, time.time())
     problems()
-    outbox.apply("hook", Change(notes=gone))
+    gone.save(outbox)
     moved = Webhook(name="hook", url="http://127.0.0.1/new", secret=SECRET)
-    EndpointPublisher([moved], outbox, SqliteDocuments(db)).publish()
+    EndpointPublisher([moved], outbox.database).publish()
     problems()
 
 
 def test_alerts_that_wait_for_a_removed_endpoint_are_a_loss(db, outbox, problems, run):
-    outbox.apply("hook", Change(add=[Delivery(decision=decision(), since=0, due=0)]))
-    EndpointPublisher([], outbox, SqliteDocuments(db)).publish()
+    outbox.add([Delivery(decision=decision(), since=0, due=0)])
+    EndpointPublisher([], outbox.database).publish()
     assert "endpoint hook: 1" in problems("losses")
     run("losses", "dismiss", "--state", db.path)
     problems()
 
 
 def test_many_failing_feeds_are_summed_up_and_dated_to_their_last_good_poll(db, problems):
-    feeds, now = FeedList(SqliteDocuments(db)), datetime.now(UTC)
+    feeds, now = FeedList(documents_of(db)), datetime.now(UTC)
     failing = FeedHealth(
         next_poll=now, last_good_poll=datetime(2020, 1, 2, tzinfo=UTC), error="it answered 500"
     )

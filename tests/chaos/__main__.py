@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tests.chaos import faults, worker
 from tests.chaos.run import Pace, Run
-from tests.chaos.wire import corpus
+from tests.chaos.wire import corpus, generated
 from tests.servers import Servers, Service
 
 _FORGETFUL = {
@@ -30,6 +30,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
     parser.add_argument("--seed", type=int, default=0, help="chooses the faults and their order")
     parser.add_argument("--faults", type=int, default=2 * len(faults.DECK), help="(default: %(default)s)")
+    parser.add_argument("--generated", action="store_true", help="use generated stories instead of real news")
     arguments = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="tdtstream-chaos-"))
     print(f"The workers' logs are in {folder}, and stay there after a failure", file=sys.stderr)
@@ -42,7 +43,8 @@ def main():
             with (servers.folder / f"{server}.conf").open("a") as file:
                 file.write(_FORGETFUL[server.partition("-")[0]])
         service = Service(servers.up(), folder)
-        with Run(service, corpus(), arguments.seed, Pace(), worker.with_small_windows) as run:
+        stories = generated(6_000) if arguments.generated else corpus()
+        with Run(service, stories, arguments.seed, Pace(), worker.with_small_windows) as run:
             for number, fault in enumerate(dealt, 1):
                 print(f"{time.monotonic() - began:5.0f} s  {number}: {faults.name(fault)}", file=sys.stderr)
                 run.strike(fault)

@@ -34,10 +34,9 @@ def _check_none_forbidden(audit, received):
 
 
 def _check_none_lost(audit, received):
-    """Each story's last version must arrive. Only what waited in Redis when it was emptied is excused."""
+    """Each story's last version must arrive."""
     last = {one.story.id: one for _, one in audit.vectors}
     ever_withdrawn = {one.story.id for _, one in audit.vectors if one.kind == "retraction"}
-    waiting = set().union(*(era.waiting for era in audit.eras[:-1]))
     due = {
         one["id"]
         for one in audit.decisions
@@ -52,6 +51,5 @@ def _check_none_lost(audit, received):
             )
         )
     }
-    audit.note("alerts lost", sorted(due - received - waiting))
+    audit.note("alerts lost", sorted(due - received))
     audit.totals["alerts that were certain to be due"] = len(due)
-    audit.totals["alerts lost with an emptied Redis, as `status` then says"] = len((due - received) & waiting)

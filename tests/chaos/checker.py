@@ -20,7 +20,6 @@ from tdtstream.engine.score.stage import Score
 from tdtstream.scoring.prominence import easing, in_hindsight
 from tdtstream.stores.memory import MemoryStore
 from tdtstream.stores.redis.archive import RedisArchive
-from tdtstream.stores.redis.outbox import RedisOutbox
 from tests.chaos import alerts
 from tests.chaos.worker import recorded_matches
 from tests.model import Lives, says
@@ -47,8 +46,6 @@ class Era:
         self.catch_up(store)
         self.terms = np.unique(np.frombuffer(b"".join(self._terms), np.uint32))
         self.n, self.df = store.frequencies(self.terms)
-        outbox = RedisOutbox(store.scripts.client, store.scripts.namespace)
-        self.waiting = {delivery.decision["id"] for delivery in outbox.due("hook", 2**40, 10**6)}
 
 
 def arrival(story):

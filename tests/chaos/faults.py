@@ -142,6 +142,28 @@ def slow_redis(run):
         os.kill(pid, signal.SIGCONT)
 
 
+def restart_postgres(run):
+    """A clean shutdown, which ends every session with an error."""
+    os.kill(run.servers.pid("postgres"), signal.SIGINT)
+    time.sleep(1)
+    kill_server(run, "postgres")
+
+
+def slow_postgres(run):
+    """At its longest, clients give up, and the server then runs the statements that they had sent."""
+    with run.servers.stalled("postgres"):
+        time.sleep(run.rng.choice(run.pace.database_stalls))
+
+
+def fill_postgres(run):
+    """It reads but refuses to write, as a hosted database does when its disk is full."""
+    with run.servers.read_only_database():
+        run.fleet.until(
+            lambda: any("read-only" in one.says() for one in run.fleet.of("archive")), "a refusal"
+        )
+        time.sleep(run.rng.choice(run.pace.outages))
+
+
 def fill_redis(run):
     run.redis.config_set("maxmemory", 1)
     try:
@@ -211,6 +233,8 @@ DECK = [
     *(partial(fault, stage=stage) for fault in (kill, leave) for stage in (*_PUBLISHING, *_STORING)),
     *(partial(join, stage=stage) for stage in _PUBLISHING[:3]),
     *[kill_leader, reshard, partial(kill_server, server="redis"), poison] * 2,
+    *[partial(kill_server, server="postgres"), slow_postgres] * 2,
+    *(restart_postgres, fill_postgres),
     *(slow_redis, restart_redis, fill_redis, empty_redis, idle),
 ]
 

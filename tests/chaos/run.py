@@ -12,7 +12,7 @@ from tdtstream.cluster.facade import reached
 from tdtstream.cluster.recovery import initialise
 from tdtstream.cluster.shards import Sharding
 from tdtstream.core import cuts
-from tdtstream.stores.redis.outbox import RedisOutbox
+from tdtstream.database.outbox import Outbox
 from tests.alerts.receivers import Receiver, endpoints_file
 from tests.chaos.checker import Audit, Era
 from tests.chaos.fleet import SOURCES, Fleet
@@ -35,6 +35,7 @@ class Pace(NamedTuple):
     overstays: tuple[float, ...] = (0.5, 0.5, 0.5, 8)
     outages: tuple[float, ...] = (0, 1, 5)
     stalls: tuple[float, ...] = (2, 6, 22)
+    database_stalls: tuple[float, ...] = (2, 6, 36)
     idle: float = 45
     same_name: float = 0.7
 
@@ -115,8 +116,8 @@ class Run:
         self.wire.stop()
         self.drain()
         if "notify" in self.pace.workers:
-            outbox = RedisOutbox(self.redis, self.cluster.settings.namespace)
-            self.fleet.until(lambda: not outbox.due("hook", time.time() + 3_600, 1), "the last alerts")
+            outbox = Outbox(self.cluster.database, "hook")
+            self.fleet.until(lambda: not outbox.due(time.time() + 3_600, 1), "the last alerts")
         problems = list(self.fleet.problems())
         self.fleet.close()
         self.eras[-1].close(self.cluster.store)

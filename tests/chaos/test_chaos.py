@@ -40,6 +40,7 @@ def test_nothing_is_lost_or_repeated_through_one_fault_of_each_kind(service):
         faults.reshard,
         partial(faults.kill_server, server="redis"),
         partial(faults.leave, stage="score"),
+        partial(faults.kill_server, server="postgres"),
         faults.slow_redis,
         faults.fill_redis,
         faults.empty_redis,

@@ -155,9 +155,13 @@ def without_origins():
 
 def without_embargoes():
     """Alerts leave as soon as they are decided."""
-    from tdtstream.alerts import planning, routing
+    from tdtstream.alerts import dispatcher, routing
 
-    routing.seconds = planning.seconds = lambda time: 0
+    real = dispatcher.standings_of
+    routing.seconds = lambda time: 0
+    dispatcher.standings_of = lambda *given: {
+        name: standing._replace(embargo_end=0) for name, standing in real(*given).items()
+    }
 
 
 def with_small_windows():

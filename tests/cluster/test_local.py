@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import psycopg
+import pytest
 import redis
 
 from tests.servers import LOCAL
@@ -13,6 +15,20 @@ def test_up_again_restarts_a_killed_server_with_its_port_and_data(servers):
     assert servers.up().env == before
     assert redis.from_url(before["TDTSTREAM_REDIS"]).getdel("survivor") == b"yes"
     assert servers.pid("kafka") == kafka
+
+
+def test_a_killed_postgres_comes_back_with_its_data_and_wants_its_password(servers):
+    url = servers.env["TDTSTREAM_DATABASE"]
+    with psycopg.connect(url) as sql:
+        sql.execute("CREATE TABLE survivor AS SELECT 'yes'")
+    servers.kill("postgres")
+    with pytest.raises(psycopg.OperationalError, match="refused"):
+        psycopg.connect(url)
+    with psycopg.connect(servers.up().env["TDTSTREAM_DATABASE"]) as sql:
+        assert sql.execute("SELECT * FROM survivor").fetchall() == [("yes",)]
+        sql.execute("DROP TABLE survivor")
+    with pytest.raises(psycopg.OperationalError, match="password"):
+        psycopg.connect(url, password="another")
 
 
 def test_a_folder_of_other_files_is_neither_used_nor_deleted(tmp_path):

@@ -10,9 +10,9 @@ from tdtstream.backends.standalone import Standalone
 from tdtstream.core.errors import BadInput, Incompatible, Unavailable
 from tdtstream.core.profile import load_profile
 from tdtstream.core.story import Story
+from tdtstream.database.outbox import Outbox
 from tdtstream.stores.base import Limits
 from tdtstream.stores.memory import MemoryStore
-from tdtstream.stores.outbox import Change, Note
 from tdtstream.stores.sqlite.database import Database
 from tdtstream.stores.sqlite.store import SqliteStore
 from tests.stores.contract import StoreContract, counts, ingest
@@ -89,7 +89,7 @@ def test_every_thread_and_the_outbox_write_through_one_connection(path, monkeypa
     with closing(Standalone(path, load_profile())) as backend, ThreadPoolExecutor(1) as other_thread:
         backend.documents.put("kind", "one", b"1")
         other_thread.submit(backend.documents.put, "kind", "two", b"2").result()
-        backend.outbox.apply("endpoint", Change(notes={"key": Note(1)}))
+        Outbox(backend.database, "endpoint").set_health(b"{}")
         assert sum(connection.total_changes > 0 for connection in connections) == 1
 
 

@@ -31,6 +31,7 @@ def check_liveness(desk: TheDesk) -> Response:
 @monitoring.get("/readyz")
 def check_readiness(desk: TheDesk) -> Response:
     desk.store.seq()  # raises if the store does not answer
+    desk.backend.documents.get("status", "checked")  # or the database
     return check_liveness(desk)
 
 

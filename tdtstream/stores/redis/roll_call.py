@@ -1,4 +1,4 @@
-"""What the feeds workers share: each feed's memory, and who of them is running."""
+"""Which feeds workers are running. Each says so every few seconds, so an emptied Redis loses nothing."""
 
 from collections.abc import Collection
 from typing import cast
@@ -7,25 +7,15 @@ import msgspec
 
 from tdtstream.stores.redis.scripts import Scripts
 
-FORGOTTEN_AFTER = 30 * 86_400
-"""Seconds that the memory of a feed outlasts its last poll."""
 ABSENT_AFTER = 15
 """Seconds without an answer to the roll call, after which the others take over a worker's feeds."""
 
 
-class RedisFeedMemory:
+class RollCall:
     def __init__(self, scripts: Scripts) -> None:
         self._scripts, self._client = scripts, scripts.client
 
-    def get(self, key: str) -> bytes | None:
-        with self._scripts.errors():
-            return cast(bytes | None, self._client.getex(self._name(key), ex=FORGOTTEN_AFTER))
-
-    def put(self, key: str, value: bytes) -> None:
-        with self._scripts.errors():
-            self._client.set(self._name(key), value, ex=FORGOTTEN_AFTER)
-
-    def roll_call(self, worker: str, named: Collection[str]) -> dict[str, frozenset[str]]:
+    def answer(self, worker: str, named: Collection[str]) -> dict[str, frozenset[str]]:
         """Say that a worker runs, with the ids of the feeds that its --feed names. Return all who do."""
         key, present = self._name("feed-workers"), {}
         with self._scripts.errors():

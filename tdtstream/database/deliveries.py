@@ -1,0 +1,159 @@
+"""A delivery is one alert on its way to one endpoint. Its row stays afterwards, as the record of what was sent."""
+
+from enum import IntEnum
+from typing import Any, Literal
+
+import msgspec
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, Table, Text
+
+from tdtstream.core.decision import Decision
+from tdtstream.core.errors import require_format
+from tdtstream.database.columns import Digest, metadata
+
+FORMAT = 1
+_TITLE_LENGTH = 200
+
+State = Literal["waiting", "standby", "dead", "sent", "suppressed", "rejected", "dropped"]
+"""A `standby` match has nothing new, but takes over if the alert that opened its development is `rejected` unsent.
+A `dead` delivery is no longer retried, and is `dropped` once it is too old to resend.
+"""
+UNSENT: tuple[State, ...] = ("waiting", "standby", "dead")
+"""The states in which the whole alert is kept, since it may yet be sent."""
+
+
+class Progress(IntEnum):
+    """How far a delivery has got. It never goes back."""
+
+    UNTRIED = 0
+    ATTEMPTED = 1
+    """The endpoint may have it, but has not acknowledged it."""
+    PARTLY_DELIVERED = 2
+    DELIVERED = 3
+
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("endpoint", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("state", Text, nullable=False),
+    Column(
+        "time", Double, nullable=False
+    ),  # when it is due or, once it no longer waits, when it stopped waiting
+    Column("since", Double, nullable=False),
+    Column("progress", Integer, nullable=False),
+    Column("new", Boolean, nullable=False),
+    Column("story", Digest, nullable=False),
+    Column("seq", BigInteger, nullable=False),
+    Column("copy_of", Digest),
+    Column("development", Digest),
+    Column("outlets", Integer),
+    Column("byline", Digest),
+    Column("gist", LargeBinary, nullable=False),  # a `Gist` in MessagePack
+    Column("delivery", LargeBinary),  # a `Delivery` in JSON, while it is UNSENT
+    Index("deliveries_by_state", "endpoint", "state", "time", "key"),
+    Index("deliveries_by_story", "endpoint", "story"),
+    Index("deliveries_by_original", "endpoint", "copy_of"),
+    Index("deliveries_by_development", "endpoint", "development", "seq"),
+    Index("deliveries_by_byline", "endpoint", "byline", "seq"),
+)
+
+
+class Delivery(msgspec.Struct, frozen=True, kw_only=True):
+    """One decision on its way to one endpoint. Times are Unix seconds."""
+
+    format: int = FORMAT
+    decision: Decision
+    since: float
+    """When it first became due."""
+    due: float
+    attempts: int = 0
+    held: bool = False
+    """It has been postponed for a digest or a briefing."""
+    error: str | None = None
+    reached: tuple[str, ...] = ()
+    """Hashes of the recipients that already have it. A retry skips them."""
+
+    @property
+    def key(self) -> str:
+        return delivery_key(self.decision["seq"], self.decision["id"])
+
+    @staticmethod
+    def decode(stored: str | bytes) -> "Delivery":
+        fields = msgspec.json.decode(stored)
+        require_format("The outbox", fields["format"], FORMAT)
+        return msgspec.convert(fields, Delivery)
+
+    def row(self, endpoint: str, state: State) -> dict[str, Any]:
+        decision = self.decision
+        return {
+            "endpoint": endpoint,
+            "key": self.key,
+            "state": state,
+            "time": self.due,
+            "since": self.since,
+            "progress": int(Progress.PARTLY_DELIVERED if self.reached else Progress.UNTRIED),
+            "new": decision.get("new", False),
+            "story": decision["story_id"],
+            "seq": decision["seq"],
+            "copy_of": decision["copy_of"],
+            "development": development_of(decision),
+            "outlets": decision.get("outlets"),
+            "byline": byline_of(decision),
+            "gist": msgspec.msgpack.encode(Gist.of(decision)),
+            "delivery": msgspec.json.encode(self) if state in UNSENT else None,
+        }
+
+
+class Gist(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """The part of an alert that is kept after it has been sent."""
+
+    story_id: str
+    seq: int
+    kind: str = "live"
+    event_id: str | None = None
+    answer: str = "YES"
+    title: str = ""
+    copy_of: str | None = None
+    byline: str | None = None
+
+    @classmethod
+    def of(cls, decision: Decision) -> "Gist":
+        return cls(
+            story_id=decision["story_id"],
+            seq=decision["seq"],
+            kind=decision["kind"],
+            event_id=decision["event_id"],
+            answer=decision["decision"],
+            title=decision["title"][:_TITLE_LENGTH],
+            copy_of=decision["copy_of"],
+            byline=byline_of(decision),
+        )
+
+
+class Entry(msgspec.Struct, frozen=True, gc=False):
+    """What became of one delivery."""
+
+    gist: Gist
+    key: str = ""
+    state: State = "suppressed"
+    progress: int = Progress.UNTRIED
+    new: bool = False
+
+
+def delivery_key(seq: int, decision_id: str) -> str:
+    """The same when a decision is read again, and sorts in story order."""
+    return f"{seq:015d}-{decision_id}"
+
+
+def development_of(decision: Decision) -> str | None:
+    """Names a match's development among those of all events."""
+    development = decision.get("development")
+    return development and f"{development}/{decision['event_id']}"
+
+
+def byline_of(decision: Decision) -> str | None:
+    """The same for an event's matches from one source on one day."""
+    if decision["decision"] == "NO" or not (decision["source"] and decision["event_id"]):
+        return None
+    return "\n".join([decision["event_id"], decision["source"], (decision["published"] or "")[:10]])
