@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks import (
     accuracy,
+    archive,
     cluster,
     copies,
     desk,
@@ -36,6 +37,7 @@ def workload():
         (growth, "peak memory"),
         (copies, "Copies missed"),
         (desk, "near misses"),
+        (archive, "briefing"),
         (stages, "discover"),
         (search, "preview"),
     ],

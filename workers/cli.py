@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from tdtstream.cli.common import new_app, run
+from tdtstream.cli.common import MatchDaysOption, new_app, run
 from tdtstream.cli.connect import flag, flags_for, setting, with_cluster
 from tdtstream.cli.inputs import (
     AlertsOption,
@@ -123,12 +123,12 @@ def discover(cluster: Cluster, process: Process) -> None:
 
 
 @worker
-def archive(cluster: Cluster, process: Process) -> None:
-    """Store each event's matches, corrections and retractions for the desk. It needs a develop worker."""
+def archive(cluster: Cluster, process: Process, match_days: MatchDaysOption = 0) -> None:
+    """File stories and each event's matches in the database. It needs a develop worker."""
     from .archive import ArchiveStage
 
     export_problems(cluster).checks_database = True
-    Loop(process, ArchiveStage(cluster)).run()
+    Loop(process, ArchiveStage(cluster, match_days)).run()
 
 
 @worker

@@ -16,8 +16,8 @@ from tdtstream.backends.base import Backend
 from tdtstream.core import cuts
 from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
+from tdtstream.database.archive import Archive
 from tdtstream.scoring.model import anchor_of
-from tdtstream.stores.archive import Archive
 from tdtstream.stores.base import StoreExport
 from tdtstream.stores.files import read_record, write_record
 from tdtstream.stores.lifecycle import Lifecycle

@@ -8,10 +8,10 @@ from tdtstream.backends.monitor import Monitor
 from tdtstream.core.decision import Decision
 from tdtstream.core.story import Story
 from tdtstream.core.storyline import Report
+from tdtstream.database.archive import Archive
 from tdtstream.database.base import Database
 from tdtstream.database.retention import Retention
 from tdtstream.engine.events.registry import Registry
-from tdtstream.stores.archive import Archive
 from tdtstream.stores.base import LastingStore
 from tdtstream.stores.documents import Documents
 

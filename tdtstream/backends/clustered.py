@@ -11,13 +11,14 @@ from tdtstream.cluster.storylines import StorylineReader
 from tdtstream.core.decision import Decision
 from tdtstream.core.story import Story
 from tdtstream.core.storyline import Report
+from tdtstream.core.vectors import Weighed
+from tdtstream.database.archive import Archive
 from tdtstream.database.retention import Retention
 from tdtstream.database.search import SearchIndex
 from tdtstream.engine.events.registry import Registry
 from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.engine.score.corrections import note_matches
 from tdtstream.stores.documents import Documents
-from tdtstream.stores.redis.archive import RedisArchive
 
 log = logging.getLogger("tdtstream.desk")
 
@@ -32,8 +33,11 @@ class Clustered:
         self.retention = Retention(self.database, self._index)
         self.monitor = Monitor(cluster)
         self._storylines = StorylineReader(cluster)
-        self.archive = RedisArchive(cluster.store.scripts)
-        self.registry = Registry(cluster.store, cluster.profile, self.archive, cluster.learned)
+        self.archive = Archive(self.database, cluster.store, self._index)
+        self.registry = Registry(cluster.store, cluster.profile, self._filed, cluster.learned)
+
+    def _filed(self, story_id: str) -> Weighed | None:
+        return self.archive.story(story_id) if self.database.named else None
 
     def prepare(self) -> None:
         self._cluster.store.seq()
@@ -69,7 +73,8 @@ class Clustered:
         """The archive worker will store them too. Storing them here lets a second backfill see them at once."""
         note_matches(self.store, decisions)
         self._cluster.publish_decisions(decisions)
-        self.archive.add(decisions)
+        if self.database.named:
+            self.archive.add(decisions, self.archive.retained(decisions))
 
     def together(self) -> AbstractContextManager[object]:
         return self._cluster.store.together()

@@ -1,8 +1,9 @@
 """The back end in one process and one SQLite file."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -16,10 +17,12 @@ from tdtstream.alerts.suppression import EventStatus
 from tdtstream.backends.checkpoint import Checkpoint, SavedState
 from tdtstream.backends.monitor import Monitor
 from tdtstream.core.decision import Decision
+from tdtstream.core.errors import Unavailable
 from tdtstream.core.feed import FeedSettings
 from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
 from tdtstream.core.storyline import Report
+from tdtstream.database.archive import Archive
 from tdtstream.database.documents import DatabaseDocuments, DatabaseFeedMemory
 from tdtstream.database.legacy import import_from_state_file
 from tdtstream.database.retention import Retention
@@ -33,12 +36,12 @@ from tdtstream.feeds.polling import PollSettings
 from tdtstream.feeds.scheduler import FeedScheduler
 from tdtstream.stores.base import Limits
 from tdtstream.stores.feeds import FeedList
-from tdtstream.stores.sqlite.archive import SqliteArchive
 from tdtstream.stores.sqlite.database import Database
 from tdtstream.stores.sqlite.documents import SqliteDocuments
 from tdtstream.stores.sqlite.store import SqliteStore
 
 BATCH = 250
+_EXPIRY_SECONDS = 10
 
 
 def utc_now() -> datetime:
@@ -64,14 +67,14 @@ class Standalone:
         self.monitor = Monitor(self.db)
         self._index = SearchIndex(self.database, profile.analyser)
         self.retention = Retention(self.database, self._index)
-        self.archive = SqliteArchive(self.db)
         self.documents, self._state = DatabaseDocuments(self.database), SqliteDocuments(self.db)
         if keep is not None:
             self._state.put("settings", "keep", b"%d" % keep)
             self.retention.change(latest=keep)
         self.store = SqliteStore(self.db, profile.analyser.name, _limits(self._state))
         import_from_state_file(self.database, self.store)
-        self.registry = Registry(self.store, profile, self.archive, SavedState(self._state))
+        self.archive = Archive(self.database, self.store, self._index)
+        self.registry = Registry(self.store, profile, self.archive.story, SavedState(self._state))
         for ending in (
             "",
             "-wal",
@@ -111,6 +114,26 @@ class Standalone:
 
         return delivering(self.database, self.endpoints, event_status=event_status)
 
+    @contextmanager
+    def expiring(self, match_days: float) -> Iterator[None]:
+        """Delete matches in the background, once they are so many days old."""
+        stop = threading.Event()
+
+        def expire() -> None:
+            while not stop.is_set():
+                with suppress(Unavailable):  # the monitor reports it
+                    if self.archive.expire(match_days, self._clock().timestamp()):
+                        continue
+                stop.wait(_EXPIRY_SECONDS)
+
+        thread = threading.Thread(target=expire, name="expiry", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join(5)
+
     def polling(
         self,
         named: Mapping[str, FeedSettings],
@@ -130,7 +153,7 @@ class Standalone:
     def warm(self, stories: Sequence[Story]) -> None:
         """Add stories to the word counts and retain them, without scoring them."""
         with self.db.writing():
-            self._index.add(self._pipeline.admit(stories), self._clock().timestamp())
+            self.archive.add([], self._pipeline.admit(stories), self._clock().timestamp())
 
     def publish(self, stories: Sequence[Story], wait: bool = False, patience: float | None = None) -> int:
         return sum(
@@ -142,8 +165,7 @@ class Standalone:
         with self._writing(*self._checkpoints):
             outcome = self._pipeline.process(batch, developments=True, storylines=True)
             now = self._clock().timestamp()
-            self._index.add(outcome.stories, now)
-            self.archive.add(outcome.developed)
+            self.archive.add(outcome.developed, outcome.stories, now)
             enqueue(self.database, self.endpoints, outcome.developed, now)
             enqueue_storylines(self.database, self.endpoints, outcome.placements, now)
         self.retention.keep_up(now, self.documents)
@@ -152,7 +174,7 @@ class Standalone:
     def announce(self, decisions: Sequence[Decision]) -> None:
         with self._writing("develop"):
             note_matches(self.store, decisions)
-            self.archive.add(self._pipeline.develop.process(decisions))
+            self.archive.add(self._pipeline.develop.process(decisions), self.archive.retained(decisions))
 
     def together(self) -> AbstractContextManager[object]:
         return self.db.writing()

@@ -24,6 +24,15 @@ ProfileOption = Annotated[
     ),
 ]
 
+MatchDaysOption = Annotated[
+    float,
+    typer.Option(
+        envvar="TDTSTREAM_MATCH_DAYS",
+        metavar="DAYS",
+        min=0,
+        help="Delete each match after this many days. 0 keeps it until its event is removed.",
+    ),
+]
 WarmOption = Annotated[
     list[str] | None,
     typer.Option(

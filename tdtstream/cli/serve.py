@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tdtstream.cli.common import WarmOption, say
+from tdtstream.cli.common import MatchDaysOption, WarmOption, say
 from tdtstream.cli.connect import CLUSTER_FLAGS, cluster_from, flags_for
 from tdtstream.cli.inputs import (
     AlertsOption,
@@ -92,6 +92,7 @@ def serve(
             help="The most space that those stories may take. The database remembers it.  [default: 10]",
         ),
     ] = None,
+    match_days: MatchDaysOption = 0,
     reanalyse: Annotated[
         bool, typer.Option("--reanalyse", help="First move the state file to the profile's analyser.")
     ] = False,
@@ -142,6 +143,8 @@ def serve(
         jobs: list[Callable[[], object]] = [partial(inputs.read, stories or [])]
         if alone:
             stack.enter_context(alone.delivering())
+            if match_days:
+                stack.enter_context(alone.expiring(match_days))
             polling = PollSettings(feed_interval, pace=page_pace, guard=guard, named=[*named])
             jobs.append(stack.enter_context(alone.polling(named, polling, inputs.publish_polled)).result)
             stack.callback(inputs.stop)

@@ -9,6 +9,9 @@ FORMAT = 1
 
 Kind = Literal["live", "update", "correction", "retraction", "successor", "backfill", "canary", "storyline"]
 
+PAUSED = "the event is paused"
+"""The `ruled_out` of a correction whose event did not score the new version."""
+
 
 class Origin(TypedDict):
     """The Kafka record that brought a story."""

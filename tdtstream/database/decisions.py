@@ -1,6 +1,5 @@
 """The decisions on file, as they were published: each match, correction and retraction."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -79,10 +78,10 @@ def before_time(database: Database, time: float, limit: int) -> list[Filed]:
     return _read(database, query.limit(limit))
 
 
-def by_story(database: Database, story_ids: Iterable[str]) -> defaultdict[str, list[Filed]]:
+def by_story(database: Database, story_ids: Iterable[str]) -> dict[str, list[Filed]]:
     """Return every event's decisions on these stories."""
-    found = defaultdict(list)
-    for each in _read(database, _ALL.where(database.among(decisions.c.story, story_ids))):
+    found: dict[str, list[Filed]] = {story_id: [] for story_id in story_ids}
+    for each in _read(database, _ALL.where(database.among(decisions.c.story, found))) if found else ():
         found[each.decision["story_id"]].append(each)
     return found
 

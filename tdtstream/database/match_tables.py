@@ -32,7 +32,7 @@ matches = Table(
     Column("development", Digest, nullable=False),
     Column("seq", BigInteger, nullable=False),
     Column("time", Double, nullable=False),  # in Unix seconds, like `embargoed`
-    Column("filed", BigInteger, nullable=False),
+    Column("filed", BigInteger, nullable=False),  # 0 for a backfill
     Column("embargoed", Double),
     Column("standing", Boolean, nullable=False),
     Column("leads_copies", Boolean, nullable=False),

@@ -96,21 +96,12 @@ class Stories:
             found[version.story.id].append(version)
         return dict(found)
 
-    def texts(self, story_ids: Iterable[str]) -> dict[tuple[str, int], str]:
-        """Return the text of each of these stories' versions that has it on file, by story id and seq."""
+    def whole(self, story_ids: Iterable[str]) -> dict[tuple[str, int], Story]:
+        """Return each version of these stories that has its text on file, by story id and seq."""
         query = select(stories.c.version, stories.c.text).where(
             self._database.among(stories.c.story, story_ids)
         )
         found = ((unpack_version(packed), text) for packed, text in self._database.rows(query) if text)
-        return {(version.story.id, version.seq): unpack_text(text) for version, text in found}
-
-    def whole(self, versions: Iterable[Version]) -> dict[str, Story]:
-        """Return these versions with their text, by story id. Those whose text is not on file are left out."""
-        wanted = {version.story.id: version.seq for version in versions}
-        query = select(stories.c.version, stories.c.text).where(self._database.among(stories.c.story, wanted))
-        found = ((unpack_version(packed), text) for packed, text in self._database.rows(query) if text)
         return {
-            version.story.id: replace(version.story, text=unpack_text(text))
-            for version, text in found
-            if version.seq == wanted[version.story.id]
+            (each.story.id, each.seq): replace(each.story, text=unpack_text(text)) for each, text in found
         }

@@ -78,9 +78,9 @@ def story_states(
     corrected = [
         (copy, original) for copy, original in pairs if original.corrected and not original.withdrawn
     ]
-    texts = Stories(database).texts({each.latest.story.id for pair in corrected for each in pair})
+    whole = Stories(database).whole({each.latest.story.id for pair in corrected for each in pair})
     for copy, original in corrected:
-        copy.original_corrected = _copies_an_earlier_version(copy.latest, original, texts)
+        copy.original_corrected = _copies_an_earlier_version(copy.latest, original, whole)
     return states
 
 
@@ -96,7 +96,7 @@ def _own_states(
         by_seq = {version.seq: version for version in versions.get(story_id, ())}
         for _, decision in decided.get(story_id, ()):
             if decision["seq"] not in by_seq:
-                by_seq[decision["seq"]] = _version_in(decision)
+                by_seq[decision["seq"]] = version_in(decision)
         if by_seq:
             kept = _in_force([by_seq[seq] for seq in sorted(by_seq)])
             states[story_id] = StoryState(kept, kept[0].copy_of or story_id)
@@ -117,7 +117,8 @@ def _in_force(versions: list[Version]) -> list[Version]:
     return kept
 
 
-def _version_in(decision: Decision) -> Version:
+def version_in(decision: Decision) -> Version:
+    """Return as much of a version as a decision records."""
     published, embargoed, arrived = (
         datetime.fromisoformat(time) if time else None
         for time in (decision["published"], decision["embargoed"], decision["arrived_at"])
@@ -133,14 +134,14 @@ def _version_in(decision: Decision) -> Version:
 
 
 def _copies_an_earlier_version(
-    copy: Version, original: StoryState, texts: Mapping[tuple[str, int], str]
+    copy: Version, original: StoryState, whole: Mapping[tuple[str, int], Story]
 ) -> bool:
     """Find which version the copy's words are closest to. A slow outlet may run the old text after the correction."""
     usable = [version for version in original.versions if not version.story.withdrawn]
-    with_text = all((version.story.id, version.seq) in texts for version in (copy, *usable))
+    with_text = all((version.story.id, version.seq) in whole for version in (copy, *usable))
 
     def words(version: Version) -> Counter[str]:
-        text = texts[version.story.id, version.seq] if with_text else ""
+        text = whole[version.story.id, version.seq].text if with_text else ""
         return Counter(_WORD.findall(f"{version.headline} {text}".casefold()))
 
     def distance(version: Version) -> tuple[int, bool, int]:

@@ -141,8 +141,8 @@ class Breaking:
             if 2 * len(matched.get(event.id, ())) < len(latest):
                 return False
             # Matches from before its registration are a backfill's, or those of a removed event with the same id.
-            return max(matched[event.id]) > event.registered or any(
-                decision["story_id"] in latest for _, decision in self._desk.archive.of(event.id)
+            return max(matched[event.id]) > event.registered or bool(
+                self._desk.matches.of_stories(event.id, latest)
             )
 
         every_id = set(story_ids)

@@ -1,7 +1,7 @@
 """Builds a briefing, which lists what was new in some events over a range of days, and writes it as Markdown."""
 
 import re
-from datetime import date, datetime, timedelta, tzinfo
+from datetime import date, datetime, time, timedelta, tzinfo
 from urllib.parse import quote
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -9,11 +9,13 @@ import msgspec
 
 from tdtstream.alerts.endpoints import is_web_address
 from tdtstream.core.errors import BadInput
+from tdtstream.database.matches import Period
+from tdtstream.database.timeline import TimelineEntry
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.selection import Selection
-from tdtstream.desk.timeline import TimelineEntry, news
 from tdtstream.reading.problems import quoted
 
+MOST_ITEMS, MOST_EVENTS = 1_000, 100
 _OUTLETS_NAMED = 3
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|~&#$!]|^[-+=]|(?<=^\d)[.)]|(?<=^\d\d)[.)]")
 
@@ -47,6 +49,8 @@ class BriefingSection(msgspec.Struct, frozen=True):
     name: str
     items: list[BriefingItem]
     """The earliest first."""
+    left_out: int = 0
+    """How many earlier items there was no room for."""
 
 
 class Briefing(msgspec.Struct, frozen=True):
@@ -57,6 +61,8 @@ class Briefing(msgspec.Struct, frozen=True):
     last_day: date
     time_zone: str
     events: list[BriefingSection]
+    events_left_out: int = 0
+    """How many more events had news, but less than these."""
 
     @property
     def period(self) -> str:
@@ -71,13 +77,23 @@ def build_briefing(desk: Desk, selection: Selection, first: str, last: str, time
     first_day = first_day or last_day - min(timedelta(6), last_day - date.min)
     if first_day > last_day:
         raise BadInput(f"the first day, {first_day}, is after the last, {last_day}")
-    sections = []
-    for event, entries in news(desk, selection.events(desk)):
-        items = [item_of(entry, zone) for entry in reversed(entries)]
-        if items := [item for item in items if first_day <= item.time.date() <= last_day]:
-            sections.append(BriefingSection(event.id, event.name, items))
-    sections.sort(key=lambda section: -len(section.items))
-    return Briefing(title, first_day, last_day, str(zone), sections)
+    start, end = datetime.combine(first_day, time.min, zone), datetime.combine(last_day, time.max, zone)
+    period, events, matches = (
+        Period(start.timestamp(), end.timestamp() + 1e-6),
+        selection.events(desk),
+        desk.matches,
+    )
+    counts = matches.news_counts(events, period)
+    chosen = sorted(counts, key=lambda event_id: (-counts[event_id], event_id))[:MOST_EVENTS]
+    sections, room = list[BriefingSection](), MOST_ITEMS
+    while chosen:  # from the quietest event up, so that the busier ones share the room that it leaves
+        share, event_id = room // len(chosen), chosen.pop()
+        items = [item_of(entry, zone) for entry in reversed(matches.news(event_id, share, period=period))]
+        sections.insert(
+            0, BriefingSection(event_id, events[event_id].name, items, max(counts[event_id] - share, 0))
+        )
+        room -= len(items)
+    return Briefing(title, first_day, last_day, str(zone), sections, len(counts) - len(sections))
 
 
 def item_of(entry: TimelineEntry, zone: tzinfo) -> BriefingItem:
@@ -101,11 +117,16 @@ def as_markdown(briefing: Briefing) -> str:
     lines = [f"# Briefing: {_escaped(briefing.title)}", "", f"{briefing.period} ({briefing.time_zone})"]
     for section in briefing.events:
         lines += ["", f"## {_escaped(section.name)}"] if section.name != briefing.title else []
+        lines += (
+            ["", f"*Earlier items left out for length: {section.left_out:,}*"] if section.left_out else []
+        )
         day = None
         for item in section.items:
             if item.time.date() != day:
                 lines += ["", f"### {_long_date(day := item.time.date())}"]
             lines += ["", *_markdown_item(item)]
+    if briefing.events_left_out:
+        lines += ["", f"*Events with less news, left out for length: {briefing.events_left_out:,}*"]
     return "\n".join(lines if briefing.events else [*lines, "", "Nothing was new."]) + "\n"
 
 

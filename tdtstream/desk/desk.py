@@ -3,6 +3,7 @@
 import re
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
 
@@ -11,7 +12,11 @@ from msgspec.structs import replace
 from tdtstream.backends.base import Backend
 from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
+from tdtstream.core.errors import Unavailable
 from tdtstream.core.event import Event
+from tdtstream.core.vectors import Weighed
+from tdtstream.database.decisions import by_story
+from tdtstream.database.matches import Matches
 from tdtstream.desk import atom_secrets
 from tdtstream.desk.catalogue import Catalogue
 from tdtstream.desk.pending import PendingEvents
@@ -19,6 +24,7 @@ from tdtstream.desk.search import KeptStories
 from tdtstream.engine.events.questions import Question, Questions
 from tdtstream.engine.rescore.backfill import earlier_matches
 from tdtstream.engine.rescore.rescorer import Hit, Rescorer
+from tdtstream.engine.weighing import Weigher
 from tdtstream.feeds.addresses import AddressGuard
 from tdtstream.stores.feeds import FeedList
 from tdtstream.text.words import fold
@@ -44,10 +50,25 @@ class Desk:
         self.pending = PendingEvents(backend, self.register, self.backfill)
         self._backfilling = threading.Lock()
 
+    @property
+    def matches(self) -> Matches:
+        """The events' matches, with every verdict so far applied."""
+        self.archive.follow_events()
+        return Matches(self.backend.database)
+
+    def story(self, story_id: str) -> Weighed:
+        """A story's current version, even if the stream has dropped it. Raises NotFound, also if it is withdrawn."""
+        filed = self.archive.story(story_id)
+        entry = self.store.find(story_id)
+        if filed is None or (entry and entry.seq == filed.seq):
+            return self.recent.get(story_id)
+        weighed = Weigher(self.store, self.profile.analyser).weigh(filed.story)
+        return replace(filed, vector=weighed.vector, analyser=weighed.analyser)
+
     def register(self, event: Event) -> Definition:
         """Add a new event. It inherits no decisions from a removed event with the same id. Raises Conflict."""
         if self.store.event(event.id) is None:
-            self.archive.forget(event.id)
+            self._forget(event.id)
         return self.registry.add(event, version=0)
 
     def register_by_name(self, event: Event) -> Definition:
@@ -58,8 +79,14 @@ class Desk:
 
     def remove(self, event_id: str, version: int | None = None) -> None:
         self.registry.remove(event_id, version)
-        self.archive.forget(event_id)
+        self._forget(event_id)
         atom_secrets.revoke(self.backend.documents, event_id)
+
+    def _forget(self, event_id: str) -> None:
+        with suppress(
+            Unavailable
+        ):  # events can change without the database, and the archive worker catches up
+            self.archive.forget(event_id)
 
     def judge(self, event_id: str, story_id: str, yes: bool, version: int | None = None) -> Definition:
         return self._questions.answer(event_id, story_id, yes, version)
@@ -72,19 +99,20 @@ class Desk:
         """Publish and return the event's matches from before it was registered, unless the archive has them."""
         with self._backfilling:
             event = self.registry.get(event_id)
-            filed = {each.decision["id"] for each in self.archive.of(event_id)}
-            matches = earlier_matches(self.recent, self.rescorer, event, since, datetime.now(UTC))
-            decisions = [match for match in matches if match["id"] not in filed and match["seq"] > after_seq]
+            found = earlier_matches(self.recent, self.rescorer, event, since, datetime.now(UTC))
+            on_file = by_story(self.backend.database, [match["story_id"] for match in found]).values()
+            filed = {decision["id"] for of_story in on_file for _, decision in of_story}
+            decisions = [match for match in found if match["id"] not in filed and match["seq"] > after_seq]
             self.backend.announce(decisions)
             return decisions
 
     def near_misses(self, event: Definition, limit: int) -> list[Decision]:
         """The best-scoring retained stories that have no archived match and no verdict."""
-        seen = {each.decision["story_id"] for each in self.archive.of(event.id)}
-        seen |= {example.story.id for example in (*event.positives, *event.negatives)}
+        seen = {example.story.id for example in (*event.positives, *event.negatives)}
         hits = self.recent.hits(
             self.rescorer, event, _NEAR_MISS * self.rescorer.model(event).traits.threshold
         )
+        seen |= self.matches.of_stories(event.id, [hit.story.story.id for hit in hits]).keys()
         best = sorted((hit for hit in hits if hit.story.story.id not in seen), key=lambda hit: -hit.score)
         return self.decide_now(event, best[:limit])
 

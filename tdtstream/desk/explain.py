@@ -1,18 +1,15 @@
 """Explains why a story did or did not match an event."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime
 
 import msgspec
 
 from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
-from tdtstream.core.errors import NotFound
 from tdtstream.core.vectors import Weighed
-from tdtstream.desk import matches
+from tdtstream.database.match import Match
 from tdtstream.desk.desk import Desk
-from tdtstream.desk.matches import Match
 from tdtstream.engine.rescore.evidence import Word, evidence
 from tdtstream.scoring.rules import Rules
 from tdtstream.text.analyser import Analyser
@@ -61,11 +58,9 @@ class Explanation(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def story_of(desk: Desk, event: Definition, story_id: str) -> Weighed:
-    """The retained story, or else the copy that the event or its archived match holds. Raises NotFound."""
-    with suppress(NotFound):
-        return desk.recent.get(story_id)
-    if desk.store.find(story_id) or story_id in matches.retractions(desk.archive):
-        raise NotFound(f"the wire has withdrawn story {story_id!r}")
+    """The story's current version, or else the copy that the event holds. Raises NotFound."""
+    if desk.store.find(story_id) or desk.archive.story(story_id):
+        return desk.story(story_id)
     example = desk.registry.example(event.id, story_id)
     return Weighed(example.story, example.vector, example.seq, event.analyser)
 
@@ -79,7 +74,7 @@ def explain(desk: Desk, event_id: str, story_id: str) -> Explanation:
     sensitivity = min(
         (step for step, bar in desk.rescorer.thresholds(event).items() if score >= bar), default=None
     )
-    match = next((each for each in matches.of_event(desk, event) if each.story_id == story_id), None)
+    match = desk.matches.of_stories(event_id, [story_id]).get(story_id)
     filed = (
         match.decision if match and match.decision["decision"] == "YES" and match.decision["scores"] else None
     )
@@ -124,6 +119,8 @@ def _summary(event: Definition, story_id: str, match: Match | None, would_match:
         return "This story did not match, but would now" if would_match else "This story does not match"
     if match.original_withdrawn:
         return "This story matched, but its original is withdrawn"
+    if match.original_corrected:
+        return "This story matched, but its original has been corrected"
     if not match.standing:
         return "An earlier version matched, but this one did not"
     return "This story matches" if would_match else "This story matched, but would not now"
@@ -181,8 +178,8 @@ def _other_reasons(desk: Desk, event: Definition, story: Weighed, match: Match |
         yield "It is under embargo, which holds back any alert."
     if story.story.backlog:
         yield "It was already old when its feed was first read, so it alerts nobody."
-    if match and match.judged != story.story.id and desk.store.find(story.story.id) is None:
-        yield "Its text is no longer retained, so the score is that of its headline."
+    if match and not desk.matches.stories([match]) and not desk.store.find(story.story.id):
+        yield "Its text is not on file, so the score is that of its headline."
     if event.settings.paused:
         yield "The event is paused."
 

@@ -8,7 +8,6 @@ from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import Conflict
 from tdtstream.core.vectors import Weighed, time_of
-from tdtstream.desk import matches
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.explain import arrived_after_expiry
 from tdtstream.engine.rescore.backfill import past_matches
@@ -30,10 +29,14 @@ class Redecision(msgspec.Struct, frozen=True):
 
 def plan(desk: Desk, event: Definition, since: datetime | None = None) -> Redecision:
     """What deciding again would do to the stories from `since` on. It changes nothing."""
-    known = {match.story_id: match for match in matches.of_event(desk, event)}
+    known = {match.story_id: match for match in desk.matches.every(event.id)}
     learned = {example.story.id for example in event.learned}
     settled = {example.story.id for example in event.stories} - learned
-    settled |= {story_id for story_id, match in known.items() if match.judged or match.original_withdrawn}
+    settled |= {
+        story_id
+        for story_id, match in known.items()
+        if match.judged or match.original_withdrawn or match.original_corrected
+    }
     retained = desk.recent.versions([*known])
 
     def is_eligible(story: Weighed) -> bool:
@@ -62,9 +65,6 @@ def apply(desk: Desk, event_id: str, version: int | None = None, since: datetime
     if version is not None and version != event.version:
         raise Conflict(f"event {event_id!r} has changed since version {version}: review the plan again")
     planned = plan(desk, event, since)
-    going = {decision["story_id"] for decision in planned.going}
-    desk.archive.discard(
-        [filed["id"] for _, filed in desk.archive.of(event_id) if filed["story_id"] in going]
-    )
+    desk.archive.discard(event_id, [decision["story_id"] for decision in planned.going])
     desk.backend.announce(planned.coming[::-1])
     return planned

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput, NotFound
+from tdtstream.desk.catalogue import EventSummary
 from tdtstream.desk.desk import Desk
 
 
@@ -15,17 +15,10 @@ class Selection(NamedTuple):
     def query(self) -> dict[str, str]:
         return {name: value for name, value in self._asdict().items() if value}
 
-    def events(self, desk: Desk, filed_after: int = 0) -> list[Definition]:
-        """The selected events that have a decision with an archive number above `filed_after`."""
-        if self.event:
-            chosen = [self.event]
-        else:
-            chosen = [each.id for each in desk.catalogue.search() if not self.tag or self.tag in each.tags]
-        latest = desk.archive.latest()
-        active = (
-            desk.registry.find(event_id) for event_id in chosen if latest.get(event_id, 0) > filed_after
-        )
-        return [event for event in active if event]
+    def events(self, desk: Desk) -> dict[str, EventSummary]:
+        """The selected events, by id."""
+        chosen = (each for each in desk.catalogue.search() if not self.tag or self.tag in each.tags)
+        return {each.id: each for each in chosen if self.event in ("", each.id)}
 
     def title(self, desk: Desk) -> str:
         """The name to show. It also checks the selection, and raises NotFound if there is no such event or tag."""

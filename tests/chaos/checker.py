@@ -15,11 +15,11 @@ from tdtstream.cluster.events_topic import read_events_topic
 from tdtstream.cluster.records import dead_letter_in, vector_in
 from tdtstream.core import cuts
 from tdtstream.core.story import Story
+from tdtstream.database.archive import Archive
 from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.engine.score.stage import Score
 from tdtstream.scoring.prominence import easing, in_hindsight
 from tdtstream.stores.memory import MemoryStore
-from tdtstream.stores.redis.archive import RedisArchive
 from tests.chaos import alerts
 from tests.chaos.worker import recorded_matches
 from tests.model import Lives, says
@@ -82,7 +82,7 @@ class Audit:
         if "discover" in run.pace.workers:
             self._check_storylines([json.loads(record.value) for record in read["storylines"]])
         if "archive" in run.pace.workers:
-            self._check_archive(RedisArchive(cluster.store.scripts))
+            self._check_archive(Archive(cluster.database, cluster.store))
         if "notify" in run.pace.workers:
             alerts.check(self, run.webhook)
 

@@ -88,8 +88,8 @@ def test_versions_are_filed_once_with_their_text(database):
     stories, long_id = Stories(database), "\0" + "長" * 2_000
     for _ in range(2):
         stories.add([version(long_id, 2, "Two\0"), version(long_id, 1, "One")], 0)
-    first, second = stories.versions([long_id, "absent"])[long_id]
-    assert [stories.whole([each])[long_id].text for each in (first, second)] == ["One", "Two\0"]
+    assert [each.seq for each in stories.versions([long_id, "absent"])[long_id]] == [1, 2]
+    assert [stories.whole([long_id])[long_id, seq].text for seq in (1, 2)] == ["One", "Two\0"]
 
 
 def test_an_unnamed_database_says_what_to_do():

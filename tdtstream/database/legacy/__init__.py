@@ -5,7 +5,7 @@ is killed can be run again, and one that finds nothing to do is quick.
 """
 
 from tdtstream.database.base import Database
-from tdtstream.database.legacy import outbox
+from tdtstream.database.legacy import archive, outbox
 from tdtstream.database.sqlite import SqliteDatabase
 from tdtstream.stores.redis.store import RedisStore
 from tdtstream.stores.sqlite.store import SqliteStore
@@ -14,7 +14,9 @@ from tdtstream.stores.sqlite.store import SqliteStore
 def import_from_state_file(database: SqliteDatabase, store: SqliteStore) -> None:
     """Move the state file's old tables into the database's."""
     outbox.from_state_file(database)
+    archive.from_state_file(database, store)
 
 
 def import_from_redis(database: Database, store: RedisStore) -> None:
     """Move Redis's old keys into the database."""
+    archive.from_redis(database, store)

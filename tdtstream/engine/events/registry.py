@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from datetime import MAXYEAR, datetime
+from datetime import MAXYEAR
 from typing import Any
 
 import msgspec
@@ -13,9 +13,9 @@ from tdtstream.core.errors import BadInput, Conflict, NotFound
 from tdtstream.core.event import MAX_EXAMPLES, MAX_NEGATIVES, MAX_VERDICTS, Event, Settings
 from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
+from tdtstream.core.vectors import Weighed
 from tdtstream.engine.learned import LEARNED, WITHDRAWN, SavedRecords, with_saved_learning
 from tdtstream.engine.weighing import Weigher, vector_of
-from tdtstream.stores.archive import Archive
 from tdtstream.stores.base import Store
 from tdtstream.stores.documents import MemoryDocuments
 from tdtstream.text.language_detection import (
@@ -38,19 +38,19 @@ class Registry:
     A method that takes `version` raises Conflict if the event is no longer at that version.
 
     A story is given whole or by id. The id may be that of a retained story, of a story that the event already holds, or
-    of one of the event's matches in the `archive`.
+    of a story that `filed` finds in the database.
     """
 
     def __init__(
         self,
         store: Store,
         profile: Profile,
-        archive: Archive | None = None,
+        filed: Callable[[str], Weighed | None] = lambda story_id: None,
         learned: SavedRecords | None = None,
     ) -> None:
         self.store = store
         self.profile = profile
-        self._archive = archive
+        self._find_filed = filed
         self._learned = learned or MemoryDocuments()
         self._wire_languages = 0, Counter[str]()
         self._weigher = Weigher(store, profile.analyser)
@@ -277,13 +277,9 @@ class Registry:
         return next((one for one in event.stories if one.story.id == story_id), None) if event else None
 
     def _filed(self, event_id: str, story_id: str) -> Example:
-        """Rebuild a story that is no longer retained from the headline and sentence of its match."""
-        for _, match in self._archive.of(event_id) if self._archive else ():
-            if match["story_id"] == story_id:
-                published = datetime.fromisoformat(match["published"]) if match["published"] else None
-                text = match.get("sentence", "")
-                story = Story(story_id, match["title"], text, published, match["source"], match["url"])
-                return replace(self._pasted(story), seq=match["seq"])
+        """Weigh again a story that the stream's store has dropped."""
+        if found := self._find_filed(story_id):
+            return replace(self._pasted(found.story), seq=found.seq)
         raise NotFound(f"event {event_id!r}: no recent story has the id {story_id!r}")
 
     def _pasted(self, story: Story) -> Example:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import cache
 
-from tdtstream.core.decision import Decision, decision_id
+from tdtstream.core.decision import PAUSED, Decision, decision_id
 from tdtstream.core.definition import Definition
 from tdtstream.core.vectors import Weighed
 from tdtstream.scoring.decisions import blank_decision
@@ -73,5 +73,5 @@ def _correction(weighed: Weighed, event: Definition, now: datetime | None) -> De
         "event_version": event.version,
         "event_name": event.name,
         "tags": [*event.settings.tags],
-        "ruled_out": "the event is paused" if event.idle else "this version does not match",
+        "ruled_out": PAUSED if event.idle else "this version does not match",
     }

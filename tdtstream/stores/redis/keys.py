@@ -24,12 +24,6 @@ STREAM = (
 STORE = (*STREAM, "pages:matches")
 """In the order in which guard.lua names them."""
 
-ARCHIVE = tuple(
-    f"archive:v1:{name}"
-    for name in ("meta", "order", "packed", "events", "latest", "places", "by-event", "by-story")
-)
-"""In the order in which archive.lua names them."""
-
 
 def key_name(namespace: str, name: str) -> str:
     return f"{{{namespace}}}:{name}"
@@ -44,8 +38,3 @@ def keys_of(its_fields: Iterable[bytes]) -> list[int]:
     """The reverse of `fields`."""
     keys: list[int] = np.frombuffer(bytes.fromhex(b"".join(its_fields).decode()), "<i8").tolist()
     return keys
-
-
-def archive_place(story: int, seq: int, developed: int) -> str:
-    """A decision's `place` in archive.lua, without the leading number."""
-    return f"{story % 2**64:016x}{seq:016d}{developed}"

@@ -22,7 +22,7 @@ from tdtstream.stores.admission import Receipt, receipt_key
 from tdtstream.stores.base import Arrival, Matches, key
 from tdtstream.stores.lifecycle import Lifecycle, life_from_format_1
 from tdtstream.stores.long_memory import paged
-from tdtstream.stores.redis.keys import archive_place, fields, key_name, keys_of
+from tdtstream.stores.redis.keys import fields, key_name, keys_of
 
 _PART = 500
 _ARRAY_OF_THREE = b"\x93"
@@ -77,33 +77,15 @@ def _lives(client: Any, name: Name) -> Iterator[list[Command]]:
 
 
 def _archive(client: Any, name: Name) -> Iterator[list[Command]]:
-    """Format 3: replace the archive's key for each event by one index, and derive past matches from the archive."""
+    """Format 3: derive past matches from the archive, and delete the archive's key for each event."""
     matches = defaultdict[int, Matches](dict)
     events = set()
-    for part in _scanned(client.zscan_iter, name("archive:v1:order")):
-        commands: list[Command] = []
-        for (_, number), packed in zip(
-            part, client.hmget(name("archive:v1:packed"), [id for id, _ in part]), strict=True
-        ):
-            if packed is None:
-                continue
-            decision = msgspec.json.decode(packed)
-            id, event, story, seq = (
-                decision["id"],
-                decision["event_id"] or "",
-                key(decision["story_id"]),
-                decision["seq"],
-            )
-            place = f"{number:016.0f}{archive_place(story, seq, developed=0)}"
-            commands += [
-                ("HSET", name("archive:v1:places"), id, place),
-                ("ZADD", name("archive:v1:by-event"), 0, f"{len(event.encode())}:{event}{place[:16]}{id}"),
-                ("ZADD", name("archive:v1:by-story"), 0, f"{place[16:48]}{id}"),
-            ]
+    for part in _scanned(client.hscan_iter, name("archive:v1:packed")):
+        for decision in (msgspec.json.decode(packed) for _, packed in part):
+            event, story, seq = decision["event_id"] or "", key(decision["story_id"]), decision["seq"]
             events.add(event)
             if event:
                 matches[story][event] = min(seq, matches[story].get(event, seq))
-        yield commands
     for part in chunked(zip(fields(matches), matches.values(), strict=True), _PART):
         yield [("HSET", name("matches:old"), field, _pack(its_matches)) for field, its_matches in part]
     yield [("UNLINK", name(f"archive:v1:of:{event}")) for event in events]

@@ -1,22 +1,22 @@
 """The API's routes for an event's decisions."""
 
-from datetime import UTC
-from typing import Annotated
+from datetime import UTC, datetime
+from typing import Annotated, TypedDict
 from urllib.parse import quote
 
 import msgspec
 from fastapi import Query
-from fastapi.responses import Response
+from fastapi.responses import Response, StreamingResponse
 
 from tdtstream.core.decision import Decision
 from tdtstream.core.event import Event
-from tdtstream.desk import explain, matches, preview, redecision
+from tdtstream.database.decisions import NEWEST
+from tdtstream.database.match import Match
+from tdtstream.desk import explain, preview, redecision
 from tdtstream.desk.briefing import BriefingItem, item_of
-from tdtstream.desk.timeline import news
 from tdtstream.engine.events.questions import Question
 from tdtstream.engine.rescore.backfill import since_from
 from tdtstream.reading import event_from
-from tdtstream.stores.archive import NEWEST
 from tdtstream.web.api import csv_export
 from tdtstream.web.api.openapi import as_json, described
 from tdtstream.web.api.parameters import Body, Limit, Offset, TheEvent, Version, api_router, parse_body
@@ -27,10 +27,40 @@ Before = Annotated[int, Query(ge=0, le=NEWEST)]
 
 
 class Decisions(msgspec.Struct):
-    """`next` is the `before` of the following page, or null on the last."""
+    """`next` is always null: these decisions come on one page."""
 
     decisions: list[Decision]
     next: int | None = None
+
+
+class Current(TypedDict):
+    """What holds now for a decision's story. The decision is `overtaken` if it was made on another version.
+
+    `standing` says whether the story still counts as a match, and `title` is that of its latest version. The two
+    fields that begin with `original` are for a copy, and say what has become of the story that it copied.
+    """
+
+    standing: bool
+    overtaken: bool
+    title: str
+    corrected: bool
+    withdrawn: bool
+    original_corrected: bool
+    original_withdrawn: bool
+    verdict: bool | None
+
+
+class FiledDecision(Decision):
+    """A decision as it was published, with what holds now."""
+
+    current: Current
+
+
+class FiledDecisions(msgspec.Struct):
+    """`next` is the `before` of the following page, or null on the last."""
+
+    decisions: list[FiledDecision]
+    next: int | None
 
 
 class Backfill(msgspec.Struct, forbid_unknown_fields=True):
@@ -46,20 +76,40 @@ class OpenQuestions(msgspec.Struct):
     questions: list[Question]
 
 
-@router.get("/events/{event_id}/decisions", **described(Decisions))
+@router.get("/events/{event_id}/decisions", **described(FiledDecisions))
 def list_decisions(desk: TheDesk, event: TheEvent, before: Before = NEWEST, limit: Limit = 100) -> Response:
-    """The event's matches and their corrections, as they were published, the latest first."""
+    """The event's matches and their corrections, as published and with what holds now, the latest first."""
     filed = desk.archive.of(event.id, before, limit + 1)
     following = filed[limit - 1].number if len(filed) > limit else None
-    return as_json(Decisions([each.decision for each in filed[:limit]], following))
+    page = [each.decision for each in filed[:limit]]
+    found = desk.matches.of_stories(event.id, [decision["story_id"] for decision in page])
+    return as_json(
+        FiledDecisions([_with_current(each, found.get(each["story_id"])) for each in page], following)
+    )
+
+
+def _with_current(decision: Decision, match: Match | None) -> FiledDecision:
+    """A correction has no match if the decision that it corrects has been deleted."""
+    match = match or Match(decision, datetime.now(UTC), decision["story_id"], corrected=True)
+    current = Current(
+        standing=match.standing,
+        overtaken=match.withdrawn or match.seq != decision["seq"],
+        title=match.decision["title"],
+        corrected=match.corrected,
+        withdrawn=match.withdrawn,
+        original_corrected=match.original_corrected,
+        original_withdrawn=match.original_withdrawn,
+        verdict=match.verdict,
+    )
+    return {**decision, "current": current}
 
 
 @router.get("/events/{event_id}/decisions.csv", **described(media="text/csv"))
 def export_decisions(desk: TheDesk, event: TheEvent) -> Response:
     """The event's matches for a spreadsheet, with a row for each story."""
-    found = matches.of_event(desk, event)
+    found = desk.matches.every(event.id)
     headers = {"content-disposition": f"attachment; filename*=UTF-8''{quote(event.id[:80], safe='')}.csv"}
-    return Response(csv_export.as_csv(found), headers=headers, media_type="text/csv")
+    return StreamingResponse(csv_export.as_csv(found), headers=headers, media_type="text/csv")
 
 
 @router.get("/events/{event_id}/near-misses", **described(Decisions))
@@ -103,10 +153,8 @@ def preview_event(desk: TheDesk, body: Body, since: str | None = None) -> Respon
 @router.get("/events/{event_id}/developments", **described(Developments))
 def list_developments(desk: TheDesk, event: TheEvent, offset: Offset = 0, limit: Limit = 100) -> Response:
     """The event's new developments, the latest first, with corrections applied. Embargoed stories are left out."""
-    ((_, found),) = news(desk, [event])
-    return as_json(
-        Developments(len(found), [item_of(entry, UTC) for entry in found[offset : offset + limit]])
-    )
+    items = [item_of(entry, UTC) for entry in desk.matches.news(event.id, limit, offset)]
+    return as_json(Developments(desk.matches.news_total(event.id), items))
 
 
 @router.get("/events/{event_id}/questions", **described(OpenQuestions))

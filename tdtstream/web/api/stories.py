@@ -63,7 +63,7 @@ def search_stories(
     found: Sequence[Weighed]
     unknown: list[str] = []
     if like:
-        alike = desk.recent.like([desk.recent.get(story_id).vector for story_id in like])
+        alike = desk.recent.like([desk.story(story_id).vector for story_id in like])
         found = [outline for outline in alike if outline.story.id not in like]
     else:
         found = searched = desk.recent.search(q, *filters)

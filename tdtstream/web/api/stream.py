@@ -12,7 +12,8 @@ from sse_starlette import EventSourceResponse
 from starlette.concurrency import run_in_threadpool
 
 from tdtstream.core.errors import TdtError
-from tdtstream.stores.archive import NEWEST, Archive
+from tdtstream.database.archive import Archive
+from tdtstream.database.decisions import NEWEST
 from tdtstream.web.api.openapi import described
 from tdtstream.web.api.parameters import api_router
 from tdtstream.web.dependencies import TheDesk

@@ -10,7 +10,6 @@ from fastapi.responses import Response
 from tdtstream.desk import atom_secrets
 from tdtstream.desk.briefing import item_of
 from tdtstream.desk.selection import Selection
-from tdtstream.desk.timeline import news
 from tdtstream.web.dependencies import Selected, TheBriefing, atom_url
 from tdtstream.web.pages.view import FormText, TheView, redirect
 from tdtstream.web.rendering import render
@@ -30,9 +29,9 @@ def show_briefing(view: TheView, selection: Selected, briefing: TheBriefing) -> 
 def show_atom_feed(view: TheView, secret: str) -> Response:
     desk, desk_url = view.desk, str(view.request.base_url).rstrip("/")
     selection = Selection(*atom_secrets.look_up(desk.backend.documents, secret))
-    found = [(event, entry) for event, own in news(desk, selection.events(desk)) for entry in own[:_ENTRIES]]
-    found.sort(key=lambda pair: pair[1].time, reverse=True)
-    entries = [(_urn(event.id, entry.id), event, item_of(entry, UTC)) for event, entry in found[:_ENTRIES]]
+    events = selection.events(desk)
+    found = desk.matches.latest_news(events, _ENTRIES)
+    entries = [(_urn(event_id, entry.id), events[event_id], item_of(entry, UTC)) for event_id, entry in found]
     updated = found[0][1].time if found else datetime.now(UTC)
     heading = {"id": _urn(*selection), "title": selection.tag or selection.title(desk), "updated": updated}
     feed = render("atom.xml", entries=entries, desk_url=desk_url, secret=secret, **heading)

@@ -10,9 +10,10 @@ from markupsafe import Markup
 
 from tdtstream.core.decision import Decision
 from tdtstream.core.story import Story, clipped
-from tdtstream.core.vectors import Weighed, time_of
+from tdtstream.core.vectors import Weighed, time_of, when
+from tdtstream.database.stories import Stories
+from tdtstream.database.story_state import version_in
 from tdtstream.desk.desk import Desk
-from tdtstream.desk.matches import Match
 from tdtstream.text.analyser import Analyser, plain
 from tdtstream.text.languages import Language
 from tdtstream.text.words import is_unspaced
@@ -67,15 +68,17 @@ def of_outlines(desk: Desk, outlines: Sequence[Weighed], query: str = "") -> lis
 
 
 def of_decisions(desk: Desk, decisions: Sequence[Decision]) -> dict[str, Card]:
-    """Cards by decision id. If a story is no longer retained, its card has only what the decision records."""
-    stories, cards = desk.recent.stories([decision["seq"] for decision in decisions]), {}
+    """Cards by decision id. If a story's text is neither on file nor retained, its card has none."""
+    stories = Stories(desk.backend.database).whole(decision["story_id"] for decision in decisions)
+    missing = [each["seq"] for each in decisions if (each["story_id"], each["seq"]) not in stories]
+    stories |= {(story.id, seq): story for seq, story in desk.recent.stories(missing).items()}
+    cards = {}
     for decision in decisions:
-        story = stories.get(decision["seq"])
-        match = Match(decision)
-        if story is None or story.id != match.story_id:
-            title, source, url = decision["title"], decision["source"], decision["url"]
-            story = Story(match.story_id, title, source=source, url=url, embargoed=match.embargoed)
-        cards[decision["id"]] = card(desk, story, match.time, decision["terms"])
+        decided = version_in(decision)
+        story = stories.get((decided.story.id, decided.seq), decided.story)
+        cards[decision["id"]] = card(
+            desk, story, when(decided.story.published, decided.arrived), decision["terms"]
+        )
     return cards
 
 

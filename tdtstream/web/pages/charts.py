@@ -1,7 +1,7 @@
 """Bar charts of an event's matches and examples over time."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -35,7 +35,7 @@ class Chart(NamedTuple):
         return max(bar.matches + bar.examples for bar in self.bars)
 
 
-def timeline(matches: Sequence[datetime], examples: Sequence[datetime], now: datetime) -> Chart:
+def timeline(matches: Mapping[datetime, int], examples: Sequence[datetime], now: datetime) -> Chart:
     """A chart up to `now`, in the finest unit that fits all the times. Times before the first bar are left out."""
     times = [*matches, *examples]
     end = min(max([now, *times]), datetime.now(UTC))
@@ -45,20 +45,23 @@ def timeline(matches: Sequence[datetime], examples: Sequence[datetime], now: dat
     return _chart(matches, examples, end, unit, count)
 
 
-def fortnight(matches: Sequence[datetime], now: datetime) -> Chart:
+def fortnight(matches: Mapping[datetime, int], now: datetime) -> Chart:
     return _chart(matches, (), now, "day", 14)
 
 
 def _chart(
-    matches: Sequence[datetime], examples: Sequence[datetime], end: datetime, unit: str, count: int
+    matches: Mapping[datetime, int], examples: Sequence[datetime], end: datetime, unit: str, count: int
 ) -> Chart:
     width = _UNITS[unit]
     first = max((end - _MONDAY) // width - count + 1, 0)
 
-    def heights(times: Sequence[datetime]) -> Counter[int]:
-        return Counter(min((time - _MONDAY) // width - first, count - 1) for time in times)
+    def heights(counts: Mapping[datetime, int]) -> Counter[int]:
+        bars = Counter[int]()
+        for time, number in counts.items():
+            bars[min((time - _MONDAY) // width - first, count - 1)] += number
+        return bars
 
-    matched, given = heights(matches), heights(examples)
+    matched, given = heights(matches), heights(Counter(examples))
     starts = (_MONDAY + (first + at) * width for at in range(count))
     labels = (day(start) + (f", {start:%H:%M} UTC" if width < _DAY else "") for start in starts)
     return Chart(unit, [ChartBar(label, matched[at], given[at]) for at, label in enumerate(labels)])

@@ -5,42 +5,47 @@ from itertools import groupby
 from fastapi import APIRouter
 from fastapi.responses import Response
 
-from tdtstream.desk import matches
 from tdtstream.desk.explain import explain, story_of
-from tdtstream.desk.timeline import timeline
 from tdtstream.web.filters import digest
 from tdtstream.web.pages import cards, charts
 from tdtstream.web.pages.view import Paged, TheEventView
 
 router = APIRouter(prefix="/events/{event_id}")
 
+_ENTRIES = 30
 _COPIES_SHOWN = 20
+_PUSHED_AT_MOST = 2_000
 
 
 @router.get("")
 def show_timeline(view: TheEventView, p: int = 1) -> Response:
-    found = matches.of_event(view.desk, view.event)
-    paged = Paged(timeline(found), p, size=30)
-    days = [list(entries) for _, entries in groupby(paged.items, key=lambda entry: entry.time.date())]
-    standing = sum(match.standing for match in found)
-    undeveloped = bool(found) and not any("development" in match.decision for match in found)
-    return view.page("timeline.html", paged=paged, days=days, standing=standing, undeveloped=undeveloped)
+    matches, event_id = view.desk.matches, view.event.id
+    totals = matches.totals(event_id)
+    paged = Paged(range(totals.entries), p, size=_ENTRIES)
+    entries = matches.timeline(event_id, (paged.page - 1) * _ENTRIES, _ENTRIES)
+    days = [list(of_day) for _, of_day in groupby(entries, key=lambda entry: entry.time.date())]
+    undeveloped = bool(totals.leads) and not totals.developed
+    return view.page(
+        "timeline.html", paged=paged, days=days, standing=totals.standing, undeveloped=undeveloped
+    )
 
 
 @router.get("/matches")
 def show_matches(view: TheEventView, p: int = 1) -> Response:
-    found = matches.of_event(view.desk, view.event)
-    times = [match.time for match in found if match.standing]
+    matches, event_id = view.desk.matches, view.event.id
+    totals = matches.totals(event_id)
     examples = [example.story.published for example in view.event.examples if example.story.published]
-    chart = charts.timeline(times, examples, view.desk.recent.now())
-    leads = matches.fold_copies(found)
-    paged = Paged(leads, p)
-    # The row that has the reader's focus stays on the page, however many matches have arrived since.
-    kept = {*(f"s{digest(lead.story_id)}" for lead in paged.items), view.request.headers.get("x-keep")}
-    rows = [lead for lead in leads if f"s{digest(lead.story_id)}" in kept]
-    decisions = [match.decision for lead in rows for match in (lead, *lead.copies[:_COPIES_SHOWN])]
-    shown = cards.of_decisions(view.desk, decisions)
-    return view.page("matches.html", paged=paged, rows=rows, standing=len(times), cards=shown, chart=chart)
+    chart = charts.timeline(matches.histogram(event_id), examples, view.desk.recent.now())
+    paged = Paged(range(totals.leads), p)
+    first, size = next(iter(paged.items), 0), len(paged.items)
+    # The row that has the reader's focus stays on the page, though new matches have pushed it off.
+    focused = view.request.headers.get("x-keep")
+    leads = matches.leads(event_id, first, size + (_PUSHED_AT_MOST if focused else 0))
+    rows = leads[:size] + [lead for lead in leads[size:] if f"s{digest(lead.story_id)}" == focused]
+    copies = matches.copies(event_id, rows)
+    decisions = [match.decision for lead in rows for match in (lead, *copies[lead.original][:_COPIES_SHOWN])]
+    shown = {"rows": rows, "copies": copies, "cards": cards.of_decisions(view.desk, decisions)}
+    return view.page("matches.html", paged=paged, standing=totals.standing, chart=chart, **shown)
 
 
 @router.get("/questions")

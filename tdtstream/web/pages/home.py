@@ -1,20 +1,19 @@
 """The home page: the events, and whatever needs someone's attention."""
 
-from collections.abc import Callable, Iterator, Mapping
-from datetime import datetime
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
 from itertools import islice
 from typing import Annotated, Any, Literal, NamedTuple
 
 from fastapi import APIRouter, Form, Request
 from fastapi.responses import Response
 
-from tdtstream.core.definition import Definition
-from tdtstream.desk import matches
+from tdtstream.database.match import Match
+from tdtstream.database.matches import Matches
+from tdtstream.database.timeline import TimelineEntry
 from tdtstream.desk.catalogue import EventSummary
 from tdtstream.desk.desk import Desk
-from tdtstream.desk.matches import Match
 from tdtstream.desk.selection import Selection
-from tdtstream.desk.timeline import TimelineEntry, news
 from tdtstream.stores import losses
 from tdtstream.web.dependencies import TheDesk
 from tdtstream.web.pages import charts
@@ -23,8 +22,8 @@ from tdtstream.web.pages.visits import Visit, remember, visit_of
 
 router = APIRouter()
 
-_DECISIONS_READ = 200
-"""How many of an event's latest decisions are read for its row."""
+_UNSEEN_READ = 50
+"""The most entries that are read for each event with news."""
 _EVENTS_WITH_NEWS = 12
 Order = Literal["active", "new", "name"]
 
@@ -34,7 +33,6 @@ class EventRow(NamedTuple):
     latest: Match | None
     chart: charts.Chart
     matches: int
-    has_more: bool
 
 
 @router.get("/")
@@ -57,11 +55,11 @@ def list_events(view: TheView, q: str = "", tag: str = "", order: Order = "activ
     chosen = [event for event in desk.catalogue.search(q) if not tag or tag in event.tags]
     events = Paged(sorted(chosen, key=orders[order]), p)
     visit = visit_of(request, tag, desk.archive.last())
-    now, retracted = desk.recent.now(), matches.retractions(desk.archive)
+    now, matches = desk.recent.now(), desk.matches
     response = view.page(
         "events.html",
         events=events,
-        rows=[_row(desk, event, now, retracted) for event in events.items],
+        rows=[_row(matches, event, now) for event in events.items],
         order=order,
         stories=stories,
         now=now,
@@ -69,6 +67,7 @@ def list_events(view: TheView, q: str = "", tag: str = "", order: Order = "activ
         pending=pending,
         visit=visit,
         news=[] if q or p > 1 else list(islice(_unseen_news(desk, tag, visit.since), _EVENTS_WITH_NEWS + 1)),
+        unseen_read=_UNSEEN_READ,
         events_shown=_EVENTS_WITH_NEWS,
         failing_feeds=[feed for feed in desk.feeds.reports() if feed.problem],
         problems=problems,
@@ -89,20 +88,15 @@ def dismiss_losses(desk: TheDesk) -> Response:
     return redirect("/events")
 
 
-def _unseen_news(desk: Desk, tag: str, since: int) -> Iterator[tuple[Definition, list[TimelineEntry]]]:
+def _unseen_news(desk: Desk, tag: str, since: int) -> Iterator[tuple[EventSummary, list[TimelineEntry]]]:
     """Each event's entries with an archive number above `since`, the latest event first. A backfill is not news."""
-    latest = desk.archive.latest()
-    events = sorted(Selection(tag=tag).events(desk, since), key=lambda event: -latest.get(event.id, 0))
-    for event, entries in news(desk, events):
-        live = (entry for entry in entries if entry.lead.decision["kind"] != "backfill")
-        if unseen := [entry for entry in live if entry.lead.filed > since]:
+    latest, matches = desk.archive.latest(), desk.matches
+    events = [event for event in Selection(tag=tag).events(desk).values() if latest.get(event.id, 0) > since]
+    for event in sorted(events, key=lambda event: -latest[event.id]):
+        if unseen := matches.news_filed_after(event.id, since, _UNSEEN_READ):
             yield event, unseen
 
 
-def _row(desk: Desk, event: EventSummary, now: datetime, retracted: Mapping[str, int]) -> EventRow:
-    definition = desk.registry.find(event.id)
-    found = matches.of_event(desk, definition, _DECISIONS_READ, retracted) if definition else []
-    standing = [match for match in found if match.standing]
-    more = len(desk.archive.of(event.id, limit=_DECISIONS_READ + 1)) > _DECISIONS_READ
-    chart = charts.fortnight([match.time for match in standing], now)
-    return EventRow(event, next(iter(standing), None), chart, len(standing), more)
+def _row(matches: Matches, event: EventSummary, now: datetime) -> EventRow:
+    chart = charts.fortnight(matches.histogram(event.id, now - timedelta(days=14)), now)
+    return EventRow(event, matches.latest_standing(event.id), chart, matches.totals(event.id).standing)

@@ -82,7 +82,7 @@ def _page(view: View, draft: Draft, status: int = 200, problem: str | None = Non
     desk, chosen = view.desk, {}
     for story_id in draft.chosen:
         try:
-            chosen[story_id] = desk.recent.get(story_id).story.short_headline(110)
+            chosen[story_id] = desk.story(story_id).story.short_headline(110)
         except NotFound as error:
             problem = f"{error}, so it is left out"
     draft.example = list(chosen)

@@ -5,7 +5,8 @@ from urllib.parse import unquote
 
 from fastapi import APIRouter, Request
 
-from tdtstream.stores.archive import RETRACTIONS
+from tdtstream.core.errors import Unavailable
+from tdtstream.database.decisions import NO_EVENT
 from tdtstream.web.dependencies import TheDesk
 
 router = APIRouter()
@@ -16,11 +17,13 @@ _TICK_SECONDS = 5
 @router.get("/changes")
 def read_counters(desk: TheDesk, event: str | None = None) -> dict[str, int | str]:
     """Each value changes whenever the thing that it names does. With `event`, only that event's changes count."""
+    try:
+        matches = str(desk.matches.totals(event or NO_EVENT).changes)
+    except Unavailable:  # every page reads the counters, and some pages need no database
+        matches = "unavailable"
     if event is None:
-        matches, events = str(desk.archive.last()), str(desk.catalogue.cursor())
+        events = str(desk.catalogue.cursor())
     else:
-        newest = [*desk.archive.of(event, limit=1), *desk.archive.of(RETRACTIONS, limit=1)]
-        matches = " ".join(f"{number}{decision.get('development', '')}" for number, decision in newest)
         stored = desk.store.event(event)
         events = f"{stored.registered} {stored.version}" if stored else "removed"
     clock = int(time.time()) // _TICK_SECONDS

@@ -4,6 +4,7 @@ from fastapi import APIRouter, UploadFile
 from fastapi.responses import Response
 
 from tdtstream.core.errors import BadInput
+from tdtstream.database.story_state import story_states
 from tdtstream.desk.breaking import Breaking
 from tdtstream.web.dependencies import Filtered
 from tdtstream.web.filters import event_path
@@ -41,10 +42,11 @@ def add_stories(view: TheView, file: UploadFile) -> Response:
 
 @router.get("/story")
 def show_story(view: TheView, id: str, q: str = "", whole: bool = False) -> Response:
-    card = cards.article(view.desk, view.desk.recent.get(id), whole=whole)
+    card = cards.article(view.desk, view.desk.story(id), whole=whole)
     latest = view.desk.archive.latest()
     events = sorted(view.desk.catalogue.search(q), key=lambda event: -latest.get(event.id, 0))
-    return view.page("story.html", card=card, events=Paged(events, 1, size=12))
+    state = story_states(view.desk.backend.database, [id]).get(id)
+    return view.page("story.html", card=card, state=state, events=Paged(events, 1, size=12))
 
 
 @router.get("/breaking")

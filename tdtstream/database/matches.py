@@ -1,0 +1,188 @@
+"""Read events' matches and timelines as they stand now. Each query reads about as many rows as it returns."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Select, func, select, true
+
+from tdtstream.core.story import Story
+from tdtstream.database.base import Database
+from tdtstream.database.decisions import NO_EVENT
+from tdtstream.database.deriving import development_key, unpack_match
+from tdtstream.database.match import Match
+from tdtstream.database.match_tables import COUNTS, hours, matches, totals
+from tdtstream.database.stories import Stories
+from tdtstream.database.timeline import TimelineEntry, entries_of
+
+_PAGE = 1_000
+_PACKED = select(matches.c.packed)
+_IS_ENTRY, _IS_NEWS = matches.c.opens_entry == true(), matches.c.opens_news == true()
+_LATEST_FIRST = matches.c.time.desc(), matches.c.seq.desc()
+
+
+class Totals(NamedTuple):
+    """An event's counts. All but the first two count the matches that have the property of that name."""
+
+    latest: int = 0
+    """The number of its latest decision."""
+    changes: int = 0
+    """It rises whenever the event's matches change."""
+    standing: int = 0
+    leads: int = 0
+    entries: int = 0
+    news: int = 0
+    developed: int = 0
+
+
+class Period(NamedTuple):
+    """From `start` up to, but not including, `end`, in Unix seconds."""
+
+    start: float = -1e15
+    end: float = 1e15
+
+
+ALWAYS = Period()
+
+
+class Matches:
+    """Safe for threads. *News* means the timeline's new entries that are not embargoed, and is safe to export."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def totals(self, event_id: str = NO_EVENT) -> Totals:
+        """With no event, `latest` and `changes` are those of the whole archive."""
+        rows = self._database.rows(select(*totals.c[COUNTS]).where(totals.c.event == event_id))
+        return Totals(*rows[0]) if rows else Totals()
+
+    def of_stories(self, event_id: str, story_ids: Iterable[str]) -> dict[str, Match]:
+        """Return the event's matches among these stories, by story id."""
+        return {match.story_id: match for match in self._looked_up(event_id, matches.c.story, story_ids)}
+
+    def every(self, event_id: str) -> Iterator[Match]:
+        """Yield all of an event's matches, the latest arrival first. They are read a page at a time."""
+        own = _PACKED.where(matches.c.event == event_id)
+        query = own.order_by(matches.c.seq.desc()).limit(_PAGE)
+        page = self._read(query)
+        while len(page) == _PAGE:
+            last = page[-1].seq  # several matches can share a seq, such as pasted stories
+            yield from (match for match in page if match.seq > last)
+            yield from self._read(own.where(matches.c.seq == last))
+            page = self._read(query.where(matches.c.seq < last))
+        yield from page
+
+    def latest_standing(self, event_id: str) -> Match | None:
+        query = _PACKED.where(matches.c.event == event_id, matches.c.standing)
+        return next(iter(self._read(query.order_by(matches.c.seq.desc()).limit(1))), None)
+
+    def leads(self, event_id: str, offset: int, limit: int) -> list[Match]:
+        """Return one match for each original story, the latest arrival first."""
+        query = _PACKED.where(matches.c.event == event_id, matches.c.leads_copies)
+        return self._read(query.order_by(matches.c.seq.desc()).offset(offset).limit(limit))
+
+    def copies(self, event_id: str, leads: Iterable[Match]) -> defaultdict[str, list[Match]]:
+        """Return the matches that these lead, by `original`, the earliest first."""
+        found = defaultdict(list)
+        groups = self._looked_up(event_id, matches.c.original, [lead.original for lead in leads])
+        for match in sorted(groups, key=lambda match: match.seq):
+            if not match.leads_copies:
+                found[match.original].append(match)
+        return found
+
+    def stories(self, found: Iterable[Match]) -> dict[str, Story]:
+        """Return each match's current version with its text, by story id, if the text is on file."""
+        seqs = {match.story_id: match.seq for match in found}
+        whole = Stories(self._database).whole(seqs)
+        return {story_id: story for (story_id, seq), story in whole.items() if seqs[story_id] == seq}
+
+    def timeline(self, event_id: str, offset: int, limit: int) -> list[TimelineEntry]:
+        """Return some of the timeline's entries, the latest first."""
+        query = _PACKED.where(matches.c.event == event_id, _IS_ENTRY).order_by(*_LATEST_FIRST)
+        return self._entries(event_id, self._read(query.offset(offset).limit(limit)), with_embargoed=True)
+
+    def news(
+        self, event_id: str, limit: int, offset: int = 0, period: Period = ALWAYS
+    ) -> list[TimelineEntry]:
+        """Return some of the event's news, the latest first."""
+        query = _PACKED.where(matches.c.event == event_id, *_news_in(period)).order_by(*_LATEST_FIRST)
+        return self._entries(event_id, self._read(query.offset(offset).limit(limit)))
+
+    def news_total(self, event_id: str) -> int:
+        held = matches.c.event == event_id, matches.c.embargoed > time.time()
+        embargoed = self._database.rows(select(matches.c.opens_news).where(*held))
+        return self.totals(event_id).news - sum(is_news for (is_news,) in embargoed)
+
+    def news_counts(self, event_ids: Collection[str], period: Period) -> dict[str, int]:
+        """Count the news of each of these events that has any in a period."""
+        count = select(func.count()).where(matches.c.event == totals.c.event, *_news_in(period))
+        return {event: n for event, n in self._for_each(event_ids, count) if n}
+
+    def latest_news(self, event_ids: Collection[str], limit: int) -> list[tuple[str, TimelineEntry]]:
+        """Return the latest news of several events, each entry with its event's id."""
+        times = select(matches.c.time).where(*_news_in(ALWAYS)).order_by(*_LATEST_FIRST)
+        newest = self._for_each(event_ids, times.where(matches.c.event == totals.c.event).limit(1))
+        chosen: list[tuple[float, str]] = []
+        for at, event in sorted(((at, event) for event, at in newest if at is not None), reverse=True):
+            if len(chosen) == limit and at <= chosen[-1][0]:
+                break
+            own = self._database.rows(times.where(matches.c.event == event).limit(limit))
+            chosen = sorted([*chosen, *((at, event) for (at,) in own)], reverse=True)[:limit]
+        events = [event for _, event in chosen]
+        found = [(event, entry) for event in set(events) for entry in self.news(event, events.count(event))]
+        return sorted(found, key=lambda pair: (pair[1].time, pair[1].first.seq), reverse=True)
+
+    def news_filed_after(self, event_id: str, number: int, limit: int) -> list[TimelineEntry]:
+        """Return the news that was filed last, if that was after a decision's number. A backfill does not count."""
+        query = _PACKED.where(matches.c.event == event_id, _IS_NEWS, matches.c.filed > number, _is_free())
+        entries = self._entries(event_id, self._read(query.order_by(matches.c.filed.desc()).limit(limit)))
+        return sorted(entries, key=lambda entry: (entry.time, entry.first.seq), reverse=True)
+
+    def histogram(self, event_id: str, since: datetime | None = None) -> dict[datetime, int]:
+        """Count the standing matches in each hour, or in each day (UTC) if they span more than 20 days."""
+        own = [hours.c.event == event_id, hours.c.standing > 0]
+        own += [hours.c.hour >= int(since.timestamp() // 3600)] if since else []
+        first, last = (
+            self._database.value(select(hours.c.hour).where(*own).order_by(order).limit(1)) or 0
+            for order in (hours.c.hour, hours.c.hour.desc())
+        )
+        query = select(func.min(hours.c.hour), func.sum(hours.c.standing)).where(*own)
+        rows = self._database.rows(query.group_by(hours.c.hour // (24 if last - first > 20 * 24 else 1)))
+        return {datetime.fromtimestamp(hour * 3600, UTC): int(count) for hour, count in rows}
+
+    def _entries(
+        self, event_id: str, firsts: list[Match], with_embargoed: bool = False
+    ) -> list[TimelineEntry]:
+        """Return the entries that these matches open, in the same order."""
+        keys = {development_key((event_id, first.development)) for first in firsts}
+        developments = defaultdict(list)
+        for match in self._looked_up(event_id, matches.c.development, keys):
+            if with_embargoed or not match.embargoed:
+                developments[match.development].append(match)
+        entries = (entry for group in developments.values() for entry in entries_of(group))
+        by_story = {match.story_id: entry for entry in entries for match in (entry.lead, *entry.others)}
+        return [by_story[first.story_id] for first in firsts if first.story_id in by_story]
+
+    def _looked_up(self, event_id: str, column: ColumnElement[str], values: Iterable[str]) -> list[Match]:
+        """The event is checked here, since in the query it could tempt the planner to read all the event's rows."""
+        found = self._read(_PACKED.where(self._database.among(column, values)))
+        return [match for match in found if match.decision["event_id"] == event_id]
+
+    def _for_each(self, event_ids: Collection[str], query: Select[Any]) -> list[Any]:
+        chosen = self._database.among(totals.c.event, event_ids)
+        return self._database.rows(select(totals.c.event, query.scalar_subquery()).where(chosen))
+
+    def _read(self, query: Select[bytes]) -> list[Match]:
+        return [unpack_match(packed) for (packed,) in self._database.rows(query)]
+
+
+def _is_free() -> ColumnElement[bool]:
+    return func.coalesce(matches.c.embargoed, 0) <= time.time()
+
+
+def _news_in(period: Period) -> list[ColumnElement[bool]]:
+    """`opens_news` is written so that it selects no index, which leaves the index by time."""
+    is_news = matches.c.opens_news.is_not(False)
+    return [_IS_ENTRY, is_news, _is_free(), matches.c.time >= period.start, matches.c.time < period.end]
