@@ -1,0 +1,179 @@
+"""The database: how fast matches are filed, their size, and pages with a million on file beside a tenth of that.
+
+The pages are read from SQLite. Filing is also measured on PostgreSQL if TDTSTREAM_DATABASE names a server.
+"""
+
+import os
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from fastapi.testclient import TestClient
+from more_itertools import chunked
+from msgspec.structs import replace
+from sqlalchemy import text
+
+from benchmarks.figures import Figure, cpu_seconds
+from benchmarks.workload import Workload
+from tdtstream.backends.standalone import Standalone
+from tdtstream.core.decision import Decision, decision_id
+from tdtstream.core.event import Event
+from tdtstream.core.story import Story
+from tdtstream.core.vectors import Vector, Weighed
+from tdtstream.database.archive import Archive
+from tdtstream.database.base import Database
+from tdtstream.database.postgres import PostgresDatabase
+from tdtstream.database.sqlite import SqliteDatabase
+from tdtstream.desk.desk import Desk
+from tdtstream.scoring.decisions import blank_decision
+from tdtstream.stores.memory import MemoryStore
+from tdtstream.stores.sqlite.database import Database as StateFile
+from tdtstream.web.app import create_app
+
+_EVENTS = 20
+_BATCH = 500
+_A_DAY = 1_000
+"""Matches a day, of all events together. One in three is new."""
+_LAST_DAY = datetime(2026, 1, 1, tzinfo=UTC)
+_BYTES = {
+    "sqlite": "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
+    "postgresql": "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables WHERE schemaname = current_schema",
+}
+
+
+def measure(workload: Workload, small: bool) -> Iterator[Figure]:
+    filed, on_file = (200, 2_000) if small else (10_000, 1_000_000)
+    stories = _stories(workload.history + workload.timed, filed)
+    with TemporaryDirectory() as folder, closing(StateFile(Path(folder, "filing.db"))) as file:
+        yield from _filing("SQLite", SqliteDatabase(file), stories)
+    if url := os.environ.get("TDTSTREAM_DATABASE"):
+        with closing(PostgresDatabase(url, f"benchmark_{uuid.uuid4().hex}")) as database:
+            yield from _filing("PostgreSQL", database, stories)
+            with database.writing() as sql:
+                sql.execute(text(f"DROP SCHEMA {database.schema} CASCADE"))
+    tenth, whole = _pages(workload, stories, on_file)
+    for page, ms in whole.items():
+        yield Figure(f"{on_file:,} matches on file: {page}", ms, "ms", tenth[page])
+
+
+def _stories(wire: Sequence[Story], count: int) -> list[Weighed]:
+    """They end with `_LAST_DAY`, and their seqs leave room for earlier stories."""
+    stories = []
+    for number, story in enumerate(islice(cycle(wire), count)):
+        published = _LAST_DAY + timedelta(days=1 - (count - number) / _A_DAY)
+        dated = replace(story, id=f"s{number}", published=published)
+        stories.append(Weighed(dated, Vector(b"", b""), 10**7 + number, "", arrived=published))
+    return stories
+
+
+def _match(weighed: Weighed) -> Decision:
+    event, turn = f"e{weighed.seq % _EVENTS}", weighed.seq // _EVENTS
+    decision = blank_decision(weighed, weighed.arrived)
+    decision.update({"id": decision_id(event, weighed.story.id, "", "live"), "decision": "YES"})
+    decision.update(
+        {"event_id": event, "event_version": 1, "event_name": event, "score": 0.7, "threshold": 0.5}
+    )
+    decision.update({"scores": {"knn": 0.7, "rocchio": 0.7}, "terms": weighed.story.text.split()[:5]})
+    decision.update({"development": decision_id(event, str(turn // 3), "", "live"), "new": turn % 3 == 0})
+    decision.update({"sentence": weighed.story.text[:160], "outlets": 1})
+    return decision
+
+
+def _filing(name: str, database: Database, stories: list[Weighed]) -> Iterator[Figure]:
+    """Each match has a story of its own, which is the slowest case."""
+
+    def size() -> int:
+        with database.reading() as sql:
+            return int(sql.scalar(text(_BYTES[sql.dialect.name])))
+
+    def file(batches: list[tuple[list[Decision], list[Weighed]]]) -> float:
+        start = time.process_time() + _server_seconds(database)
+        for batch in batches:
+            archive.add(*batch)
+        return time.process_time() + _server_seconds(database) - start
+
+    archive, empty = Archive(database, MemoryStore()), size()
+    seconds = file([([*map(_match, part)], part) for part in chunked(stories, _BATCH)])
+    with_matches = size()
+    unmatched = [
+        replace(each, story=replace(each.story, id=f"u{each.seq}"), seq=each.seq * 2) for each in stories
+    ]
+    file([([], part) for part in chunked(unmatched, _BATCH)])
+    story_bytes = size() - with_matches
+    yield Figure(f"Filing on {name}: matches with their stories", len(stories) / seconds, "a second")
+    yield Figure(f"On {name}: a story", story_bytes / len(stories), "bytes")
+    yield Figure(
+        f"On {name}: a match, without its story", (with_matches - empty - story_bytes) / len(stories), "bytes"
+    )
+
+
+def _server_seconds(database: Database) -> float:
+    """The CPU time of the PostgreSQL process that serves this client. The server must be on this Linux machine."""
+    if not isinstance(database, PostgresDatabase):
+        return 0.0
+    return (
+        int(Path(f"/proc/{database.value(text('SELECT pg_backend_pid()'))}/schedstat").read_text().split()[0])
+        / 1e9
+    )
+
+
+def _pages(workload: Workload, stories: list[Weighed], on_file: int) -> Iterator[dict[str, float]]:
+    """Time the pages with a tenth of the matches on file, and then with all. The events grow older, not busier."""
+    with (
+        TemporaryDirectory() as folder,
+        closing(Standalone(Path(folder, "desk.db"), workload.profile)) as backend,
+    ):
+        desk = Desk(backend)
+        backend.publish([replace(story, published=_LAST_DAY) for story in workload.history[:100]])
+        for number in range(_EVENTS):
+            desk.register(Event(id=f"e{number}", examples=(workload.history[number],)))
+        for part in chunked(stories, _BATCH):
+            backend.archive.add(map(_match, part), part)
+        client, day = TestClient(create_app(desk, None), "http://localhost"), _LAST_DAY.date()
+        paths = {
+            "a day's briefing": f"/briefing?from={day}&to={day}",
+            "an event's timeline": "/events/e0",
+            "its matches": "/events/e0/matches",
+            "the home page": "/events",
+            "the Atom feed": client.get("/api/atom").json()["url"],
+            "the change counter": "/changes?event=e0",
+        }
+        copies = on_file // len(stories)
+        for rounds in range(1, copies // 10), range(copies // 10, copies):
+            _copy_into_the_past(backend.database, len(stories), rounds)
+            yield {page: 1e3 * cpu_seconds(partial(_get, client, path), 7) for page, path in paths.items()}
+
+
+def _get(client: TestClient, path: str) -> None:
+    client.get(path).raise_for_status()
+
+
+def _copy_into_the_past(database: Database, filed: int, rounds: range) -> None:
+    """Fill the tables in bulk: each round repeats the filed rows under other keys, further back in time."""
+    first_hour = int(_LAST_DAY.timestamp() // 3600) + 24 - filed * 24 // _A_DAY
+    statements = (
+        """INSERT INTO stories (story, seq, filed_at, version, text) SELECT :round || story, seq - :seqs, filed_at,
+           version, NULL FROM stories WHERE number <= :filed""",
+        """INSERT INTO decisions SELECT number - :seqs, event, :round || story, decided_at - :seconds, packed
+           FROM decisions WHERE number > 0""",
+        """INSERT INTO event_matches SELECT :round || story, event, :round || original, :round || development,
+           seq - :seqs, time - :seconds, filed - :seqs, embargoed, standing, leads_copies, opens_entry, opens_news,
+           packed FROM event_matches WHERE rowid <= :filed""",
+        """INSERT OR IGNORE INTO event_hours SELECT event, hour - :seconds / 3600, standing
+           FROM event_hours WHERE hour >= :first_hour""",
+    )
+    for number in rounds:
+        values = {
+            "round": f"{number:03}",
+            "seqs": number * filed,
+            "seconds": number * filed * 86_400 // _A_DAY,
+        }
+        with database.writing() as sql:
+            for statement in statements:
+                sql.execute(text(statement), values | {"filed": filed, "first_hour": first_hour})
