@@ -30,8 +30,9 @@ class Decision(TypedDict):
     `storyline` reaches the number of sources that they set.
 
     Matches that report the same news share a `development`. A match is `new` if it opens the development or changes
-    one of its facts. `sentence` is the story's sentence that best states the news, and `outlets` counts the sources
-    that have reported the development so far.
+    one of its facts. It is `major` if it is worth interrupting a person for, which may also hold for a later match that
+    is not `new`, if that match gives the development enough weight. `sentence` is the story's sentence that best states
+    the news, and `outlets` counts the sources that have reported the development so far.
 
     `carried` holds the fields and headers that ingest was told to pass on. `backlog` marks a story that was already
     old when its feed was first read; it triggers no alert. `ruled_out` says why a story that reached the threshold
@@ -65,6 +66,7 @@ class Decision(TypedDict):
     decided_at: str | None
     development: NotRequired[str]
     new: NotRequired[bool]
+    major: NotRequired[bool]
     sentence: NotRequired[str]
     outlets: NotRequired[int]
     backlog: NotRequired[bool]

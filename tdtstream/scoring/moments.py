@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from tdtstream.core.days import local_day
 from tdtstream.core.errors import BadInput
 from tdtstream.text.digest import LEAD, Candidate, Digest
+from tdtstream.text.standalone import has_unnamed_subject
 
 UPTAKE = 0.25
 """What a story adds to the day on which it was published. A reference to a day adds 1 or more."""
@@ -27,11 +28,13 @@ SAME_SOURCE = 0.75
 """One source's weight for a day is raised to this power, so that many sources outweigh one that repeats itself."""
 SPREAD, NEARBY = 0.25, 15
 """A day's weight is divided by the mean weight within NEARBY days, to this power, so one busy week cannot take all."""
+BACKGROUND = 0.25
+"""What a day counts for if it is over a month before the first story. It may belong to another event."""
 REPEAT = 0.6
 """A sentence with this cosine to one that is already chosen says nothing more."""
 
 _NAMED, _LIKELY, _HEADLINE, _DOUBTFUL = 1.0, 0.8, 0.6, 0.4
-"""The values of `_Option.fit`."""
+"""The values of `Option.fit`."""
 _MOST_CANDIDATES = 200
 _UNDATED = 0
 
@@ -56,7 +59,9 @@ class _Story(NamedTuple):
         return day if day > 0 else self.day + day
 
 
-class _Option(NamedTuple):
+class Option(NamedTuple):
+    """A sentence that could tell of a given day."""
+
     fit: float
     """How surely the sentence tells of the day, from 0 to 1."""
     candidate: Candidate
@@ -92,8 +97,8 @@ def key_moments(
         return day == _UNDATED, not is_told_well, -weights[day], day
 
     ranked = sorted((day for day in options if lowest <= day <= highest), key=rank)
-    chooser = _Chooser(stories)
-    chosen: dict[int, list[_Option]] = {}
+    chooser = Chooser(candidate for story in stories for candidate in story.digest.candidates)
+    chosen: dict[int, list[Option]] = {}
     for day in ranked:
         if len(chosen) == days:
             break
@@ -132,8 +137,9 @@ def _day_weights(stories: Sequence[_Story]) -> defaultdict[int, float]:
             by_source[story.day, source] += CHANGED_FACT
             highest_counts |= Counter(risen)
     totals = defaultdict[int, float](float)
+    start = next((story.day for story in stories if story.day), _UNDATED) - 30
     for (day, _), weight in by_source.items():
-        totals[day] += weight**SAME_SOURCE
+        totals[day] += weight**SAME_SOURCE * (BACKGROUND if day < start else 1)
     return _spread(totals)
 
 
@@ -146,13 +152,14 @@ def _spread(totals: dict[int, float]) -> defaultdict[int, float]:
     return defaultdict(float, zip(days.tolist(), spread.tolist(), strict=True))
 
 
-def _options(stories: Sequence[_Story]) -> dict[int, list[_Option]]:
-    options = defaultdict[int, list[_Option]](list)
+def _options(stories: Sequence[_Story]) -> dict[int, list[Option]]:
+    options = defaultdict[int, list[Option]](list)
     for story in stories:
         if not story.is_copy:
             for candidate in story.digest.candidates:
+                named = _HEADLINE if candidate.place > 0 and has_unnamed_subject(candidate.text) else 1
                 for day, fit in _days_told(story, candidate):
-                    options[day].append(_Option(fit, candidate, story.digest.story_id))
+                    options[day].append(Option(fit * named, candidate, story.digest.story_id))
     return options
 
 
@@ -170,18 +177,18 @@ def _days_told(story: _Story, candidate: Candidate) -> Iterator[tuple[int, float
             yield story.day - 1, _DOUBTFUL
 
 
-class _Chooser:
+class Chooser:
     """Chooses each day's sentences in turn, and remembers them so that another day does not repeat them."""
 
-    def __init__(self, stories: Sequence[_Story]) -> None:
-        terms = [candidate.terms for story in stories for candidate in story.digest.candidates]
+    def __init__(self, candidates: Iterable[Candidate]) -> None:
+        terms = [candidate.terms for candidate in candidates]
         self._vocabulary, frequencies = np.unique(
             np.frombuffer(b"".join(terms), np.uint32), return_counts=True
         )
         self._idf = 1 + np.log((1 + len(terms)) / (1 + frequencies))
         self._told: set[bytes] = set()
 
-    def choose(self, options: Sequence[_Option], most: int) -> list[_Option]:
+    def choose(self, options: Sequence[Option], most: int) -> list[Option]:
         """Add, one at a time, the sentence that brings those chosen nearest to the centroid of the day's options."""
         options = [each for each in options if each.candidate.standalone] or options
         options = sorted(options, key=lambda each: -each.fit)[:_MOST_CANDIDATES]
@@ -202,7 +209,7 @@ class _Chooser:
         self._told.update(each.candidate.terms for each in chosen)
         return chosen
 
-    def _vectors(self, options: Sequence[_Option]) -> NDArray[np.float64]:
+    def _vectors(self, options: Sequence[Option]) -> NDArray[np.float64]:
         """A unit tf-idf vector for each sentence, with a column for each term that any of them has."""
         packed = [each.candidate.terms for each in options]
         terms, columns = np.unique(np.frombuffer(b"".join(packed), np.uint32), return_inverse=True)

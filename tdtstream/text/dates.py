@@ -7,7 +7,7 @@ numbers as dates. The names of the months and weekdays in languages other than E
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from functools import lru_cache
 from importlib import import_module
 from typing import NamedTuple
@@ -36,9 +36,13 @@ class _Names(NamedTuple):
 
 
 _FUTURE = re.compile(
-    r"\b(?:will|[’']ll|(?:due|set|expected|scheduled|slated|plans?|planning|is|are) to|next|upcoming|deadline"
+    r"\b(?:will|would|[’']ll|(?:due|set|expected|scheduled|slated|plans?|planning|is|are) to|next|upcoming|deadline"
     r"|(?:scheduled|planned|set|slated|due|expected) (?:for|on)|until)\b|[将將][于於在]|定[于於]|[拟擬][于於]|预计|預計"
 )
+_PAST = re.compile(
+    r"\b(?:[a-z]+ed|was|were|had|said|told|took|began|went|made|met|left|held|won|sank|hit|[Ss]ince)\b"
+)
+_SCHEDULED = re.compile(r"\b(?:takes place|begins|starts|opens|ends|expires|resumes) on\b")
 _CLAUSE = 80
 """How many characters before a day are read, to tell how the sentence uses it."""
 _PASSING_BEFORE = re.compile(
@@ -58,6 +62,11 @@ _HAN_DAY = re.compile(
 )
 
 
+def reference_day(published: datetime | None) -> date | None:
+    """The day against which a story's words are resolved. A placeholder such as the year 1 or 9999 gives none."""
+    return published.date() if published and date.min.year + 1 < published.year < date.max.year else None
+
+
 def mentions(sentence: str, today: date | None, language: str = "en") -> list[Mention]:
     """The days that a sentence refers to. `today` is the story's day; without it, only dates with a year count."""
     names = _names(language)
@@ -68,12 +77,22 @@ def mentions(sentence: str, today: date | None, language: str = "en") -> list[Me
 
 
 def _is_about_future(words: str) -> bool:
-    return _FUTURE.search(words) is not None
+    return bool(_FUTURE.search(words) or _SCHEDULED.search(words))
+
+
+def _looks_ahead(found: re.Match[str]) -> bool:
+    """Whether the words before a day speak of the future or, if they have no tense, those after it."""
+    before = found.string[max(found.start() - _CLAUSE, 0) : found.start()]
+    after = found.string[found.end() : found.end() + _CLAUSE]
+    if _is_about_future(before):
+        return True
+    future = _FUTURE.search(after)
+    return future is not None and not _PAST.search(f"{before} {after[: future.start()]}") and before.isascii()
 
 
 def _is_passing(found: re.Match[str], day: date, today: date | None) -> bool:
     before = found.string[max(found.start() - _CLAUSE, 0) : found.start()]
-    is_ahead = today is not None and day >= today and _is_about_future(before)
+    is_ahead = today is not None and day >= today and (day > today + timedelta(1) or _looks_ahead(found))
     return is_ahead or bool(_PASSING_BEFORE.search(before) or _PASSING_AFTER.match(found.string, found.end()))
 
 
@@ -90,9 +109,7 @@ def _in_words(found: re.Match[str], today: date | None, names: _Names) -> date |
         return _resolve(year, its_month, number, today, sentence)
     word = found[0].casefold()
     if today and word in names.weekdays:
-        return _weekday(
-            names.weekdays[word], today, sentence[max(found.start() - _CLAUSE, 0) : found.start()]
-        )
+        return _weekday(names.weekdays[word], today, found)
     return today - timedelta(names.days_ago[word]) if today and word in names.days_ago else None
 
 
@@ -114,7 +131,7 @@ def _in_han(sentence: str, today: date | None) -> Iterator[tuple[re.Match[str], 
         elif today and found["last_week"]:
             yield found, today + timedelta(_HAN_WEEKDAYS[found["weekday"]] - today.weekday() - 7)
         elif today:
-            yield found, _weekday(_HAN_WEEKDAYS[found["weekday"]], today, sentence)
+            yield found, _weekday(_HAN_WEEKDAYS[found["weekday"]], today, found)
 
 
 def _resolve(year: int | None, month: int, number: int, today: date | None, sentence: str) -> date | None:
@@ -128,12 +145,12 @@ def _resolve(year: int | None, month: int, number: int, today: date | None, sent
     return None
 
 
-def _weekday(weekday: int, today: date, before: str) -> date:
-    """The latest such weekday or, if the words `before` it speak of the future, the next one."""
+def _weekday(weekday: int, today: date, found: re.Match[str]) -> date:
+    """The latest such weekday or, if the words around it look ahead, the next one."""
     back = (today.weekday() - weekday) % 7
-    if before.endswith(("last ", "Last ")):
+    if found.string.endswith(("last ", "Last "), 0, found.start()):
         return today - timedelta(back or 7)
-    return today + timedelta(-back % 7 if _is_about_future(before) else -back)
+    return today + timedelta(-back % 7 if back and _looks_ahead(found) else -back)
 
 
 @lru_cache(maxsize=128)

@@ -1,5 +1,6 @@
 """A story's digest: all that choosing key moments needs of it. It is made once, and can be stored with the match."""
 
+import re
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime
 from itertools import islice
@@ -14,7 +15,7 @@ from tdtstream.core.outlets import outlet_of
 from tdtstream.core.story import Story, clipped
 from tdtstream.text import facts
 from tdtstream.text.analyser import Analyser, plain
-from tdtstream.text.dates import Mention, mentions
+from tdtstream.text.dates import Mention, mentions, reference_day
 from tdtstream.text.standalone import (
     LONGEST_SENTENCE,
     Fitness,
@@ -32,6 +33,10 @@ _CHARACTERS = 12_000
 _MOST_SENTENCES = 12
 _MOST_DAYS = 40
 _FEWEST_TERMS = 4
+_DATE_LABEL = re.compile(
+    r"(?:[A-Z][a-z]+day ?,? )?(?:\d\d? [A-Z][a-z]{2,8}|[A-Z][a-z]{2,8}\.? \d\d?)"
+    r"(?:(?: ?,)? \d{4}(?: ?(?:--?|[—–:]))?| ?(?:--?|[—–:])) (?=[A-Z])"
+)
 
 
 class Candidate(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -86,7 +91,7 @@ class _Sentence(NamedTuple):
 def digest_of(story: Story, analyser: Analyser, arrived: datetime | None = None) -> Digest:
     """Read a story, with its `lang` as ingest set it. `arrived` dates it if its own date is missing or later."""
     published = min(filter(None, (story.published, arrived)), default=None)
-    today = published.date() if published and date.min.year < published.year < date.max.year else None
+    today = reference_day(published)
     read = list(_sentences(story, today, analyser.language_of(story).code))
 
     def written(found: Iterable[Mention]) -> tuple[int, ...]:
@@ -129,10 +134,13 @@ def _sentences(story: Story, today: date | None, language: str) -> Iterator[_Sen
     if story.title:
         yield _Sentence(headline, -1, headline_fitness(headline), mentions(headline, today, language))
     place = 0
-    for sentence, is_caption in trimmed_sentences(story, _CHARACTERS):
-        found = mentions(sentence, today, language)
-        if (found or place < LEAD) and (fit := fitness(sentence, story, is_caption)) is not Fitness.FURNITURE:
-            yield _Sentence(sentence, place, fit, found)
+    for sentence in trimmed_sentences(story, _CHARACTERS):
+        text = sentence.text
+        found = mentions(text, today, language)
+        if found and (label := _DATE_LABEL.match(text)):  # an entry of a chronology
+            sentence, found = sentence._replace(text=text[label.end() :]), found[:1]
+        if (found or place < LEAD) and (fit := fitness(sentence)) is not Fitness.FURNITURE:
+            yield _Sentence(sentence.text, place, fit, found)
             place += 1
     if not (place or story.title):
         yield _Sentence(headline, -1, Fitness.FURNITURE, [])

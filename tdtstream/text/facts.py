@@ -60,6 +60,9 @@ _REACHES = word_set(
 _MEASURES = word_set(
     "year years month months week weeks day days hour hours minutes times percent per a p am pm miles km of"
 )
+_BEFORE_YEAR = word_set(
+    "in the since january february march april may june july august september october november december"
+)
 _VERBS = word_set(
     "kill kills killed killing injured injures injuring wounded wounds wounding arrested arrests detained"
     " rescued evacuated evacuates displaced sickened"
@@ -80,7 +83,7 @@ _HAN_COUNT = re.compile(
 
 _YEAR = r"\b(?:19|20)\d\d(?=\b(?! (?:people|dead|killed|homes|acres))|年)"
 _LONG_AGO = re.compile(
-    r"\b(?:(?:years?|months|decades?) (?:ago|earlier|before)|last (?:year|month)|earlier this year|similar|previous)\b"
+    r"\b(?:(?:years?|months|decades?) (?:ago|earlier|before|after)|last (?:year|month)|earlier this year|similar|previous)\b"
     r"|[去前]年|年前|曾[经經造导導致发發]|(?:19|20)\d\d(?=年)"
     rf"|(?:(?<=\bin )|(?<=\bof )|(?<=\bthe )|(?<=\ba )|(?<=\bsince )|(?<=[a-z]{{3}} )|(?<=\d, )){_YEAR}"
 )
@@ -135,7 +138,7 @@ def _spaced_counts(folded: str) -> Iterator[tuple[str, int]]:
         before, after = words[max(at - 12, 0) : at], words[at + 1 : at + 7]
         if after and after[0] in _SCALES:
             number, after = number * _SCALES[after[0]], after[1:]
-        is_year = len(word) == 4 and 1900 <= number <= 2100 and before[-1:] in (["in"], ["the"], ["since"])
+        is_year = len(word) == 4 and 1900 <= number <= 2100 and not _BEFORE_YEAR.isdisjoint(before[-1:])
         if is_year or (after and after[0] in _MEASURES):
             continue
         if kind := _kind_after(after) or _kind_before(before):

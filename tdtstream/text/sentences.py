@@ -2,9 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
-
-from tdtstream.core.story import Story
 
 OPENING = 1_500
 """How many characters are a story's opening. News puts what is new first, and the limit bounds the cost of a text."""
@@ -28,19 +25,22 @@ _OPEN_HAN_QUOTE = re.compile(r"[“「《（][^”」》）\n]{0,120}$")
 _WRAPPED_LINE = re.compile(r"\n(?<=[^\n.!?:]\n)[a-z]")
 _SINGLE_BREAK = re.compile(r"\n(?<!\n\n)(?![\n \t])")
 
-_PREAMBLE_HINT = re.compile(r"[-—–:.电電讯訊息】](?:(?<=[-—–:]) |(?<=[—–电電讯訊息】])|(?<=-)-|\d\d)")
+_PREAMBLE_HINT = re.compile(r"[-—–:.](?:(?<=[-—–:]) |(?<=[—–])|(?<=-)-|\d\d)")
 _PREAMBLE_END = re.compile(
     r"(?:\)|-RRB-|[A-Z]{3}|[A-Z]{3} ?, [\w. ]{2,20}?) ?(?:--|[—–]|- |: (?<=\): )) ?(?=[A-Z0-9“\"`‘])"  # (Agency) -
     r"|\d[:.]\d\d(?: ?[AaPp][Mm](?: [A-Z]{1,4}T)?| [A-Z]{1,3}T) (?:Help )?(?=[A-Z])"  # 5 May 2010 16.20 BST
 )
 _PLACE = r"[A-Z][\w.'’]+(?:[ /-][A-Z][\w.'’]+){0,2}"
 _DATELINE = re.compile(
-    rf"{_PLACE}(?: ?, {_PLACE})?(?: ?,? [A-Z][a-z]+\.? \d\d?(?: ?, \d{{4}})?)?(?: ?[(\[][\w ]+[)\]])?"
-    r"(?: (?:--?|[—–]) ?|—|(?:(?<=[A-Z]{3})|(?<=[\d)\]])) ?: )(?=[A-Z“\"‘])"  # New Delhi, May 5 (Agency):
+    rf"(?![A-Z][a-z]+day\b){_PLACE}(?: \[[\w ]+\])?(?: ?, {_PLACE})??"
+    r"(?: ?,? [A-Z][a-z]+\.? \d\d?(?: ?, \d{4})?(?P<agency> \(\w+\))?)?(?: ?[(\[][\w ]+[)\]])?"
+    r"(?: (?:--?|[—–]) ?|—|(?P<colon> ?: )|(?(agency) |(?!)))(?=[A-Z“\"‘])"  # New Delhi, May 5 (Agency):
     r"|【[^】]{1,30}】 ?"
     r"|[^，。：“]{2,24}?(?:(?:\d日|[网網社报報闻聞])(?:[电電讯訊]|消息)|快[讯訊])(?=[ \u3000（(：:，]|(?<=日.))"
     r"[ \u3000：:，]*(?:[（(][^（()）]{1,30}[）)])?[ \u3000：:，]*"  # 新华社北京5月5日电（记者……）
 )
+_DASH = re.compile(r"--|[—–]| - ")
+_CAPITALS = re.compile(r"[A-Z]{3}|[\d(]")
 _LEADING_CREDIT = re.compile(
     r"(?:Photo(?:graph)?|Credit|Image) ?: [^/]{2,60}/(?:Getty Images|[\w-]+)(?:\\?/(?:Getty Images|\w+))* (?=[A-Z]\w* )"
 )
@@ -61,11 +61,6 @@ def sentences(text: str, characters: int = OPENING) -> Iterator[str]:
         yield rest
 
 
-def opening_sentences(story: Story, limit: int) -> list[str]:
-    """Return up to `limit` trimmed sentences from the start of the text."""
-    return [trimmed(sentence) for sentence in islice(sentences(story.text), limit)]
-
-
 def _continues(text: str, start: int, end: re.Match[str]) -> bool:
     """Whether a stop is inside a sentence: in an abbreviation, a ticker symbol such as "(BP. L)", or a quotation."""
     at = end.start()
@@ -80,12 +75,13 @@ def _continues(text: str, start: int, end: re.Match[str]) -> bool:
     return False
 
 
-def trimmed(sentence: str) -> str:
-    """A sentence without its leading dateline, time stamp or photo credit. What remains is not changed."""
-    if not _PREAMBLE_HINT.search(sentence):
-        return sentence
+def trimmed(sentence: str, *, in_article: bool = True) -> str:
+    """One of a story's first sentences without its dateline, time stamp or photo credit. The rest is not changed.
+
+    In a post or a headline, as opposed to an article, the name before a colon is a speaker's, and is kept.
+    """
     start = credit.end() if (credit := _LEADING_CREDIT.match(sentence)) else 0
-    for end in _PREAMBLE_END.finditer(sentence, start):
+    for end in _PREAMBLE_END.finditer(sentence, start) if _PREAMBLE_HINT.search(sentence) else ():
         before = sentence[start : end.start()]
         if end[0][0].isdigit():
             is_preamble = re.search(r"20\d\d\W*(?:Last updated at )?\d?$", before) is not None
@@ -96,5 +92,10 @@ def trimmed(sentence: str) -> str:
         if is_preamble:
             start = end.end()
     while dateline := _DATELINE.match(sentence, start):
+        rest = sentence[dateline.end() :]
+        is_speaker = dateline["colon"] and not (in_article and rest[:1].isalpha())
+        is_aside = _DASH.search(dateline[0]) and _DASH.search(rest) and not _CAPITALS.search(dateline[0])
+        if is_speaker or is_aside:  # "Ann Lee — Norland's envoy — resigned"
+            break
         start = dateline.end()
     return sentence[start:] or sentence

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 from enum import IntEnum
+from functools import lru_cache
 from itertools import chain, pairwise
+from typing import NamedTuple
 
 from tdtstream.core.story import Story
 from tdtstream.text.sentences import OPENING, sentences, trimmed, word_set
@@ -21,6 +23,8 @@ class Fitness(IntEnum):
     STANDALONE = 2
 
 
+_TRIMMED = 8
+"""A dateline is looked for in this many sentences, since headings and captions may come before it."""
 _FULL_STOPS = (".", "。", "।", "！")
 _CREDIT = re.compile(
     r"\W{0,5}(?:LRB- )?(?:(?:REUTERS|Reuters|AFP|AP|EPA)\\?/|Getty|(?:File |AP |AFP )?"
@@ -55,46 +59,75 @@ _LEANS_ON_CONTEXT = re.compile(
     r"|Nevertheless|Nonetheless|Moreover|Furthermore|Additionally|Likewise|Similarly|Indeed|Otherwise|Elsewhere"
     r"|Neither|What|Why|How|Later|In (?:addition|response|turn|fact|contrast)|As a result|At the (?:same )?time"
     r"|For (?:example|instance)|The (?:move|latter|former(?= [a-z]+s\b)|comments|remarks|announcement|news|same)"
-    r"|[A-Z][a-z]+ (?:that|this|these|those|them|it)(?! (?:week|month|year|morning|evening)))\b"
+    r"|On the same day"
+    r"|(?:In|On|At|By|For|With|After|Before|During|Under|Since|Despite|From|Among|To|Of|Following)"
+    r" (?:that|this|these|those|them|then|it|his|her|their|its)(?! (?:week|month|year|morning|evening)))\b"
     r"|[他她它这這那但而其该該此我你]|对此|對此|随后|隨後|同时|同時|另外|不过|不過|然而|因此|所以|于是|之后|当时|当天|当晚|次日|上述|也|并|还"
+    r"|(?:\S+ ){1,4}(?:also|added)\b|By (?:the )?[A-Z]\w+ [A-Z]|[^ -~，。]{2,6}："
 )
-_REFERS_BACK = re.compile(r", (?:s?he|they) (?:said|added|told|wrote|says)\b|^(?:\S+ ){1,4}(?:also|added)\b")
-_OPINION = re.compile(r"\b(?:I|[Ww]e|you|your|our|my)\b")
-_RUN_ON = re.compile(
-    r" (?<=[a-z] )(?:(?<! told )(?<! to )(?<! by )(?<! in )(?<! of )(?<! with )(?<! at )The|An?|In|On|As|At|This|So|But"
-    r"|He|She|It|By|There|NEW|When|After|With|More) "
+_REFERS_BACK = re.compile(r", (?:s?he|they) (?:said|added|told|wrote|says)\b")
+_RUN_ON_OR_OPINION = re.compile(
+    r" (?:(?<=[a-z] )(?:(?<! told )(?<! to )(?<! by )(?<! in )(?<! of )(?<! with )(?<! at )The|An?|In|On|As|At|This|So"
+    r"|But|He|She|It|By|There|NEW|When|After|With|More)|(?<!War )I|we|you|your|our|my) "
 )
-"""A heading or a caption that has run into the next sentence."""
+"""A heading or a caption that has run into the next sentence, or a writer's own voice."""
+_HEADING_ENDS = re.compile(
+    r" (?!(?:the|an?|of|in|on|at|to|by|for|from|with|and|or|that|as|after|over|against|near|into|said|told|former"
+    r"|\w+ed|\w+ern|chief|executive|leader|giant|capital) )(?:[a-z]+|\d{4}|[:'?]) (?!\w+day\b)[A-Z]"
+)
+"""Where a headline may end, in a text that begins with it and has lost its line break."""
 _QUOTATION = re.compile(r"“[^”]*”|\"[^\"]*\"|``.*?''")
 _PAIRS = ("()", "“”", "（）", "「」", ("``", "''"), ("-LRB-", "-RRB-"))
 
 
-def trimmed_sentences(story: Story, characters: int = OPENING) -> Iterator[tuple[str, bool]]:
-    """Each trimmed sentence of the text other than the title, and whether a photo credit follows it."""
-    for sentence, following in pairwise(chain(sentences(story.text, characters), [""])):
-        if sentence != story.title:
-            yield trimmed(sentence), _CREDIT.match(following) is not None
+class Sentence(NamedTuple):
+    text: str
+    """Trimmed, and otherwise as the story has it."""
+    at_best: Fitness
+    """The best that its surroundings allow. A sentence before a photo credit is a caption, whatever it says."""
 
 
-def fitness(sentence: str, story: Story, is_caption: bool = False) -> Fitness:
-    """Judge a trimmed sentence of a story. A text that is one line, such as a post, needs no full stop."""
-    is_post = len(story.text) <= LONGEST_SENTENCE and "\n" not in story.text and story.text.endswith(sentence)
-    is_statement = is_post or sentence.rstrip("”’\"')」 ").endswith(_FULL_STOPS)
-    if is_caption or not is_statement or sentence.endswith(("...", "…")) or _is_furniture(sentence):
+def trimmed_sentences(story: Story, characters: int = OPENING) -> Iterator[Sentence]:
+    """Each sentence within the first `characters` of the text, other than the title."""
+    is_post = len(story.text) <= LONGEST_SENTENCE and "\n" not in story.text
+    for place, (whole, following) in enumerate(pairwise(chain(sentences(story.text, characters), [""]))):
+        text = trimmed(whole, in_article=not is_post or bool(story.title)) if place < _TRIMMED else whole
+        may_hold_title = not (place or story.title or is_post)
+        is_statement = text.rstrip("”’\"')」 ").endswith(_FULL_STOPS) or (is_post and not following)
+        if not is_statement or _CREDIT.match(following):
+            at_best = Fitness.FURNITURE
+        elif may_hold_title and text == whole and _HEADING_ENDS.search(text):
+            at_best = Fitness.DEPENDENT
+        else:
+            at_best = Fitness.STANDALONE
+        if whole != story.title:
+            yield Sentence(text, at_best)
+
+
+@lru_cache(maxsize=64)
+def fitness(sentence: Sentence) -> Fitness:
+    text = sentence.text
+    if sentence.at_best is Fitness.FURNITURE or text.endswith(("...", "…")) or _is_furniture(text):
         return Fitness.FURNITURE
-    if len(sentence) > LONGEST_SENTENCE or _LEANS_ON_CONTEXT.match(sentence) or _REFERS_BACK.search(sentence):
+    if len(text) > LONGEST_SENTENCE or _LEANS_ON_CONTEXT.match(text) or _REFERS_BACK.search(text):
         return Fitness.DEPENDENT
-    is_cut = sentence.count('"') % 2 or any(sentence.count(a) != sentence.count(b) for a, b in _PAIRS)
-    own_words = _QUOTATION.sub("", sentence)
-    if is_cut or _RUN_ON.search(own_words) or _OPINION.search(own_words):
+    is_cut = text.count('"') % 2 or any(text.count(opens) != text.count(closes) for opens, closes in _PAIRS)
+    if is_cut or _RUN_ON_OR_OPINION.search(_QUOTATION.sub("", text)):
         return Fitness.DEPENDENT
-    return Fitness.STANDALONE
+    return sentence.at_best
+
+
+def has_unnamed_subject(text: str) -> bool:
+    """Whether a sentence opens like "The company said". Unless it is the lead, an earlier sentence gave the name."""
+    return text.startswith("The ") and text[4:5].islower()
 
 
 def bare_headline(story: Story) -> str:
     """The longest part of the headline, which drops the name of a site or a section."""
     headline = story.short_headline(LONGEST_SENTENCE)
-    return max(_HEADLINE_PARTS.split(headline), key=len) if story.title else trimmed(headline)
+    return (
+        max(_HEADLINE_PARTS.split(headline), key=len) if story.title else trimmed(headline, in_article=False)
+    )
 
 
 def headline_fitness(headline: str) -> Fitness:

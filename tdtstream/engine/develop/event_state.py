@@ -1,8 +1,9 @@
 """What the develop stage remembers of one event, and the rules that place a match and judge its facts.
 
-A match is *told* if it was marked `new`, so that people were alerted to it.
+A match is *told* if it was marked `new`, and *alerted* if it was marked `major`.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import NamedTuple
@@ -10,11 +11,12 @@ from typing import NamedTuple
 import msgspec
 
 from tdtstream.core.vectors import Vector
-from tdtstream.engine.develop.lead import NAME, Fact
+from tdtstream.engine.develop.importance import DAY, TOLL_JUMP, Attention
+from tdtstream.engine.develop.lead import DEAD, NAME, Fact
 from tdtstream.scoring.compiled.gists import cosines, heaviest_of_sum
+from tdtstream.scoring.moments import SAME_SOURCE
 
 FORMAT = 1
-DAY = 86_400.0
 
 JOIN = 0.18
 """A match joins a development if its nearness is above this. See `EventState.compare`."""
@@ -52,6 +54,13 @@ class Report(msgspec.Struct, array_like=True, gc=False):
     facts: tuple[tuple[str, int], ...] = ()
     score: float | None = None
     threshold: float | None = None
+    major: bool | None = None
+    """Whether it was `major`, in this version or an earlier one. None for an example, and in an older saved state."""
+
+    @property
+    def alerted(self) -> bool:
+        """Whether those who get only major alerts know of it. Before there were any, all that was told was sent."""
+        return self.told if self.major is None else self.major
 
 
 class Development(msgspec.Struct, gc=False):
@@ -68,6 +77,8 @@ class Development(msgspec.Struct, gc=False):
     reports: list[Report] = []
     outlets: dict[int, int] = {}
     """How many of its stories each source has."""
+    major: bool = False
+    """Whether one of its matches has been major, even if that match is under embargo or has been withdrawn."""
     format: int = FORMAT
 
     @classmethod
@@ -85,7 +96,9 @@ class Development(msgspec.Struct, gc=False):
         if len(self.reports) <= MAX_REPORTS:
             return None
         middle = MAX_REPORTS // 2
-        untold = (at for at in range(middle, MAX_REPORTS) if not self.reports[at].told)
+        untold = (
+            at for at in range(middle, MAX_REPORTS) if not (self.reports[at].told or self.reports[at].major)
+        )
         return self.reports.pop(next(untold, middle))
 
     def remove(self, report: Report) -> None:
@@ -101,6 +114,17 @@ class Development(msgspec.Struct, gc=False):
 
     def is_told(self, time: float) -> bool:
         return next(self.announced(time), None) is not None
+
+    def is_alerted(self, time: float) -> bool:
+        return any(report.alerted and report.embargo <= time for report in self.reports)
+
+    def sources(self, time: float, joining: int) -> float:
+        """Its independent sources by this time, with the outlet that is `joining` it.
+
+        A copy is not a source, and an outlet's further stories count for less than its first.
+        """
+        by_original = {each.original: each.outlet for each in reversed(self.reports) if each.embargo <= time}
+        return float(sum(count**SAME_SOURCE for count in Counter([*by_original.values(), joining]).values()))
 
     def absorb(self, gist: Vector, time: float | None) -> None:
         self.centroid = heaviest_of_sum(self.centroid, gist, CENTROID_TERMS)
@@ -120,6 +144,7 @@ class Summary(msgspec.Struct, gc=False):
     """The names that those matches gave. Such a name is new again if another story gives it."""
     past_facts: list[tuple[str, int]] = []
     """The latest facts that were told in developments which have since been evicted."""
+    attention: Attention = msgspec.field(default_factory=Attention)
     format: int = FORMAT
 
     def withdraw(self, report: Report) -> None:
@@ -137,6 +162,8 @@ class Comparison(NamedTuple):
     """None if the match opens a development."""
     known: set[int]
     """The terms of the match that some development already has."""
+    echo: float = 0.0
+    """The sum of its cosines to the developments of the last two days: how much others write of the same."""
 
 
 class EventState:
@@ -186,16 +213,17 @@ class EventState:
         today = sum(days < 1 for days in ages) if time else 0
         words = [term - 1 for term in gist.terms.tolist() if term % 2]  # the headline's: see `gists.gist`
         unseen = sum(word not in known and word + 1 not in known for word in words) / max(len(words), 1)
+        echo = sum(cosine for cosine, days in zip(found, ages, strict=True) if days < 2)
         total, closest, highest = sum(found), None, JOIN / (1 + (today / BUSY) ** 4)
         for development, cosine, days in zip(developments, found, ages, strict=True):
             margin = cosine - (total - cosine) / len(found)
             if development is own and margin >= JOIN:
-                return Comparison(own, known)
+                return Comparison(own, known, echo)
             fresh = 1 - unseen * days / (days + SOON)
             nearness = fresh * margin * development.matches**PULL / (1 + days)
             if nearness > highest:
                 closest, highest = development, nearness
-        return Comparison(closest, known)
+        return Comparison(closest, known, echo)
 
     def changed_fact(
         self,
@@ -240,6 +268,19 @@ class EventState:
         if fact.number in anywhere:
             return False
         return fact.revised or fact.number > (here[-1] if here else max(anywhere, default=0))
+
+    def overturns_toll(self, facts: Iterable[Fact], time: float) -> bool:
+        """Whether a death toll is far above the highest in any major alert so far, or is said to revise that one."""
+        toll = next((fact for fact in facts if fact.kind == DEAD), None)
+        if toll is None:
+            return False
+        reports = (report for development in self.developments.values() for report in development.reports)
+        alerted = [
+            fact for report in reports if report.alerted and report.embargo <= time for fact in report.facts
+        ]
+        tolls = [number for kind, number in (*alerted, *self.summary.past_facts) if kind == DEAD]
+        is_revision = toll.revised and toll.number not in tolls
+        return is_revision or toll.number >= TOLL_JUMP * max(tolls, default=0)
 
     def evictable(self) -> Development | None:
         """Return the development to drop if there are too many: the oldest that has not been used just now."""

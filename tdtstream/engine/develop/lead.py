@@ -1,6 +1,5 @@
 """What a story says in its opening: its gist, its facts, and the sentence that best says what is new."""
 
-import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from itertools import islice
@@ -11,13 +10,21 @@ from tdtstream.core.vectors import Vector
 from tdtstream.scoring.compiled.gists import cosines, gist, heaviest_of_sum
 from tdtstream.text import facts
 from tdtstream.text.analyser import Analyser, plain
+from tdtstream.text.dates import mentions, reference_day
 from tdtstream.text.scanner import Terms
-from tdtstream.text.sentences import opening_sentences, word_set
+from tdtstream.text.standalone import (
+    LONGEST_SENTENCE,
+    Fitness,
+    Sentence,
+    bare_headline,
+    fitness,
+    has_unnamed_subject,
+    trimmed_sentences,
+)
 
 GIST_TERMS = 96
-LONGEST_SENTENCE = 400
 
-_SENTENCES = 7
+_SENTENCES = 10
 _CANDIDATES = 3
 _SENTENCES_WITH_FACTS = 3
 _MOST_FACTS = 8
@@ -25,18 +32,9 @@ _KNOWN_TERM = 0.3
 """When sentences are ranked, a term that the event has had before counts this much of a new term."""
 _SHORT = 12
 """When sentences are ranked, a shorter sentence counts as having this many terms."""
-_FULL_STOPS = (".", "。", "।", "！")
-_NEEDS_CONTEXT = re.compile(
-    r"""[^\w“"'‘`]|[a-z]|[“"'‘`]|(?:He|She|It|They|We|I|You|His|Her|Its|Their|This|That|These|Those|There"""
-    r"|But|And|Yet|So|Also|However|Meanwhile|Instead|Still|If|Here)\b|[他她它这這那但而其]"
-)
-_RUN_ON = re.compile(r" (?<=[a-z] )(?:The|An?|In|On|As|This|So|But|He|She|It|By) |, (?:left|right) ?,")
-"""A heading or a caption that has run into the next sentence."""
-_BOILERPLATE = word_set(
-    "Photo photo: Video Getty Click Subscri subscribe cookies newsletter Newsletter Copyright REUTERS http | ©"
-    " /AP /AFP /EPA /Reuters 图片 来源： 来源: 原标题 点击 编辑： 编辑:"
-)
-"""Words that mark a caption, a credit or a web page's navigation."""
+_ARTICLE_TERMS = 100
+_SHORTEST_ARTICLE = 0.15
+_RECENT_DAYS = 2
 
 
 class Fact(NamedTuple):
@@ -51,6 +49,7 @@ class Fact(NamedTuple):
 
 
 NAME = "name"
+DEAD = "dead"
 
 
 class Lead:
@@ -58,11 +57,38 @@ class Lead:
 
     def __init__(self, analyser: Analyser, story: Story, vector: Vector) -> None:
         self._analyser, self._story, self._vector = analyser, story, vector
-        self._sentences = [each for each in opening_sentences(story, _SENTENCES) if each != story.title]
+        self._today = reference_day(story.published)
+        self._rest = trimmed_sentences(story)
+        self._opening = list(islice(self._rest, _SENTENCES_WITH_FACTS))
+        self._stating: dict[str, Sentence] = {each.text: each for each in self._opening}
         self._headline = self._terms(story.headline)
 
     def _terms(self, text: str) -> Terms:
         return plain(self._analyser.words(text, self._story))
+
+    def _sentences(self) -> Iterator[Sentence]:
+        """The first sentences. Those after the opening are split off only if they are needed."""
+        yield from self._opening
+        yield from self._later
+
+    @cached_property
+    def _later(self) -> list[Sentence]:
+        return list(islice(self._rest, _SENTENCES - _SENTENCES_WITH_FACTS))
+
+    @property
+    def articles(self) -> float:
+        """How much coverage the story is: 1 for an article, and less for a brief, a post or a bare headline."""
+        return min(max(len(self._vector) / _ARTICLE_TERMS, _SHORTEST_ARTICLE), 1)
+
+    @cached_property
+    def is_dated(self) -> bool:
+        """Whether the opening reports what happened on one of the last days, as in "said on Tuesday"."""
+        today, language = self._today, self._analyser.language_of(self._story).code
+        return today is not None and any(
+            -1 <= (today - mention.day).days <= _RECENT_DAYS and not mention.passing and fitness(sentence)
+            for sentence in self._opening
+            for mention in mentions(sentence.text, today, language)
+        )
 
     @cached_property
     def gist(self) -> Vector:
@@ -72,16 +98,17 @@ class Lead:
     def facts(self) -> list[Fact]:
         """The names, and the first count of each kind. Later counts tend to be background."""
         found: dict[str | int, Fact] = {}
-        for sentence in (self._story.title[:LONGEST_SENTENCE], *self._sentences[:_SENTENCES_WITH_FACTS]):
+        for sentence in (self._story.title[:LONGEST_SENTENCE], *self._stating):
             if len(sentence) > 2 * LONGEST_SENTENCE:
                 continue
-            stated = [Fact(*count, sentence) for count in facts.counts(sentence)]
+            stated = [Fact(*count, sentence) for count in facts.counts(sentence, self._today)]
             for name in facts.named(sentence):
                 stated += [Fact(NAME, term, False, sentence) for term in self._terms(name)[-1:].tolist()]
-            for fact in stated:
+            fit = fitness(self._stating[sentence]) if stated and sentence in self._stating else None
+            for fact in stated if fit is not Fitness.FURNITURE else ():
                 first = found.setdefault(slot := fact.number if fact.kind == NAME else fact.kind, fact)
                 is_fuller = first.number == fact.number and self._story.title.startswith(first.sentence)
-                if is_fuller and len(sentence) <= LONGEST_SENTENCE:
+                if is_fuller and fit is Fitness.STANDALONE:
                     found[slot] = fact
         for step in facts.steps(title := self._story.title[:LONGEST_SENTENCE]):
             found.setdefault(step.kind, Fact(*step, title))
@@ -97,31 +124,39 @@ class Lead:
         For a `new` match it is the sentence with the `changed` fact, or else the early sentence with most new terms.
         For any other match it is the first. `known` holds the story's terms that the event has had before.
         """
-        if changed and len(changed.sentence) <= LONGEST_SENTENCE and changed.sentence != self._story.title:
+        if changed and changed.sentence in self._stating and len(changed.sentence) <= LONGEST_SENTENCE:
             return changed.sentence
         candidates = list(islice(self._candidates(known), _CANDIDATES if new else 1))
         if len(candidates) < 2:
-            return candidates[0][0] if candidates else self._story.headline
+            return candidates[0][0] if candidates else self._last_resort()
         weights = dict(zip(self._vector.terms.tolist(), self._vector.weights.tolist(), strict=True))
 
         def worth(place: int) -> float:
             sentence, terms = candidates[place]
             news = sum(weights.get(term, 0) * (_KNOWN_TERM if term in known else 1) for term in terms)
-            alone = (0.5 if _NEEDS_CONTEXT.match(sentence) else 1) * (0.3 if _RUN_ON.search(sentence) else 1)
-            return float(news * alone / (1 + place / 2) / max(len(terms), _SHORT) ** 0.5)
+            named = 0.5 if place and has_unnamed_subject(sentence) else 1
+            return float(news * named / (1 + place / 2) / max(len(terms), _SHORT) ** 0.5)
 
         return candidates[max(range(len(candidates)), key=worth)][0]
 
     def _candidates(self, known: Collection[int]) -> Iterator[tuple[str, set[int]]]:
-        """Yield each full sentence that shares words with the headline or the event, with its terms."""
-        headline = self._headline.tolist()
-        for sentence in self._sentences:
-            is_statement = sentence.rstrip("”’\"')」 ").endswith(_FULL_STOPS) or sentence == self._story.text
-            if is_statement and len(sentence) <= LONGEST_SENTENCE and not _is_boilerplate(sentence):
-                terms = set(self._terms(sentence).tolist())
+        """Yield each sentence that can stand alone and shares words with the headline or the event, with its terms."""
+        headline, found = self._headline.tolist(), False
+        for place, sentence in enumerate(self._sentences()):
+            if place == _SENTENCES_WITH_FACTS and found:
+                return
+            if fitness(sentence) is Fitness.STANDALONE:
+                terms = set(self._terms(sentence.text).tolist())
                 if len(terms) >= 4 and len(terms.intersection(headline) | terms.intersection(known)) >= 2:
-                    yield sentence, terms
+                    found = True
+                    yield sentence.text, terms
 
-
-def _is_boilerplate(sentence: str) -> bool:
-    return any(map(sentence.__contains__, _BOILERPLATE))
+    def _last_resort(self) -> str:
+        """The headline or, for a story with no title, the least unfit of its sentences."""
+        if not self._story.title:
+            whole = [
+                each for each in self._sentences() if len(each.text) <= LONGEST_SENTENCE and fitness(each)
+            ]
+            if whole:
+                return max(whole, key=fitness).text
+        return bare_headline(self._story)

@@ -14,6 +14,7 @@ from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed
 from tdtstream.engine.develop.checkpoint import DevelopState
 from tdtstream.engine.develop.event_state import Development, EventState, Report, Summary
+from tdtstream.engine.develop.importance import weight
 from tdtstream.engine.develop.lead import Fact, Lead
 from tdtstream.engine.weighing import Weigher, vector_of
 from tdtstream.scoring.decisions import blank_decision
@@ -51,7 +52,7 @@ class Develop:
         trial.compile()
 
     def process(self, decisions: Iterable[Decision], stories: Sequence[Weighed] = ()) -> list[Decision]:
-        """Return the decisions in their order, with `development`, `new`, `sentence` and `outlets` added to each YES.
+        """Return the decisions in their order, each YES with `development`, `new`, `major`, `sentence` and `outlets`.
 
         A correction or a retraction may take away the match by which people heard of a development. If another match
         reports the same, a `successor` record for that match follows. Stories that are not given are read from the
@@ -80,7 +81,7 @@ class Develop:
         for example in event.examples:
             if placed := state.find(key(example.story.id)):
                 decision = _match(Weighed(example.story, example.vector, example.seq, ""), event)
-                found.append(_described(decision, placed[0], False, self._lead(example).sentence((), False)))
+                found.append(_described(decision, placed[0], self._lead(example).sentence((), False)))
         return found
 
     def _stories(self, decisions: Sequence[Decision], given: Sequence[Weighed]) -> dict[int, Weighed]:
@@ -144,6 +145,7 @@ class Develop:
         story, lead = example.story, self._lead(example)
         time = story.published.timestamp() if story.published else None
         closest = state.compare(lead.gist, time).closest
+        state.summary.attention.add_coverage(lead.articles, time, new=closest is None)
         development = state.place(lead.gist, time, closest, decision_id(event_id, story.id, "", "live"))
         report = Report(
             story_id=story.id,
@@ -156,6 +158,7 @@ class Develop:
             facts=_stated(lead.facts),
         )
         self._state.add(event_id, development, report)
+        self._state.note(event_id)
 
     def _develop(self, event_id: str, decision: Decision, lead: Lead) -> Decision:
         state, story = self._event_state(event_id), key(decision["story_id"])
@@ -168,11 +171,11 @@ class Develop:
         # 1. Find its development. A later version or a copy keeps to that of the story it follows, if it can.
         own, earlier = self._state.find(event_id, story) or (None, None)
         followed, _ = (own, earlier) if own else self._state.find(event_id, original) or (None, None)
-        closest, known = state.compare(lead.gist, time, followed)
+        closest, known, echo = state.compare(lead.gist, time, followed)
         changed = state.changed_fact(lead.facts, closest, release, earlier, known) if closest else None
         if self._state.is_retracted(story, decision["seq"]):
             unplaced = closest or Development.opened_by(decision["id"], time, lead.gist)
-            return _described(decision, unplaced, False, lead.sentence(known, False))
+            return _described(decision, unplaced, lead.sentence(known, False))
         if own and earlier:
             self._state.remove(event_id, own, earlier)
         development = state.place(lead.gist, time, closest, decision["id"])
@@ -183,24 +186,43 @@ class Develop:
         repeats_withdrawn = original != story and original in state.summary.withdrawn
         new = (is_untold or changed is not None) and not repeats_withdrawn
 
-        # 3. Remember it.
+        # 3. It is major if it is the match by which the development, or a changed fact, earns an alert.
+        attention = state.summary.attention
+        if not earlier:
+            attention.add_coverage(lead.articles, time, new)
+        was_major = development is own and earlier is not None and earlier.alerted and earlier.embargo <= now
+        is_alerted = was_major or development.is_alerted(release)
+        outlet = key(outlet_of(decision["source"], decision["url"]).casefold() or decision["story_id"])
+        if not new and (is_alerted or original != story or (earlier and not development.major)):
+            major = False  # it adds neither news nor an independent source
+        elif (was_major and changed) or (development.major and not is_alerted):
+            major = True  # it corrects an alert, or stands in for one that is withdrawn or under embargo
+        else:
+            sources, echo = (1, 0) if is_alerted else (development.sources(release, outlet), echo)
+            major = attention.admits(new, weight(sources, lead.is_dated, echo, changed is not None))
+            major = major or (new and state.overturns_toll(lead.facts, release))
+        attention.alerts += major
+        development.major |= major
+
+        # 4. Remember it.
         report = Report(
             story_id=decision["story_id"],
             story=story,
             seq=decision["seq"],
-            outlet=key(outlet_of(decision["source"], decision["url"]).casefold() or decision["story_id"]),
+            outlet=outlet,
             told=new or was_told,
             embargo=0.0 if was_told and not new else embargo,
             original=original,
             facts=_stated(lead.facts),
             score=decision["score"],
             threshold=decision["threshold"],
+            major=major or was_major,
         )
         self._state.add(event_id, development, report)
         if story in state.summary.withdrawn:
             state.summary.withdrawn.remove(story)
-            self._state.note(event_id)
-        return _described(decision, development, new, lead.sentence(known, new, changed))
+        self._state.note(event_id)
+        return _described(decision, development, lead.sentence(known, new, changed), new=new, major=major)
 
     def _withdraw(self, cause: Decision) -> list[Decision]:
         story, successors = key(cause["story_id"]), []
@@ -213,7 +235,9 @@ class Develop:
                 self._state.remove(event_id, development, report)
                 self._state.by_event[event_id].summary.withdraw(report)
                 self._state.note(event_id)
-                if report.told and (successor := self._successor(event_id, development, report, cause)):
+                if (report.told or report.major) and (
+                    successor := self._successor(event_id, development, report, cause)
+                ):
                     successors.append(successor)
         return successors
 
@@ -225,20 +249,21 @@ class Develop:
         candidates = [report for report in development.reports if report.original not in withdrawn]
         event = self._store.event(event_id)
         for candidate in sorted(candidates, key=lambda report: max(report.embargo, now)):
-            announced = list(development.announced(max(candidate.embargo, now)))
+            release = max(candidate.embargo, now)
+            announced = list(development.announced(release))
             untold = set(gone.facts).difference(*(report.facts for report in announced))
-            if (
-                event
-                and (not announced or untold.intersection(candidate.facts))
-                and (weighed := self._reported(candidate))
-            ):
-                candidate.told = True
+            new = gone.told and (not announced or bool(untold.intersection(candidate.facts)))
+            major = gone.alerted and (new or not development.is_alerted(release))
+            if event and (new or major) and (weighed := self._reported(candidate)):
+                candidate.major = major or candidate.alerted
+                candidate.told |= new
                 decision = _match(weighed, event)
                 decision["id"] = decision_id(event_id, candidate.story_id, cause["id"], "successor")
                 decision["kind"], decision["decided_at"] = "successor", cause["decided_at"]
                 decision["score"], decision["threshold"] = candidate.score, candidate.threshold
                 decision["seq"] = candidate.seq
-                return _described(decision, development, True, self._lead(weighed).sentence((), True))
+                sentence = self._lead(weighed).sentence((), True)
+                return _described(decision, development, sentence, new=new, major=major)
         return None
 
     def _reported(self, report: Report) -> Weighed | None:
@@ -262,9 +287,11 @@ def _match(weighed: Weighed, event: Definition) -> Decision:
     return decision
 
 
-def _described(decision: Decision, development: Development, new: bool, sentence: str) -> Decision:
+def _described(
+    decision: Decision, development: Development, sentence: str, *, new: bool = False, major: bool = False
+) -> Decision:
     developed = decision.copy()
-    developed["development"], developed["new"] = development.id, new
+    developed["development"], developed["new"], developed["major"] = development.id, new, major
     developed["sentence"], developed["outlets"] = sentence, len(development.outlets)
     return developed
 
