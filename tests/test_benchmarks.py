@@ -11,6 +11,7 @@ from benchmarks import (
     copies,
     desk,
     growth,
+    moments,
     partitions,
     search,
     soak,
@@ -39,6 +40,7 @@ def workload():
         (desk, "near misses"),
         (archive, "briefing"),
         (stages, "discover"),
+        (moments, "Key moments"),
         (search, "preview"),
     ],
 )

@@ -11,6 +11,7 @@ from tdtstream.cli.corpora import ExamplesOption, NegativesOption, negatives_fro
 from tdtstream.cli.inputs import FieldsOption, Skipped
 from tdtstream.core.profile import load_profile
 from tdtstream.reading import read_labels
+from tdtstream.reading.references import read_references
 
 
 def evaluate(
@@ -47,6 +48,12 @@ def evaluate(
             metavar="FILE", help="Measure developments instead. CSV with story_id and development_id."
         ),
     ] = None,
+    timelines: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="Measure key moments and major alerts instead, against these timelines."
+        ),
+    ] = None,
     field: FieldsOption = None,
 ) -> None:
     """Replay labelled stories, and measure how well each run and BORG track the events."""
@@ -55,6 +62,7 @@ def evaluate(
     from tdtstream.evaluation.developments import measure as measure_developments
     from tdtstream.evaluation.protocol import Conditions
     from tdtstream.evaluation.report import render
+    from tdtstream.evaluation.timelines import measure as measure_timelines
 
     conditions = Conditions(
         examples=examples,
@@ -70,6 +78,9 @@ def evaluate(
     if discover:
         measured = storylines.measure(corpus, loaded)
         _show(measured, measured.notes, measured.tables(), as_json)
+    elif timelines:
+        compared = measure_timelines(corpus, loaded, conditions, read_references(timelines))
+        _show(compared, compared.notes, compared.tables(per_event), as_json)
     elif developments:
         by_story = {each.story_id: each.event_id for each in read_labels(developments, "development_id")}
         grouped = measure_developments(corpus, loaded, conditions, by_story)

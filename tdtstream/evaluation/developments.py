@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from tdtstream.core.decision import Decision
 from tdtstream.core.profile import Profile
 from tdtstream.core.vectors import Weighed
 from tdtstream.engine.develop.stage import Develop
@@ -102,11 +103,24 @@ def _replay(corpus: Corpus, pipeline: Pipeline, found: Sequence[Task]) -> list[M
     ]
 
 
-def by_stage(stage: Develop, matches: Matches) -> list[Assignment]:
+def develop_true_matches(
+    corpus: Corpus, profile: Profile, conditions: Conditions
+) -> dict[str, list[Decision]]:
+    """Each event's labelled matches, as the develop stage describes them."""
+    pipeline = Pipeline(MemoryStore(), profile)
+    events = _replay(corpus, pipeline, tasks(corpus, conditions)[0])
+    return {matches.event_id: _developed(pipeline.develop, matches) for matches in events}
+
+
+def _developed(stage: Develop, matches: Matches) -> list[Decision]:
     decisions = [blank_decision(each, None) for each in matches.later]
     for decision in decisions:
         decision["event_id"], decision["decision"] = matches.event_id, "YES"
-    return [Assignment(each["development"], each["new"]) for each in stage.process(decisions, matches.later)]
+    return stage.process(decisions, matches.later)
+
+
+def by_stage(stage: Develop, matches: Matches) -> list[Assignment]:
+    return [Assignment(each["development"], each["new"]) for each in _developed(stage, matches)]
 
 
 def by_simple_rule(matches: Matches) -> list[Assignment]:

@@ -81,11 +81,10 @@ _HAN_COUNT = re.compile(
 )
 
 
-_YEAR = r"\b(?:19|20)\d\d(?=\b(?! (?:people|dead|killed|homes|acres))|年)"
 _LONG_AGO = re.compile(
-    r"\b(?:(?:years?|months|decades?) (?:ago|earlier|before|after)|last (?:year|month)|earlier this year|similar|previous)\b"
+    r"\b(?:(?:years?|months|decades?) (?:ago|earlier|before|after)|last (?:year|month)|earlier this year|similar"
+    r"|previous|(?:19|20)\d\d(?! (?:people|dead|killed|homes|acres)))\b"
     r"|[去前]年|年前|曾[经經造导導致发發]|(?:19|20)\d\d(?=年)"
-    rf"|(?:(?<=\bin )|(?<=\bof )|(?<=\bthe )|(?<=\ba )|(?<=\bsince )|(?<=[a-z]{{3}} )|(?<=\d, )){_YEAR}"
 )
 _RECORD = re.compile(r"\b(?:worst|deadliest|largest|biggest|strongest|most \w+)\b[^,;]*?\b(?:since|after)\b")
 _RUNNING_TOTAL = re.compile(r"\b(?:since|rose|rise[ns]|climb\w+|now|so far|revised)\b|[升增]至|以来|累计")

@@ -1,0 +1,23 @@
+"""Key moments for an event of 10,000 matches: making each digest once, and choosing from the digests."""
+
+from collections.abc import Iterator
+
+from benchmarks.figures import Figure, cpu_seconds
+from benchmarks.workload import Workload
+from tdtstream.scoring.moments import key_moments
+from tdtstream.text.analyser import Analyser
+from tdtstream.text.digest import Digest, digest_of
+
+
+def measure(workload: Workload, small: bool) -> Iterator[Figure]:
+    stories, analyser = workload.history[: 200 if small else 10_000], Analyser.of(workload.profile.analyser)
+    packed = [digest_of(story, analyser).pack() for story in stories]
+    digesting = cpu_seconds(lambda: [digest_of(story, analyser) for story in stories])
+    yield Figure("A story's digest, made once", 1e6 * digesting / len(stories), "µs")
+    yield Figure("A story's digest, stored", sum(map(len, packed)) / len(stories), "bytes")
+
+    def from_stored(count: int) -> float:
+        return 1e3 * cpu_seconds(lambda: key_moments(map(Digest.unpack, packed[:count]), 20, 2), repeats=3)
+
+    what = f"Key moments from {len(stories):,} stored digests, beside a tenth as many"
+    yield Figure(what, from_stored(len(stories)), "ms", from_stored(len(stories) // 10))
