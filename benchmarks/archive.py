@@ -6,7 +6,7 @@ The pages are read from SQLite. Filing is also measured on PostgreSQL if TDTSTRE
 import os
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -22,15 +22,17 @@ from sqlalchemy import text
 from benchmarks.figures import Figure, cpu_seconds
 from benchmarks.workload import Workload
 from tdtstream.backends.standalone import Standalone
+from tdtstream.core.analysis import AnalyserSettings
 from tdtstream.core.decision import Decision, decision_id
 from tdtstream.core.event import Event
-from tdtstream.core.story import Story
-from tdtstream.core.vectors import Vector, Weighed
+from tdtstream.core.vectors import Weighed
 from tdtstream.database.archive import Archive
 from tdtstream.database.base import Database
 from tdtstream.database.postgres import PostgresDatabase
+from tdtstream.database.search import SearchIndex
 from tdtstream.database.sqlite import SqliteDatabase
 from tdtstream.desk.desk import Desk
+from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.scoring.decisions import blank_decision
 from tdtstream.stores.memory import MemoryStore
 from tdtstream.stores.sqlite.database import Database as StateFile
@@ -42,19 +44,22 @@ _A_DAY = 1_000
 """Matches a day, of all events together. One in three is new."""
 _LAST_DAY = datetime(2026, 1, 1, tzinfo=UTC)
 _BYTES = {
-    "sqlite": "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
-    "postgresql": "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables WHERE schemaname = current_schema",
+    "sqlite": """SELECT (page_count - freelist_count) * page_size
+        FROM pragma_page_count, pragma_freelist_count, pragma_page_size""",
+    "postgresql": """SELECT sum(pg_total_relation_size(relid))
+        FROM pg_stat_user_tables WHERE schemaname = current_schema""",
 }
 
 
 def measure(workload: Workload, small: bool) -> Iterator[Figure]:
     filed, on_file = (200, 2_000) if small else (10_000, 1_000_000)
-    stories = _stories(workload.history + workload.timed, filed)
+    stories = _stories(workload, filed)
+    analyser = workload.profile.analyser
     with TemporaryDirectory() as folder, closing(StateFile(Path(folder, "filing.db"))) as file:
-        yield from _filing("SQLite", SqliteDatabase(file), stories)
+        yield from _filing("SQLite", SqliteDatabase(file), stories, analyser)
     if url := os.environ.get("TDTSTREAM_DATABASE"):
         with closing(PostgresDatabase(url, f"benchmark_{uuid.uuid4().hex}")) as database:
-            yield from _filing("PostgreSQL", database, stories)
+            yield from _filing("PostgreSQL", database, stories, analyser)
             with database.writing() as sql:
                 sql.execute(text(f"DROP SCHEMA {database.schema} CASCADE"))
     tenth, whole = _pages(workload, stories, on_file)
@@ -62,13 +67,14 @@ def measure(workload: Workload, small: bool) -> Iterator[Figure]:
         yield Figure(f"{on_file:,} matches on file: {page}", ms, "ms", tenth[page])
 
 
-def _stories(wire: Sequence[Story], count: int) -> list[Weighed]:
+def _stories(workload: Workload, count: int) -> list[Weighed]:
     """They end with `_LAST_DAY`, and their seqs leave room for earlier stories."""
+    wire = Ingest(MemoryStore(), workload.profile.analyser).process(workload.history[:count])
     stories = []
-    for number, story in enumerate(islice(cycle(wire), count)):
+    for number, weighed in enumerate(islice(cycle(filter(None, wire)), count)):
         published = _LAST_DAY + timedelta(days=1 - (count - number) / _A_DAY)
-        dated = replace(story, id=f"s{number}", published=published)
-        stories.append(Weighed(dated, Vector(b"", b""), 10**7 + number, "", arrived=published))
+        dated = replace(weighed.story, id=f"s{number}", published=published)
+        stories.append(replace(weighed, story=dated, seq=10**7 + number, copy_of=None, arrived=published))
     return stories
 
 
@@ -85,9 +91,9 @@ def _match(weighed: Weighed) -> Decision:
     return decision
 
 
-def _filing(name: str, database: Database, stories: list[Weighed]) -> Iterator[Figure]:
-    """Each match has a story of its own, which is the slowest case."""
-
+def _filing(
+    name: str, database: Database, stories: list[Weighed], analyser: AnalyserSettings
+) -> Iterator[Figure]:
     def size() -> int:
         with database.reading() as sql:
             return int(sql.scalar(text(_BYTES[sql.dialect.name])))
@@ -98,19 +104,15 @@ def _filing(name: str, database: Database, stories: list[Weighed]) -> Iterator[F
             archive.add(*batch)
         return time.process_time() + _server_seconds(database) - start
 
-    archive, empty = Archive(database, MemoryStore()), size()
-    seconds = file([([*map(_match, part)], part) for part in chunked(stories, _BATCH)])
-    with_matches = size()
-    unmatched = [
-        replace(each, story=replace(each.story, id=f"u{each.seq}"), seq=each.seq * 2) for each in stories
-    ]
-    file([([], part) for part in chunked(unmatched, _BATCH)])
-    story_bytes = size() - with_matches
-    yield Figure(f"Filing on {name}: matches with their stories", len(stories) / seconds, "a second")
-    yield Figure(f"On {name}: a story", story_bytes / len(stories), "bytes")
-    yield Figure(
-        f"On {name}: a match, without its story", (with_matches - empty - story_bytes) / len(stories), "bytes"
-    )
+    archive, count = Archive(database, MemoryStore(), SearchIndex(database, analyser)), len(stories)
+    empty = size()
+    story_seconds = file([([], part) for part in chunked(stories, _BATCH)])
+    with_stories = size()
+    match_seconds = file([([*map(_match, part)], []) for part in chunked(stories, _BATCH)])
+    yield Figure(f"Filing on {name}: stories, with their search index", count / story_seconds, "a second")
+    yield Figure(f"Filing on {name}: matches", count / match_seconds, "a second")
+    yield Figure(f"On {name}: a story, with its search index", (with_stories - empty) / count, "bytes")
+    yield Figure(f"On {name}: a match, besides its story", (size() - with_stories) / count, "bytes")
 
 
 def _server_seconds(database: Database) -> float:
@@ -134,7 +136,7 @@ def _pages(workload: Workload, stories: list[Weighed], on_file: int) -> Iterator
         for number in range(_EVENTS):
             desk.register(Event(id=f"e{number}", examples=(workload.history[number],)))
         for part in chunked(stories, _BATCH):
-            backend.archive.add(map(_match, part), part)
+            Archive(backend.database, backend.store).add(map(_match, part), part)
         client, day = TestClient(create_app(desk, None), "http://localhost"), _LAST_DAY.date()
         paths = {
             "a day's briefing": f"/briefing?from={day}&to={day}",
