@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Executable, Row, Table
+from sqlalchemy import ColumnElement, Connection, Executable, Table
 from sqlalchemy.dialects import postgresql, sqlite
 
 
@@ -34,7 +34,7 @@ class Database(ABC):
     def among(self, column: ColumnElement[Any], values: Iterable[Any]) -> ColumnElement[bool]:
         """Build `column IN values` with a single parameter, so that there may be any number of values."""
 
-    def rows(self, query: Executable) -> list[Row[Any]]:
+    def rows(self, query: Executable) -> list[Any]:
         with self.reading() as sql:
             return list(sql.execute(query).all())
 

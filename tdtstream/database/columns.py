@@ -27,7 +27,7 @@ class AnyText(TypeDecorator[str]):
         return value and _UNSTORABLE.sub(lambda found: f"\x01{ord(found[0]):04x}", value)
 
     def process_result_value(self, value: Any, dialect: Dialect) -> str | None:
-        return value and _ESCAPED.sub(lambda found: chr(int(found[1], 16)), value)  # type: ignore[no-any-return]
+        return value and _ESCAPED.sub(lambda found: chr(int(found[1], 16)), value)
 
 
 class Digest(TypeDecorator[str]):

@@ -100,11 +100,12 @@ def match_from(
     """Combine an event's decisions on a story with the story's state. It is no match if nothing ever said Yes."""
     match = None
     for number, decision in sorted(decisions, key=_precedence):
-        if match is None and decision["decision"] == "YES":
-            match = _first_match(decision, number)
-        elif match and decision["decision"] == "YES":
+        is_yes = decision["decision"] == "YES"
+        if match is None:
+            match = _first_match(decision, number) if is_yes else None
+        elif is_yes:
             match.decision = decision
-        elif match and decision["ruled_out"] != PAUSED:  # a paused event did not judge the new version
+        elif decision["ruled_out"] != PAUSED:  # a paused event did not judge the new version
             match.decision = _without_sentence(match.decision) | decision
         if match and decision.get("new"):
             match.new_at, match.filed = decision["seq"], number

@@ -120,7 +120,7 @@ class PostgresDatabase(Database):
     def _connect(self) -> "_Connection":
         if not self.named:
             raise Unavailable(UNNAMED)
-        defaults = {"connect_timeout": _CONNECT_SECONDS, "application_name": "tdtstream"}
+        defaults: dict[str, Any] = {"connect_timeout": _CONNECT_SECONDS, "application_name": "tdtstream"}
         # Statements are not prepared, because a plan that was made while a table was small would scan it later.
         connection = _Connection.connect(prepare_threshold=None, **defaults | self._parameters)
         connection.timeout = self._timeout

@@ -14,6 +14,7 @@ from tdtstream.core.analysis import AnalyserSettings
 from tdtstream.core.definition import Definition
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Vector, Weighed, stack
+from tdtstream.database.archive import Archive
 from tdtstream.database.base import Database
 from tdtstream.database.retention import Retention
 from tdtstream.database.search import Filters, Numbers, SearchIndex
@@ -192,9 +193,8 @@ class KeptStories(Recent):
             ]
             return bool(same) and entry.seq not in same
 
-        self._index.add(
-            [self._weigher.weighed(each) for each in entries if not is_renumbered(each)], time.time()
-        )
+        versions = [self._weigher.weighed(each) for each in entries if not is_renumbered(each)]
+        Archive(self._database, self._store, self._index).add([], versions)
 
     def _reweigh_other_analysers(self) -> None:
         """Give new vectors to the stories from before the analyser was changed."""

@@ -86,7 +86,9 @@ def test_the_copies_of_a_corrected_story_are_marked_everywhere(ferry):
     }
     for page in "/events/ferry", "/events/ferry/matches":
         assert ferry.get(page).text.count("Before the correction") == 3
-    assert "since been corrected" in ferry.get("/story?id=herald").text
+    assert ferry.get("/stories?q=ferry").text.count("Before the correction") == 3
+    assert "Before the correction" in ferry.get("/story?id=herald").text
+    assert ferry.get("/api/stories?q=herald").json()["stories"][0]["original_corrected"]
     assert "original has been corrected" in ferry.get("/events/ferry/why?story=herald").text
     assert "12 dead" not in ferry.exported() + ferry.get("/events").text
     assert ": 2 dead" in ferry.exported()

@@ -14,6 +14,7 @@ from tdtstream.core.event import MAX_EXAMPLES
 from tdtstream.core.story import Story
 from tdtstream.core.storyline import MOST_LISTED
 from tdtstream.core.vectors import Weighed
+from tdtstream.database.story_state import story_states
 from tdtstream.desk.breaking import Breaking, Followed, Ranking
 from tdtstream.web import uploads
 from tdtstream.web.api.openapi import as_json, described
@@ -29,6 +30,8 @@ class Retained(msgspec.Struct):
     seq: int
     arrived_at: datetime | None
     copy_of: str | None
+    original_corrected: bool = False
+    original_withdrawn: bool = False
 
 
 class Stories(msgspec.Struct):
@@ -70,6 +73,13 @@ def search_stories(
         unknown = searched.unknown
     page = desk.recent.whole(found[offset : offset + limit])
     stories = [Retained(one.story, one.seq, one.arrived, one.copy_of) for one in page]
+    states = story_states(desk.backend.database, [one.story.id for one in page if one.copy_of])
+    for one in stories:
+        if state := states.get(one.story.id):
+            one.original_corrected, one.original_withdrawn = (
+                state.original_corrected,
+                state.original_withdrawn,
+            )
     return as_json(Stories(len(found), stories, unknown))
 
 

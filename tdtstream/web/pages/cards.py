@@ -1,7 +1,7 @@
 """Prepares a story for display, as a card: clipped, and with chosen words highlighted."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from tdtstream.core.decision import Decision
 from tdtstream.core.story import Story, clipped
 from tdtstream.core.vectors import Weighed, time_of, when
 from tdtstream.database.stories import Stories
-from tdtstream.database.story_state import version_in
+from tdtstream.database.story_state import story_states, version_in
 from tdtstream.desk.desk import Desk
 from tdtstream.text.analyser import Analyser, plain
 from tdtstream.text.languages import Language
@@ -32,6 +32,8 @@ class Card(NamedTuple):
     text: Markup
     cut: bool = False
     """Whether the story has more text."""
+    warning: str = ""
+    """Why a reader should not rely on it, if it is a copy whose original has changed."""
 
     @property
     def embargoed(self) -> bool:
@@ -60,11 +62,24 @@ def card(
 def article(desk: Desk, story: Weighed, words: Iterable[str] = (), whole: bool = False) -> Card:
     """A card with the full text. A very long story is clipped, unless `whole` is set."""
     time = time_of(story) if story.arrived or story.story.published else None
-    return card(desk, story.story, time, words, len(story.story.text) + SNIPPET if whole else ARTICLE)
+    length = len(story.story.text) + SNIPPET if whole else ARTICLE
+    return with_warnings(desk, [card(desk, story.story, time, words, length)])[0]
 
 
 def of_outlines(desk: Desk, outlines: Sequence[Weighed], query: str = "") -> list[Card]:
-    return [card(desk, each.story, time_of(each), query.split()[:30]) for each in desk.recent.whole(outlines)]
+    words = query.split()[:30]
+    return with_warnings(
+        desk, [card(desk, each.story, time_of(each), words) for each in desk.recent.whole(outlines)]
+    )
+
+
+def with_warnings(desk: Desk, cards: Collection[Card]) -> list[Card]:
+    """Mark the copies of stories that have since been corrected or withdrawn."""
+    warnings = {}
+    for story_id, state in story_states(desk.backend.database, [each.story.id for each in cards]).items():
+        if state.original_withdrawn or state.original_corrected:
+            warnings[story_id] = "Original withdrawn" if state.original_withdrawn else "Before the correction"
+    return [each._replace(warning=warnings.get(each.story.id, "")) for each in cards]
 
 
 def of_decisions(desk: Desk, decisions: Sequence[Decision]) -> dict[str, Card]:

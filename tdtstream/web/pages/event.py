@@ -57,7 +57,9 @@ def show_questions(view: TheEventView) -> Response:
 @router.get("/near-misses")
 def show_near_misses(view: TheEventView) -> Response:
     misses = view.desk.near_misses(view.event, limit=25)
-    return view.page("near_misses.html", misses=misses, cards=cards.of_decisions(view.desk, misses))
+    plain = cards.of_decisions(view.desk, misses)
+    shown = dict(zip(plain, cards.with_warnings(view.desk, plain.values()), strict=True))
+    return view.page("near_misses.html", misses=misses, cards=shown)
 
 
 @router.get("/why")

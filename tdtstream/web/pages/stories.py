@@ -4,7 +4,6 @@ from fastapi import APIRouter, UploadFile
 from fastapi.responses import Response
 
 from tdtstream.core.errors import BadInput
-from tdtstream.database.story_state import story_states
 from tdtstream.desk.breaking import Breaking
 from tdtstream.web.dependencies import Filtered
 from tdtstream.web.filters import event_path
@@ -45,8 +44,7 @@ def show_story(view: TheView, id: str, q: str = "", whole: bool = False) -> Resp
     card = cards.article(view.desk, view.desk.story(id), whole=whole)
     latest = view.desk.archive.latest()
     events = sorted(view.desk.catalogue.search(q), key=lambda event: -latest.get(event.id, 0))
-    state = story_states(view.desk.backend.database, [id]).get(id)
-    return view.page("story.html", card=card, state=state, events=Paged(events, 1, size=12))
+    return view.page("story.html", card=card, events=Paged(events, 1, size=12))
 
 
 @router.get("/breaking")
