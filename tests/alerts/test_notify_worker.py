@@ -110,7 +110,7 @@ def test_decisions_reach_their_endpoints_past_poison_a_dead_endpoint_and_a_kill(
 def test_a_match_that_comes_late_is_not_sent_if_only_the_store_knows_its_story_is_withdrawn(
     service, cluster, receivers, tmp_path
 ):
-    """As after `init --recover`, which brings back the stories but not the outbox's notes of retractions."""
+    """Ingest is ahead of the database."""
     hook, killed, back = receivers(), Story("killed", "Six dead"), Story("back", "Nine dead")
     withdrawals = [replace(killed, status="canceled"), replace(back, status="withheld")]
     Ingest(cluster.store, cluster.profile.analyser).process([killed, back, *withdrawals, back])
