@@ -22,6 +22,7 @@ from tdtstream.engine.stateful import RecordSets
 from tdtstream.engine.tracker import Tracker
 
 from . import metrics
+from .match_journal import PART, MatchJournal
 from .stage import Batch
 from .state import StatefulStage
 
@@ -41,6 +42,7 @@ class ScoreStage(StatefulStage[RecordSets]):
         self._earlier = Progress({})
         """What scorers with another number of shards have published."""
         self._score = Score(cluster.store, cluster.profile, holds=shard.holds)
+        self._journal = MatchJournal(self._score.corrections, shard.group)
         self._is_copy_whole = False
         """Whether Redis has all of the state, and so needs only the changes."""
         self._rehearse()
@@ -67,11 +69,13 @@ class ScoreStage(StatefulStage[RecordSets]):
         """The stage is kept, since its models take long to build, and only its state is restored."""
         self._score.rewind()
         self._is_copy_whole = False
-        return self._score.state
+        self._journal.restored = True
+        return RecordSets({**self._score.state.parts, PART: self._journal.records})
 
     def owns(self, name: str) -> bool:
         """All shards share the state topic, so an event keeps what it has learned when their number changes."""
-        return self._shard.holds(name.partition("/")[2])
+        part, _, event_id = name.partition("/")
+        return part == PART or self._shard.holds(event_id)
 
     def reason_to_wait(self, topics: Topics) -> str | None:
         sharding = Sharding(self.cluster.documents, topics)
@@ -110,6 +114,7 @@ class ScoreStage(StatefulStage[RecordSets]):
             self._earlier.passed(record.partition, record.offset) for record in batch.records
         )
         learned = self._score.examples_learned
+        self._journal.begin()
         answers = Counter(
             decision["decision"]
             for decision in self._score.process(
@@ -117,6 +122,7 @@ class ScoreStage(StatefulStage[RecordSets]):
             )
             if self._publish(batch, decision, *sources[decision["story_id"], decision["seq"]])
         )
+        self._journal.end(batch)
         if self.states and (stories or not self._is_copy_whole):
             self._copy_state_to_redis()
         batch.count(metrics.LEARNED, self._score.examples_learned - learned)

@@ -21,7 +21,6 @@ from tdtstream.engine.score.stage import Score
 from tdtstream.scoring.prominence import easing, in_hindsight
 from tdtstream.stores.memory import MemoryStore
 from tests.chaos import alerts
-from tests.chaos.worker import recorded_matches
 from tests.model import Lives, says
 
 POISON = b"poison"
@@ -74,7 +73,7 @@ class Audit:
         self._check_events(cluster.registry.all(), recorded.definitions)
         self.totals["edits and verdicts"] = run.editor.edits
         self._check_decisions()
-        self._check_corrections(recorded_matches(run.fleet.folder))
+        self._check_corrections()
         self._check_thresholds()
         self._check_values()
         if "develop" in run.pace.workers:
@@ -173,26 +172,17 @@ class Audit:
         )
         self.totals["YES"] = sum(one["decision"] == "YES" for one in self.decisions)
 
-    def _check_corrections(self, attempted):
-        """An emptied Redis has forgotten who got a match, so only a match of the same era makes one certain.
-
-        A match in a batch that failed, of an event that changed before the next try, allows one.
-        """
-        first_attempted = {(event, story): seq for event, story, seq in sorted(attempted, reverse=True)}
-        matched, due, allowed, unpublished = defaultdict(list), [], [], set()
+    def _check_corrections(self):
+        matched, due, allowed = set(), [], []
         for one in sorted(self.decisions, key=lambda one: one["seq"]):
-            pair, seq = (one["event_id"], one["story_id"]), one["seq"]
+            pair = one["event_id"], one["story_id"]
             if one["decision"] == "YES":
-                matched[pair].append(seq)
-            elif one["kind"] == "update" and matched[pair]:
-                forgotten = any(matched[pair][-1] <= era.after for era in self.eras)
-                (due if pair[0] in self.lasting and not forgotten else allowed).append((pair[0], seq))
-            elif one["kind"] == "update" and first_attempted.get(pair, seq) < seq:
-                unpublished.add((pair[0], seq))
+                matched.add(pair)
+            elif one["kind"] == "update" and pair in matched:
+                (due if pair[0] in self.lasting else allowed).append((pair[0], one["seq"]))
         found = [(one["event_id"], one["seq"]) for one in self.decisions if one["kind"] == "correction"]
-        self.once("corrections", found, due, [*allowed, *unpublished])
+        self.once("corrections", found, due, allowed)
         self.totals["corrections"] = len(found)
-        self.totals["corrections of a match that was never committed"] = len(unpublished.intersection(found))
 
     def _check_thresholds(self):
         """An event's decisions share a partition, in the order made. Each threshold follows from those before it."""

@@ -3,7 +3,6 @@
 Workers are forked from a process that has imported this module, which saves seconds at each start.
 """
 
-import json
 import os
 import signal
 import sys
@@ -18,7 +17,6 @@ from tdtstream.cluster import Cluster, ClusterSettings
 from tdtstream.cluster.clients import send
 from tdtstream.core import cuts
 from tdtstream.engine.ingest.stage import Ingest
-from tdtstream.engine.score import corrections
 from tdtstream.stores.base import Limits
 from tdtstream.stores.lifecycle import Lifecycle
 from tdtstream.stores.redis import store as redis_store
@@ -100,25 +98,6 @@ class Trap:
         session.transact = self.transact(session.transact)
 
 
-def _record_matches(folder):
-    """In `FOLDER/PID.matches`, before the store hears of them: also those of a batch that is never committed."""
-
-    def record(_, decisions):
-        found = [
-            [one["event_id"], one["story_id"], one["seq"]] for one in decisions if one["decision"] == "YES"
-        ]
-        with (folder / f"{os.getpid()}.matches").open("a") as file:
-            file.write(json.dumps(found) + "\n" if found else "")
-
-    _wrap(corrections, "note_matches", record)
-
-
-def recorded_matches(folder):
-    """Each as its event, story and seq. A kill may have cut a file's last line short."""
-    lines = [line for path in folder.glob("*.matches") for line in path.read_text().split("\n")[:-1]]
-    return [match for line in lines for match in json.loads(line)]
-
-
 def _wrap(owner, name, before=lambda *arguments: None, after=lambda result: None):
     real = getattr(owner, name)
 
@@ -178,7 +157,6 @@ def run(stage, name, flags, environment, log, change):
     if change:
         change()
     Trap(Path(log).parent, stage).install()
-    _record_matches(Path(log).parent)
     sys.argv = ["tdtstream-worker", stage, "--worker-id", name, *map(str, flags)]
     cli.main()
 

@@ -1,7 +1,7 @@
 """Corrections: whoever got a match is told of each later version of its story, even if that no longer matches."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cache
 
@@ -15,8 +15,7 @@ from tdtstream.stores.base import Matches, Store
 class Corrections:
     """Adds corrections to decisions. `event` looks up a definition, and `holds` selects the events of one shard.
 
-    The store remembers, for each story, the first seq at which each event matched it. A batch only adds seqs from its
-    own stories, so a batch that is decided again after a crash gives the same corrections.
+    The store remembers, for each story, the first seq at which each event matched it.
     """
 
     def __init__(
@@ -25,20 +24,31 @@ class Corrections:
         self._store, self._event, self._holds = store, event, holds
         self.forgotten = 0
         """How many stories' matches the store has forgotten early, for lack of room."""
+        self.uncommitted: dict[str, Matches] | None = None
+        """Set it to a dictionary if the store cannot be rolled back with a failed batch. New matches then collect
+        there, by story id. Pass them to `remember` once their decisions have been published.
+        """
+
+    def remember(self, matches: Mapping[str, Matches]) -> None:
+        self.forgotten += self._store.note_matches(matches)
 
     def process(
         self, stories: Sequence[Weighed], decisions: list[Decision], now: datetime | None = None
     ) -> list[Decision]:
         """Return the decisions in story order, with each story's corrections after its other decisions."""
-        self.forgotten += note_matches(self._store, decisions)
+        if self.uncommitted is None:
+            self.remember(_add_matches({}, decisions))
+        else:
+            _add_matches(self.uncommitted, decisions)
         versions = [weighed for weighed in stories if weighed.kind in ("update", "retraction")]
         if not versions:
             return decisions
         story_ids = list({weighed.story.id for weighed in versions})
         matches = dict(zip(story_ids, self._store.matches(story_ids), strict=True))
         # Note them again, so that they are remembered for as long as the story keeps changing.
-        matched = {story_id: events for story_id, events in matches.items() if events}
-        self.forgotten += self._store.note_matches(matched)
+        self.remember({story_id: events for story_id, events in matches.items() if events})
+        uncommitted = self.uncommitted or {}
+        matches = {story_id: uncommitted.get(story_id, {}) | events for story_id, events in matches.items()}
 
         by_seq = defaultdict[int, list[Decision]](list)
         for decision in decisions:
@@ -56,11 +66,14 @@ class Corrections:
 
 def note_matches(store: Store, decisions: Iterable[Decision]) -> int:
     """See `Store.note_matches`. Call it for decisions made outside the stream, as in a backfill."""
-    matches = defaultdict[str, Matches](dict)
+    return store.note_matches(_add_matches({}, decisions))
+
+
+def _add_matches(matches: dict[str, Matches], decisions: Iterable[Decision]) -> dict[str, Matches]:
     for decision in decisions:
         if decision["decision"] == "YES" and (event_id := decision["event_id"]):
-            matches[decision["story_id"]].setdefault(event_id, decision["seq"])
-    return store.note_matches(matches)
+            matches.setdefault(decision["story_id"], {}).setdefault(event_id, decision["seq"])
+    return matches
 
 
 def _correction(weighed: Weighed, event: Definition, now: datetime | None) -> Decision:

@@ -55,7 +55,7 @@ class Score:
         self.builder = builder or ModelBuilder(store, profile)
         self.models: dict[str, Model] = {}
         """Every event that is not idle."""
-        self._corrections = Corrections(store, self.event, holds)
+        self.corrections = Corrections(store, self.event, holds)
         self._learning, self._withdrawals = Learning(profile), Withdrawals()
         self.state = RecordSets({LEARNED: self._learning.records, WITHDRAWN: self._withdrawals.records})
         """What the events have learned. Save it with the decisions, and restore it before going on."""
@@ -112,7 +112,7 @@ class Score:
         """Return the decisions in story order: each YES, correction and retraction, and each NO too if `everything`."""
         decisions: list[Decision] = []
         for part, scores in self.scores(stories, everything, decided):
-            decisions += self._corrections.process(
+            decisions += self.corrections.process(
                 part, decide(self.profile, part, scores, everything, now), now
             )
         return decisions
