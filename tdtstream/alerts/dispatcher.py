@@ -127,10 +127,9 @@ class Dispatcher:
     def _look_up(self, deliveries: list[Delivery]) -> tuple[History, dict[str, Standing]]:
         decisions = [each.decision for each in deliveries]
         marks = self._outbox.storyline_marks({each["storyline"] for each in decisions if "storyline" in each})
-        history = History(
-            self._outbox.entries(decisions), (name for name, mark in marks if mark == "delivered")
-        )
-        return history, standings_of(self._outbox.database, decisions, self._withdrawn)
+        entries = self._outbox.entries(decisions)
+        history = History(entries, (name for name, mark in marks if mark == "delivered"))
+        return history, standings_of(self._outbox.database, decisions, entries, self._withdrawn)
 
     def _rejected(self, deliveries: list[Delivery]) -> list[Delivery]:
         """The deliveries whose event has been removed or whose story has been rejected."""

@@ -42,10 +42,7 @@ def seconds(time: str | None) -> float:
 def enqueue(
     database: Database, endpoints: Iterable[Endpoint], decisions: Iterable[Decision], now: float
 ) -> None:
-    """Put each alert in the outbox of every endpoint that may want it. Safe to repeat.
-
-    File the decisions first, so that the updates and retractions among them also stop alerts that are waiting.
-    """
+    """Put each alert in the outbox of every endpoint that may want it. Safe to repeat."""
     alerts = list(filter(_may_alert, decisions))
     for endpoint in endpoints:
         if wanted := [each for each in alerts if _is_for(endpoint, each)]:

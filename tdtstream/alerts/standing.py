@@ -1,13 +1,14 @@
 """Where each alert stands, given its story's current state."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import NamedTuple
 
-from tdtstream.alerts.routing import seconds
+from tdtstream.alerts.routing import blank_alert, seconds
 from tdtstream.core.decision import Decision
 from tdtstream.database import decisions
 from tdtstream.database.base import Database
 from tdtstream.database.decisions import Filed
+from tdtstream.database.deliveries import Entry, Gist
 from tdtstream.database.story_state import story_states
 
 Withdrawn = Callable[[Sequence[str]], Container[str]]
@@ -28,12 +29,17 @@ class Standing(NamedTuple):
         return {**decision, "original_corrected": True} if self.original_corrected else decision
 
 
-def standings_of(database: Database, alerts: Sequence[Decision], withdrawn: Withdrawn) -> dict[str, Standing]:
-    """Return each alert's standing, by its id. An alert whose version is not on file yet stands in for that."""
+def standings_of(
+    database: Database, alerts: Sequence[Decision], entries: Iterable[Entry], withdrawn: Withdrawn
+) -> dict[str, Standing]:
+    """Return each alert's standing, by its id.
+
+    The archive worker may be behind, so the alerts and the outbox's `entries` stand in for versions not yet on file.
+    """
     story_ids = list({name for each in alerts for name in (each["story_id"], each["copy_of"]) if name})
     decided = decisions.by_story(database, story_ids)
-    for alert in alerts:
-        decided[alert["story_id"]].append(Filed(0, alert))
+    for alert in [*alerts, *(_as_decision(each.gist) for each in entries)]:
+        decided.setdefault(alert["story_id"], []).append(Filed(0, alert))
     states, gone = story_states(database, story_ids, decided), withdrawn(story_ids)
 
     def standing(alert: Decision) -> Standing:
@@ -49,3 +55,11 @@ def standings_of(database: Database, alerts: Sequence[Decision], withdrawn: With
         )
 
     return {each["id"]: standing(each) for each in alerts}
+
+
+def _as_decision(gist: Gist) -> Decision:
+    return {
+        **blank_alert("", gist.kind, gist.story_id, gist.seq),
+        "title": gist.title,
+        "copy_of": gist.copy_of,
+    }

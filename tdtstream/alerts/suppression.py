@@ -59,10 +59,9 @@ def is_outdated(decision: Decision, history: History, standing: Standing) -> boo
     seq = decision["seq"]
     if decision["kind"] == "retraction":
         return seq_of(history.attempted(decision)) > seq
-    if history.retracted(decision["story_id"]) >= seq or seq_of(history.of_match(decision)) > seq:
-        return True
-    is_gone = standing.withdrawn or standing.overtaken or standing.original_withdrawn
-    return is_gone and decision["decision"] == "YES"
+    if decision["kind"] == "correction":
+        return max(history.retracted(decision["story_id"]), seq_of(history.of_match(decision))) > seq
+    return standing.withdrawn or standing.overtaken or standing.original_withdrawn
 
 
 def is_redundant(endpoint: Endpoint, delivery: Delivery, history: History) -> bool:

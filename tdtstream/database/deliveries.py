@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, Table, Text
 
-from tdtstream.core.decision import Decision
+from tdtstream.core.decision import Decision, Kind
 from tdtstream.core.errors import require_format
 from tdtstream.database.columns import Digest, metadata
 
@@ -110,7 +110,7 @@ class Gist(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
     story_id: str
     seq: int
-    kind: str = "live"
+    kind: Kind = "live"
     event_id: str | None = None
     answer: str = "YES"
     title: str = ""

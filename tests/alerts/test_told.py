@@ -123,6 +123,21 @@ def test_a_retraction_that_only_the_archive_has_read_stops_an_alert(webhook, gon
     assert heard(route) == []
 
 
+def test_a_copy_stands_as_its_original_does_though_the_archive_has_read_neither(webhook):
+    route = webhook(copies=True)
+    route.send(decision(title="12 dead"))
+    route.send(decision(seq=2, kind="update", title="2 dead"))
+    route.send(decision("slow", seq=3, copy_of="s1", title="12 dead"))
+    route.send(decision("quick", seq=4, copy_of="s1", title="2 dead"))
+    route.send(retraction(seq=5))
+    route.send(decision("slowest", seq=6, copy_of="s1", title="2 dead"))
+    copies = [each for each in route.receiver.decisions if each["copy_of"]]
+    assert [(each["story_id"], "original_corrected" in each) for each in copies] == [
+        ("slow", True),
+        ("quick", False),
+    ]
+
+
 def test_whoever_was_told_hears_of_a_correction_and_a_retraction_years_later(slack):
     slack.send(decision())
     slack.outbox.expire(slack.now + 1_000 * DAY)

@@ -119,7 +119,7 @@ class Audit:
         self.totals.update({"records": len(records), "stories": len(model.accepted), "versions": len(seqs)})
 
     def _check_dead_letters(self, records, letters, stages):
-        readers = {"stories": ["ingest"], "vectors": {"score", "discover"} & set(stages)}
+        readers = {"stories": ["ingest"], "vectors": {"score", "discover", "archive"} & set(stages)}
         poison = [
             (stage, one.topic, one.partition, one.offset)
             for one in records
@@ -216,12 +216,10 @@ class Audit:
         self.totals.update({"placements": len(placements), "storylines": len(opened)})
 
     def _check_archive(self, archive):
-        """What was filed before Redis was last emptied is gone."""
         for event_id in self.lasting:
             told = [one for one in self.decisions if one["event_id"] == event_id and _is_told(one)]
-            due = [one["id"] for one in told if one["seq"] > self.eras[-1].after]
             filed = [one.decision["id"] for one in archive.of(event_id)]
-            self.once("filed decisions", filed, due, [one["id"] for one in told])
+            self.once("filed decisions", filed, [one["id"] for one in told])
             self.totals["filed"] += len(filed)
 
     def _check_values(self):

@@ -15,7 +15,7 @@ SOURCES = {
     "score": ["vectors"],
     "discover": ["vectors"],
     "develop": ["decisions", "develop-retractions"],
-    "archive": ["developments"],
+    "archive": ["developments", "vectors"],
     "notify": ["developments"],
 }
 """Each stage comes after those that it waits for."""
