@@ -74,9 +74,10 @@ def test_a_decision_read_again_or_overtaken_by_its_update_is_not_sent(webhook):
     route = webhook()
     route.send(decision(seq=2, kind="update"))
     route.send(decision(seq=2, kind="update"), decision(seq=1), decision(event="storm", seq=1))
+    route.send(decision(event="storm", seq=2, kind="update"))
     assert [(each["event_id"], each["seq"]) for each in route.receiver.decisions] == [
         ("flood", 2),
-        ("storm", 1),
+        ("storm", 2),
     ]
     assert route.sizes.waiting == 0
 
