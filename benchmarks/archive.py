@@ -6,8 +6,8 @@ The pages are read from SQLite. Filing is also measured on PostgreSQL if TDTSTRE
 import os
 import time
 import uuid
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import cycle, islice
@@ -62,9 +62,11 @@ def measure(workload: Workload, small: bool) -> Iterator[Figure]:
             yield from _filing("PostgreSQL", database, stories, analyser)
             with database.writing() as sql:
                 sql.execute(text(f"DROP SCHEMA {database.schema} CASCADE"))
-    tenth, whole = _pages(workload, stories, on_file)
-    for page, ms in whole.items():
-        yield Figure(f"{on_file:,} matches on file: {page}", ms, "ms", tenth[page])
+    with _desk(workload, stories, on_file // 10) as tenth, _desk(workload, stories, on_file) as whole:
+        for page in whole:
+            turns = [(cpu_seconds(whole[page]), cpu_seconds(tenth[page])) for _ in range(2 if small else 15)]
+            ms, baseline = (1e3 * min(times) for times in zip(*turns, strict=True))
+            yield Figure(f"{on_file:,} matches on file: {page}", ms, "ms", baseline)
 
 
 def _stories(workload: Workload, count: int) -> list[Weighed]:
@@ -125,8 +127,11 @@ def _server_seconds(database: Database) -> float:
     )
 
 
-def _pages(workload: Workload, stories: list[Weighed], on_file: int) -> Iterator[dict[str, float]]:
-    """Time the pages with a tenth of the matches on file, and then with all. The events grow older, not busier."""
+@contextmanager
+def _desk(
+    workload: Workload, stories: list[Weighed], on_file: int
+) -> Iterator[dict[str, Callable[[], None]]]:
+    """Yield a function that fetches each page. With more matches on file, the events are older, and no busier."""
     with (
         TemporaryDirectory() as folder,
         closing(Standalone(Path(folder, "desk.db"), workload.profile)) as backend,
@@ -146,10 +151,8 @@ def _pages(workload: Workload, stories: list[Weighed], on_file: int) -> Iterator
             "the Atom feed": client.get("/api/atom").json()["url"],
             "the change counter": "/changes?event=e0",
         }
-        copies = on_file // len(stories)
-        for rounds in range(1, copies // 10), range(copies // 10, copies):
-            _copy_into_the_past(backend.database, len(stories), rounds)
-            yield {page: 1e3 * cpu_seconds(partial(_get, client, path), 7) for page, path in paths.items()}
+        _copy_into_the_past(backend.database, len(stories), range(1, on_file // len(stories)))
+        yield {page: partial(_get, client, path) for page, path in paths.items()}
 
 
 def _get(client: TestClient, path: str) -> None:

@@ -13,11 +13,13 @@ from tdtstream.core.story import Story
 from tdtstream.core.storyline import Report
 from tdtstream.core.vectors import Weighed
 from tdtstream.database.archive import Archive
+from tdtstream.database.legacy import import_from_redis
 from tdtstream.database.retention import Retention
 from tdtstream.database.search import SearchIndex
 from tdtstream.engine.events.registry import Registry
 from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.engine.score.corrections import note_matches
+from tdtstream.engine.weighing import Weigher
 from tdtstream.stores.documents import Documents
 
 log = logging.getLogger("tdtstream.desk")
@@ -38,6 +40,12 @@ class Clustered:
 
     def _filed(self, story_id: str) -> Weighed | None:
         return self.archive.story(story_id) if self.database.named else None
+
+    def import_old_archive(self) -> None:
+        """Move the matches that earlier releases kept in Redis into the database."""
+        import_from_redis(
+            self.store, self.archive, Weigher(self.store, self._cluster.profile.analyser).weighed
+        )
 
     def prepare(self) -> None:
         self._cluster.store.seq()

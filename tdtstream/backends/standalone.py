@@ -32,6 +32,7 @@ from tdtstream.engine.events.registry import Registry
 from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.engine.pipeline import Pipeline
 from tdtstream.engine.score.corrections import note_matches
+from tdtstream.engine.weighing import Weigher
 from tdtstream.feeds.polling import PollSettings
 from tdtstream.feeds.scheduler import FeedScheduler
 from tdtstream.stores.base import Limits
@@ -72,8 +73,10 @@ class Standalone:
             self._state.put("settings", "keep", b"%d" % keep)
             self.retention.change(latest=keep)
         self.store = SqliteStore(self.db, profile.analyser.name, _limits(self._state))
-        import_from_state_file(self.database, self.store)
         self.archive = Archive(self.database, self.store, self._index)
+        import_from_state_file(
+            self.database, self.store, self.archive, Weigher(self.store, profile.analyser).weighed
+        )
         self.registry = Registry(self.store, profile, self.archive.story, SavedState(self._state))
         for ending in (
             "",

@@ -34,15 +34,15 @@ def init(
     ] = False,
 ) -> None:
     """Create the missing topics, the store in Redis and the tables. It is safe to repeat, and changes no topic."""
+    from tdtstream.backends.clustered import Clustered
     from tdtstream.cluster.recovery import initialise
-    from tdtstream.database.legacy import import_from_redis
     from tdtstream.database.postgres import UNNAMED
     from tdtstream.stores.redis.risks import redis_risks
 
     initialise(cluster, partitions, replication, recover, say)
     if cluster.database.named:
         cluster.import_outboxes_and_feeds()
-        import_from_redis(cluster.database, cluster.store)
+        Clustered(cluster).import_old_archive()
     else:
         say(f"warning: the desk, alerts and feeds wait, because {UNNAMED}")
     for risk in redis_risks(cluster.store.scripts):

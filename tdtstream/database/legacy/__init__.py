@@ -4,19 +4,21 @@ Each subject has a module here, which deletes its old data only after the databa
 is killed can be run again, and one that finds nothing to do is quick.
 """
 
-from tdtstream.database.base import Database
+from tdtstream.database.archive import Archive
 from tdtstream.database.legacy import archive, outbox
 from tdtstream.database.sqlite import SqliteDatabase
 from tdtstream.stores.redis.store import RedisStore
 from tdtstream.stores.sqlite.store import SqliteStore
 
 
-def import_from_state_file(database: SqliteDatabase, store: SqliteStore) -> None:
+def import_from_state_file(
+    database: SqliteDatabase, store: SqliteStore, into: Archive, weigh: archive.Weigh
+) -> None:
     """Move the state file's old tables into the database's."""
     outbox.from_state_file(database)
-    archive.from_state_file(database, store)
+    archive.from_state_file(into, database.file, store, weigh)
 
 
-def import_from_redis(database: Database, store: RedisStore) -> None:
+def import_from_redis(store: RedisStore, into: Archive, weigh: archive.Weigh) -> None:
     """Move Redis's old keys into the database."""
-    archive.from_redis(database, store)
+    archive.from_redis(into, store, weigh)
