@@ -49,10 +49,11 @@ corpora = $(foreach name,$(1),$(DATA)/$(name)/stories.jsonl.gz $(DATA)/$(name)/l
 ENGLISH := incidents headlines wikievents timelines
 ALL := $(ENGLISH) chinese groundfull ecbplus dtels crisistweets
 
-accuracy: .venv/installed-dev ## Measure tracking on unseen corpora and in hard conditions, teasers, and storylines
+accuracy: .venv/installed-dev ## Measure tracking on unseen corpora and in hard conditions, teasers, storylines and key moments
 	$(BIN)/python -m benchmarks.accuracy --data $(DATA)
 	$(BIN)/python -m benchmarks.teasers --data $(DATA)
 	$(BIN)/python -m benchmarks.fit_storylines --data $(DATA)
+	$(BIN)/python -m benchmarks.fit_moments --data $(DATA)
 
 findings: .venv/installed ## Run the paper's cross-corpus experiment on the English corpora
 	$(BIN)/tdtstream cross $(call corpora,$(ENGLISH)) --negatives 2000

@@ -19,7 +19,7 @@ from tdtstream.evaluation.protocol import Conditions
 from tdtstream.evaluation.rouge import Overlap, Timeline, Tokeniser, alignment_rouge, date_overlap
 from tdtstream.evaluation.tables import Table, figure
 from tdtstream.reading.references import Reference
-from tdtstream.scoring.moments import Chooser, Option, key_moments
+from tdtstream.scoring.moments import FITTED, Chooser, Constants, Option, key_moments
 from tdtstream.text.analyser import Analyser
 from tdtstream.text.dates import mentions, reference_day
 from tdtstream.text.digest import LEAD, Candidate, Digest, digest_of
@@ -41,8 +41,8 @@ class Figures(msgspec.Struct, frozen=True):
     rouge_2: float
 
     @classmethod
-    def of(cls, overlaps: Iterable[Overlaps]) -> "Figures":
-        measures = zip(*overlaps, strict=True)
+    def of(cls, scored: Iterable[Overlaps]) -> "Figures":
+        measures = zip(*scored, strict=True)
         return cls(*(Overlap(*map(fmean, zip(*each, strict=True))).f1 for each in measures))
 
 
@@ -90,14 +90,10 @@ def measure(corpus: Corpus, profile: Profile, conditions: Conditions, given: Seq
         SPREAD: lambda reference: by_spread_alerts(matches[reference.event], reference),
     }
 
-    def tokeniser(story: Story) -> Tokeniser:
-        return cache(lambda text: analyser.terms(text, story))
-
-    tokens = {event: tokeniser(its[0]) for event, its in stories.items()}
+    tokens = {event: tokeniser(analyser, its[0]) for event, its in stories.items()}
 
     def compare(rule: Rule, reference: Reference) -> Overlaps:
-        made, written = rule(reference), reference.timeline
-        return date_overlap(made, written), *alignment_rouge(made, written, tokens[reference.event])
+        return overlaps(rule(reference), reference, tokens[reference.event])
 
     scores = {
         name: [(each.event, compare(rule, each)) for each in references] for name, rule in rules.items()
@@ -123,9 +119,22 @@ def measure(corpus: Corpus, profile: Profile, conditions: Conditions, given: Seq
     )
 
 
-def by_key_moments(digests: Sequence[Digest], reference: Reference) -> Timeline:
+def tokeniser(analyser: Analyser, story: Story) -> Tokeniser:
+    """Terms in the story's language, with the profile's stemmer and stop list."""
+    return cache(lambda text: analyser.terms(text, story))
+
+
+def overlaps(made: Timeline, reference: Reference, tokens: Tokeniser) -> Overlaps:
+    return date_overlap(made, reference.timeline), *alignment_rouge(made, reference.timeline, tokens)
+
+
+def by_key_moments(
+    digests: Sequence[Digest], reference: Reference, constants: Constants = FITTED
+) -> Timeline:
     days = reference.timeline
-    moments = key_moments(digests, len(days), reference.sentences_a_day, min(days), max(days))
+    moments = key_moments(
+        digests, len(days), reference.sentences_a_day, min(days), max(days), constants=constants
+    )
     return _by_day((moment.date, moment.sentence) for moment in moments if moment.date)
 
 

@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 from tdtstream.core.days import local_day
 from tdtstream.core.errors import BadInput
 from tdtstream.text.digest import LEAD, Candidate, Digest
-from tdtstream.text.standalone import has_unnamed_subject
 
 UPTAKE = 0.25
 """What a story adds to the day on which it was published. A reference to a day adds 1 or more."""
@@ -26,17 +25,32 @@ COPY = 0.2
 """What a copy counts for, beside the story that it copies."""
 SAME_SOURCE = 0.75
 """One source's weight for a day is raised to this power, so that many sources outweigh one that repeats itself."""
-SPREAD, NEARBY = 0.25, 15
-"""A day's weight is divided by the mean weight within NEARBY days, to this power, so one busy week cannot take all."""
+NEARBY = 15
+"""In days. See `Constants.spread`."""
 BACKGROUND = 0.25
 """What a day counts for if it is over a month before the first story. It may belong to another event."""
 REPEAT = 0.6
 """A sentence with this cosine to one that is already chosen says nothing more."""
 
-_NAMED, _LIKELY, _HEADLINE, _DOUBTFUL = 1.0, 0.8, 0.6, 0.4
+_NAMED, _LIKELY, _UNCLEAR, _DOUBTFUL = 1.0, 0.8, 0.6, 0.4
 """The values of `Option.fit`."""
 _MOST_CANDIDATES = 200
+_COMMONEST_TERMS = 12
 _UNDATED = 0
+
+
+class Constants(NamedTuple):
+    """Those that were chosen on reference timelines. benchmarks/fit_moments.py tests them on events left out."""
+
+    look_back: float = 1.0
+    """What a reference to a day gains each time its distance from the day doubles."""
+    spread: float = 0.25
+    """A day's weight is divided by the mean weight NEARBY, to this power, so that one busy week cannot take all."""
+    off_topic: float = 0.5
+    """The factor on the fit of a sentence that has none of the event's commonest terms."""
+
+
+FITTED = Constants()
 
 
 class Moment(msgspec.Struct, frozen=True):
@@ -75,6 +89,8 @@ def key_moments(
     first: date | None = None,
     last: date | None = None,
     zone: tzinfo = UTC,
+    *,
+    constants: Constants = FITTED,
 ) -> list[Moment]:
     """Choose at most `days` days from `first` to `last`, and `sentences` for each. They are returned in date order.
 
@@ -88,16 +104,17 @@ def key_moments(
     stories = _in_order(digests, zone)
     if not stories:
         return []
-    weights, options = _day_weights(stories), _options(stories)
-    lowest = first.toordinal() if first else int(last is not None)
-    highest = min(stories[-1].day or date.max.toordinal(), (last or date.max).toordinal())
+    chooser = Chooser(candidate for story in stories for candidate in story.digest.candidates)
+    options, weights = _options(stories, chooser.on_topic(), constants), _day_weights(stories, constants)
+    for day, its_options in options.items():  # a day that no sentence tells well makes a poor moment
+        weights[day] *= max(option.fit for option in its_options) ** 0.5
 
     def rank(day: int) -> tuple[bool, bool, float, int]:
-        is_told_well = any(option.candidate.standalone for option in options[day])
-        return day == _UNDATED, not is_told_well, -weights[day], day
+        has_standalone = any(option.candidate.standalone for option in options[day])
+        return day == _UNDATED, not has_standalone, -weights[day], day
 
-    ranked = sorted((day for day in options if lowest <= day <= highest), key=rank)
-    chooser = Chooser(candidate for story in stories for candidate in story.digest.candidates)
+    lowest = (first or date.min).toordinal() if first or last else _UNDATED
+    ranked = sorted((day for day in options if lowest <= day <= (last or date.max).toordinal()), key=rank)
     chosen: dict[int, list[Option]] = {}
     for day in ranked:
         if len(chosen) == days:
@@ -123,7 +140,7 @@ def _in_order(digests: Iterable[Digest], zone: tzinfo) -> list[_Story]:
     return stories
 
 
-def _day_weights(stories: Sequence[_Story]) -> defaultdict[int, float]:
+def _day_weights(stories: Sequence[_Story], constants: Constants) -> defaultdict[int, float]:
     by_source = defaultdict[tuple[int, str], float](float)
     highest_counts = Counter[str]()
     for story in stories:
@@ -131,8 +148,8 @@ def _day_weights(stories: Sequence[_Story]) -> defaultdict[int, float]:
         source = digest.outlet or digest.story_id
         by_source[story.day, source] += share * UPTAKE
         for day in set(map(story.resolved, digest.days)):
-            days_later = max(story.day - day, 0)
-            by_source[day, source] += share * (1 + log2(1 + min(days_later, 365)))
+            days_later = min(max(story.day - day, 0), 365)
+            by_source[day, source] += share * (1 + constants.look_back * log2(1 + days_later))
         if risen := {kind: number for kind, number in digest.counts if number > highest_counts[kind]}:
             by_source[story.day, source] += CHANGED_FACT
             highest_counts |= Counter(risen)
@@ -140,26 +157,29 @@ def _day_weights(stories: Sequence[_Story]) -> defaultdict[int, float]:
     start = next((story.day for story in stories if story.day), _UNDATED) - 30
     for (day, _), weight in by_source.items():
         totals[day] += weight**SAME_SOURCE * (BACKGROUND if day < start else 1)
-    return _spread(totals)
+    return _spread(totals, constants.spread)
 
 
-def _spread(totals: dict[int, float]) -> defaultdict[int, float]:
+def _spread(totals: dict[int, float], power: float) -> defaultdict[int, float]:
     days = np.array(sorted(totals))
     weights = np.array([totals[day] for day in days.tolist()])
     running = np.append(0, weights.cumsum())
     nearby = running[days.searchsorted(days + NEARBY, "right")] - running[days.searchsorted(days - NEARBY)]
-    spread = weights / (1 + nearby / (2 * NEARBY + 1)) ** SPREAD
+    spread = weights / (1 + nearby / (2 * NEARBY + 1)) ** power
     return defaultdict(float, zip(days.tolist(), spread.tolist(), strict=True))
 
 
-def _options(stories: Sequence[_Story]) -> dict[int, list[Option]]:
+def _options(
+    stories: Sequence[_Story], on_topic: Sequence[bool], constants: Constants
+) -> dict[int, list[Option]]:
+    """Each day's options. `on_topic` has a value for each candidate of each story, in their order."""
     options = defaultdict[int, list[Option]](list)
-    for story in stories:
+    candidates = ((story, candidate) for story in stories for candidate in story.digest.candidates)
+    for (story, candidate), is_on_topic in zip(candidates, on_topic, strict=True):
         if not story.is_copy:
-            for candidate in story.digest.candidates:
-                named = _HEADLINE if candidate.place > 0 and has_unnamed_subject(candidate.text) else 1
-                for day, fit in _days_told(story, candidate):
-                    options[day].append(Option(fit * named, candidate, story.digest.story_id))
+            factor = (1 if is_on_topic else constants.off_topic) * (1 if candidate.named else _UNCLEAR)
+            for day, fit in _days_told(story, candidate):
+                options[day].append(Option(fit * factor, candidate, story.digest.story_id))
     return options
 
 
@@ -167,12 +187,13 @@ def _days_told(story: _Story, candidate: Candidate) -> Iterator[tuple[int, float
     """The days that a sentence could tell of: those that it names or, for a lead that names none, its story's."""
     for day in candidate.days:
         yield story.resolved(day), _NAMED if len(candidate.days) == 1 else _LIKELY
-    for day in candidate.passing:
-        yield story.resolved(day), _DOUBTFUL
+    for day in map(story.resolved, candidate.passing):
+        if day <= story.day or story.day == _UNDATED:  # a forecast does not tell what happened
+            yield day, _DOUBTFUL
     if not candidate.days and candidate.place < LEAD:
         lead = (day for each in story.digest.candidates if each.place < LEAD for day in each.days)
         recent = [day for day in map(story.resolved, lead) if story.day - 2 <= day <= story.day]
-        yield max(recent, default=story.day), _LIKELY if candidate.place >= 0 else _HEADLINE
+        yield max(recent, default=story.day), _LIKELY if candidate.place >= 0 else _UNCLEAR
         if not recent and story.day - 1 > _UNDATED:
             yield story.day - 1, _DOUBTFUL
 
@@ -181,12 +202,19 @@ class Chooser:
     """Chooses each day's sentences in turn, and remembers them so that another day does not repeat them."""
 
     def __init__(self, candidates: Iterable[Candidate]) -> None:
-        terms = [candidate.terms for candidate in candidates]
-        self._vocabulary, frequencies = np.unique(
-            np.frombuffer(b"".join(terms), np.uint32), return_counts=True
-        )
-        self._idf = 1 + np.log((1 + len(terms)) / (1 + frequencies))
+        packed = [candidate.terms for candidate in candidates]
+        self._terms, self._rows = _unpacked(packed)
+        self._count = len(packed)
+        self._vocabulary, self._frequencies = np.unique(self._terms, return_counts=True)
+        self._idf = 1 + np.log((1 + self._count) / (1 + self._frequencies))
         self._told: set[bytes] = set()
+
+    def on_topic(self) -> list[bool]:
+        """For each candidate, whether it has one of their commonest terms. Of few candidates, all have."""
+        least = np.sort(self._frequencies)[-_COMMONEST_TERMS:][:1].sum()
+        is_common = np.isin(self._terms, self._vocabulary[self._frequencies >= least])
+        found: list[bool] = (np.bincount(self._rows[is_common], minlength=self._count) > 0).tolist()
+        return found
 
     def choose(self, options: Sequence[Option], most: int) -> list[Option]:
         """Add, one at a time, the sentence that brings those chosen nearest to the centroid of the day's options."""
@@ -211,10 +239,15 @@ class Chooser:
 
     def _vectors(self, options: Sequence[Option]) -> NDArray[np.float64]:
         """A unit tf-idf vector for each sentence, with a column for each term that any of them has."""
-        packed = [each.candidate.terms for each in options]
-        terms, columns = np.unique(np.frombuffer(b"".join(packed), np.uint32), return_inverse=True)
-        rows = np.repeat(np.arange(len(packed)), [len(each) // 4 for each in packed])
-        vectors = np.zeros((len(packed), len(terms)))
+        all_terms, rows = _unpacked([each.candidate.terms for each in options])
+        terms, columns = np.unique(all_terms, return_inverse=True)
+        vectors = np.zeros((len(options), len(terms)))
         vectors[rows, columns] = self._idf[self._vocabulary.searchsorted(terms)][columns]
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
         return vectors
+
+
+def _unpacked(packed: Sequence[bytes]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
+    """The terms of some candidates in one array, and the candidate that each came from."""
+    rows = np.repeat(np.arange(len(packed)), [len(each) // 4 for each in packed])
+    return np.frombuffer(b"".join(packed), np.uint32), rows

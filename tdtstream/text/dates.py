@@ -76,6 +76,10 @@ def mentions(sentence: str, today: date | None, language: str = "en") -> list[Me
     return [Mention(day, bool(found["ago"]), _is_passing(found, day, today)) for found, day in days if day]
 
 
+def has_past_tense(words: str) -> bool:
+    return _PAST.search(words) is not None
+
+
 def _is_about_future(words: str) -> bool:
     return bool(_FUTURE.search(words) or _SCHEDULED.search(words))
 
@@ -87,7 +91,9 @@ def _looks_ahead(found: re.Match[str]) -> bool:
     if _is_about_future(before):
         return True
     future = _FUTURE.search(after)
-    return future is not None and not _PAST.search(f"{before} {after[: future.start()]}") and before.isascii()
+    return (
+        future is not None and not has_past_tense(f"{before} {after[: future.start()]}") and before.isascii()
+    )
 
 
 def _is_passing(found: re.Match[str], day: date, today: date | None) -> bool:
@@ -173,7 +179,7 @@ def _names(language: str) -> _Names:
     pattern = (
         rf"\b{initials}(?:(?:(?:{weekday}) ?,? )?"
         rf"(?:(?<![\d][.,:])(?P<day>\d\d?)(?:st|nd|rd|th|er|\.|º)? (?:of |de )?(?P<month>{month})\b"
-        rf"|(?P<month_first>{month})\.? (?P<day_last>\d\d?)(?:st|nd|rd|th)?\b(?![.,:]\d))"
+        rf"|(?P<month_first>{month})\.? (?P<day_last>\d\d?)(?:st|nd|rd|th)?\b(?![.,:]\d|-[a-z]))"
         r"(?:\.? ?,? (?:de )?(?P<year>(?:19|20)\d\d)\b)?"
         rf"|(?P<iso>(?:19|20)\d\d-\d\d-\d\d)\b"
         rf"|(?:{weekday}|(?P<ago>{ago}))\b(?! (?:Times|Telegraph|Mirror|Express)))"

@@ -21,6 +21,7 @@ from tdtstream.text.standalone import (
     Fitness,
     bare_headline,
     fitness,
+    has_unnamed_subject,
     headline_fitness,
     trimmed_sentences,
 )
@@ -53,6 +54,8 @@ class Candidate(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """The days that it only mentions in passing."""
     standalone: bool
     """False for a last resort: it is kept only because the story has nothing better."""
+    named: bool = True
+    """False if it says "the company" or the like, where an earlier sentence gave the name."""
 
 
 class Digest(msgspec.Struct, frozen=True, gc=False):
@@ -109,6 +112,7 @@ def digest_of(story: Story, analyser: Analyser, arrived: datetime | None = None)
             days=written(each for each in sentence.mentions if not each.passing),
             passing=written(each for each in sentence.mentions if each.passing),
             standalone=sentence.fitness is Fitness.STANDALONE and len(terms) >= _FEWEST_TERMS,
+            named=sentence.place <= 0 or not has_unnamed_subject(sentence.text),
         )
 
     fit = (candidate(sentence) for sentence in read if sentence.fitness is Fitness.STANDALONE)

@@ -8,6 +8,7 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from tdtstream.core.story import Story
+from tdtstream.text.dates import has_past_tense
 from tdtstream.text.sentences import OPENING, sentences, trimmed, word_set
 
 LONGEST_SENTENCE = 400
@@ -34,7 +35,7 @@ _CREDIT = re.compile(
 _FURNITURE_WORDS = word_set(
     "Photo photo: Video Getty Click Subscri subscribe cookies newsletter Newsletter Copyright REUTERS http | ©"
     " /AP /AFP /EPA /Reuters JavaScript SOUNDBITE www. ▲ ↑ 图片 图为 圖為 资料图 供图 来源： 来源: 原标题"
-    " 点击 编辑： 编辑: 版权 转载 扫码 公众号 小编 如下 本文 全文 一文 时间线 摄）"
+    " 点击 编辑： 编辑: 版权 转载 扫码 公众号 小编 如下 本文 全文 一文 时间线 摄） 本网 免责 稿件"
 )
 _FURNITURE = re.compile(
     r" (?:all rights reserved|(?:file|this|undated|handout) (?:photo|picture|image)|pictured|poses? (?:for|with)"
@@ -52,6 +53,15 @@ _CAPTION_DATE = re.compile(
     r"| (?<! [Oo]n )(?<! since )(?<! of )(?<! until )[A-Z][a-z]+\.? \d\d? ?, 20\d\d ?\.$"
 )
 """How agencies date a photograph: "in Cairo, Friday, May 5, 2023" or "in Cairo May 5, 2023."."""
+_CAPTION_SCENE = re.compile(
+    r"(?:(?!said|says|to |will )\S+ ){1,8}"
+    r"(?:(?:stand|walk|sit|hold|look|speak|attend|gather|wave|arrive|gesture|react|pray|wait|mourn)s?|passes|watches)"
+    r" (?!.*\b(?:said|says|after)\b).*(?:day|20\d\d) ?\.$"
+)
+"""A scene in the present tense with a day at its end, as in "A man walks past the court on Tuesday."."""
+_UNNAMED = re.compile(
+    r"^The [a-z]|\bthe (?:company|country|group|firm|district|agency|city|town|bill|man|woman)\b(?! of)"
+)
 _HEADLINE_PARTS = re.compile(r"\s[-–—|]\s(?=[^-–—|]{2,30}$)|\s?[|｜]\s?|(?<![ -~])_|_(?![ -~])")
 _LEANS_ON_CONTEXT = re.compile(
     r"[^\w$£€]|[a-z]+\b|(?:He|She|It|They|We|I|You|His|Her|Its|Their|Our|My|This|That|These|Those|Such|Both|Others?"
@@ -63,12 +73,17 @@ _LEANS_ON_CONTEXT = re.compile(
     r"|(?:In|On|At|By|For|With|After|Before|During|Under|Since|Despite|From|Among|To|Of|Following)"
     r" (?:that|this|these|those|them|then|it|his|her|their|its)(?! (?:week|month|year|morning|evening)))\b"
     r"|[他她它这這那但而其该該此我你]|对此|對此|随后|隨後|同时|同時|另外|不过|不過|然而|因此|所以|于是|之后|当时|当天|当晚|次日|上述|也|并|还"
-    r"|(?:\S+ ){1,4}(?:also|added)\b|By (?:the )?[A-Z]\w+ [A-Z]|[^ -~，。]{2,6}："
+    r"|(?:When|After|Before|As|While|On|In|Until|Earlier|\w+day),? (?:(?:[a-z]*|\w+day),? ){0,4}(?:s?he|they|it)\b"
+    r"|[A-Z][a-z]+ly(?<!Italy)(?<!July)(?<!Sicily)(?: enough)? ?,|\d+、"
+    r"|(?:\S+ ){1,4}(?:also|added|others)\b|By (?:the )?[A-Z]\w+ [A-Z]|[^ -~，。]{2,6}："
 )
-_REFERS_BACK = re.compile(r", (?:s?he|they) (?:said|added|told|wrote|says)\b")
+_REFERS_BACK = re.compile(
+    r", (?:s?he|they|the (?:source|official|statement)s?) (?:said|added|told|wrote|says)\b"
+)
 _RUN_ON_OR_OPINION = re.compile(
-    r" (?:(?<=[a-z] )(?:(?<! told )(?<! to )(?<! by )(?<! in )(?<! of )(?<! with )(?<! at )The|An?|In|On|As|At|This|So"
-    r"|But|He|She|It|By|There|NEW|When|After|With|More)|(?<!War )I|we|you|your|our|my) "
+    r" (?:(?<=[a-z\d] )(?:(?<! told )(?<! to )(?<! by )(?<! in )(?<! of )(?<! with )(?<! at )The|An?|In|On|As|At|This|So"
+    r"|But|He|She|It|By|There|NEW|When|After|With|More"
+    r"|(?:Activists|Police|Officials|People|Many|Some|Thousands|Hundreds)(?= [a-z]))|(?<!War )I|we|you|your|our|my) "
 )
 """A heading or a caption that has run into the next sentence, or a writer's own voice."""
 _HEADING_ENDS = re.compile(
@@ -118,8 +133,8 @@ def fitness(sentence: Sentence) -> Fitness:
 
 
 def has_unnamed_subject(text: str) -> bool:
-    """Whether a sentence opens like "The company said". Unless it is the lead, an earlier sentence gave the name."""
-    return text.startswith("The ") and text[4:5].islower()
+    """Whether a sentence says "the company" or the like. Unless it is the lead, an earlier sentence gave the name."""
+    return _UNNAMED.search(text) is not None
 
 
 def bare_headline(story: Story) -> str:
@@ -142,5 +157,6 @@ def _is_furniture(sentence: str) -> bool:
     return bool(
         any(map(sentence.__contains__, _FURNITURE_WORDS))
         or _FURNITURE.search(f" {sentence.lower()}")
+        or (sentence.endswith(".") and _CAPTION_SCENE.match(sentence) and not has_past_tense(sentence))
         or ("20" in sentence and _CAPTION_DATE.search(sentence))
     )

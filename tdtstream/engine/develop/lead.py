@@ -19,6 +19,7 @@ from tdtstream.text.standalone import (
     bare_headline,
     fitness,
     has_unnamed_subject,
+    headline_fitness,
     trimmed_sentences,
 )
 
@@ -30,6 +31,7 @@ _SENTENCES_WITH_FACTS = 3
 _MOST_FACTS = 8
 _KNOWN_TERM = 0.3
 """When sentences are ranked, a term that the event has had before counts this much of a new term."""
+_FEWEST_TERMS = 4
 _SHORT = 12
 """When sentences are ranked, a shorter sentence counts as having this many terms."""
 _ARTICLE_TERMS = 100
@@ -79,6 +81,13 @@ class Lead:
     def articles(self) -> float:
         """How much coverage the story is: 1 for an article, and less for a brief, a post or a bare headline."""
         return min(max(len(self._vector) / _ARTICLE_TERMS, _SHORTEST_ARTICLE), 1)
+
+    @cached_property
+    def is_presentable(self) -> bool:
+        """Whether it has a headline or an opening sentence that would make an alert on its own."""
+        if self._story.title and headline_fitness(bare_headline(self._story)) is Fitness.STANDALONE:
+            return True
+        return len(self._vector) >= _FEWEST_TERMS and Fitness.STANDALONE in map(fitness, self._opening)
 
     @cached_property
     def is_dated(self) -> bool:
@@ -147,7 +156,10 @@ class Lead:
                 return
             if fitness(sentence) is Fitness.STANDALONE:
                 terms = set(self._terms(sentence.text).tolist())
-                if len(terms) >= 4 and len(terms.intersection(headline) | terms.intersection(known)) >= 2:
+                if (
+                    len(terms) >= _FEWEST_TERMS
+                    and len(terms.intersection(headline) | terms.intersection(known)) >= 2
+                ):
                     found = True
                     yield sentence.text, terms
 

@@ -199,7 +199,8 @@ class Develop:
             major = True  # it corrects an alert, or stands in for one that is withdrawn or under embargo
         else:
             sources, echo = (1, 0) if is_alerted else (development.sources(release, outlet), echo)
-            major = attention.admits(new, weight(sources, lead.is_dated, echo, changed is not None))
+            its_weight = weight(sources, lead.is_dated, echo, changed is not None) * lead.is_presentable
+            major = attention.admits(new, its_weight)
             major = major or (new and state.overturns_toll(lead.facts, release))
         attention.alerts += major
         development.major |= major
