@@ -177,10 +177,10 @@ class Tracker:
 
     def _stories_on(self, event_id: str) -> list[Story]:
         event, recent = self._pipeline.registry.get(event_id), self._recent
-        matches = past_matches(recent, self._rescorer, event, recent.outlines(), lambda _: True, None)
+        matches = past_matches(recent, self._rescorer, event, lambda _: True, lambda _: True, None)
         examples = [each.story for each in event.examples if each.story.id not in event.withdrawn]
         rejected = {each.story.id for each in event.negatives}
-        matched = recent.stories([match["seq"] for match in matches]).values()
+        matched = (recent.get(match["story_id"]).story for match in matches)
         return [*examples, *(story for story in matched if story.id not in rejected)]
 
     def explain(self, event_id: str, story_id: str) -> dict[str, Any]:

@@ -6,7 +6,8 @@ docs/timelines.md explains the method. This module reads only digests, so it nee
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, date, tzinfo
-from math import log2
+from math import log2, sqrt
+from statistics import fmean
 from typing import NamedTuple
 
 import msgspec
@@ -27,8 +28,10 @@ SAME_SOURCE = 0.75
 """One source's weight for a day is raised to this power, so that many sources outweigh one that repeats itself."""
 NEARBY = 15
 """In days. See `Constants.spread`."""
-BACKGROUND = 0.25
-"""What a day counts for if it is over a month before the first story. It may belong to another event."""
+BACKGROUND = 0.4
+"""What a day counts for if it is over a month before the first story. It may belong to another event, so it
+also counts only as far as its sentences fit.
+"""
 REPEAT = 0.6
 """A sentence with this cosine to one that is already chosen says nothing more."""
 
@@ -37,6 +40,7 @@ _NAMED, _LIKELY, _UNCLEAR, _DOUBTFUL = 1.0, 0.8, 0.6, 0.4
 _MOST_CANDIDATES = 200
 _COMMONEST_TERMS = 12
 _UNDATED = 0
+_YEAR = 365
 
 
 class Constants(NamedTuple):
@@ -67,10 +71,18 @@ class _Story(NamedTuple):
     """The ordinal of its day in the reader's time zone, or `_UNDATED`."""
     is_copy: bool
     digest: Digest
+    anniversaries: dict[int, int]
+    """Shared by the event's stories. See `_anniversaries`."""
 
     def resolved(self, day: int) -> int:
         """The ordinal of one of its `Digest.days`."""
-        return day if day > 0 else self.day + day
+        if day <= 0:
+            return self.day + day
+        return self.anniversaries.get(day, day) if abs(self.day - day) > 1 else day
+
+    def recall(self, day: int, look_back: float) -> float:
+        """What its reference to a day weighs: the longer after the day, up to a year, the more."""
+        return 1 + look_back * log2(1 + min(max(self.day - day, 0), _YEAR))
 
 
 class Option(NamedTuple):
@@ -80,6 +92,8 @@ class Option(NamedTuple):
     """How surely the sentence tells of the day, from 0 to 1."""
     candidate: Candidate
     story_id: str
+    vote: float = 1.0
+    """How much it counts in the day's centroid. What later stories recall of a day counts most."""
 
 
 def key_moments(
@@ -106,8 +120,11 @@ def key_moments(
         return []
     chooser = Chooser(candidate for story in stories for candidate in story.digest.candidates)
     options, weights = _options(stories, chooser.on_topic(), constants), _day_weights(stories, constants)
-    for day, its_options in options.items():  # a day that no sentence tells well makes a poor moment
-        weights[day] *= max(option.fit for option in its_options) ** 0.5
+    start = next((story.day for story in stories if story.day), _UNDATED) - 2 * NEARBY
+    for day, its_options in options.items():
+        fits = [option.fit for option in its_options]
+        weights[day] *= sqrt(max(fits))  # a day that no sentence tells well makes a poor moment
+        weights[day] *= BACKGROUND * fmean(fits) if day < start else 1
 
     def rank(day: int) -> tuple[bool, bool, float, int]:
         has_standalone = any(option.candidate.standalone for option in options[day])
@@ -132,12 +149,35 @@ def key_moments(
 
 def _in_order(digests: Iterable[Digest], zone: tzinfo) -> list[_Story]:
     """The stories by time, the undated first. A story is a copy if an earlier one has the same lead."""
-    stories, originals = [], set()
+    stories, originals, anniversaries = [], set(), dict[int, int]()
     for digest in sorted(digests, key=lambda each: (each.time is not None, each.time, each.story_id)):
         day = local_day(digest.time, zone).toordinal() if digest.time else _UNDATED
-        stories.append(_Story(day, digest.original in originals, digest))
+        stories.append(_Story(day, digest.original in originals, digest, anniversaries))
         originals.add(digest.original)
+    anniversaries.update(_anniversaries(stories))
     return stories
+
+
+def _anniversaries(stories: Sequence[_Story]) -> Iterator[tuple[int, int]]:
+    """Pairs of a day and the earlier, well-known day that stories mean by it.
+
+    Years later, "October 7" is still written without its year, and is read as the latest October 7. It is taken to
+    mean an earlier one if more stories give that one with its year than report news on the later one.
+    """
+    with_year, reported, recalled = Counter[int](), Counter[int](), set[int]()
+    for story in stories:
+        for day in map(story.resolved, story.digest.days):
+            if story.day - day > _YEAR:
+                with_year[day] += 1
+            elif abs(story.day - day) <= 1:
+                reported[day] += 1
+            else:
+                recalled.add(day)
+    known = {date.fromordinal(day).timetuple()[1:3]: day for day, _ in reversed(with_year.most_common())}
+    for day in recalled:
+        earlier = known.get(date.fromordinal(day).timetuple()[1:3], day)
+        if earlier < day and with_year[earlier] > max(reported[day], with_year[day], 1):
+            yield day, earlier
 
 
 def _day_weights(stories: Sequence[_Story], constants: Constants) -> defaultdict[int, float]:
@@ -148,15 +188,13 @@ def _day_weights(stories: Sequence[_Story], constants: Constants) -> defaultdict
         source = digest.outlet or digest.story_id
         by_source[story.day, source] += share * UPTAKE
         for day in set(map(story.resolved, digest.days)):
-            days_later = min(max(story.day - day, 0), 365)
-            by_source[day, source] += share * (1 + constants.look_back * log2(1 + days_later))
+            by_source[day, source] += share * story.recall(day, constants.look_back)
         if risen := {kind: number for kind, number in digest.counts if number > highest_counts[kind]}:
             by_source[story.day, source] += CHANGED_FACT
             highest_counts |= Counter(risen)
     totals = defaultdict[int, float](float)
-    start = next((story.day for story in stories if story.day), _UNDATED) - 30
     for (day, _), weight in by_source.items():
-        totals[day] += weight**SAME_SOURCE * (BACKGROUND if day < start else 1)
+        totals[day] += weight**SAME_SOURCE
     return _spread(totals, constants.spread)
 
 
@@ -179,14 +217,16 @@ def _options(
         if not story.is_copy:
             factor = (1 if is_on_topic else constants.off_topic) * (1 if candidate.named else _UNCLEAR)
             for day, fit in _days_told(story, candidate):
-                options[day].append(Option(fit * factor, candidate, story.digest.story_id))
+                vote = factor * max(fit, _LIKELY) * story.recall(day, 1) ** 0.25
+                options[day].append(Option(fit * factor, candidate, story.digest.story_id, vote))
     return options
 
 
 def _days_told(story: _Story, candidate: Candidate) -> Iterator[tuple[int, float]]:
     """The days that a sentence could tell of: those that it names or, for a lead that names none, its story's."""
     for day in candidate.days:
-        yield story.resolved(day), _NAMED if len(candidate.days) == 1 else _LIKELY
+        if day <= 0 or story.resolved(day) == day:  # else its year is in doubt
+            yield story.resolved(day), _NAMED if len(candidate.days) == 1 else _LIKELY
     for day in map(story.resolved, candidate.passing):
         if day <= story.day or story.day == _UNDATED:  # a forecast does not tell what happened
             yield day, _DOUBTFUL
@@ -194,8 +234,6 @@ def _days_told(story: _Story, candidate: Candidate) -> Iterator[tuple[int, float
         lead = (day for each in story.digest.candidates if each.place < LEAD for day in each.days)
         recent = [day for day in map(story.resolved, lead) if story.day - 2 <= day <= story.day]
         yield max(recent, default=story.day), _LIKELY if candidate.place >= 0 else _UNCLEAR
-        if not recent and story.day - 1 > _UNDATED:
-            yield story.day - 1, _DOUBTFUL
 
 
 class Chooser:
@@ -207,7 +245,9 @@ class Chooser:
         self._count = len(packed)
         self._vocabulary, self._frequencies = np.unique(self._terms, return_counts=True)
         self._idf = 1 + np.log((1 + self._count) / (1 + self._frequencies))
-        self._told: set[bytes] = set()
+        self._told_lengths: list[int] = []
+        self._told_with = defaultdict[int, list[int]](list)
+        """By term, the places in `_told_lengths` of the sentences that have it."""
 
     def on_topic(self) -> list[bool]:
         """For each candidate, whether it has one of their commonest terms. Of few candidates, all have."""
@@ -222,20 +262,34 @@ class Chooser:
         options = sorted(options, key=lambda each: -each.fit)[:_MOST_CANDIDATES]
         vectors = self._vectors(options)
         fits = np.array([each.fit for each in options])
-        centroid = fits @ vectors
-        is_open = np.array([each.candidate.terms not in self._told for each in options])
-        total, chosen = np.zeros_like(centroid), []
+        centroid = np.array([each.vote for each in options]) @ vectors
+        is_open = np.ones(len(options), bool)
+        total, chosen = np.zeros_like(centroid), list[Option]()
         while len(chosen) < most and is_open.any():
             lengths = np.sqrt(total @ total + 2 * vectors @ total + 1)
             gains = (vectors @ centroid + total @ centroid) / lengths
             gains *= fits ** (0.5 / (1 + len(chosen)))  # the first sentence matters most
             best = int(np.where(is_open, gains, -1).argmax())
-            chosen.append(options[best])
-            total += vectors[best]
-            is_open &= vectors @ vectors[best] < REPEAT
             is_open[best] = False
-        self._told.update(each.candidate.terms for each in chosen)
+            if self._tell(options[best].candidate):
+                chosen.append(options[best])
+                total += vectors[best]
+                is_open &= vectors @ vectors[best] < REPEAT
         return chosen
+
+    def _tell(self, candidate: Candidate) -> bool:
+        """Note a sentence as told, unless it shares most of its terms with one that already is."""
+        terms = set(np.frombuffer(candidate.terms, np.uint32).tolist())
+        shared = Counter(earlier for term in terms for earlier in self._told_with[term])
+        if any(
+            count >= REPEAT * sqrt(len(terms) * self._told_lengths[earlier])
+            for earlier, count in shared.items()
+        ):
+            return False
+        for term in terms:
+            self._told_with[term].append(len(self._told_lengths))
+        self._told_lengths.append(len(terms))
+        return True
 
     def _vectors(self, options: Sequence[Option]) -> NDArray[np.float64]:
         """A unit tf-idf vector for each sentence, with a column for each term that any of them has."""

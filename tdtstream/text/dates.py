@@ -36,13 +36,16 @@ class _Names(NamedTuple):
 
 
 _FUTURE = re.compile(
-    r"\b(?:will|would|[’']ll|(?:due|set|expected|scheduled|slated|plans?|planning|is|are) to|next|upcoming|deadline"
+    r"\b(?:will|would|as soon as|[’']ll|(?:due|set|expected|scheduled|slated|plans?|planning|is|are) to"
+    r"|next|upcoming|deadline"
     r"|(?:scheduled|planned|set|slated|due|expected) (?:for|on)|until)\b|[将將][于於在]|定[于於]|[拟擬][于於]|预计|預計"
 )
 _PAST = re.compile(
     r"\b(?:[a-z]+ed|was|were|had|said|told|took|began|went|made|met|left|held|won|sank|hit|[Ss]ince)\b"
 )
 _SCHEDULED = re.compile(r"\b(?:takes place|begins|starts|opens|ends|expires|resumes) on\b")
+_LONGEST_SENTENCE = 600
+"""The rest of a longer one is not read, which bounds the cost of a text with no full stops."""
 _CLAUSE = 80
 """How many characters before a day are read, to tell how the sentence uses it."""
 _PASSING_BEFORE = re.compile(
@@ -69,7 +72,7 @@ def reference_day(published: datetime | None) -> date | None:
 
 def mentions(sentence: str, today: date | None, language: str = "en") -> list[Mention]:
     """The days that a sentence refers to. `today` is the story's day; without it, only dates with a year count."""
-    names = _names(language)
+    names, sentence = _names(language), sentence[:_LONGEST_SENTENCE]
     days = [(found, _in_words(found, today, names)) for found in names.pattern.finditer(sentence)]
     if not sentence.isascii():
         days += _in_han(sentence, today)
@@ -151,12 +154,17 @@ def _resolve(year: int | None, month: int, number: int, today: date | None, sent
     return None
 
 
-def _weekday(weekday: int, today: date, found: re.Match[str]) -> date:
-    """The latest such weekday or, if the words around it look ahead, the next one."""
+def _weekday(weekday: int, today: date, found: re.Match[str]) -> date | None:
+    """The latest such weekday or, if the words around it look ahead, the next one.
+
+    Tomorrow's weekday in the past tense gives None: it may be six days ago, or today where the writer is.
+    """
     back = (today.weekday() - weekday) % 7
     if found.string.endswith(("last ", "Last "), 0, found.start()):
         return today - timedelta(back or 7)
-    return today + timedelta(-back % 7 if back and _looks_ahead(found) else -back)
+    if back and _looks_ahead(found):
+        return today + timedelta(7 - back)
+    return today - timedelta(back) if back < 6 else None
 
 
 @lru_cache(maxsize=128)

@@ -62,12 +62,14 @@ _CAPTION_SCENE = re.compile(
 _UNNAMED = re.compile(
     r"^The [a-z]|\bthe (?:company|country|group|firm|district|agency|city|town|bill|man|woman)\b(?! of)"
 )
-_HEADLINE_PARTS = re.compile(r"\s[-–—|]\s(?=[^-–—|]{2,30}$)|\s?[|｜]\s?|(?<![ -~])_|_(?![ -~])")
+_HEADLINE_PARTS = re.compile(
+    r"^(?:UPDATE|WRAPUP) \d+-|\s[-–—|]\s(?=[^-–—|]{2,30}$)|\s?[|｜]\s?|(?<![ -~])_|_(?![ -~])"
+)
 _LEANS_ON_CONTEXT = re.compile(
     r"[^\w$£€]|[a-z]+\b|(?:He|She|It|They|We|I|You|His|Her|Its|Their|Our|My|This|That|These|Those|Such|Both|Others?"
     r"|But|And|Or|Yet|So|Also|However|Meanwhile|Instead|Still|If|Here|Then|Now|Nor|Even|Another|Separately|Asked"
     r"|Nevertheless|Nonetheless|Moreover|Furthermore|Additionally|Likewise|Similarly|Indeed|Otherwise|Elsewhere"
-    r"|Neither|What|Why|How|Later|In (?:addition|response|turn|fact|contrast)|As a result|At the (?:same )?time"
+    r"|Neither|What|Why|How|Later|In (?:view of|addition|response|turn|fact|contrast)|As a result|At the (?:same )?time"
     r"|For (?:example|instance)|The (?:move|latter|former(?= [a-z]+s\b)|comments|remarks|announcement|news|same)"
     r"|On the same day"
     r"|(?:In|On|At|By|For|With|After|Before|During|Under|Since|Despite|From|Among|To|Of|Following)"
@@ -78,12 +80,12 @@ _LEANS_ON_CONTEXT = re.compile(
     r"|(?:\S+ ){1,4}(?:also|added|others)\b|By (?:the )?[A-Z]\w+ [A-Z]|[^ -~，。]{2,6}："
 )
 _REFERS_BACK = re.compile(
-    r", (?:s?he|they|the (?:source|official|statement)s?) (?:said|added|told|wrote|says)\b"
+    r", (?:s?he|they|the (?:source|official|statement)s?) (?:said|added|told|wrote|says)\b|, however ?,"
 )
 _RUN_ON_OR_OPINION = re.compile(
-    r" (?:(?<=[a-z\d] )(?:(?<! told )(?<! to )(?<! by )(?<! in )(?<! of )(?<! with )(?<! at )The|An?|In|On|As|At|This|So"
-    r"|But|He|She|It|By|There|NEW|When|After|With|More"
-    r"|(?:Activists|Police|Officials|People|Many|Some|Thousands|Hundreds)(?= [a-z]))|(?<!War )I|we|you|your|our|my) "
+    r" (?:(?<=[a-z\d] )(?:(?<! told )(?<! to )(?<! by )(?<! in )(?<! of )(?<! with )(?<! at )The|An?|In|On|As|At"
+    r"|This|So|But|He|She|It|By|There|NEW|When|After|With|More"
+    r"|(?:Activists|Police|Officials|People|Many|Some|Thousands|Hundreds)(?= [a-z]))|\d\d? [A-Z][a-z]+ ?:|(?<!War )I|we|you|your|our|my) "
 )
 """A heading or a caption that has run into the next sentence, or a writer's own voice."""
 _HEADING_ENDS = re.compile(
@@ -92,7 +94,7 @@ _HEADING_ENDS = re.compile(
 )
 """Where a headline may end, in a text that begins with it and has lost its line break."""
 _QUOTATION = re.compile(r"“[^”]*”|\"[^\"]*\"|``.*?''")
-_PAIRS = ("()", "“”", "（）", "「」", ("``", "''"), ("-LRB-", "-RRB-"))
+_PAIRS = (("(", ")"), ("“", "”"), ("（", "）"), ("「", "」"), ("``", "''"), ("-LRB-", "-RRB-"))
 
 
 class Sentence(NamedTuple):

@@ -53,6 +53,24 @@ def test_no_sentence_is_told_twice_and_no_day_lies_after_the_latest_story():
     assert max(day for day, _ in moments) <= "2031-04-12"
 
 
+def test_a_famous_date_without_its_year_is_not_taken_for_its_anniversary():
+    verbs = ("mourned", "recalled", "marked")
+    dated = [
+        story(verb, "05-01", f"Islanders {verb} the ferry that sank on March 3, 2029.") for verb in verbs
+    ]
+    bare = story("bare", "06-01", "A report blamed the ferry's owners for the sinking on March 3.")
+    assert [day for day, _ in told([*dated, bare], 9)] == ["2029-03-03"]
+    assert [day for day, _ in told([bare], 9)] == ["2031-03-03"]
+
+
+def test_a_day_is_not_chosen_for_a_forecast_or_for_retelling_another():
+    again = story(
+        "again", "03-05", "The ferry Halcyon sank off Port Averil with 90 passengers aboard, police said."
+    )
+    forecast = story("soon", "03-04", "The inquiry into the sinking will open on March 5.")
+    assert [day for day, _ in told([FERRY[0], again, forecast], 9)] == ["2031-03-03", "2031-03-04"]
+
+
 def test_independent_sources_outweigh_more_copies():
     text = "The harbour master of Port Averil resigned on Friday over the sinking."
     copies = [story(f"copy{n}", "03-21", text) for n in range(5)]
