@@ -172,8 +172,15 @@ class Dispatcher:
 
     def _is_stale(self, message: Message, planned_with: dict[str, Standing]) -> bool:
         """Whether one of its stories was retracted, updated, embargoed or rejected after the message was planned."""
+        if self._rejected(message.deliveries):
+            return True
+        first, *others = message.decisions
+        if not (
+            others or first["copy_of"] or self._outbox.has_later_version(first)
+        ):  # the usual case, and quick
+            return first["kind"] != "retraction" and first["story_id"] in self._withdrawn([first["story_id"]])
         history, standings = self._look_up(message.deliveries)
-        return bool(self._rejected(message.deliveries)) or any(
+        return any(
             standings[each["id"]] != planned_with[each["id"]]
             or is_outdated(each, history, standings[each["id"]])
             for each in message.decisions

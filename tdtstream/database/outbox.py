@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,6 +13,7 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Double,
+    Executable,
     Integer,
     LargeBinary,
     Select,
@@ -41,6 +43,7 @@ from tdtstream.database.deliveries import (
     development_of,
 )
 from tdtstream.database.imported_notes import ImportedNotes
+from tdtstream.database.stories import stories
 
 KEEP_SECONDS = 30 * 86_400
 """How long a dead delivery can be resent, and how long anything that was never sent is remembered."""
@@ -78,6 +81,19 @@ _row = deliveries.c
 _unpack_gist = msgspec.msgpack.Decoder(Gist).decode
 _WAS_DELIVERED = _row.progress >= int(Progress.PARTLY_DELIVERED)
 
+# The statements that run for every alert are built once, since building one costs more than running it.
+_ONE = update(deliveries).where(_row.endpoint == bindparam("its_endpoint"), _row.key == bindparam("its_key"))
+_MOVE = _ONE.where(
+    _row.state + "" == bindparam("was")
+)  # `+ ""` keeps SQLite from scanning the index by state
+_ADVANCE = _ONE.where(_row.progress < bindparam("reached")).values(progress=bindparam("reached"))
+_LATER_VERSION = union_all(
+    select(stories.c.seq).where(stories.c.story == bindparam("story"), stories.c.seq > bindparam("seq")),
+    select(_row.seq).where(
+        _row.endpoint == bindparam("endpoint"), _row.story == bindparam("story"), _row.seq > bindparam("seq")
+    ),
+)
+
 
 class Sizes(NamedTuple):
     waiting: int
@@ -101,7 +117,7 @@ class Outbox:
         self._mine = _row.endpoint == endpoint
 
     def changing(self) -> AbstractContextManager[Connection]:
-        """A transaction, in which no other process changes this outbox."""
+        """A transaction that excludes the others on this outbox, for a change that depends on what it holds."""
         return self.database.writing(f"outbox {self.endpoint}")
 
     # Deliveries
@@ -119,7 +135,10 @@ class Outbox:
         """
         rows = [
             {
+                "its_endpoint": self.endpoint,
                 "its_key": each.key,
+                "was": was,
+                "state": state,
                 "time": each.due if state in ("waiting", "standby") else now,
                 "since": each.since,
                 "new": each.decision.get("new", False),
@@ -129,18 +148,17 @@ class Outbox:
         ]
         if not rows:
             return 0
-        # `|| ''` keeps SQLite from choosing the index by state, which would scan the whole queue for each row.
-        chosen = update(deliveries).where(
-            self._mine, _row.key == bindparam("its_key"), _row.state + "" == was
-        )
-        with self.changing() as sql:
-            return sql.execute(chosen.values(state=state), rows).rowcount
+        with self.database.writing() as sql:
+            return sql.execute(_MOVE, rows).rowcount
 
     def advance(self, advanced: Iterable[Delivery], progress: Progress) -> None:
-        keys = self.database.among(_row.key, [each.key for each in advanced])
-        chosen = update(deliveries).where(self._mine, keys, _row.progress < int(progress))
-        with self.changing() as sql:
-            sql.execute(chosen.values(progress=int(progress)))
+        rows = [
+            {"its_endpoint": self.endpoint, "its_key": each.key, "reached": int(progress)}
+            for each in advanced
+        ]
+        if rows:
+            with self.database.writing() as sql:
+                sql.execute(_ADVANCE, rows)
 
     def due(self, now: float, limit: int, skip: int = 0) -> list[Delivery]:
         """Waiting deliveries whose time has come, by time and then by key."""
@@ -151,8 +169,8 @@ class Outbox:
         return self._read(self._in_state("waiting").where(_row.since <= time).limit(limit))
 
     def waiting_for(self, story_ids: Iterable[str]) -> list[Delivery]:
-        stories = self.database.among(_row.story, story_ids)
-        return self._read(select(_row.delivery).where(self._mine, stories, _row.state + "" == "waiting"))
+        of_stories = self.database.among(_row.story, story_ids)
+        return self._read(select(_row.delivery).where(self._mine, of_stories, _row.state + "" == "waiting"))
 
     def dead(self) -> list[Delivery]:
         """Dead deliveries, in the order of their deaths."""
@@ -189,6 +207,12 @@ class Outbox:
         )
         found = [Entry(_unpack_gist(gist), *rest) for gist, *rest in self.database.rows(query)]
         return self._imported.entries(decisions) + found
+
+    def has_later_version(self, decision: Decision) -> bool:
+        """Whether a later version of the story is on file, or in this outbox."""
+        values = {"endpoint": self.endpoint, "story": decision["story_id"], "seq": decision["seq"]}
+        with self.database.reading() as sql:
+            return bool(sql.execute(_LATER_VERSION, values).all())
 
     def originals(self, story_ids: Collection[str]) -> set[str]:
         """The stories that these stories are copies of."""
@@ -271,13 +295,15 @@ class Outbox:
         return {event_id: Window(start, alerts) for event_id, start, alerts in self.database.rows(query)}
 
     def set_window(self, event_id: str, window: Window) -> None:
-        statement = (
-            self.database.insert(rate_windows)
-            .values(endpoint=self.endpoint, event=event_id, event_id=event_id, **window._asdict())
-            .on_conflict_do_update(index_elements=["endpoint", "event"], set_=window._asdict())
-        )
-        with self.changing() as sql:
-            sql.execute(statement)
+        row = {"endpoint": self.endpoint, "event": event_id, "event_id": event_id, **window._asdict()}
+        with self.database.writing() as sql:
+            sql.execute(self._upsert_window, row)
+
+    @cached_property
+    def _upsert_window(self) -> Executable:
+        insert = self.database.insert(rate_windows)
+        changed = {name: insert.excluded[name] for name in Window._fields}
+        return insert.on_conflict_do_update(index_elements=["endpoint", "event"], set_=changed)
 
     def storyline_marks(self, storylines: Collection[str]) -> set[tuple[str, str]]:
         """Pairs of a storyline and a mark: "mentioned" if it has had one of the watched words, or "delivered"."""
@@ -292,13 +318,13 @@ class Outbox:
 
     def mark_storylines(self, marks: Iterable[tuple[str, str]], now: float) -> None:
         """Add marks, or renew them."""
-        statement = self.database.insert(watched_storylines).values(endpoint=self.endpoint, time=now)
-        renewing = statement.on_conflict_do_update(
-            index_elements=["endpoint", "storyline", "mark"], set_={"time": now}
-        )
-        if rows := [{"storyline": storyline, "mark": mark} for storyline, mark in marks]:
+        rows = [
+            {"endpoint": self.endpoint, "storyline": name, "mark": mark, "time": now} for name, mark in marks
+        ]
+        if rows:
+            insert, key = self.database.insert(watched_storylines), ["endpoint", "storyline", "mark"]
             with self.changing() as sql:
-                sql.execute(renewing, rows)
+                sql.execute(insert.on_conflict_do_update(index_elements=key, set_={"time": now}), rows)
 
     def expire(self, now: float) -> None:
         """Forget what is older than KEEP_SECONDS, except what the endpoint was sent and what a waiting alert needs."""

@@ -17,7 +17,7 @@ from tdtstream.database.legacy.outbox import from_redis
 from tdtstream.stores import losses
 from tdtstream.stores.redis.old_outbox import OldKeys
 from tdtstream.stores.redis.scripts import Scripts
-from tests.alerts.receivers import decision, news, retraction
+from tests.alerts.receivers import decision, news, retraction, stories
 
 DAY = 86_400
 BRIEFING = {"briefing": BriefingTimes("07:00", "UTC")}
@@ -136,6 +136,21 @@ def test_a_copy_stands_as_its_original_does_though_the_archive_has_read_neither(
         ("slow", True),
         ("quick", False),
     ]
+
+
+@pytest.mark.parametrize("read_by", ["archive", "notify"])
+def test_a_retraction_during_one_request_stops_the_next(webhook, read_by):
+    def retract(_):
+        if read_by == "archive":
+            route.file(Story("s2", status="canceled"), seq=4)
+        else:
+            route.enqueue(retraction("s2", 4))
+        return 204
+
+    route = webhook()
+    route.receiver.answer = retract
+    route.send(*stories(3))
+    assert [name for name, kind in heard(route) if kind == "live"] == ["s1", "s3"]
 
 
 def test_whoever_was_told_hears_of_a_correction_and_a_retraction_years_later(slack):
