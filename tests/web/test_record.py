@@ -104,6 +104,7 @@ def test_a_copy_that_takes_up_the_correction_stands_again(ferry):
 def test_no_copy_leads_once_the_corrected_story_no_longer_matches(ferry):
     ferry.publish([OFF_TOPIC])
     assert "12 dead" not in ferry.exported() + ferry.get("/events/ferry").text
+    assert "No current match" in ferry.get("/events/ferry").text
     page = ferry.get("/events/ferry/matches").text
     assert page.index("no longer a match") < page.index("Before the correction")
 
@@ -141,3 +142,13 @@ def test_a_match_outlasts_the_streams_store(ferry):
     assert "promised an inquiry" in ferry.desk.judge("ferry", "wire", True).verdicts[0].example.story.text
     other = ferry.desk.register(Event(id="other", examples=("herald",)))
     assert "promised an inquiry" in other.examples[0].story.text
+
+
+def test_a_briefing_says_what_it_had_no_room_for(ferry, monkeypatch):
+    ferry.publish(
+        [Story("toll", "Ferry toll rises to 40 dead", f"Police said 40 people were dead. {EXAMPLE.text}")]
+    )
+    monkeypatch.setattr("tdtstream.desk.briefing.MOST_ITEMS", 1)
+    (section,) = ferry.get("/api/briefing").json()["events"]
+    assert ([item["story_id"] for item in section["items"]], section["left_out"]) == (["toll"], 1)
+    assert "left out for length: 1" in ferry.get("/briefing").text

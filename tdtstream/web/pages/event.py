@@ -24,10 +24,8 @@ def show_timeline(view: TheEventView, p: int = 1) -> Response:
     paged = Paged(range(totals.entries), p, size=_ENTRIES)
     entries = matches.timeline(event_id, (paged.page - 1) * _ENTRIES, _ENTRIES)
     days = [list(of_day) for _, of_day in groupby(entries, key=lambda entry: entry.time.date())]
-    undeveloped = bool(totals.leads) and not totals.developed
-    return view.page(
-        "timeline.html", paged=paged, days=days, standing=totals.standing, undeveloped=undeveloped
-    )
+    counts = {"filed": totals.leads, "standing": totals.standing, "undeveloped": not totals.developed}
+    return view.page("timeline.html", paged=paged, days=days, **counts)
 
 
 @router.get("/matches")
