@@ -170,7 +170,7 @@ def _copy_into_the_past(database: Database, filed: int, rounds: range) -> None:
         """INSERT INTO event_matches SELECT :round || story, event, :round || original, :round || development,
            seq - :seqs, time - :seconds, filed - :seqs, embargoed, standing, leads_copies, opens_entry, opens_news,
            packed FROM event_matches WHERE rowid <= :filed""",
-        """INSERT OR IGNORE INTO event_hours SELECT event, hour - :seconds / 3600, standing
+        """INSERT OR IGNORE INTO event_hours SELECT event, width, hour - :seconds / 3600, standing
            FROM event_hours WHERE hour >= :first_hour""",
     )
     for number in rounds:

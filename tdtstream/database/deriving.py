@@ -125,7 +125,7 @@ class Derivation:
         if new := [match_row(key[0], self._after[key]) for key in keys & self._after.keys()]:
             self._sql.execute(matches.insert(), new)
 
-        by_event, by_hour = defaultdict[str, Counter[str]](Counter), Counter[tuple[str, int]]()
+        by_event, by_hour = defaultdict[str, Counter[str]](Counter), Counter[tuple[str, int, int]]()
         for sign, side in (-1, self._before), (1, self._after):
             for key in keys & side.keys():
                 match, counts = side[key], by_event[key[0]]
@@ -134,9 +134,11 @@ class Derivation:
                 counts["entries"] += sign * match.opens_entry
                 counts["news"] += sign * match.opens_news
                 counts["developed"] += sign * ("development" in match.decision)
-                by_hour[key[0], int(match.time.timestamp() // 3600)] += sign * match.standing
+                hour = int(match.time.timestamp() // 3600)
+                for width in 1, 24:
+                    by_hour[key[0], width, hour - hour % width] += sign * match.standing
         add_to_totals(self._database, self._sql, by_event)
-        rows = [{"event": event, "hour": hour, "standing": n} for (event, hour), n in by_hour.items() if n]
+        rows = [dict(zip(hours.c.keys(), (*key, n), strict=True)) for key, n in by_hour.items() if n]
         _add(self._database, self._sql, hours, ("standing",), rows)
 
 

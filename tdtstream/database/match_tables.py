@@ -58,11 +58,12 @@ totals = Table(
     Column("verdicts", LargeBinary),  # the `Verdicts` that its matches reflect
 )
 
-# How many standing matches an event has in each hour since 1970.
+# How many standing matches an event has in each hour (`width` 1) and each day (`width` 24). Hours count from 1970.
 hours = Table(
     "event_hours",
     metadata,
     Column("event", AnyText, primary_key=True),
+    Column("width", BigInteger, primary_key=True),
     Column("hour", BigInteger, primary_key=True),
     Column("standing", BigInteger, nullable=False),
 )

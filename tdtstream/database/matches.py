@@ -141,16 +141,19 @@ class Matches:
         return sorted(entries, key=lambda entry: (entry.time, entry.first.seq), reverse=True)
 
     def histogram(self, event_id: str, since: datetime | None = None) -> dict[datetime, int]:
-        """Count the standing matches in each hour, or in each day (UTC) if they span more than 20 days."""
-        own = [hours.c.event == event_id, hours.c.standing > 0]
-        own += [hours.c.hour >= int(since.timestamp() // 3600)] if since else []
-        first, last = (
-            self._database.value(select(hours.c.hour).where(*own).order_by(order).limit(1)) or 0
-            for order in (hours.c.hour, hours.c.hour.desc())
-        )
-        query = select(func.min(hours.c.hour), func.sum(hours.c.standing)).where(*own)
-        rows = self._database.rows(query.group_by(hours.c.hour // (24 if last - first > 20 * 24 else 1)))
-        return {datetime.fromtimestamp(hour * 3600, UTC): int(count) for hour, count in rows}
+        """Count the standing matches in each day (UTC). With no `since`, a span of up to 20 days is counted by hour."""
+
+        def counts(width: int) -> dict[datetime, int]:
+            query = select(hours.c.hour, hours.c.standing).where(
+                hours.c.event == event_id, hours.c.width == width
+            )
+            query = query.where(hours.c.hour >= int(since.timestamp() // 3600)) if since else query
+            return {
+                datetime.fromtimestamp(hour * 3600, UTC): n for hour, n in self._database.rows(query) if n
+            }
+
+        days = counts(24)
+        return days if since or not days or (max(days) - min(days)).days > 20 else counts(1)
 
     def _entries(
         self, event_id: str, firsts: list[Match], with_embargoed: bool = False

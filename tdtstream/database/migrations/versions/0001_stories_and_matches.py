@@ -66,6 +66,7 @@ def upgrade() -> None:
     op.create_table(
         "event_hours",
         sa.Column("event", sa.Text, primary_key=True),
+        sa.Column("width", sa.BigInteger, primary_key=True),
         sa.Column("hour", sa.BigInteger, primary_key=True),
         sa.Column("standing", sa.BigInteger, nullable=False),
     )
