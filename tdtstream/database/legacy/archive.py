@@ -7,10 +7,10 @@ from more_itertools import chunked, peekable
 from tdtstream.core.vectors import Weighed
 from tdtstream.database.archive import Archive
 from tdtstream.database.decisions import Filed, unpack_decision
-from tdtstream.database.sqlite import StateFile
 from tdtstream.stores.base import Entry, Store
 from tdtstream.stores.redis.old_archive import delete_old_archive, old_archive
 from tdtstream.stores.redis.store import RedisStore
+from tdtstream.stores.sqlite.database import Database as StateFile
 
 Weigh = Callable[[Entry], Weighed]
 
