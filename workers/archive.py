@@ -4,8 +4,9 @@ import time
 from functools import cache
 
 from tdtstream.cluster import Cluster
-from tdtstream.cluster.records import decision_in, vector_in
+from tdtstream.cluster.records import decision_in, recalled_message, vector_in
 from tdtstream.database.archive import Archive
+from tdtstream.database.recall import recall_late
 from tdtstream.database.retention import Retention
 from tdtstream.database.search import SearchIndex
 
@@ -37,7 +38,10 @@ class ArchiveStage(Stage):
     def handle(self, batch: Batch) -> None:
         exists = cache(lambda event_id: event_id is None or self.cluster.store.event(event_id) is not None)
         decisions = [each for _, each in batch.read(decision_in, "developments") if exists(each["event_id"])]
-        self._archive.add(decisions, [weighed for _, weighed in batch.read(vector_in, "vectors")])
+        versions = [weighed for _, weighed in batch.read(vector_in, "vectors")]
+        self._archive.add(decisions, versions)
+        if late := recall_late(self.cluster.database, self.cluster.store, versions) if versions else []:
+            self.cluster.send(recalled_message(self.cluster.settings, version) for version in late)
         self._archive.follow_events()
         self._retention.keep_up(time.time(), self.cluster.documents)
         if (

@@ -7,6 +7,7 @@ from prometheus_client import Counter
 from tdtstream.cluster.records import Record, decision_in, decision_message
 from tdtstream.core.decision import Decision
 from tdtstream.engine.develop.stage import Develop
+from tdtstream.stores import losses
 
 from .stage import Batch
 from .state import StatefulStage
@@ -65,7 +66,10 @@ class DevelopStage(StatefulStage[Develop]):
                 matches.append(developed["new"])
         batch.count(MATCHES, matches.count(True), "true")
         batch.count(MATCHES, matches.count(False), "false")
-        batch.count(UNRETAINED, state.unretained - unretained)
+        batch.count(UNRETAINED, missed := state.unretained - unretained)
+        if missed and any(decision["kind"] != "backfill" for _, decision in read):
+            why = "the worker fell behind the retained stories, so these matches were grouped by their headlines alone"
+            losses.note(self.cluster.documents, "story texts", self.name, missed, why)
 
     def _is_relayed(self, record: Record) -> bool:
         return record.topic == self.cluster.settings.topic(RELAY)

@@ -40,6 +40,7 @@ class Loop:
         self._stateful = stage if isinstance(stage, StatefulStage) else None
         self._progress = ProgressRecorder(stage.cluster, stage.group)
         self._epoch: str | None = None
+        self._was_store_new = False
         self._size_limits: dict[str, int] = {}
         self._batch_size = 1
         self._batch_arrivals: dict[TopicPartition, float] = {}
@@ -106,8 +107,13 @@ class Loop:
         """Return the store's state. Prepare the stage again if Redis has restarted or been rebuilt."""
         state = self._cluster.store.state()
         if state.epoch != self._epoch:
+            if self._was_store_new and self._stateful and self._stateful.states:
+                self._stateful.states.clear()
+                self._was_store_new = False
+                raise Unavailable("a backup may have been restored, so the stage's state is read again")
             self._stage.prepare()
             self._epoch = state.epoch
+        self._was_store_new = not state.seq
         return state
 
     def _consume(self, sources: Sources, topics: Topics) -> None:

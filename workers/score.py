@@ -8,7 +8,7 @@ from collections import Counter
 from datetime import UTC, datetime
 
 from tdtstream.cluster import Cluster
-from tdtstream.cluster.records import Record, decision_message, vector_or_canary_in
+from tdtstream.cluster.records import Record, decision_message, is_recalled, vector_or_canary_in
 from tdtstream.cluster.shards import UNSHARDED, Progress, Shard, Sharding
 from tdtstream.cluster.topics import Offsets, Topics
 from tdtstream.core.cuts import EARLY
@@ -95,9 +95,12 @@ class ScoreStage(StatefulStage[RecordSets]):
     def handle(self, batch: Batch) -> None:
         now = datetime.now(UTC)
         stories: list[Weighed] = []
+        recalled: list[tuple[Record, Weighed]] = []
         sources: dict[tuple[str, int], tuple[Record, Weighed]] = {}
         for record, weighed in batch.read(self._vector):
-            if weighed.kind != "canary":
+            if is_recalled(record):
+                recalled.append((record, weighed))
+            elif weighed.kind != "canary":
                 stories.append(weighed)
                 sources[weighed.story.id, weighed.seq] = record, weighed
             elif self._is_mine(weighed.story.id, record):
@@ -123,8 +126,12 @@ class ScoreStage(StatefulStage[RecordSets]):
             if self._publish(batch, decision, *sources[decision["story_id"], decision["seq"]])
         )
         self._journal.end(batch)
+        for record, weighed in recalled:
+            for correction in self._score.late_corrections(weighed, now):
+                answers["NO"] += self._publish(batch, correction, record, weighed)
         if self.states and (stories or not self._is_copy_whole):
             self._copy_state_to_redis()
+        self._score.report_losses(self.cluster.documents)
         batch.count(metrics.LEARNED, self._score.examples_learned - learned)
         for answer, count in answers.items():
             batch.count(metrics.DECISIONS, count, answer)

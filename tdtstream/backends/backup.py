@@ -1,121 +1,214 @@
-"""Back up and restore events, verdicts, feeds and matches, in one file that suits both `serve` and a cluster.
+"""Back up and restore a whole system, in one file that suits both `serve` and a cluster."""
 
-The term counts and the backgrounds are included, so that the events score the same after a restore.
-"""
-
-from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
 from more_itertools import chunked
 from msgspec.structs import replace
 
+from tdtstream.backends.backup_file import (
+    Counts,
+    Events,
+    Filings,
+    Head,
+    Ids,
+    Part,
+    StageState,
+    read_parts,
+    write_parts,
+)
 from tdtstream.backends.base import Backend
 from tdtstream.core import cuts
-from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
-from tdtstream.database.archive import Archive
+from tdtstream.core.errors import BadInput
+from tdtstream.database import dumps, match_tables, retention, search, words
+from tdtstream.database.decisions import decisions, unpack_decision
+from tdtstream.database.documents import documents
+from tdtstream.database.dumps import Rows
+from tdtstream.database.stories import FILING, Stories, stories, unpack_text, unpack_version
+from tdtstream.engine.ingest.stage import Ingest
+from tdtstream.engine.weighing import Weigher
 from tdtstream.scoring.model import anchor_of
 from tdtstream.stores.base import StoreExport
-from tdtstream.stores.files import read_record, write_record
-from tdtstream.stores.lifecycle import Lifecycle
-from tdtstream.stores.long_memory import paged
-from tdtstream.stores.pages import TABLES, Pages, Table
+from tdtstream.stores.pages import TABLES
 
-FORMAT = 3
-
-KINDS = ("feeds", "feed-health", "atom-secrets", "started-events")
-"""The kinds of document that are backed up. The other kinds describe the running of one particular system."""
-_PAGE = 2_000
-
-
-class _Tally(StoreExport, frozen=True):
-    """Format 2 had the memory of ids here, by the `key` of each id."""
-
-    lives: dict[int, Lifecycle] = msgspec.field(default_factory=dict)
-    matches: dict[int, bytes] = msgspec.field(default_factory=dict)
+_EVENTS_A_PART = 100
+_RECORDS_A_PART = 1_000
+_DERIVED = {
+    table.name
+    for table in (
+        *(match_tables.matches, match_tables.totals, match_tables.hours),
+        *(search.search, search.outlines, search.blocks, search.sizes, words.words, retention.retention),
+    )
+}
+"""The tables that follow from stories and decisions. A database that has its own derives them again."""
 
 
-class Backup(msgspec.Struct, frozen=True, kw_only=True):
-    """Format 1 has no `matches` and no `documents`."""
-
-    format: int = FORMAT
-    analyser: str
-    events: list[Definition]
-    backgrounds: dict[int, bytes]
-    tally: _Tally
-    pages: dict[Table, Pages] = {}
-    matches: list[Decision] = []
-    """The archive, in the order filed."""
-    documents: dict[str, dict[str, bytes]] = {}
-
-
-class Restored(NamedTuple):
+class Summary(NamedTuple):
     events: int
     matches: int
-    exact: bool
-    """Whether every event has the same vectors and background as before, and so gives the same scores."""
+    exact: bool = True
+    """After a restore, whether every event has the same vectors and background as before, and so the same scores."""
+    behind: tuple[str, ...] = ()
+    """After a backup, the stages that had not caught up. What they had yet to read is not in the backup."""
 
 
-def back_up(backend: Backend, path: Path) -> Backup:
-    store = backend.store
-    with backend.together():
-        events, tally = backend.registry.all(), store.tally(cuts.SIZE)
-        backup = Backup(
-            analyser=backend.registry.profile.analyser.name,
-            events=events,
-            backgrounds={
-                cut: packed for cut in store.cuts() if cut <= tally.seq and (packed := store.background(cut))
-            },
-            tally=_Tally(tally.seq, tally.generations, tally.entries),
-            pages={table: dict(ChainMap(*store.all_pages(table))) for table in TABLES},
-            matches=list(_filed(backend.archive)),
-            documents={kind: backend.documents.all(kind) for kind in KINDS},
-        )
-    write_record(path, backup)
-    return backup
+def back_up(backend: Backend, path: Path) -> Summary:
+    """Write a backup while the system runs.
 
-
-def read_backup(path: Path) -> Backup:
-    return read_record(path, Backup, FORMAT, "`tdtstream backup`")
-
-
-def restore(backend: Backend, backup: Backup) -> Restored:
-    """Restore the backup's events and feeds, replacing any with the same ids. It sends no alerts.
-
-    A system that has no stories yet also gets the counts and backgrounds. A system in use keeps its own.
+    The file of `serve` is read as of one moment. A cluster has no such moment, so its ids are read first and its
+    database only after the stages have caught up. Every story that a restored system drops as a repeat is then on file.
     """
+    store, database, behind = backend.store, backend.database, list[str]()
+    events, matches = 0, 0
+
+    def counts() -> Counts:
+        tally = store.tally(cuts.SIZE)
+        kept = {cut: store.background(cut) for cut in store.cuts() if cut <= tally.seq}
+        return Counts(tally, {cut: packed for cut, packed in kept.items() if packed})
+
+    def parts() -> Iterator[Part]:
+        nonlocal events, matches
+        yield Head(backend.registry.profile.analyser.name)
+        with ExitStack() as snapshot:
+            counted = None
+            if database.dialect == "sqlite":
+                with backend.together():
+                    snapshot.enter_context(database.snapshot())
+                    counted = counts()
+            yield from (Ids(table, pages) for table in TABLES for pages in store.all_pages(table))
+            behind.extend(backend.catch_up())
+            for name, records in backend.stage_states():
+                yield from (
+                    StageState(name, dict(part)) for part in chunked(records.items(), _RECORDS_A_PART)
+                )
+            if counted is None:
+                snapshot.enter_context(database.snapshot())
+                counted = counts()
+            for part in chunked(backend.registry.all(), _EVENTS_A_PART):
+                events += len(part)
+                yield Events(part)
+            for rows in dumps.export(database):
+                matches += _matches_in(rows)
+                yield rows
+            yield counted
+
+    write_parts(path, parts())
+    return Summary(events, matches, behind=tuple(behind))
+
+
+def restore(backend: Backend, path: Path) -> Summary:
+    """Restore a backup. Its events and feeds replace those with the same ids, and other ones are kept.
+
+    A system that has no stories yet also gets the counts, the backgrounds, the memory of ids and the stages' state.
+    It gets the counts last, so that a restore that is killed finds the system still new when it is run again.
+    """
+    head, events, counts, matches = _check(path)
     store, registry = backend.store, backend.registry
-    comparable = backup.analyser == registry.profile.analyser.name
-    if comparable and backup.tally.seq and not store.seq():
-        tally = backup.tally
-        for table, pages in (backup.pages or paged(tally.lives, tally.matches, tally.seq)).items():
-            store.put_pages(table, pages)
-        store.adopt(backup.tally, backup.backgrounds)
+    is_new, comparable = not store.seq(), head.analyser == registry.profile.analyser.name
+    dumps.has_stories(backend.database)  # a database that is down or unnamed fails before anything is changed
+    seq = counts.tally.seq if is_new else store.seq()
+    if is_new and not comparable:
+        _count_again(backend, counts.tally)
     with backend.together():
-        seq, used = store.seq(), set()
-        for event in backup.events:
-            used.add(cuts.cut_for(anchor_of(event, registry.profile), backup.tally.seq))
+        for event in events:
             event = event if comparable else registry.reweighed(event)
-            event = replace(event, registered=min(event.registered or 0, seq))
-            if (now := registry.find(event.id)) is None:
-                store.restore_event(event)
-            elif replace(now, version=event.version, restarts=event.restarts) != event:
-                version, restarts = max(event.version, now.version + 1), now.restarts + 1
-                store.restore_event(replace(event, version=version, restarts=restarts))
-        for page in chunked(backup.matches, _PAGE):
-            backend.archive.add(page)
-        for kind, documents in backup.documents.items():
-            for name, value in documents.items():
-                backend.documents.put(kind, name, value)
-    same = all(store.background(cut) == backup.backgrounds.get(cut) for cut in used)
-    return Restored(len(backup.events), len(backup.matches), comparable and same)
+            _restore_event(backend, replace(event, registered=min(event.registered or 0, seq)))
+    with backend.together():
+        for part in read_parts(path) if is_new else ():
+            if isinstance(part, Rows):
+                break
+            if isinstance(part, Ids):
+                store.put_pages(part.table, part.pages)
+            elif isinstance(part, StageState) and comparable:
+                backend.put_stage_state(part.name, part.records)
+        _restore_database(backend, read_parts(path))
+    if is_new and comparable and seq:
+        store.adopt(counts.tally, counts.backgrounds)
+    used = {cuts.cut_for(anchor_of(event, registry.profile), counts.tally.seq) for event in events}
+    same = all(store.background(cut) == counts.backgrounds.get(cut) for cut in used)
+    return Summary(len(events), matches, comparable and same)
 
 
-def _filed(archive: Archive) -> Iterator[Decision]:
-    number = 0
-    while page := archive.after(number, _PAGE):
-        yield from (filed.decision for filed in page)
-        number = page[-1].number
+def _check(path: Path) -> tuple[Head, list[Definition], Counts, int]:
+    """Read the whole file before anything is changed. Return its small parts, and its number of matches."""
+    head, events, counts, matches = None, [], None, 0
+    for part in read_parts(path):
+        match part:
+            case Head():
+                head = part
+            case Events():
+                events += part.events
+            case Counts():
+                counts = part
+        matches += _matches_in(part)
+    if head is None or counts is None:
+        raise BadInput(f"{path} is not a whole file from `tdtstream backup`")
+    return head, events, counts, matches
+
+
+def _matches_in(part: Part) -> int:
+    if isinstance(part, Rows):
+        return len(part.values) if part.table == decisions.name else 0
+    return len(part.matches) if isinstance(part, Filings) else 0
+
+
+def _count_again(backend: Backend, tally: StoreExport) -> None:
+    """Count the latest stories with this system's analyser, so that their seqs end where the backup's did."""
+    backend.store.adopt(StoreExport(tally.seq - len(tally.entries), [b"0", b""] * 2, []), {})
+    ingest = Ingest(backend.store, backend.registry.profile.analyser)
+    for arrival in (entry.arrival for entry in tally.entries):
+        ingest.process([arrival.story], None, [arrival.arrived] if arrival.arrived else None)
+
+
+def _restore_event(backend: Backend, event: Definition) -> None:
+    if (now := backend.registry.find(event.id)) is None:
+        backend.store.restore_event(event)
+    elif replace(now, version=event.version, restarts=event.restarts) != event:
+        version, restarts = max(event.version, now.version + 1), now.restarts + 1
+        backend.store.restore_event(replace(event, version=version, restarts=restarts))
+
+
+def _restore_database(backend: Backend, parts: Iterable[Part]) -> None:
+    """In one transaction, copy the rows as they are or, if the database has stories of its own, file them anew."""
+    database = backend.database
+    with database.writing(FILING):
+        is_in_use = dumps.has_stories(database)
+        for part in parts:
+            if isinstance(part, Filings):
+                for matches in chunked(part.matches, _RECORDS_A_PART):
+                    backend.archive.add(matches)
+                for kind, named in part.documents.items():
+                    for name, value in named.items():
+                        backend.documents.put(kind, name, value)
+            elif isinstance(part, Rows) and is_in_use:
+                _merge(backend, part)
+            elif isinstance(part, Rows):
+                dumps.load(database, part, replace=True)
+
+
+def _merge(backend: Backend, rows: Rows) -> None:
+    if rows.table == decisions.name:
+        backend.archive.add(unpack_decision(row["packed"]) for row in rows.dicts())
+    elif rows.table == stories.name:
+        _merge_stories(backend, rows)
+    elif rows.table not in _DERIVED:
+        dumps.load(backend.database, rows, replace=rows.table == documents.name)
+
+
+def _merge_stories(backend: Backend, rows: Rows) -> None:
+    """File the versions that the database lacks. They get their vectors from this system's counts."""
+    weigher = Weigher(backend.store, backend.registry.profile.analyser)
+    given = [(unpack_version(row["version"]), row["text"]) for row in rows.dicts()]
+    on_file = Stories(backend.database).versions(version.story.id for version, _ in given)
+    new = []
+    for version, text in given:
+        if text and all(version.seq != each.seq for each in on_file.get(version.story.id, ())):
+            weighed = weigher.weigh(replace(version.story, text=unpack_text(text)))
+            kind = "update" if version.update else "live"
+            new.append(
+                replace(weighed, seq=version.seq, kind=kind, copy_of=version.copy_of, arrived=version.arrived)
+            )
+    backend.archive.add([], new)

@@ -1,6 +1,6 @@
 """The interface through which the desk and the commands use a system. `Standalone` and `Clustered` implement it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -61,6 +61,15 @@ class Backend(Protocol):
 
     def announce(self, decisions: Sequence[Decision]) -> None:
         """Publish and archive decisions that were made outside the stream, as by a backfill."""
+
+    def catch_up(self) -> list[str]:
+        """Wait a little for the stages to handle every story ingested so far. Return those that are still behind."""
+
+    def stage_states(self) -> Iterator[tuple[str, dict[str, bytes]]]:
+        """Yield the saved records of each part of `Pipeline.stateful`, with that part's name."""
+
+    def put_stage_state(self, name: str, records: Mapping[str, bytes]) -> None:
+        """Save some records of one of those parts, in a system that has no stories yet."""
 
     def together(self) -> AbstractContextManager[object]:
         """Batch the changes to events that are made in a block. They become durable together, when it ends.

@@ -1,7 +1,7 @@
 """Keeping the state of the pipeline's stages in the state file, which several processes may share."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from tdtstream.engine.stateful import Stateful
@@ -25,12 +25,20 @@ class Checkpoint:
         own, self._stamp = self._stamp, None  # after a failure the stage is restored
         stamp = self._documents.get(_STAMPS, self._name) or b""
         if stamp != own:
-            self._stage.restore(self._documents.all(PREFIX + self._name))
+            self._stage.restore(self.saved())
         yield
         if changes := self._stage.take_changes():
             self._documents.put_many(PREFIX + self._name, changes)
             self._documents.put(_STAMPS, self._name, stamp := secrets.token_bytes(8))
         self._stamp = stamp
+
+    def saved(self) -> dict[str, bytes]:
+        return self._documents.all(PREFIX + self._name)
+
+    def put(self, records: Mapping[str, bytes]) -> None:
+        """Save records that come from another system. Every process then restores its stage."""
+        self._documents.put_many(PREFIX + self._name, records)
+        self._documents.put(_STAMPS, self._name, secrets.token_bytes(8))
 
 
 class SavedState:

@@ -1,12 +1,11 @@
 """The back end on Kafka and Redis, where the workers do the tracking."""
 
 import logging
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 
 from tdtstream.backends.monitor import Monitor
-from tdtstream.cluster import Cluster
+from tdtstream.cluster import Cluster, stage_states
 from tdtstream.cluster.storylines import StorylineReader
 from tdtstream.core.decision import Decision
 from tdtstream.core.story import Story
@@ -21,6 +20,8 @@ from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.engine.score.corrections import note_matches
 from tdtstream.engine.weighing import Weigher
 from tdtstream.stores.documents import Documents
+
+_CATCH_UP_SECONDS = 60
 
 log = logging.getLogger("tdtstream.desk")
 
@@ -61,7 +62,16 @@ class Clustered:
     def warm(self, stories: Sequence[Story]) -> None:
         self.store.state()
         weighed = Ingest(self.store, self._cluster.profile.analyser).process(stories)
-        self._index.add([each for each in weighed if each], time.time())
+        self.archive.add([], [each for each in weighed if each])
+
+    def catch_up(self) -> list[str]:
+        return stage_states.catch_up(self._cluster, _CATCH_UP_SECONDS)
+
+    def stage_states(self) -> Iterator[tuple[str, dict[str, bytes]]]:
+        return stage_states.read_states(self._cluster)
+
+    def put_stage_state(self, name: str, records: Mapping[str, bytes]) -> None:
+        stage_states.write_state(self._cluster, name, records)
 
     def publish(
         self, stories: Sequence[Story], wait: bool = False, patience: float | None = None

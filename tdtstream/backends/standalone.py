@@ -25,6 +25,7 @@ from tdtstream.core.storyline import Report
 from tdtstream.database.archive import Archive
 from tdtstream.database.documents import DatabaseDocuments, DatabaseFeedMemory
 from tdtstream.database.legacy import import_from_state_file
+from tdtstream.database.recall import recall
 from tdtstream.database.retention import Retention
 from tdtstream.database.search import SearchIndex
 from tdtstream.database.sqlite import SqliteDatabase
@@ -78,12 +79,8 @@ class Standalone:
             self.database, self.store, self.archive, Weigher(self.store, profile.analyser).weighed
         )
         self.registry = Registry(self.store, profile, self.archive.story, SavedState(self._state))
-        for ending in (
-            "",
-            "-wal",
-            "-shm",
-            "-lock",
-        ):  # earlier releases kept the search index in a file of its own
+        # Earlier releases kept the search index in a file of its own.
+        for ending in ("", "-wal", "-shm", "-lock"):
             Path(f"{path}-index{ending}").unlink(missing_ok=True)
         self.endpoints = endpoints
         self._clock = clock
@@ -166,11 +163,13 @@ class Standalone:
     def _process_batch(self, batch: Sequence[Story]) -> int:
         """Commit a batch's word counts, decisions and alerts in one transaction. Return its number of duplicates."""
         with self._writing(*self._checkpoints):
+            recall(self.database, self.store, (story.id for story in batch))
             outcome = self._pipeline.process(batch, developments=True, storylines=True)
             now = self._clock().timestamp()
             self.archive.add(outcome.developed, outcome.stories, now)
             enqueue(self.database, self.endpoints, outcome.developed, now)
             enqueue_storylines(self.database, self.endpoints, outcome.placements, now)
+            self._pipeline.score.report_losses(self.documents)
         self.retention.keep_up(now, self.documents)
         return len(batch) - len(outcome.stories)
 
@@ -178,6 +177,15 @@ class Standalone:
         with self._writing("develop"):
             note_matches(self.store, decisions)
             self.archive.add(self._pipeline.develop.process(decisions), self.archive.retained(decisions))
+
+    def catch_up(self) -> list[str]:
+        return []
+
+    def stage_states(self) -> Iterator[tuple[str, dict[str, bytes]]]:
+        return ((name, checkpoint.saved()) for name, checkpoint in self._checkpoints.items())
+
+    def put_stage_state(self, name: str, records: Mapping[str, bytes]) -> None:
+        self._checkpoints[name].put(records)
 
     def together(self) -> AbstractContextManager[object]:
         return self.db.writing()

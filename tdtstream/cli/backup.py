@@ -16,20 +16,22 @@ File = Annotated[Path, typer.Argument(dir_okay=False)]
 
 @with_backend
 def backup(backend: "Backend", file: File) -> None:
-    """Write the events, verdicts, feeds and matches to a file, with the backgrounds and the counts."""
+    """Write the whole system to a file: events, stories, matches, alerts, feeds and all that it has learned."""
     from tdtstream.backends.backup import back_up
 
     written = back_up(backend, file)
-    say(f"events written to {file}: {len(written.events)}")
-    say(f"matches written: {len(written.matches)}")
+    say(f"events written to {file}: {written.events}")
+    say(f"matches written: {written.matches}")
+    if written.behind:
+        say(f"warning: the backup lacks what these stages had yet to read: {', '.join(written.behind)}")
 
 
 @with_new_backend
 def restore(backend: "Backend", file: File) -> None:
-    """Restore a backup, made from a cluster or from `serve`. A system with no stories yet gets the term counts too."""
+    """Restore a backup, made from a cluster or from `serve`. A system with no stories yet goes on where it was made."""
     from tdtstream.backends import backup
 
-    restored = backup.restore(backend, backup.read_backup(file))
+    restored = backup.restore(backend, file)
     say(f"events restored: {restored.events}")
     say(f"matches restored: {restored.matches}")
     if not restored.exact:

@@ -29,6 +29,7 @@ FORMAT_HEADER = "tdtstream-format"
 
 _KEPT_BYTES = 5 * 2**20
 _KEPT_KEY_BYTES = 2**13
+_RECALLED_HEADER = "tdtstream-recalled"
 _KEPT_HEADERS = 32
 
 Headers = Sequence[tuple[str, bytes]]
@@ -133,10 +134,20 @@ def vector_message(settings: ClusterSettings, weighed: Weighed) -> Message:
     return Message(settings.topic("vectors"), weighed.story.id.encode(), msgspec.msgpack.encode(weighed))
 
 
+def recalled_message(settings: ClusterSettings, weighed: Weighed) -> Message:
+    """A version sent to the scorers again for its corrections alone, since the store had forgotten its story."""
+    update = msgspec.structs.replace(weighed, kind="update")
+    return vector_message(settings, update)._replace(headers=[(_RECALLED_HEADER, b"1")])
+
+
+def is_recalled(record: Record) -> bool:
+    return number_in(record, _RECALLED_HEADER) is not None
+
+
 def vector_in(record: Record) -> Weighed | None:
-    """Read a vector, or return None for a canary."""
+    """Read a vector, or return None for a canary or for a version that has come before."""
     weighed = vector_or_canary_in(record)
-    return None if weighed.kind == "canary" else weighed
+    return None if weighed.kind == "canary" or is_recalled(record) else weighed
 
 
 def vector_or_canary_in(record: Record) -> Weighed:

@@ -27,6 +27,10 @@ class Database(ABC):
         """
 
     @abstractmethod
+    def snapshot(self) -> AbstractContextManager[object]:
+        """Within the block, this thread reads the tables as they were when it began. The block must not write."""
+
+    @abstractmethod
     def insert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
         """Begin an INSERT that can take `on_conflict_do_nothing` or `on_conflict_do_update`."""
 

@@ -80,6 +80,14 @@ class PostgresDatabase(Database):
                 self._lock(sql, lock)
             yield sql
 
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        with self.writing() as sql:
+            sql.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            sql.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+            sql.execute(select(1))  # the first query takes the snapshot
+            yield
+
     def insert(self, table: Table) -> postgresql.Insert:
         return postgresql.insert(table)
 

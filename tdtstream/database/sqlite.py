@@ -1,7 +1,7 @@
 """The database of `serve`: tables in the state file, written through the same connection as the stream's store."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, NullPool, Table, create_engine, func, select
@@ -37,6 +37,9 @@ class SqliteDatabase(Database):
     def writing(self, lock: str = "") -> Iterator[Connection]:
         with self.file.writing(), self._connection() as sql:  # the file has one writer, whatever the lock
             yield sql
+
+    def snapshot(self) -> AbstractContextManager[object]:
+        return self.file.snapshot()
 
     def insert(self, table: Table) -> sqlite.Insert:
         return sqlite.insert(table)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from tdtstream.core.story import Story
 from tdtstream.stores.base import Arrival, Entry, Limits, key
@@ -82,7 +83,9 @@ class Admission:
         redelivered: dict[int, int] = {}  # place among the results: seq
         for arrival, its_keys in zip(arrivals, keys, strict=True):
             receipt = remembered.receipts.get(its_keys.receipt) if its_keys.receipt is not None else None
-            if receipt is None or receipt.seq <= counts.forgotten:
+            if its_keys.receipt is not None and (receipt is None or receipt.seq <= counts.forgotten):
+                receipt = _late_receipt(arrival.story, its_keys, remembered)
+            if receipt is None:
                 if entry := self._admit(arrival, its_keys, counts, remembered):
                     new.append(entry)
             elif receipt.dropped:
@@ -117,13 +120,30 @@ class Admission:
                 dict.fromkeys(self._dropped.pop(keys.name, ()), Receipt(seq, dropped=True))
             )
 
-        put_life(remembered.lives, keys.name, life, expired)
         if keys.receipt is not None:
             remembered.receipts[keys.receipt] = Receipt(seq, update, edition)
+            life = replace(life, receipt=_shortened(keys.receipt))
+        put_life(remembered.lives, keys.name, life, expired)
         counts.advance(seq)
         df = counts.of(arrival.terms) if update or story.withdrawn else counts.add(arrival.terms)
         similar = _similar(arrival.bands, remembered.bands, counts)
         return Entry(arrival, seq, update, counts.n, df.tobytes(), similar, edition)
+
+
+def _late_receipt(story: Story, keys: Keys, remembered: Remembered) -> Receipt | None:
+    """Recognise the record that brought a story's latest version, after that record's receipt was forgotten.
+
+    A worker may crash before it commits a batch, and other workers may admit generations of stories before the batch is
+    delivered again. Its stories must not then be dropped as repeats.
+    """
+    life = get_life(remembered.lives, keys.name)
+    if life and keys.receipt and (life.receipt, life.content) == (_shortened(keys.receipt), keys.content):
+        return Receipt(life.seq, life.changes > 0, life.edition(story))
+    return None
+
+
+def _shortened(receipt: int) -> int:
+    return receipt % (2**32 - 1) + 1
 
 
 def _similar(bands: list[int], first_seqs: dict[int, int], counts: Counts) -> list[int]:

@@ -97,6 +97,8 @@ class Changes(NamedTuple):
 class Store(Protocol):
     """Any call may raise Unavailable, and Emptied if the store has lost its contents."""
 
+    limits: Limits
+
     def admit(self, arrivals: Sequence[Arrival]) -> list[Entry | None]:
         """Admit stories in order, each atomically. Return an entry for each, or None if it is dropped.
 
@@ -127,6 +129,9 @@ class Store(Protocol):
 
     def lives(self, story_ids: Iterable[str]) -> dict[str, Lifecycle]:
         """The lifecycles of those of these stories that are remembered."""
+
+    def put_lives(self, lives: Mapping[str, Lifecycle]) -> None:
+        """Set some stories' lifecycles. No other process may be admitting stories meanwhile."""
 
     def note_matches(self, matches: Mapping[str, Matches]) -> int:
         """For each story id, record more events that have matched it. Of two seqs for one event, the lower is kept.

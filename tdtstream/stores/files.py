@@ -1,9 +1,11 @@
-"""Save one versioned record in a file, as gzipped MessagePack. The gzip checksum detects a damaged file."""
+"""Files of gzipped MessagePack, for saved trackers and backups. The gzip checksum detects a damaged file."""
 
 import gzip
 import os
 import tempfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,15 +17,16 @@ from tdtstream.core.formats import unpack
 T = TypeVar("T")
 
 
-def write_record(path: Path, record: msgspec.Struct) -> None:
-    """Write the file atomically, readable only by its owner."""
-    packed = gzip.compress(msgspec.msgpack.encode(record), compresslevel=1)
+@contextmanager
+def writing(path: Path) -> Iterator[gzip.GzipFile]:
+    """Write a file atomically, readable only by its owner."""
     try:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder:
             partial = Path(folder, "partial")
             partial.touch(0o600)
             with partial.open("wb") as file:
-                file.write(packed)
+                with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file) as compressed:
+                    yield compressed
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)
@@ -31,11 +34,24 @@ def write_record(path: Path, record: msgspec.Struct) -> None:
         raise BadInput(f"cannot write {path}: {error.strerror}") from None
 
 
-def read_record(path: Path, kind: type[T], known_format: int, written_by: str) -> T:
-    """Raises Incompatible for a newer format, or BadInput."""
+@contextmanager
+def reading(path: Path, written_by: str) -> Iterator[gzip.GzipFile]:
+    """Raises BadInput if the file cannot be read, or if the block cannot decode it."""
     try:
-        return unpack(gzip.decompress(path.read_bytes()), kind, str(path), known_format)
-    except (gzip.BadGzipFile, EOFError, zlib.error, BadInput):
+        with gzip.GzipFile(path) as file:
+            yield file
+    except (gzip.BadGzipFile, EOFError, zlib.error, msgspec.DecodeError, UnicodeDecodeError, BadInput):
         raise BadInput(f"{path} is not a whole file from {written_by}") from None
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
+
+
+def write_record(path: Path, record: msgspec.Struct) -> None:
+    with writing(path) as file:
+        file.write(msgspec.msgpack.encode(record))
+
+
+def read_record(path: Path, kind: type[T], known_format: int, written_by: str) -> T:
+    """Raises Incompatible for a newer format, or BadInput."""
+    with reading(path, written_by) as file:
+        return unpack(file.read(), kind, str(path), known_format)

@@ -31,6 +31,8 @@ class Lifecycle(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """The `content` of the earliest versions, not including the latest."""
     changes: int = 0
     """How many versions were admitted after the first."""
+    receipt: int = 0
+    """32 bits of the key of the latest version's receipt, by which a redelivery is known once the receipt is gone."""
 
     @classmethod
     def begun(cls, story: Story, content: int, seq: int) -> "Lifecycle":
@@ -79,6 +81,7 @@ class Lifecycle(msgspec.Struct, frozen=True, array_like=True, gc=False):
 class _Rest(msgspec.Struct, array_like=True, gc=False):
     """The fields of a lifecycle that most stories do not need, the rarest last. Trailing defaults are not stored."""
 
+    receipt: int = 0
     updated: datetime | None = None
     version: int | None = None
     embargoed: datetime | None = None
@@ -94,7 +97,7 @@ _rest = msgspec.msgpack.Decoder(_Rest).decode
 def put_life(table: pages.Pages, name: int, life: Lifecycle, expired: int = -1) -> None:
     value = (life.content % CONTENTS).to_bytes(_CONTENT_BYTES)
     earlier = tuple(content % CONTENTS for content in life.earlier) if life.earlier else ()
-    rest = (life.updated, life.version, life.embargoed, life.changes, earlier, life.status)
+    rest = (life.receipt, life.updated, life.version, life.embargoed, life.changes, earlier, life.status)
     if rest != _PLAIN:
         used = max(at for at, plain in enumerate(_PLAIN) if rest[at] != plain)
         value += msgspec.msgpack.encode(rest[: used + 1])

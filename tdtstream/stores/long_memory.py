@@ -60,7 +60,6 @@ class LongMemory(ABC):
         return {story_id: life for story_id, name in names.items() if (life := get_life(found, name))}
 
     def put_lives(self, lives: Mapping[str, Lifecycle]) -> None:
-        """Set some stories' lifecycles. No other process may be admitting stories meanwhile."""
         found = self.pages("lives", (page_number(key(story_id)) for story_id in lives))
         for story_id, life in lives.items():
             put_life(found, key(story_id), life)

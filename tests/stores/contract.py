@@ -134,6 +134,12 @@ class StoreContract:
         ]
         assert [each.kind for each in ingest(store, *later)] == ["update"] * 3
 
+    def test_a_record_that_is_redelivered_generations_later_is_not_taken_for_a_repeat(self, make_store):
+        store, story = make_store(Limits(generation=3)), Story("a", "fire")
+        first = ingest(store, story, origins=["0:1"])
+        ingest(store, *(Story(str(i), "other") for i in range(20)))
+        assert ingest(store, story, story, origins=["0:1", "0:2"]) == [*first, None]
+
     def test_matches_are_merged_and_the_first_seq_is_kept(self, store):
         assert store.note_matches({"a": {"e": 5}, "b": {"e": 6}}) == 0
         store.note_matches({"a": {"e": 7, "f": 7}, "b": {"e": 2}})

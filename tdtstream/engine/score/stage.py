@@ -25,7 +25,9 @@ from tdtstream.scoring.base import Scorer, Scores, concatenate
 from tdtstream.scoring.compiled.scorer import BATCH, CompiledScorer
 from tdtstream.scoring.decisions import decide
 from tdtstream.scoring.model import Model
+from tdtstream.stores import losses
 from tdtstream.stores.base import Store
+from tdtstream.stores.documents import Documents
 from tdtstream.stores.memory import MemoryStore
 
 Decided = Callable[[str, Weighed], bool]
@@ -137,6 +139,22 @@ class Score:
             self._part_size = min(
                 max(self._part_size * _ROUNDS_A_PART // len(rounds), 1), 2 * self._part_size, BATCH
             )
+
+    def late_corrections(self, version: Weighed, now: datetime | None = None) -> list[Decision]:
+        """Score a version again without learning from it, and return only its corrections."""
+        decisions = decide(self.profile, [version], self.near_threshold([version], 1.0), False, now)
+        return [
+            each
+            for each in self.corrections.process([version], decisions, now)
+            if each["kind"] == "correction"
+        ]
+
+    def report_losses(self, documents: Documents) -> None:
+        """Record it as a loss if the store has forgotten any story's matches early since the last call."""
+        if count := self.corrections.forgotten:
+            why = "more stories matched than the stream can remember, so only those on file still get corrections"
+            losses.note(documents, "remembered matches", "score", count, why)
+            self.corrections.forgotten = 0
 
     def near_threshold(self, stories: Sequence[Weighed], share: float) -> Scores:
         """Score stories again without learning from them. Return the pairs that reach a share of their threshold."""

@@ -121,6 +121,18 @@ class Database:
             finally:
                 self.open_write = None
 
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Within the block, this thread reads the file as it was last committed when the block began."""
+        with self.errors():
+            self._reader().execute("BEGIN")
+        try:
+            with self.errors():
+                self._reader().execute("SELECT count(*) FROM meta").fetchall()
+            yield
+        finally:
+            self._reader().rollback()
+
     def close(self) -> None:
         """Close the write connection and this thread's reader. Other readers close when their threads end."""
         if reader := self._readers.__dict__.pop("connection", None):
