@@ -45,14 +45,13 @@ def measure(workload: Workload, small: bool) -> Iterator[Figure]:
 def _grow(path: Path, profile: Profile, wire: Sequence[Story], size: int) -> list[dict[str, float]]:
     """Only the last stories go through every stage: they are enough to fill the window of the storylines."""
     stories, taken, measured = _again_and_again(wire), 0, []
-    with closing(Standalone(path, profile, keep=size)) as backend:
+    with closing(Standalone(path, profile)) as backend:
         desk = Desk(backend)
         client = TestClient(create_app(desk, None), "http://localhost")
         for goal in (size // 10, size):
             while batch := list(islice(stories, min(BATCH, goal - taken))):
                 taken += len(batch)
                 (backend.publish if taken > size - WINDOW else backend.warm)(batch)
-                desk.recent.refresh()
             times = {what: 1e3 * cpu_seconds(partial(_get, client, page), 3) for what, page in PAGES.items()}
             measured.append(times | {_MEMORY: peak_megabytes()})
     return measured

@@ -22,11 +22,15 @@ from tdtstream.cluster import Cluster, ClusterSettings
 from tdtstream.cluster.recovery import initialise
 from tdtstream.core.event import Event
 from tdtstream.core.story import Story
+from tdtstream.stores.pages import TABLES
+from tdtstream.stores.redis.keys import key_name
 
 STAGES = ("ingest", "score")
 MOST_GROWTH = 1.1
 """Of the peak in the last quarter of the stream over the peak in the second."""
 
+_BYTES_A_STORY = 300
+"""For the long memory of ids and matches, which grows for 32 million stories. Its first ids cost the most."""
 _STEP = 10_000
 _PASSING_EVENTS = 50
 _LASTING_EVERY = 20
@@ -36,7 +40,7 @@ _COMMON_WORDS = 20_000
 class Sample(NamedTuple):
     stories: int
     bytes: dict[str, int]
-    """Redis's allocated memory, and each worker's resident memory."""
+    """Redis's allocated memory without the long memory of ids, and each worker's resident memory."""
 
 
 def stories() -> Iterator[Story]:
@@ -75,7 +79,13 @@ def soak(environment: Mapping[str, str], total: int, step: int = _STEP) -> Itera
                 sys.exit(f"error: {sent} stories were sent, and {cluster.store.seq()} were admitted")
             memory = cluster.store.scripts.client.execute_command("INFO", "memory")  # type: ignore[no-untyped-call]
             resident = {stage: _resident(worker.pid) for stage, worker in workers.items()}
-            yield Sample(sent, {"Redis": memory["used_memory"]} | resident)
+            names = (key_name(cluster.settings.namespace, f"pages:{table}") for table in TABLES)
+            long_memory = sum(
+                cluster.store.scripts.client.memory_usage(name, samples=0) or 0 for name in names
+            )
+            if long_memory > _BYTES_A_STORY * sent:
+                sys.exit(f"error: the memory of {sent} ids takes {long_memory} bytes")
+            yield Sample(sent, {"Redis": memory["used_memory"] - long_memory} | resident)
 
 
 def peaks(samples: Sequence[Sample], parts: int) -> list[Sample]:

@@ -78,7 +78,7 @@ _BLOCKS_AT_ONCE = 16
 _ROW_BYTES = 600
 """What a story's keys and their indexes take."""
 _SLACK = 1.3
-"""The measured ratio of space on disk to the bytes of the values."""
+"""Allows for the part of each page on disk that is not filled."""
 
 _outline = msgspec.msgpack.Decoder(Weighed).decode
 _block = msgspec.msgpack.Decoder(list[bytes]).decode

@@ -9,6 +9,7 @@ from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput, Conflict, NotFound
 from tdtstream.core.event import Event
 from tdtstream.core.story import Story
+from tdtstream.database.stories import Stories
 from tdtstream.engine.events.schedule import Schedule, named_stories
 from tdtstream.stores import losses
 
@@ -83,7 +84,13 @@ class PendingEvents:
         ]
 
     def _missing(self, event: Event) -> str | None:
-        return next((one for one in sorted(named_stories(event)) if not self._backend.store.find(one)), None)
+        return next((one for one in sorted(named_stories(event)) if not self._has_arrived(one)), None)
+
+    def _has_arrived(self, story_id: str) -> bool:
+        store, database = self._backend.store, self._backend.database
+        return bool(
+            store.lives([story_id]) and (store.find(story_id) or Stories(database).versions([story_id]))
+        )
 
     def _new_schedule(self) -> Schedule:
         schedule = Schedule(self._events.values())

@@ -12,7 +12,7 @@ CONTENTS_KEPT = 16
 """How many of a story's earliest texts are remembered, to tell a new text from a return to an earlier one."""
 
 _CONTENT_BYTES = 5
-CONTENTS = 256**_CONTENT_BYTES
+CONTENTS = 1 << 8 * _CONTENT_BYTES
 """The number of values that `Lifecycle.content` can have."""
 
 

@@ -16,7 +16,7 @@ Pages = dict[int, bytes]
 """Some or all of a table's pages, by number. An empty page may be left out."""
 
 _PAGE_BITS = 19
-PAGES = 2**_PAGE_BITS
+PAGES = 1 << _PAGE_BITS
 _SEQ_AT, _VALUE_AT = 6, 11
 
 _records = msgspec.msgpack.Decoder(list[bytes]).decode
@@ -62,7 +62,7 @@ def without_oldest(page: bytes) -> tuple[bytes, int]:
 
 
 def _start(name: int) -> bytes:
-    return (name % 256**_SEQ_AT).to_bytes(_SEQ_AT)
+    return (name % (1 << 8 * _SEQ_AT)).to_bytes(_SEQ_AT)
 
 
 def _seq(record: bytes) -> int:

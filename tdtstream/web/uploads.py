@@ -61,6 +61,6 @@ def pasted_example(desk: Desk, text: str) -> str | Story:
     """The example that someone has pasted: a retained story's id, an article, or its address. Raises BadInput."""
     if not (text := text.strip()):
         raise BadInput("paste an article first")
-    if desk.store.find(text):
+    if desk.store.find(text) or desk.recent.named([text]):
         return text
     return _fetched(text, desk.guard) if is_address(text) else story_from_text(text)
