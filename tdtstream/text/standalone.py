@@ -85,7 +85,8 @@ _REFERS_BACK = re.compile(
 _RUN_ON_OR_OPINION = re.compile(
     r" (?:(?<=[a-z\d] )(?:(?<! told )(?<! to )(?<! by )(?<! in )(?<! of )(?<! with )(?<! at )The|An?|In|On|As|At"
     r"|This|So|But|He|She|It|By|There|NEW|When|After|With|More"
-    r"|(?:Activists|Police|Officials|People|Many|Some|Thousands|Hundreds)(?= [a-z]))|\d\d? [A-Z][a-z]+ ?:|(?<!War )I|we|you|your|our|my) "
+    r"|(?:Activists|Police|Officials|People|Many|Some|Thousands|Hundreds)(?= [a-z]))"
+    r"|\d\d? [A-Z][a-z]+ ?:|(?<!War )I|we|you|your|our|my) "
 )
 """A heading or a caption that has run into the next sentence, or a writer's own voice."""
 _HEADING_ENDS = re.compile(
