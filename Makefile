@@ -17,7 +17,7 @@ check: lint ## Run the lint, and the quick tests that need no server, browser or
 	$(BIN)/tdtstream demo >/dev/null
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not (slow or servers or browser or network)"
 
-test: .venv/installed-dev ## Run every test, on real Kafka, Redis and Chromium
+test: .venv/installed-dev ## Run every test, on real Kafka, Redis, PostgreSQL and Chromium
 	deploy/install-tools
 	$(BIN)/tdtstream demo >/dev/null # compiles the scorer once, for all the test processes
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
