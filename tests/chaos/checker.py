@@ -259,7 +259,7 @@ class Audit:
             for decision in Score(store, self._profile).process(
                 [vectors[seq] for seq in sorted(found)], True
             ):
-                if found[decision["seq"]] == _numbers(decision):
+                if decision["kind"] != "correction" and found[decision["seq"]] == _numbers(decision):
                     del found[decision["seq"]]
 
     def _fixed_scores(self, last):
