@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 from sqlalchemy import bindparam, select
 
+from tdtstream.core.analysis import AnalyserSettings
 from tdtstream.core.decision import Decision, Kind
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import NotFound
@@ -16,12 +17,14 @@ from tdtstream.database import decisions
 from tdtstream.database.base import Database
 from tdtstream.database.decisions import NEWEST, NO_EVENT, Filed
 from tdtstream.database.deriving import Derivation, add_to_totals, stored_verdicts
+from tdtstream.database.digests import delete_digests_of_event
 from tdtstream.database.match import Verdicts
 from tdtstream.database.match_tables import hours, matches, totals
 from tdtstream.database.search import SearchIndex
 from tdtstream.database.stories import FILING, Stories
 from tdtstream.database.story_state import story_states
 from tdtstream.stores.base import Store
+from tdtstream.text.analyser import Analyser
 
 _EXPIRED_AT_ONCE = 1_000
 _NO_VECTOR = Vector(b"", b"")
@@ -33,6 +36,7 @@ class Archive:
     def __init__(self, database: Database, store: Store, index: SearchIndex | None = None) -> None:
         """With an `index`, the stories that come with a vector are also made searchable."""
         self.database, self._store, self._index = database, store, index
+        self._analyser = index.analyser if index else Analyser.of(AnalyserSettings())
         self._stories = Stories(database)
         self._cursor: int | None = None
 
@@ -63,7 +67,7 @@ class Archive:
             touched = {(each["event_id"], each["story_id"]) for each in filed if each["event_id"]}
             changed = {weighed.story.id for weighed in stories}
             changed |= {each["story_id"] for each in filed if each["kind"] not in ("live", "backfill")}
-            Derivation(self.database, sql).run(touched, changed, on_file)
+            Derivation(self.database, sql, self._analyser).run(touched, changed, on_file)
 
     def _file(self, decided: Sequence[Filed], on_file: dict[str, list[Filed]], now: float) -> list[Decision]:
         """Write the decisions that are new or newly developed, add them to `on_file`, and return them."""
@@ -143,7 +147,7 @@ class Archive:
                 [Weighed(each.story, each.vector, each.seq, event.analyser) for each in from_wire],
                 time.time(),
             )
-            Derivation(self.database, sql).run((event.id, story_id) for story_id in changed)
+            Derivation(self.database, sql, self._analyser).run((event.id, story_id) for story_id in changed)
 
     def discard(self, event_id: str, story_ids: Iterable[str]) -> None:
         """Delete an event's decisions on these stories, as when they are decided again. They can be added again."""
@@ -154,7 +158,9 @@ class Archive:
                 n for filed in on_file for n, each in filed if (each["event_id"] or NO_EVENT) == event_id
             ]
             sql.execute(table.delete().where(self.database.among(table.c.number, numbers)))
-            Derivation(self.database, sql).run((event_id, story_id) for story_id in story_ids if event_id)
+            Derivation(self.database, sql, self._analyser).run(
+                (event_id, story_id) for story_id in story_ids if event_id
+            )
 
     def expire(self, days: float, now: float) -> int:
         """Delete some of the matches that were first decided more than so many days ago. Return how many."""
@@ -170,6 +176,7 @@ class Archive:
     def forget(self, event_id: str) -> None:
         """Delete all that is filed for an event."""
         with self.database.writing(FILING) as sql:
+            delete_digests_of_event(sql, event_id)
             for table in decisions.decisions, matches, hours, totals:
                 sql.execute(table.delete().where(table.c.event == event_id))
             add_to_totals(self.database, sql, {NO_EVENT: {}})

@@ -11,10 +11,12 @@ from sqlalchemy import Column, Connection, Table, bindparam, select
 from tdtstream.database import decisions
 from tdtstream.database.base import Database
 from tdtstream.database.decisions import NO_EVENT, Filed
+from tdtstream.database.digests import update_digests
 from tdtstream.database.match import Match, Verdicts, match_from, settle_copies
 from tdtstream.database.match_tables import COUNTS, hours, matches, totals
 from tdtstream.database.story_state import story_states
 from tdtstream.database.timeline import entries_of
+from tdtstream.text.analyser import Analyser
 
 Key = tuple[str, str]
 """An event's id, with the id of a story or of a development."""
@@ -35,8 +37,8 @@ def stored_verdicts(database: Database, event_ids: Iterable[str]) -> defaultdict
 class Derivation:
     """One update of the derived tables. It must run in a transaction that holds the lock FILING."""
 
-    def __init__(self, database: Database, sql: Connection) -> None:
-        self._database, self._sql = database, sql
+    def __init__(self, database: Database, sql: Connection, analyser: Analyser) -> None:
+        self._database, self._sql, self._analyser = database, sql, analyser
         self._before: dict[Key, Match] = {}
         self._after: dict[Key, Match] = {}
 
@@ -75,6 +77,9 @@ class Derivation:
                     opened.get(match.story_id, False),
                 )
         self._write(self._changed())
+        stories = {story for _, story in keys}
+        current = [match for (_, story), match in self._after.items() if story in stories]
+        update_digests(self._database, self._analyser, stories, current)
 
     def _load(self, column: Column[str], values: Iterable[str]) -> None:
         if values := list(values):

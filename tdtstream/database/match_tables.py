@@ -44,7 +44,18 @@ matches = Table(
     Index("matches_by_development", "development"),
     _partial_index("entries_by_time", ["event", "time", "seq"], column("opens_entry") == true()),
     _partial_index("news_by_number", ["event", "filed"], column("opens_news") == true()),
+    _partial_index("standing_by_story", ["event", "story", "time"], column("standing") == true()),
     _partial_index("matches_by_embargo", ["event", "embargoed"], column("embargoed").is_not(None)),
+)
+
+# A row for each story that is a match of any event. `packed` is what key moments need of its current version.
+digests = Table(
+    "story_digests",
+    metadata,
+    Column("story", Digest, primary_key=True),
+    Column("seq", BigInteger, nullable=False),
+    Column("from_text", Boolean, nullable=False),  # else it is from a decision's headline and sentence
+    Column("packed", LargeBinary, nullable=False),
 )
 
 COUNTS = ("latest", "changes", "standing", "leads", "entries", "news", "developed")

@@ -103,6 +103,11 @@ class Matches:
         query = _PACKED.where(matches.c.event == event_id, _IS_ENTRY).order_by(*_LATEST_FIRST)
         return self._entries(event_id, self._read(query.offset(offset).limit(limit)), with_embargoed=True)
 
+    def development(self, event_id: str, development: str) -> list[Match]:
+        """Return all of a development's matches, whether or not they stand, the earliest first."""
+        found = self._looked_up(event_id, matches.c.development, [development_key((event_id, development))])
+        return sorted(found, key=lambda match: match.seq)
+
     def news(
         self, event_id: str, limit: int, offset: int = 0, period: Period = ALWAYS
     ) -> list[TimelineEntry]:

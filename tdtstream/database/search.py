@@ -109,7 +109,7 @@ class SearchIndex:
     """The queries on the search index. Safe for threads and processes."""
 
     def __init__(self, database: Database, analyser: AnalyserSettings) -> None:
-        self._database, self._analyser = database, Analyser.of(analyser)
+        self._database, self.analyser = database, Analyser.of(analyser)
 
     def add(self, versions: Sequence[Weighed], now: float) -> None:
         """File versions of stories, in any order and any number of times, and index each story's latest one."""
@@ -117,7 +117,7 @@ class SearchIndex:
             return
         given = {(each.story.id, each.seq): each for each in versions}
         its_tokens = {
-            name: tokens(each.story, self._analyser.language_of(each.story)) for name, each in given.items()
+            name: tokens(each.story, self.analyser.language_of(each.story)) for name, each in given.items()
         }
         ids, database = {story_id for story_id, _ in given}, self._database
         with database.writing(FILING) as sql:

@@ -4,7 +4,7 @@ import re
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, tzinfo
 from itertools import count
 
 from msgspec.structs import replace
@@ -17,6 +17,7 @@ from tdtstream.core.event import Event
 from tdtstream.core.vectors import Weighed
 from tdtstream.database.decisions import by_story
 from tdtstream.database.matches import Matches
+from tdtstream.database.moments import KeyMoment, event_moments
 from tdtstream.desk import atom_secrets
 from tdtstream.desk.catalogue import Catalogue
 from tdtstream.desk.pending import PendingEvents
@@ -55,6 +56,20 @@ class Desk:
         """The events' matches, with every verdict so far applied."""
         self.archive.follow_events()
         return Matches(self.backend.database)
+
+    def moments(
+        self,
+        event: Definition,
+        days: int,
+        sentences: int = 1,
+        first: date | None = None,
+        last: date | None = None,
+        zone: tzinfo = UTC,
+    ) -> list[KeyMoment]:
+        """The event's key moments, with every verdict so far applied."""
+        self.archive.follow_events()
+        database = self.backend.database
+        return event_moments(database, self.profile.analyser, event, days, sentences, first, last, zone)
 
     def story(self, story_id: str) -> Weighed:
         """A story's current version, even if the stream has dropped it. Raises NotFound, also if it is withdrawn."""

@@ -55,6 +55,15 @@ def upgrade() -> None:
     _partial_index("entries_by_time", ["event", "time", "seq"], sa.column("opens_entry") == sa.true())
     _partial_index("news_by_number", ["event", "filed"], sa.column("opens_news") == sa.true())
     _partial_index("matches_by_embargo", ["event", "embargoed"], sa.column("embargoed").is_not(None))
+    _partial_index("standing_by_story", ["event", "story", "time"], sa.column("standing") == sa.true())
+
+    op.create_table(
+        "story_digests",
+        sa.Column("story", sa.Text, primary_key=True),
+        sa.Column("seq", sa.BigInteger, nullable=False),
+        sa.Column("from_text", sa.Boolean, nullable=False),
+        sa.Column("packed", sa.LargeBinary, nullable=False),
+    )
 
     counts = ("latest", "changes", "standing", "leads", "entries", "news", "developed")
     op.create_table(
