@@ -23,9 +23,13 @@ def zone_from(name: str) -> tzinfo:
         raise BadInput(f"{name[:80]!r} is not a time zone: use a name like Europe/London") from None
 
 
+def is_date_only(moment: datetime) -> bool:
+    """Midnight UTC stands for a date with no time."""
+    return moment.time() == time() and not moment.utcoffset()
+
+
 def local_day(moment: datetime, zone: tzinfo = UTC) -> date:
-    """The day of a story's time. Midnight UTC stands for a date with no time, which is that day in every zone."""
-    is_date_only = moment.time() == time() and not moment.utcoffset()
-    if is_date_only or moment.year in (date.min.year, date.max.year):
+    """The day of a story's time. A date with no time is that day in every zone."""
+    if is_date_only(moment) or moment.year in (date.min.year, date.max.year):
         return moment.date()
     return moment.astimezone(zone).date()

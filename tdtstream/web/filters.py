@@ -2,34 +2,54 @@
 
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime
+from contextvars import ContextVar
+from datetime import UTC, date, datetime, tzinfo
 from typing import Any
 from urllib.parse import quote
 
 import xxhash
 
 from tdtstream.alerts.endpoints import is_web_address
+from tdtstream.core.days import is_date_only, local_day
 from tdtstream.core.story import UNTIL_RELEASED
+
+page_zone = ContextVar[tzinfo]("page_zone", default=UTC)
+"""The time zone of the page that is being rendered. Imported macros have no context through which to pass it."""
 
 
 def counted(number: int, one: str, many: str = "") -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
-def day(time: datetime) -> str:
+def day(time: date) -> str:
     return f"{time.day} {time:%b %Y}"
 
 
+def local(time: datetime) -> date:
+    """The day on which a time falls for the reader."""
+    return local_day(time, page_zone.get())
+
+
+def day_and_time(time: datetime) -> str:
+    """A time in the reader's zone. A date with no time of day is shown without one."""
+    return day(time) if is_date_only(time) else _on_the_clock(time)
+
+
+def _on_the_clock(time: datetime) -> str:
+    time = time.astimezone(page_zone.get()) if date.min.year < time.year < date.max.year else time
+    return f"{day(time)}, {time:%H:%M %Z}"
+
+
 def ago(time: datetime) -> str:
-    """A relative time for the last two days, since that is right in any time zone. Before that, the date in UTC."""
+    """A relative time for the last two days, since that is right in any time zone. Before that, the day."""
     minutes = int((datetime.now(UTC) - time).total_seconds() // 60)
-    if not -1 <= minutes < 48 * 60:
-        return day(time)
+    if is_date_only(time) or not -1 <= minutes < 48 * 60:
+        return day(local(time))
     return "just now" if minutes < 1 else f"{minutes} min ago" if minutes < 60 else f"{minutes // 60} h ago"
 
 
 def embargo(end: datetime) -> str:
-    until = "released" if end >= UNTIL_RELEASED else f"{day(end)}, {end:%H:%M} UTC"
+    until = "released" if end >= UNTIL_RELEASED else _on_the_clock(end)
     return f"Embargoed until {until}"
 
 
@@ -55,6 +75,10 @@ def event_path(event_id: str) -> str:
     return f"/events/{quote(event_id, safe='')}"
 
 
+def development_path(event_id: str, development: str) -> str:
+    return f"{event_path(event_id)}/developments/{quote(development, safe='')}"
+
+
 def digest(text: str) -> str:
     """A short hash, which makes any text usable in an element's id."""
     return xxhash.xxh3_64_hexdigest(text.encode())
@@ -65,6 +89,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
     for each in (
         counted,
         day,
+        local,
+        day_and_time,
         ago,
         embargo,
         rate,
@@ -72,6 +98,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
         without_event,
         is_web_address,
         event_path,
+        development_path,
         digest,
     )
 }

@@ -1,5 +1,6 @@
 """Renders the templates, for the pages and for the API's HTML export."""
 
+from datetime import UTC
 from importlib.resources import files
 from typing import Any
 
@@ -21,6 +22,8 @@ _TEMPLATES.filters |= filters.FILTERS
 
 
 def render(template: str, **context: Any) -> str:
+    """The filters give times in the context's `zone`, or else in UTC."""
+    filters.page_zone.set(context.get("zone", UTC))
     return _TEMPLATES.get_template(template).render(context)
 
 

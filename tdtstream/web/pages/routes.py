@@ -2,8 +2,32 @@
 
 from fastapi import APIRouter, Depends
 
-from . import briefings, event, examples, feeds, home, new_event, refresh, settings, sign_in, stories
+from . import (
+    briefings,
+    event,
+    examples,
+    feeds,
+    home,
+    new_event,
+    refresh,
+    settings,
+    sign_in,
+    stories,
+    time_zone,
+)
 
 router = APIRouter(include_in_schema=False, dependencies=[Depends(refresh.note_counters)])
-for module in home, feeds, stories, briefings, new_event, event, settings, examples, refresh, sign_in:
+for module in (
+    home,
+    feeds,
+    stories,
+    time_zone,
+    briefings,
+    new_event,
+    event,
+    settings,
+    examples,
+    refresh,
+    sign_in,
+):
     router.include_router(module.router)

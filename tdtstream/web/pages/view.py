@@ -13,6 +13,7 @@ from tdtstream.desk.desk import Desk
 from tdtstream.web.dependencies import EventId
 from tdtstream.web.filters import event_path
 from tdtstream.web.rendering import render
+from tdtstream.web.time_zones import reader_zone
 
 T = TypeVar("T")
 
@@ -25,12 +26,17 @@ class View:
     def __init__(self, request: Request) -> None:
         self.request = request
         self.desk: Desk = request.app.state.desk
+        self.zone = reader_zone(request)
 
     def page(self, template: str, status: int = 200, /, **context: Any) -> Response:
         """A `problem` in the context is shown as an error notice."""
         request, query = self.request, self.request.query_params
         shared = {"path": request.scope["path"], "query": query, "q": query.get("q", ""), "problem": None}
         shared |= {
+            "zone": self.zone,
+            "address": f"{request.scope['path']}?{query}".removesuffix("?")
+            if request.method == "GET"
+            else "/",
             "has_token": bool(request.app.state.token),
             "counters": getattr(request.state, "counters", {}),
         }

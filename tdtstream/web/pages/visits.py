@@ -10,7 +10,7 @@ from tdtstream.web.filters import digest
 
 _PAUSE_SECONDS = 30 * 60
 """A visit ends when the home page has not been in view for this long."""
-_YEAR = 365 * 86_400
+YEAR_SECONDS = 365 * 86_400
 
 
 class Visit(NamedTuple):
@@ -33,7 +33,7 @@ def visit_of(request: Request, tag: str, last: int) -> Visit:
 
 
 def remember(request: Request, response: Response, tag: str, visit: Visit) -> Response:
-    response.set_cookie(_cookie_name(request, tag), ".".join(map(str, visit)), _YEAR, httponly=True)
+    response.set_cookie(_cookie_name(request, tag), ".".join(map(str, visit)), YEAR_SECONDS, httponly=True)
     return response
 
 

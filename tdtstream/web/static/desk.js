@@ -2,6 +2,7 @@
 import "./forms.js";
 import "./keys.js";
 import "./live.js";
+import "./zone.js";
 
 // A notice is shown once, so its parameters leave the address.
 const here = new URL(location);
