@@ -157,15 +157,15 @@ class Dispatcher:
             return
         with self._outbox.changing():
             self._outbox.move(planned.postponed, "waiting", now)
-            if self._endpoint.send == "new":
-                not_new = [each for each in planned.suppressed if each.decision.get("new") is False]
-                self._outbox.move(not_new, "standby", now)
+            if self._endpoint.skips_repeats:
+                repeats = [each for each in planned.suppressed if "new" in each.decision and not each.is_news]
+                self._outbox.move(repeats, "standby", now)
             self._outbox.move(planned.suppressed, "suppressed", now)
             self._promote_standbys(planned.suppressed, now)
 
     def _promote_standbys(self, gone: list[Delivery], now: float) -> None:
         """A replacement joins the briefing or digest that the deliveries which are `gone` were held for."""
-        if self._endpoint.send == "new":
+        if self._endpoint.skips_repeats:
             self._outbox.promote_standbys(
                 (each.decision for each in gone), now, any(each.held for each in gone)
             )

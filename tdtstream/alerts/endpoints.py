@@ -17,7 +17,7 @@ MIN_KEY_BYTES = 24
 
 Positive = Annotated[int, msgspec.Meta(ge=1)]
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=30 * 86400)]
-Send = Literal["all", "new", "none"]
+Send = Literal["all", "new", "major", "none"]
 
 _OWN_HEADERS = re.compile(r"webhook-.*|content-(type|length)|host|transfer-encoding", re.IGNORECASE)
 
@@ -91,6 +91,16 @@ class Endpoint(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     def __rich_repr__(self) -> list[tuple[str, Any]]:
         return [("name", self.name)]
 
+    @property
+    def skips_repeats(self) -> bool:
+        """Whether it wants each piece of news once, and not every match."""
+        return self.send in ("new", "major")
+
+    @property
+    def only_major(self) -> bool:
+        """A briefing interrupts nobody, so it also covers what is new but minor."""
+        return self.send == "major" and not self.briefing
+
     def follows(self, decision: Decision) -> bool:
         """Whether the decision's event is in `events` or has one of `tags`. With neither set, every event is."""
         if self.send == "none":
@@ -142,7 +152,7 @@ class Slack(Endpoint, frozen=True, kw_only=True, tag="slack"):
 class Apprise(Endpoint, frozen=True, kw_only=True, tag="apprise"):
     """E-mail, Teams, Discord, Telegram, or any other service for which Apprise has a URL."""
 
-    send: Send = "new"
+    send: Send = "major"
 
     def _check_url(self) -> None:
         from tdtstream.alerts.apprise_url import service_for  # Apprise is slow to import

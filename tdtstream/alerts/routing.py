@@ -5,6 +5,8 @@ from datetime import datetime
 from typing import Annotated
 
 import msgspec
+from more_itertools import partition
+from msgspec.structs import replace
 
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.core.decision import FORMAT, Decision, Kind
@@ -50,21 +52,32 @@ def enqueue(
 
 
 def _add(outbox: Outbox, endpoint: Endpoint, wanted: list[Decision], now: float) -> None:
-    """If the endpoint wants only what is new, a match that is not new stands by until its development is delivered.
+    """If the endpoint skips repeats, a match that is not news to it stands by until its development is delivered.
 
-    An update waits even if it is not new, because it replaces any earlier version that is still waiting.
+    An update waits even if it is not news, because it replaces any earlier version that is still waiting.
     """
-    repeats = [
-        each for each in wanted if endpoint.send == "new" and each["kind"] == "live" and not each["new"]
-    ]
+    added = [replace(delivery_of(each, now), only_major=endpoint.only_major) for each in wanted]
+    others, repeats = map(list, partition(lambda each: endpoint.skips_repeats and _is_repeat(each), added))
+    others, successors = map(list, partition(lambda each: each.decision["kind"] == "successor", others))
     with outbox.changing():
-        heard = outbox.has_heard_of(repeats)
-        outbox.add((delivery_of(each, now) for each in repeats if each["id"] in heard), "suppressed")
-        unheard = [each for each in repeats if each["id"] not in heard]
-        outbox.add((delivery_of(each, now) for each in unheard), "standby")
-        set_aside = {each["id"] for each in repeats}
-        outbox.add(delivery_of(each, now) for each in wanted if each["id"] not in set_aside)
-        outbox.promote_standbys(unheard, now)
+        heard = outbox.has_heard_of([each.decision for each in repeats])
+        outbox.add((each for each in repeats if each.decision["id"] in heard), "suppressed")
+        unheard = [each for each in repeats if each.decision["id"] not in heard]
+        outbox.add(unheard, "standby")
+        outbox.add(others)
+        outbox.add(_as_successor(outbox, each) for each in successors)
+        outbox.promote_standbys((each.decision for each in unheard), now)
+
+
+def _is_repeat(delivery: Delivery) -> bool:
+    return delivery.decision["kind"] == "live" and not delivery.is_news
+
+
+def _as_successor(outbox: Outbox, delivery: Delivery) -> Delivery:
+    """Even a minor story's successor is due to an endpoint that was sent the story, as a standby for example."""
+    if delivery.only_major and not delivery.is_news and outbox.had_story_taken_back(delivery.decision):
+        return replace(delivery, only_major=False)
+    return delivery
 
 
 def delivery_of(decision: Decision, now: float) -> Delivery:

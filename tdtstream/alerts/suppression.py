@@ -104,7 +104,7 @@ def _is_reinstated(decision: Decision, history: History) -> bool:
 
 
 def _is_duplicate(endpoint: Endpoint, decision: Decision, history: History) -> bool:
-    if endpoint.send == "new":
+    if endpoint.skips_repeats:
         return _has_nothing_new(decision, history)
     if history.delivered(decision):
         return _is_unchanged(endpoint, decision, history)
@@ -116,9 +116,14 @@ def _is_duplicate(endpoint: Endpoint, decision: Decision, history: History) -> b
 
 
 def _has_nothing_new(decision: Decision, history: History) -> bool:
-    """No version since the delivered one was new, and the delivered one was not a correction."""
+    """No version since the delivered one was news, and the delivered one was not a correction.
+
+    Whoever has a story is due a change in its facts, even if the change is minor.
+    """
     delivered = history.delivered(decision)
     if delivered and delivered.gist.answer == "NO":
+        return False
+    if delivered and decision.get("new") and decision["seq"] > delivered.gist.seq:
         return False
     return seq_of(history.of_match(decision, lambda each: each.new)) <= seq_of(delivered)
 

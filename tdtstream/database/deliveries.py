@@ -4,6 +4,7 @@ from enum import IntEnum
 from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, Table, Text
 
 from tdtstream.core.decision import Decision, Kind
@@ -14,7 +15,7 @@ FORMAT = 1
 _TITLE_LENGTH = 200
 
 State = Literal["waiting", "standby", "dead", "sent", "suppressed", "rejected", "dropped"]
-"""A `standby` match has nothing new, but takes over if the alert that opened its development is `rejected` unsent.
+"""A `standby` match is not news to its endpoint, but takes over if its development's first alert is `rejected` unsent.
 A `dead` delivery is no longer retried, and is `dropped` once it is too old to resend.
 """
 UNSENT: tuple[State, ...] = ("waiting", "standby", "dead")
@@ -42,7 +43,7 @@ deliveries = Table(
     ),  # when it is due or, once it no longer waits, when it stopped waiting
     Column("since", Double, nullable=False),
     Column("progress", Integer, nullable=False),
-    Column("new", Boolean, nullable=False),
+    Column("new", Boolean, nullable=False),  # see `Delivery.is_news`
     Column("story", Digest, nullable=False),
     Column("seq", BigInteger, nullable=False),
     Column("copy_of", Digest),
@@ -73,6 +74,21 @@ class Delivery(msgspec.Struct, frozen=True, kw_only=True):
     error: str | None = None
     reached: tuple[str, ...] = ()
     """Hashes of the recipients that already have it. A retry skips them."""
+    only_major: bool = False
+    """Its endpoint wanted only major matches when it was queued."""
+
+    @property
+    def is_news(self) -> bool:
+        """Whether it is new or, if its endpoint asks for that, major. An earlier release marked nothing as major."""
+        new = self.decision.get("new", False)
+        return self.decision.get("major", new) if self.only_major else new
+
+    def promoted(self, now: float, held: bool) -> "Delivery":
+        """The delivery of a standby that now announces its development."""
+        decision: Decision = {**self.decision, "new": True}
+        if self.only_major:
+            decision["major"] = True
+        return replace(self, decision=decision, since=now, due=now, held=held)
 
     @property
     def key(self) -> str:
@@ -93,7 +109,7 @@ class Delivery(msgspec.Struct, frozen=True, kw_only=True):
             "time": self.due,
             "since": self.since,
             "progress": int(Progress.PARTLY_DELIVERED if self.reached else Progress.UNTRIED),
-            "new": decision.get("new", False),
+            "new": self.is_news,
             "story": decision["story_id"],
             "seq": decision["seq"],
             "copy_of": decision["copy_of"],

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 from sqlalchemy import (
     BigInteger,
     Column,
@@ -21,6 +20,7 @@ from sqlalchemy import (
     Text,
     bindparam,
     delete,
+    exists,
     func,
     select,
     tuple_,
@@ -141,7 +141,7 @@ class Outbox:
                 "state": state,
                 "time": each.due if state in ("waiting", "standby") else now,
                 "since": each.since,
-                "new": each.decision.get("new", False),
+                "new": each.is_news,
                 "delivery": msgspec.json.encode(each) if state in UNSENT else None,
             }
             for each in moved
@@ -234,6 +234,18 @@ class Outbox:
             heard = {name for name in names if sql.scalar(delivered.limit(1), {"name": name})}
         return {each["id"] for each in decisions if development_of(each) in heard}
 
+    def had_story_taken_back(self, decision: Decision) -> bool:
+        """Whether a story of the match's development was delivered, and then retracted or corrected to a NO."""
+        later = deliveries.alias("later").c
+        is_taken_back = exists().where(
+            later.endpoint == self.endpoint,
+            later.story == _row.story,
+            later.seq > _row.seq,
+            later.development.is_(None),
+        )
+        query = select(_row.key).where(self._mine, _row.development == development_of(decision))
+        return bool(self.database.rows(query.where(_WAS_DELIVERED, is_taken_back).limit(1)))
+
     def promote_standbys(self, decisions: Iterable[Decision], now: float, held: bool = False) -> None:
         """In each of these decisions' developments whose new matches were rejected unsent, queue the first standby."""
         if not (names := set(filter(None, map(development_of, decisions)))):
@@ -252,11 +264,7 @@ class Outbox:
         with self.changing():
             latest_first = self._read(standbys.order_by(_row.time.desc(), _row.key.desc()))
             first = {development_of(each.decision): each for each in latest_first}.values()
-            promoted = [
-                replace(each, decision={**each.decision, "new": True}, since=now, due=now, held=held)
-                for each in first
-            ]
-            self.move(promoted, "waiting", now, was="standby")
+            self.move((each.promoted(now, held) for each in first), "waiting", now, was="standby")
 
     # The endpoint
 
