@@ -56,6 +56,7 @@ _LAST_YEAR = re.compile(r",? (?:of )?last year\b")
 _HAN_WEEKDAYS = {name: at for at, name in enumerate("一二三四五六日")} | {"天": 6}
 _HAN_DAYS_AGO = {"今": 0, "本": 0, "昨": 1, "前": 2}
 _HAN_YEARS_AGO = {"今": 0, "本": 0, "去": 1, "昨": 1, "前": 2, "明": -1}
+_HAN_HINT = re.compile("[日号號일今昨天周週期]")
 _HAN_DAY = re.compile(
     r"(?:(?P<year>\d{4}) ?[年년] ?|(?P<years_ago>[今本去昨前明])年)?"
     r"(?:(?<!\d)(?P<month>\d\d?) ?[月월] ?|(?P<last_month>上个?月))?"
@@ -74,7 +75,7 @@ def mentions(sentence: str, today: date | None, language: str = "en") -> list[Me
     """The days that a sentence refers to. `today` is the story's day; without it, only dates with a year count."""
     names, sentence = _names(language), sentence[:_LONGEST_SENTENCE]
     days = [(found, _in_words(found, today, names)) for found in names.pattern.finditer(sentence)]
-    if not sentence.isascii():
+    if not sentence.isascii() and _HAN_HINT.search(sentence):
         days += _in_han(sentence, today)
     return [Mention(day, bool(found["ago"]), _is_passing(found, day, today)) for found, day in days if day]
 

@@ -68,8 +68,10 @@ def _continues(text: str, start: int, end: re.Match[str]) -> bool:
         word = text[max(start, at - 7) : at].rpartition(" ")[2].lstrip("(")
         if word in _ABBREVIATIONS or (word[-1:].isupper() and not word[-2:-1].isalpha()):
             return True
-        after = text[at : at + 40].partition("(")[0]
-        return ")" in after and _OPEN_BRACKET.search(text, max(start, at - 41), at) is not None
+        return (
+            text.find(")", at, at + 40) > 0
+            and _OPEN_BRACKET.search(text, max(start, at - 41), at) is not None
+        )
     if end[0] in "。！？":
         return _OPEN_HAN_QUOTE.search(text, max(start, at - 121), at) is not None
     return False

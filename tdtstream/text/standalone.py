@@ -34,8 +34,11 @@ _CREDIT = re.compile(
 """The start of a photo credit. The sentence before a credit is its caption."""
 _FURNITURE_WORDS = word_set(
     "Photo photo: Video Getty Click Subscri subscribe cookies newsletter Newsletter Copyright REUTERS http | ©"
-    " /AP /AFP /EPA /Reuters JavaScript SOUNDBITE www. ▲ ↑ 图片 图为 圖為 资料图 供图 来源： 来源: 原标题"
-    " 点击 编辑： 编辑: 版权 转载 扫码 公众号 小编 如下 本文 全文 一文 时间线 摄） 本网 免责 稿件"
+    " /AP /AFP /EPA /Reuters JavaScript SOUNDBITE www."
+)
+_HAN_FURNITURE = re.compile(
+    "[▲↑]|图片|[图圖][为為]|资料图|供图|(?:来源|编辑)[：:]|原标题|点击|版权|转载|扫码|公众号|小编|如下|[本全一]文|时间线"
+    "|摄）|本网|免责|稿件"
 )
 _FURNITURE = re.compile(
     r" (?:all rights reserved|(?:file|this|undated|handout) (?:photo|picture|image)|pictured|poses? (?:for|with)"
@@ -159,6 +162,7 @@ def _is_furniture(sentence: str) -> bool:
     """Whether the words are those of a caption, a credit, a web page, or the announcement of what follows."""
     return bool(
         any(map(sentence.__contains__, _FURNITURE_WORDS))
+        or (not sentence.isascii() and _HAN_FURNITURE.search(sentence))
         or _FURNITURE.search(f" {sentence.lower()}")
         or (sentence.endswith(".") and _CAPTION_SCENE.match(sentence) and not has_past_tense(sentence))
         or ("20" in sentence and _CAPTION_DATE.search(sentence))

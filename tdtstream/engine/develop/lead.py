@@ -68,13 +68,9 @@ class Lead:
     def _terms(self, text: str) -> Terms:
         return plain(self._analyser.words(text, self._story))
 
-    def _sentences(self) -> Iterator[Sentence]:
-        """The first sentences. Those after the opening are split off only if they are needed."""
-        yield from self._opening
-        yield from self._later
-
     @cached_property
     def _later(self) -> list[Sentence]:
+        """The sentences after the opening. They are split off only if none of the opening is fit to show."""
         return list(islice(self._rest, _SENTENCES - _SENTENCES_WITH_FACTS))
 
     @property
@@ -135,7 +131,9 @@ class Lead:
         """
         if changed and changed.sentence in self._stating and len(changed.sentence) <= LONGEST_SENTENCE:
             return changed.sentence
-        candidates = list(islice(self._candidates(known), _CANDIDATES if new else 1))
+        most = _CANDIDATES if new else 1
+        candidates = list(islice(self._candidates(self._opening, known), most))
+        candidates = candidates or list(islice(self._candidates(self._later, known), 1))
         if len(candidates) < 2:
             return candidates[0][0] if candidates else self._last_resort()
         weights = dict(zip(self._vector.terms.tolist(), self._vector.weights.tolist(), strict=True))
@@ -148,26 +146,27 @@ class Lead:
 
         return candidates[max(range(len(candidates)), key=worth)][0]
 
-    def _candidates(self, known: Collection[int]) -> Iterator[tuple[str, set[int]]]:
+    def _candidates(
+        self, sentences: list[Sentence], known: Collection[int]
+    ) -> Iterator[tuple[str, set[int]]]:
         """Yield each sentence that can stand alone and shares words with the headline or the event, with its terms."""
-        headline, found = self._headline.tolist(), False
-        for place, sentence in enumerate(self._sentences()):
-            if place == _SENTENCES_WITH_FACTS and found:
-                return
+        headline = self._headline.tolist()
+        for sentence in sentences:
             if fitness(sentence) is Fitness.STANDALONE:
                 terms = set(self._terms(sentence.text).tolist())
                 if (
                     len(terms) >= _FEWEST_TERMS
                     and len(terms.intersection(headline) | terms.intersection(known)) >= 2
                 ):
-                    found = True
                     yield sentence.text, terms
 
     def _last_resort(self) -> str:
         """The headline or, for a story with no title, the least unfit of its sentences."""
         if not self._story.title:
             whole = [
-                each for each in self._sentences() if len(each.text) <= LONGEST_SENTENCE and fitness(each)
+                each
+                for each in (*self._opening, *self._later)
+                if len(each.text) <= LONGEST_SENTENCE and fitness(each)
             ]
             if whole:
                 return max(whole, key=fitness).text
