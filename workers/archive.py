@@ -32,7 +32,9 @@ class ArchiveStage(Stage):
         self._retention = Retention(self.cluster.database, index)
         listed = {event.id for event in self.cluster.store.changes(None).changed}
         for event_id in self._archive.latest().keys() - listed:
-            if self.cluster.store.event(event_id) is None:  # it was removed while no worker ran
+            if (
+                self.cluster.store.event(event_id) is None
+            ):  # the event was removed while no worker was running
                 self._archive.forget(event_id)
 
     def handle(self, batch: Batch) -> None:

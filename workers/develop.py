@@ -23,7 +23,7 @@ UNRETAINED = Counter(
 
 
 class DevelopStage(StatefulStage[Develop]):
-    """An event's decisions share a partition. A retraction names no event, so it is relayed to every other one."""
+    """An event's decisions share a partition. A retraction names no event, so it is relayed to all the partitions."""
 
     name = "develop"
     source = "decisions"
@@ -54,7 +54,7 @@ class DevelopStage(StatefulStage[Develop]):
             self._develop(batch, read)
 
     def _develop(self, batch: Batch, read: list[tuple[Record, Decision]]) -> None:
-        """Each record gives itself, unless it was relayed here, and then any successors."""
+        """Publish each developed decision, followed by any successors. A relayed retraction is not published again."""
         state, records = self.state_for(read[0][0]), iter(read)
         unretained, matches = state.unretained, []
         for developed in state.process(decision for _, decision in read):

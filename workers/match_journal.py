@@ -1,8 +1,8 @@
-"""Tell Redis of a scorer's matches only once they are published, so that every correction has a match to correct.
+"""Write a scorer's matches to Redis only once they are published, so that every correction has a match to correct.
 
 A batch that fails is decided again, perhaps after an event has changed. So its matches go into Kafka's transaction as a
-journal, and to Redis after the commit. Whoever restores the scorers' state repeats the journal, in case of a kill
-between the two steps.
+journal, and to Redis after the commit. A scorer that restores its state replays the journal, in case the last one was
+killed between the two steps.
 """
 
 import msgspec
@@ -38,7 +38,7 @@ class MatchJournal:
         self._published: list[Page] = []
 
     def begin(self) -> None:
-        """Call it before a batch is scored."""
+        """Write the matches of the committed batches to Redis. Call it before a batch is scored."""
         if self.restored:
             self._published, self.restored = [*self.records.values.values()], False
         matches: dict[str, Matches] = {}
@@ -49,7 +49,7 @@ class MatchJournal:
         self._published, self._corrections.uncommitted = [], {}
 
     def end(self, batch: Batch) -> None:
-        """Call it after the batch is scored. Its pages replace those of earlier batches, which Redis has."""
+        """Journal a scored batch's matches. They overwrite earlier batches' pages, which `begin` has put in Redis."""
         found = self._corrections.uncommitted or {}
         matches = ((story_id, *match) for story_id, events in found.items() for match in events.items())
         parts = constrained_batches(

@@ -56,7 +56,7 @@ class NotifyStage(Stage):
         self._needs: dict[str, bool] = {}
 
     def prepare(self) -> None:
-        """An alert that an earlier release sent must be known before its correction is read."""
+        """Import an earlier release's outboxes first, so that corrections reach the endpoints that it alerted."""
         self.cluster.import_outboxes_and_feeds()
 
     def delivering(self) -> AbstractContextManager[None]:
@@ -75,7 +75,8 @@ class NotifyStage(Stage):
             enqueue(self._database, endpoints, decisions, now)
             enqueue_storylines(self._database, endpoints, placements, now)
         if time.monotonic() - self._measured >= _MEASURE_EVERY:
-            self._measure(endpoints)  # while it fails, it runs for each batch, which keeps the worker unready
+            # If this raises, it runs again for the next batch, so the worker is unready while the database is down.
+            self._measure(endpoints)
             self._measured = time.monotonic()
             self._declare_needs(endpoints)
 

@@ -66,7 +66,7 @@ class ScoreStage(StatefulStage[RecordSets]):
         self._is_copy_whole = False
 
     def new_state(self) -> RecordSets:
-        """The stage is kept, since its models take long to build, and only its state is restored."""
+        """Reset the state of the existing `Score`. A new one would have to build its models again, which is slow."""
         self._score.rewind()
         self._is_copy_whole = False
         self._journal.restored = True
@@ -86,7 +86,7 @@ class ScoreStage(StatefulStage[RecordSets]):
     def take_over(self, topics: Topics) -> Offsets:
         self._earlier = Sharding(self.cluster.documents, topics).take_over(self._shard.of)
         if self._earlier.complete():
-            self.states.clear()  # those scorers may have changed the state since this one last held it
+            self.states.clear()  # scorers with another shard count may have changed the state meanwhile
         return self._earlier.complete()
 
     def fan_out(self) -> int:

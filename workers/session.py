@@ -140,7 +140,7 @@ class Session:
         transact(
             self.producer, "send_offsets_to_transaction", offsets, polled.group, seconds=self._step_timeout
         )
-        # 4. Commit. If no answer comes, the next session starts from whichever outcome it was.
+        # 4. Commit. If no answer comes, the next session learns the outcome from the committed offsets.
         transact(self.producer, "begin_commit", seconds=self._step_timeout)
         self._committed |= polled.offsets
 

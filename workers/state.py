@@ -1,4 +1,4 @@
-"""A stage's own memory, kept on the compacted topic NAME-state in the transaction of the batch that changed it."""
+"""Stages that keep state. It is saved on the compacted topic NAME-state, in the same transaction as each batch."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Generic, TypeVar
@@ -14,10 +14,10 @@ S = TypeVar("S", bound=Stateful)
 
 
 class StatefulStage(Stage, Generic[S]):
-    """It has one state for each partition of its source that it holds or, if it is `single`, one for all.
+    """A stage with one state for each source partition that it holds or, if it is `single`, one state in all.
 
-    Write `new_state` and `handle`. The loop saves what `handle` changes, and restores a state that has moved
-    here from another worker, or was changed by a batch that was not committed.
+    A subclass implements `new_state` and `handle`. The loop saves what `handle` changes, and restores a state
+    that has moved here from another worker, or was changed by a batch that was not committed.
     """
 
     def __init__(self, cluster: Cluster) -> None:
@@ -25,13 +25,13 @@ class StatefulStage(Stage, Generic[S]):
         self.state_topic = f"{self.name}-state"
         self.states: dict[int, S] = {}
         """By partition, or under 0 if the stage is `single`. A standby has none."""
-        self._right_at: dict[int, Offsets] = {}
+        self._offsets: dict[int, Offsets] = {}
         """For each state, the committed offsets that it reflects. Absent while it has uncommitted changes."""
-        self._stored_in: dict[int, int] = {}
+        self._state_partitions: dict[int, int] = {}
         """For each state, its partition of the state topic."""
 
     def new_state(self) -> S:
-        """An empty one, on which `restore` is then called."""
+        """Return an empty state. The loop then calls its `restore`."""
         raise NotImplementedError
 
     def owns(self, name: str) -> bool:
@@ -39,42 +39,42 @@ class StatefulStage(Stage, Generic[S]):
         return True
 
     def state_for(self, record: Record) -> S:
-        """Change only the states that the batch's records lead to."""
+        """Return the state of a record's partition. `handle` may change only the states of its batch's records."""
         return self.states[self._number(record.partition)]
 
     def hold(self, committed: Offsets, topics: Topics, beat: Callable[[], None]) -> bool:
-        """Have the states as they stood at these offsets, which are those of the worker's partitions.
+        """Make the states match the committed offsets of the worker's partitions.
 
-        Return whether any had to be restored.
+        Other states are dropped, and missing or outdated ones are restored. Return whether any was restored.
         """
         wanted = self._by_state(committed)
         for number in list(self.states):
-            if number not in wanted or self._right_at.get(number) != wanted[number]:
+            if number not in wanted or self._offsets.get(number) != wanted[number]:
                 del self.states[number]
         if missing := wanted.keys() - self.states.keys():
             for number, records in self._read(missing, topics, beat).items():
                 state = self.new_state()
                 state.restore(records)
-                self.states[number], self._right_at[number] = state, wanted[number]
+                self.states[number], self._offsets[number] = state, wanted[number]
         return bool(missing)
 
     def changing(self, records: Iterable[Record]) -> set[int]:
-        """Call it before `handle`. Return the states that these records may change."""
+        """Mark the states that these records may change as unsaved, and return their keys. Call it before `handle`."""
         numbers = {self._number(record.partition) for record in records}
         for number in numbers:
-            del self._right_at[number]
+            del self._offsets[number]
         return numbers
 
     def changes(self, numbers: Iterable[int]) -> list[Message]:
         topic = self.cluster.settings.topic(self.state_topic)
         return [
-            Message(topic, f"{number}/{name}".encode(), value, partition=self._stored_in[number])
+            Message(topic, f"{number}/{name}".encode(), value, partition=self._state_partitions[number])
             for number in numbers
             for name, value in self.states[number].take_changes().items()
         ]
 
     def saved(self, committed: Offsets) -> None:
-        self._right_at = self._by_state(committed)
+        self._offsets = self._by_state(committed)
 
     def _number(self, partition: int) -> int:
         return 0 if self.single else partition
@@ -88,10 +88,10 @@ class StatefulStage(Stage, Generic[S]):
     def _read(
         self, numbers: set[int], topics: Topics, beat: Callable[[], None]
     ) -> Mapping[int, dict[str, bytes]]:
-        """It reads past every open transaction, so the last commit of the previous holder is never missed."""
+        """Read these states' records. It waits for open transactions, so the previous holder's last commit is seen."""
         starts, ends = topics.starts(self.state_topic), topics.ends(self.state_topic)
-        self._stored_in |= {number: number % len(ends) for number in numbers}
-        ends = {self._stored_in[number]: ends[self._stored_in[number]] for number in numbers}
+        self._state_partitions |= {number: number % len(ends) for number in numbers}
+        ends = {self._state_partitions[number]: ends[self._state_partitions[number]] for number in numbers}
         found: dict[int, dict[str, bytes]] = {number: {} for number in numbers}
         for record in topics.read(self.state_topic, starts, ends):
             beat()

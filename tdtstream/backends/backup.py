@@ -43,7 +43,7 @@ _DERIVED = {
         *(search.search, search.outlines, search.blocks, search.sizes, words.words, retention.retention),
     )
 }
-"""The tables that follow from stories and decisions. A database that has its own derives them again."""
+"""The tables derived from stories and decisions. Restoring into a database that is in use derives them afresh."""
 
 
 class Summary(NamedTuple):
@@ -58,8 +58,9 @@ class Summary(NamedTuple):
 def back_up(backend: Backend, path: Path) -> Summary:
     """Write a backup while the system runs.
 
-    The file of `serve` is read as of one moment. A cluster has no such moment, so its ids are read first and its
-    database only after the stages have caught up. Every story that a restored system drops as a repeat is then on file.
+    The file of `serve` is read as of one moment. A cluster cannot be, so its remembered story ids are read first,
+    and its database only after the stages have caught up. That way, any story that the restored system drops as a
+    repeat is already in its database.
     """
     store, database, behind = backend.store, backend.database, list[str]()
     events, matches = 0, 0
@@ -156,7 +157,7 @@ def _matches_in(part: Part) -> int:
 
 
 def _count_again(backend: Backend, tally: StoreExport) -> None:
-    """Count the latest stories with this system's analyser, so that their seqs end where the backup's did."""
+    """Rebuild the term counts from the backup's latest stories, with this system's analyser. The last seq is kept."""
     backend.store.adopt(StoreExport(tally.seq - len(tally.entries), [b"0", b""] * 2, []), {})
     ingest = Ingest(backend.store, backend.registry.profile.analyser)
     for arrival in (entry.arrival for entry in tally.entries):

@@ -40,7 +40,7 @@ class Events(msgspec.Struct, tag=True):
 
 
 class Ids(msgspec.Struct, tag=True):
-    """Some pages of the long memory of ids."""
+    """Some pages of one of the store's tables of story ids. See `stores.long_memory`."""
 
     table: Table
     pages: Pages

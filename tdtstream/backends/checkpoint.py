@@ -8,12 +8,15 @@ from tdtstream.engine.stateful import Stateful
 from tdtstream.stores.sqlite.documents import SqliteDocuments
 
 PREFIX = "stage/"
-"""Of the kinds of document that hold a stage's state."""
+"""A stage's state is stored in documents whose kind is this prefix and the stage's name."""
 _STAMPS = f"{PREFIX}stamps"
 
 
 class Checkpoint:
-    """Use it in a write transaction. Each saving leaves a stamp, by which other processes see that they are behind."""
+    """Saves and restores one stage's state. Use it inside a write transaction.
+
+    Each save writes a new random stamp, from which other processes can tell that their copy is out of date.
+    """
 
     def __init__(self, documents: SqliteDocuments, name: str, stage: Stateful) -> None:
         self._documents, self._name, self._stage = documents, name, stage
@@ -21,8 +24,8 @@ class Checkpoint:
 
     @contextmanager
     def current(self) -> Iterator[None]:
-        """The stage is as the file has it when the block begins, and the file as the stage when it ends."""
-        own, self._stamp = self._stamp, None  # after a failure the stage is restored
+        """Reload the stage from the file if it is out of date, run the block, and then save the stage's changes."""
+        own, self._stamp = self._stamp, None  # if the block fails, the next call reloads the stage
         stamp = self._documents.get(_STAMPS, self._name) or b""
         if stamp != own:
             self._stage.restore(self.saved())

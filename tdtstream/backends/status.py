@@ -66,7 +66,7 @@ def check_status(
 
     `serve` passes its `own` problems. Any other process reads those from the health file.
     `compare_events` looks for changes to events that Redis has lost, which takes a read of the whole events topic.
-    A worker that does without the `database` skips what is kept there.
+    A worker that uses no database passes `database=False`, which skips the checks that need one.
     """
     if isinstance(system, Cluster):
         found = _check_cluster(system, compare_events, database)

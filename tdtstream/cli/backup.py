@@ -28,7 +28,7 @@ def backup(backend: "Backend", file: File) -> None:
 
 @with_new_backend
 def restore(backend: "Backend", file: File) -> None:
-    """Restore a backup, made from a cluster or from `serve`. A system with no stories yet goes on where it was made."""
+    """Restore a backup, made from a cluster or from `serve`. A system with no stories yet resumes from the backup."""
     from tdtstream.backends import backup
 
     restored = backup.restore(backend, file)

@@ -78,7 +78,7 @@ def publish(
         topics.require("stories")
         limit = topics.limits("stories").record_bytes
 
-    def fitting() -> Iterator[Story]:
+    def within_size_limit() -> Iterator[Story]:
         nonlocal count
         for story in read_stories(stories, fields, skipped):
             if story_message(cluster.settings, story).size + FRAMING_BYTES > limit:
@@ -87,7 +87,7 @@ def publish(
                 count += 1
                 yield story
 
-    published = cluster.publish(fitting())
+    published = cluster.publish(within_size_limit())
     say(f"stories published: {count}")
     if wait:
         cluster.wait(published, lambda stage: say(f"waiting for a worker: start `tdtstream-worker {stage}`"))

@@ -1,4 +1,4 @@
-"""The flags of a command that works on the file of `tdtstream serve` as well as on a cluster."""
+"""Decorators that give a command the flags to work on either the file of `tdtstream serve` or a cluster."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager

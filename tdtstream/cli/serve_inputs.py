@@ -1,4 +1,4 @@
-"""The order in which `tdtstream serve` takes in stories: the archive, then files, then pipes and feeds together."""
+"""The order in which `tdtstream serve` takes in stories: --warm first, then files, then pipes and feeds together."""
 
 import logging
 import threading

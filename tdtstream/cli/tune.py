@@ -1,4 +1,4 @@
-"""`tdtstream tune` and `cross`: fit a profile to labelled stories, and try fits across corpora."""
+"""`tdtstream tune` and `cross`: fit a profile to labelled stories, and test on one corpus what was tuned on another."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

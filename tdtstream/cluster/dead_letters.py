@@ -15,7 +15,7 @@ _NAME = "dead-letters"
 
 
 def waiting(topics: Topics, ends: Offsets, *, everything: bool = False) -> Iterator[DeadLetter]:
-    """Yield the dead letters before `ends` that are not yet replayed or dismissed, or else `everything`."""
+    """Yield the dead letters before `ends` that are not yet replayed or dismissed. `everything` adds the rest."""
     starts = topics.starts(_NAME) if everything else topics.unread_from(_NAME, _NAME)
     for record in topics.read(_NAME, starts, ends):
         with suppress(BadInput):

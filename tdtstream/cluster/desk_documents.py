@@ -1,4 +1,4 @@
-"""The documents that people rely on, as a cluster keeps them."""
+"""The desk's documents in a cluster: feeds, losses, secrets and the like."""
 
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from tdtstream.database.postgres import PostgresDatabase
 
 _DESK_LOSSES = ("alerts/", "items/", "events/")
-"""How the names begin of the losses that no stream worker writes."""
+"""Name prefixes of the losses that belong in the database, because no stream worker writes them."""
 
 
 class DeskDocuments:

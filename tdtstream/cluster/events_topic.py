@@ -26,7 +26,7 @@ from tdtstream.stores.redis.store import RedisStore, Revised
 MAX_EVENT_BYTES = MAX_RECORD_BYTES - 2**16
 _REVISION = "tdtstream-revision"
 _INITIALISED = b"\xff"
-"""The key, which no event's id can be, of the record that shows that `init` has run, and with which analyser."""
+"""The key of the record that `init` writes, whose value is the analyser's name. No event's id can equal this key."""
 _PER_WRITE = 250
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ class Kafka(Protocol):
 
 
 class EventsTopic(msgspec.Struct):
-    """All that the topic holds."""
+    """The contents of the events topic, as read at one moment."""
 
     analyser: str | None = None
     events: dict[str, Revised] = {}
@@ -98,7 +98,7 @@ class DurableStore(RedisStore):
         self._deferring = False
 
     def restarted(self, run: Run) -> None:
-        """Make good what Redis lost: the changes to events, and the seqs that were given out."""
+        """Restore the changes to events that Redis lost, and move its seq past every one already given out."""
         found, revisions = self.found_after_restart(run)
         with self._kafka.topics() as topics:
             recorded, committed = read_events_topic(topics), topics.committed_seq()
@@ -123,7 +123,10 @@ class DurableStore(RedisStore):
             return super().remove_event(event_id)
 
     def event(self, event_id: str) -> Definition | None:
-        """Repeating a change that was cut short finds nothing to do, so this read finishes the saving."""
+        """Return an event, after writing any unsaved change of it to the topic.
+
+        A caller that retries an interrupted change finds it already in Redis, and so would never save it.
+        """
         found = next(self.revised([event_id]))
         if found.unsaved and not self._deferring:
             self.save([event_id])
@@ -131,7 +134,10 @@ class DurableStore(RedisStore):
 
     @contextmanager
     def together(self) -> Iterator[None]:
-        """Save many changes at the end, which is faster. Report none of them before that. Not for threads."""
+        """Write all of the block's changes to the topic when it ends, which is faster than one by one.
+
+        The caller must not report any of them as done before then. Not safe for threads.
+        """
         epoch, self._deferring = self.state().epoch, True
         try:
             yield
@@ -153,7 +159,7 @@ class DurableStore(RedisStore):
             raise Unavailable("Redis restarted during the change and may have lost it, so repeat it")
 
     def save(self, event_ids: Sequence[str]) -> None:
-        """Write events as they now stand. One that changes meanwhile is written again, to be the last."""
+        """Write events to the topic. One that changes meanwhile is written again, so its last record is current."""
         topic, waiting = self._kafka.settings.topic("events"), list(event_ids)
         while waiting:
             events, waiting = list(self.revised(waiting[:_PER_WRITE])), waiting[_PER_WRITE:]

@@ -68,7 +68,7 @@ class Cluster:
         return DeskDocuments(self.database, self.documents)
 
     def import_outboxes_and_feeds(self) -> None:
-        """Move into the database those that an earlier release kept in Redis and Kafka. Quick if there are none."""
+        """Move an earlier release's outboxes and feeds from Redis and Kafka to the database. Quick if it has none."""
         from tdtstream.database.legacy import outbox
 
         self.desk_documents.import_from_topic()

@@ -135,7 +135,7 @@ def vector_message(settings: ClusterSettings, weighed: Weighed) -> Message:
 
 
 def recalled_message(settings: ClusterSettings, weighed: Weighed) -> Message:
-    """A version sent to the scorers again for its corrections alone, since the store had forgotten its story."""
+    """Send a version to the scorers again, only to check it for corrections. The store had forgotten its matches."""
     update = msgspec.structs.replace(weighed, kind="update")
     return vector_message(settings, update)._replace(headers=[(_RECALLED_HEADER, b"1")])
 
@@ -145,7 +145,7 @@ def is_recalled(record: Record) -> bool:
 
 
 def vector_in(record: Record) -> Weighed | None:
-    """Read a vector, or return None for a canary or for a version that has come before."""
+    """Read a vector, or return None for a canary or for a repeat from `recalled_message`."""
     weighed = vector_or_canary_in(record)
     return None if weighed.kind == "canary" or is_recalled(record) else weighed
 

@@ -1,8 +1,8 @@
 """Dividing the events among groups of scorers, and changing the number of groups.
 
 Each shard is a consumer group that reads every vector. Its committed offsets say how far its events are decided.
-Scorers of only one number of shards work at a time. Those that take over start where the slowest of the old groups
-stopped, and leave out each decision that the event's old group had already published.
+All scorers that work at one time must use the same shard count. When the count changes, the new groups start where the
+slowest old group stopped, and skip each decision that the event's old group had already published.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from tdtstream.cluster.topics import Offsets, Topics
 from tdtstream.core.errors import Unavailable
 
 _COUNTS = "shard-counts"
-"""The kind of document that is named for each number of shards, past one, that scorers have ever used."""
+"""A kind of document. There is one for each shard count above 1 that scorers have ever used, named after that count."""
 
 
 class Shard(NamedTuple):
@@ -53,7 +53,7 @@ class Progress:
         self._counts = {shard.of for shard in committed}
 
     def decided(self, name: str, partition: int, offset: int) -> bool:
-        """Whether the shard that held this name, under any number of shards, has passed the record."""
+        """Whether the shard that held this name, under any shard count, has passed the record."""
         return any(
             offset < self._committed[shard_of(name, count)].get(partition, 0) for count in self._counts
         )
@@ -85,18 +85,19 @@ class Sharding:
         return [shard for count in sorted(counts) for shard in shards(count)]
 
     def announce(self, count: int) -> None:
-        """Call it before joining a group, so that scorers of any other number know to look for this one."""
+        """Record a shard count before joining a group, so that scorers with another count know to look for it."""
         if Shard(0, count) not in self._all():
             self._documents.put(_COUNTS, str(count), b"")
 
     def rival(self, count: int) -> Shard | None:
-        """A shard of another number that has a worker."""
+        """A shard that has a running worker and a different shard count, if there is one."""
         return next((one for one in self._all() if one.of != count and self._topics.workers(one.group)), None)
 
     def take_over(self, count: int) -> Progress:
-        """What the other numbers of shards have done. Call it as a member of a group, before each spell of work.
+        """Return the progress made under other shard counts. Call it after each join of a group, before working.
 
-        Both sides join first and look afterwards, so two numbers never both find that they are alone.
+        Every scorer joins first and looks for rivals afterwards, so of two with different counts, at least one
+        sees the other.
         """
         if rival := self.rival(count):
             raise Unavailable(f"`tdtstream-worker {rival.command}` has started too")
@@ -107,7 +108,7 @@ class Sharding:
         return Progress({shard: self._topics.committed(shard.group, "vectors") for shard in self._all()})
 
     def in_use(self) -> list[Shard]:
-        """The shards of the number that has workers or, if none has, of the one that has read furthest."""
+        """The shards for the count that has workers or, if none has, for the count that has read furthest."""
         every = self._all()
         if len(every) == 1:
             return every

@@ -10,14 +10,14 @@ from tdtstream.cluster.records import Message
 from tdtstream.cluster.topics import Topics
 from tdtstream.engine.learned import LEARNED, WITHDRAWN
 
-_FOLLOWERS = (
+_LATER_STAGES = (
     ("discover", "vectors"),
     ("archive", "vectors"),
     ("develop", "decisions"),
     ("archive", "developments"),
     ("notify", "developments"),
 )
-"""Each stage after `score` with a topic that it reads, in the order that a story takes."""
+"""The stages other than ingest and score, each with a topic that it reads, in the order that a story reaches them."""
 
 
 def catch_up(cluster: Cluster, patience: float) -> list[str]:
@@ -25,11 +25,10 @@ def catch_up(cluster: Cluster, patience: float) -> list[str]:
     deadline, behind = time.monotonic() + patience, []
     with cluster.topics() as topics:
         is_scoring = any(topics.workers(stage) for stage in topics.stages() if stage.startswith("score"))
-        if is_scoring and not cluster.wait(
-            {0: 0}, patience=patience
-        ):  # no story to wait for, but every vector
+        # Offset 0 has always been reached, so this waits only for the scorers to finish the vectors topic.
+        if is_scoring and not cluster.wait({0: 0}, patience=patience):
             behind.append("score")
-        for stage, topic in _FOLLOWERS:
+        for stage, topic in _LATER_STAGES:
             ends, is_running = topics.ends(topic), bool(topics.workers(stage))
             while (
                 is_running

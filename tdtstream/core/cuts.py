@@ -10,7 +10,7 @@ from functools import lru_cache
 SIZE = 2_000
 EARLY = (50, 100, 200, 400, 800, 1_600)
 _RECENT = 25
-"""So many of the latest backgrounds are kept, which is as far back as the stories are retained."""
+"""How many of the latest backgrounds are all kept. They reach as far back as the retained stories do."""
 _SPACINGS = (32, 128, 512, 2_048, 8_192)
 
 
@@ -31,9 +31,10 @@ def is_cut(seq: int) -> bool:
 def kept(seq: int) -> tuple[int, ...]:
     """The full backgrounds that exist at a seq, ascending: the last 25, and up to 10 ever sparser older ones.
 
-    Number them from 1. For each spacing, the latest two of the numbers 1, 1 + spacing, 1 + 2 · spacing, … are kept.
-    A number that has left this set never comes back into it. An event whose background goes must be modelled again,
-    so the spacings are wide: that happens about once each time that the event's age grows fourfold.
+    Background number n is the one cut at seq n · SIZE. For each spacing, the latest two of the numbers 1, 1 + spacing,
+    1 + 2 · spacing, … are kept. A background that has been dropped is never needed again. When an event's background
+    is dropped, its model must be rebuilt. The spacings are wide so that this happens only about once each time that
+    the event's age grows fourfold.
     """
     last = seq // SIZE
     numbers = {last - back for back in range(_RECENT)}

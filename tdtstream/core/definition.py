@@ -1,4 +1,4 @@
-"""What lasts of an event. All else about it can be derived again."""
+"""An event's stored definition. Everything else about the event can be derived from it."""
 
 from collections.abc import Iterable, Iterator
 
@@ -64,7 +64,7 @@ class Definition(msgspec.Struct, frozen=True, kw_only=True):
     withdrawn: tuple[str, ...] = ()
     """The ids of its stories that the wire has retracted. They teach nothing, unless the wire brings them back."""
     restarts: int = 0
-    """How often a person has changed `learned` or `prominence`. Each time, learning starts again from them."""
+    """How often a person has changed `learned` or `prominence`. Learning then restarts from the new values."""
     format: int = FORMAT
 
     @property
@@ -83,11 +83,12 @@ class Definition(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def unfounded(self) -> bool:
+        """Whether withdrawals have left the event with no example and no story judged YES."""
         return bool(self.withdrawn) and not self._teaching((*self.examples, *self._judged(yes=True)))
 
     @property
     def standing(self) -> list[Example]:
-        """The user's examples that teach. An `unfounded` event keeps them all, so that it can still be explained."""
+        """The user's examples that are in use. An `unfounded` event keeps them all, so that it can be explained."""
         return list(self.examples) if self.unfounded else self._teaching(self.examples)
 
     @property

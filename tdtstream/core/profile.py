@@ -1,4 +1,4 @@
-"""A profile holds all that is tuned."""
+"""A profile: the tuned parameters of the analyser, the classifiers and the threshold."""
 
 from importlib.resources import files
 from pathlib import Path
@@ -23,7 +23,7 @@ class Threshold(_Section, frozen=True):
 
     base: Real = 0.0
     step: Annotated[float, msgspec.Meta(ge=0, le=1e9)] = 1.0
-    """How far one step of an event's sensitivity moves its threshold: with a level, as a share of it."""
+    """How far one step of sensitivity moves an event's threshold. With a `Level`, it is a share of the threshold."""
 
 
 class Level(_Section, frozen=True):
@@ -41,15 +41,18 @@ class Negatives(_Section, frozen=True):
     """See `scoring.suspects`."""
 
     likeness: Annotated[float, msgspec.Meta(gt=0, le=10)] | None = None
-    """A background story is no negative if its mean cosine to the examples is this share of their cohesion."""
+    """A story is dropped from the negatives if its mean cosine to the examples reaches this share of their cohesion."""
     few: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 8
-    """Where more stories than this come near that, less will do."""
+    """If more stories than this come near the `likeness` limit, the limit is lowered."""
     resemblance: Annotated[float, msgspec.Meta(gt=0, le=1)] | None = None
-    """Background stories at least this close to the examples' centroid are no negatives."""
+    """A story is dropped from the negatives if its cosine to the examples' centroid is at least this."""
     before_examples: bool = False
     """An event takes its negatives from before its examples, if they came over the wire."""
     tail: Annotated[int, msgspec.Meta(ge=0, le=100)] = 0
-    """Where many resemble the examples, the event has fainter stories too: so many more go for each."""
+    """For each story past the third that `resemblance` drops, this many of the next closest are dropped too.
+
+    An event with many close stories in the background has fainter ones there as well.
+    """
     reweigh: bool = True
     """While an event warms up, its examples are weighed again by the counts of its background."""
 
@@ -81,7 +84,7 @@ class Profile(_Section, frozen=True, kw_only=True):
     format: int = FORMAT
     mean: Real = 0.0
     deviation: Deviation = 1.0
-    """BORG standardises the sum of its runs with these."""
+    """BORG standardises the sum of its runs with `mean` and `deviation`."""
     analyser: AnalyserSettings = AnalyserSettings()
     threshold: Threshold = Threshold()
     level: Level | None = None

@@ -58,7 +58,7 @@ class Weighed(msgspec.Struct, frozen=True, gc=False):
     arrived: datetime | None = None
     format: int = FORMAT
     edition: str = ""
-    """Goes into decision ids when a story returns to an earlier text, so that the new version gets ids of its own."""
+    """Tells apart two versions of a story that have the same text, so that their decisions get different ids."""
     origin: Origin | None = None
     carried: dict[str, Any] | None = None
 

@@ -31,7 +31,7 @@ class AnyText(TypeDecorator[str]):
 
 
 class Digest(TypeDecorator[str]):
-    """An id of any length, stored as a 128-bit hash. Write and compare it as the id. It cannot be read back."""
+    """A column that stores an id of any length as a 128-bit hash. Queries pass the id, but cannot read it back."""
 
     impl, cache_ok = Text, True
 

@@ -40,7 +40,7 @@ class Filed(NamedTuple):
 
 
 def is_worth_filing(decision: Decision) -> bool:
-    """A successor is not, since it repeats an earlier match."""
+    """True for a match, a correction or a retraction. A successor is left out, since it repeats an earlier match."""
     is_match = decision["decision"] == "YES" and decision["kind"] != "successor"
     return is_match or decision["kind"] in ("correction", "retraction")
 

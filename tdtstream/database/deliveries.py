@@ -158,18 +158,18 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
 
 
 def delivery_key(seq: int, decision_id: str) -> str:
-    """The same when a decision is read again, and sorts in story order."""
+    """A key that sorts in story order. A decision that is read again gets the same key."""
     return f"{seq:015d}-{decision_id}"
 
 
 def development_of(decision: Decision) -> str | None:
-    """Names a match's development among those of all events."""
+    """A key for the match's development that is unique across events."""
     development = decision.get("development")
     return development and f"{development}/{decision['event_id']}"
 
 
 def byline_of(decision: Decision) -> str | None:
-    """The same for an event's matches from one source on one day."""
+    """A key that an event's matches share if they come from the same source on the same day."""
     if decision["decision"] == "NO" or not (decision["source"] and decision["event_id"]):
         return None
     return "\n".join([decision["event_id"], decision["source"], (decision["published"] or "")[:10]])

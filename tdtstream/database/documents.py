@@ -1,4 +1,4 @@
-"""Small records that people rely on, such as feeds, losses and secrets, and what each feed has already given."""
+"""Small records in the database: the feed list, losses, secrets, and the items already seen in each feed."""
 
 import time
 from collections.abc import Callable, Mapping

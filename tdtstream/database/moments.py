@@ -86,7 +86,7 @@ class _Source(NamedTuple):
     """It changes whenever the matches that may be shown do."""
 
     def read(self) -> list[Digest]:
-        """A story's key is a hash, so the lowest keys are a random sample, and one that stays nearly the same."""
+        """Read up to MOST_MATCHES digests. Story keys are hashes, so the lowest ones are a stable random sample."""
         chosen = select(matches.c.story).where(
             matches.c.event == self.event_id,
             matches.c.standing == true(),

@@ -1,4 +1,7 @@
-"""Remind the stream of the matches on file, which the database keeps for longer than the stream's store does."""
+"""Reload old matches from the database into the stream's store, which forgets them sooner.
+
+A new version of a story can only be recognised as a correction if the store knows that the story once matched.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -43,9 +46,9 @@ def recall(database: Database, store: Store, story_ids: Iterable[str]) -> None:
 
 
 def recall_late(database: Database, store: Store, filed: Sequence[Weighed]) -> list[Weighed]:
-    """For a cluster, where the stream sees a version before the database does. Put back its story's matches.
+    """Put back these stories' matches afterwards. In a cluster, the stream sees a version before the database does.
 
-    Return the versions that the stream could not know as corrections of a match.
+    Return the versions that follow a match which the store had forgotten. The scorers must check them for corrections.
     """
     matches = filed_matches(database, (each.story.id for each in filed))
 

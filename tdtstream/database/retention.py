@@ -70,7 +70,7 @@ class Retention:
         return int(self._database.value(select(func.sum(sizes.c.size))) or 0)
 
     def keep_up(self, now: float, documents: Documents) -> None:
-        """Call it often. Once a minute it applies the policy, and reports as a loss what was cut before its time."""
+        """Apply the policy at most once a minute, so call it often. Stories deleted early are recorded as a loss."""
         if now < self._next_pass:
             return
         self._next_pass = now + _PASS_SECONDS

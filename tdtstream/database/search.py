@@ -305,6 +305,6 @@ def _packed(members: Mapping[int, Weighed]) -> bytes:
 
 
 def _size(version: int, text: int, weighed: Weighed, its_tokens: str) -> int:
-    """A vector is in an outline and in a block. The tokens are stored once and indexed once."""
+    """Estimate a version's bytes on disk. The vector counts twice (outline, block), as do the tokens (row, index)."""
     vector = 16 * len(weighed.vector) + len(weighed.vector.packed_embedding)
     return int(_ROW_BYTES + _SLACK * (2 * version + text + vector + 1.5 * len(its_tokens.encode())))

@@ -56,7 +56,7 @@ class StoryState:
         return len(contents) > 1 or (self.versions[0].update and not self.versions[0].story.withdrawn)
 
     def overtakes(self, seq: int) -> bool:
-        """Whether the story that came at this seq is not the current version: a later one came, or it was stale."""
+        """Whether the version at this seq is out of date: a later one has come, or it was already old on arrival."""
         return seq != self.latest.seq
 
 

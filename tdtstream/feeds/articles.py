@@ -96,7 +96,7 @@ class ArticleFetcher:
         host, has_slot = None, False
 
         async def wait_for_host(step: httpx.URL) -> None:
-            """The slot is taken after the wait, so that one slow host does not hold up the others."""
+            """Wait for the host's rate limit before taking a download slot, so that a slow host blocks no other."""
             nonlocal host, has_slot
             host = await self._throttle(step, guard, deadline)
             has_slot = has_slot or await self._slots.acquire()

@@ -81,7 +81,7 @@ class Change(NamedTuple):
 
 
 class ChangeSet:
-    """The changes in one response of a feed. At the first read, stories published before `old` are backlog."""
+    """The changes in one response of a feed. On the first poll, stories dated before `old` are marked as backlog."""
 
     def __init__(
         self, url: str, stories: Iterable[Story], state: PollState, collisions: IdCollisions, old: datetime

@@ -43,13 +43,13 @@ _MAX_CONCURRENT_PAGES_PER_FEED = 3
 _MAX_RECHECK_SECONDS = 3600
 """How long a moved feed may be polled at its new address before its original address is asked again."""
 _MIN_WRITE_INTERVAL = timedelta(minutes=1)
-"""For a feed's health, when only its times have changed."""
+"""If only the times in a feed's health have changed, it is stored at most this often."""
 
 PollOutcome = Literal["changed", "unchanged", "failed"]
 
 
 class Feeds(Protocol):
-    """The part that polling uses of `stores.feeds.FeedList`."""
+    """The methods of `stores.feeds.FeedList` that polling needs."""
 
     def all(self) -> list[Feed]: ...
 
@@ -169,7 +169,7 @@ class FeedPoller:
             doubled = min(wait * 2 ** min(context.health.failures, 30), MAX_BACK_OFF)
             wait = max(wait, doubled, failure.retry_after)
             context.update_health(failures=context.health.failures + 1, error=str(error)[:500])
-            # A 410 behind a redirect that has never given stories may pass, so it does not end the polling.
+            # A 410 from a redirect target that has never given stories may be temporary, so polling goes on.
             is_direct = httpx.URL(failure.url) == httpx.URL(context.health.moved_to or context.feed.url)
             context.update_health(gone=failure.status == httpx.codes.GONE and is_direct)
             if failure.retry_after:

@@ -62,7 +62,7 @@ class FeedScheduler:
 
     @contextmanager
     def running(self) -> Iterator[Future[None]]:
-        """Poll in a thread for as long as the block lasts. The future is done early only if `run` raised."""
+        """Poll in a thread for as long as the block lasts. The yielded future finishes early only if `run` raises."""
         stop = threading.Event()
         with ThreadPoolExecutor(1, "feeds") as thread:
             polling = thread.submit(self.run, stop)

@@ -82,7 +82,7 @@ def stories_in(
     collisions: IdCollisions | None,
     on_warning: OnProblem = log.warning,
 ) -> Iterator[Story]:
-    """Convert one document's records to stories. Without `collisions`, a feed's duplicate ids are kept."""
+    """Convert one document's records to stories. `collisions`, if given, renames feed items that share an id."""
     document = object()
     for place, item in with_final_error(records):
         if isinstance(item, ReadWarning):
@@ -159,7 +159,7 @@ def _field_for(key: str, fields: Fields | None) -> str | None:
 def _unused_keys_warning(
     keys: Iterable[str], suspects: Iterable[str], fields: Fields | None
 ) -> Iterator[RawRecord]:
-    """Warn if no key fills some story field, while one of the `suspects` is unused and might hold it."""
+    """Warn if an expected story field is missing, and list the unused keys among `suspects` that might hold it."""
     found = {_field_for(key, fields) for key in keys}
     missing = [field for field in _EXPECTED_FIELDS if field not in found]
     unused = [quoted(key) for key in suspects if key and not _field_for(key, fields)]

@@ -34,7 +34,7 @@ def story_list(value: Any, fields: Fields | None) -> list[Any] | None:
 
 
 def _holds_stories(key: str, items: list[Any], own: set[str], fields: Fields | None) -> bool:
-    """Whether a list in an object holds stories. `own` names the story fields of that object.
+    """Whether the list under an object's `key` holds stories. `own` is the story fields that the object itself has.
 
     A collection may have a title of its own, such as "Starred", and a story may have lists of its own.
     """

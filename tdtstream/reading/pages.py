@@ -42,7 +42,8 @@ def article_in(page: bytes, info: ResponseInfo) -> dict[str, Any]:
     tree = _parse(page, info)
     language = next(iter(tree.xpath(_LANGUAGES)), None)
     times = [time.decode(errors="replace") for time in _LINKED_DATA_TIME.findall(page)] + tree.xpath(_TIMES)
-    # Asked for both at once, trafilatura also guesses the language, which is slow, and on some texts quadratic.
+    # Metadata and text are extracted separately. A single call would also make trafilatura guess the language,
+    # which is slow, and takes quadratic time on some texts.
     metadata = _trafilatura().extract_metadata(tree, date_config=dict(_STATED_DATES_ONLY))
     blocks = _article_blocks(tree)
     title = _headline(

@@ -35,7 +35,7 @@ def records_in_feed(xml: str, info: ResponseInfo) -> Iterator[RawRecord]:
     import feedparser
 
     try:
-        # A stream, because feedparser takes bytes for the name of a file.
+        # Pass a stream, because feedparser would try to open plain bytes as a file name.
         feed = feedparser.parse(
             io.BytesIO(_TEXT_ELEMENT.sub(_as_full_text, _MEDIA_TEXT.sub(r"<\1unread-", xml)).encode()),
             response_headers={"content-type": "application/xml; charset=utf-8"},
@@ -43,7 +43,7 @@ def records_in_feed(xml: str, info: ResponseInfo) -> Iterator[RawRecord]:
             resolve_relative_uris=False,
         )
         items = [_item(entry) for entry in feed.entries]
-    except Exception as error:  # on broken markup it raises many kinds, and gives entries of odd shapes
+    except Exception as error:  # broken markup makes feedparser raise anything, or return malformed entries
         raise Unreadable(f"the feed cannot be parsed ({type(error).__name__})") from None
     cut_short = feed.bozo and not _END_OF_FEED.search(xml)
     items = items[: len(_END_OF_ITEM.findall(xml))] if cut_short else items

@@ -18,7 +18,8 @@ _LANGUAGES = "en ar bg ca cs da de el es fi fr he hu id it ja ko nb nl pl pt ro 
 _MAX_LENGTH = 100
 _FORMATS = {8: ["%Y%m%d"], 12: ["%Y%m%d%H%M"], 14: ["%Y%m%d%H%M%S"], 30: ["%a %b %d %H:%M:%S %z %Y"]}
 """Formats that dateparser does not try by itself, by their length. The last is Twitter's."""
-# dateparser knows the zones' abbreviations. It lacks regions with summer time, and guesses at shared abbreviations.
+# dateparser reads abbreviations such as CET. Two cases are handled here: regions with summer time, such as
+# Europe/Paris or ET, which it lacks, and abbreviations that several zones share, at which it would guess.
 _REGION = re.compile(r" ([A-Z][a-z]+(?:/[A-Z][A-Za-z_-]+){1,2}|[ECMP]T)$")
 _US_REGIONS = {"ET": "US/Eastern", "CT": "US/Central", "MT": "US/Mountain", "PT": "US/Pacific"}
 _AMBIGUOUS_ZONE = re.compile(r"(?<![0-9]{4} )\b(?:IST|AST|GST|AMT|SST|ECT)\b")

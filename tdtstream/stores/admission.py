@@ -80,7 +80,7 @@ class Admission:
         """Return the result for each arrival, and the new entries. Updates `counts` and `remembered` in place."""
         results: list[Entry | None] = []
         new: list[Entry] = []
-        redelivered: dict[int, int] = {}  # place among the results: seq
+        redelivered: dict[int, int] = {}  # maps an index in `results` to the seq that it first got
         for arrival, its_keys in zip(arrivals, keys, strict=True):
             receipt = remembered.receipts.get(its_keys.receipt) if its_keys.receipt is not None else None
             if its_keys.receipt is not None and (receipt is None or receipt.seq <= counts.forgotten):

@@ -37,9 +37,9 @@ class Limits(msgspec.Struct, frozen=True):
     recent_stories: int = 50_000
     recent_bytes: int = 512 * 2**20
     remembered: int = 32_000_000
-    """A story's id is remembered for this many seqs after its latest version: 30 days at a million a day, and more."""
+    """A story's id is remembered for this many seqs after its latest version: 32 days at a million stories a day."""
     match_bytes: int = 2**30
-    """The most that the memory of which events matched which stories may take."""
+    """The size limit of the table that records which events matched which stories."""
 
 
 class Arrival(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -82,7 +82,7 @@ class StoreExport(msgspec.Struct, frozen=True):
     """The latest ones, oldest first."""
 
     def bands(self) -> dict[int, int]:
-        """The first of the entries that has each band."""
+        """Map each band to the seq of the first entry that has it."""
         return {band: entry.seq for entry in reversed(self.entries) for band in entry.arrival.bands}
 
 

@@ -1,4 +1,7 @@
-"""A story's lifecycle: the state kept for one story id, and how the next version with that id changes it."""
+"""A story's lifecycle: the state kept for one story id, and how the next version with that id changes it.
+
+Names in the stores shorten "lifecycle" to `life`, and its plural to `lives`.
+"""
 
 from datetime import datetime
 
@@ -32,7 +35,7 @@ class Lifecycle(msgspec.Struct, frozen=True, array_like=True, gc=False):
     changes: int = 0
     """How many versions were admitted after the first."""
     receipt: int = 0
-    """32 bits of the key of the latest version's receipt, by which a redelivery is known once the receipt is gone."""
+    """The latest version's `receipt_key`, cut to 32 bits. It identifies a redelivery after the receipt has expired."""
 
     @classmethod
     def begun(cls, story: Story, content: int, seq: int) -> "Lifecycle":
@@ -78,7 +81,7 @@ class Lifecycle(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return "" if unseen else f"{story.content}.{self.changes}"
 
 
-class _Rest(msgspec.Struct, array_like=True, gc=False):
+class _OptionalFields(msgspec.Struct, array_like=True, gc=False):
     """The fields of a lifecycle that most stories do not need, the rarest last. Trailing defaults are not stored."""
 
     receipt: int = 0
@@ -90,8 +93,8 @@ class _Rest(msgspec.Struct, array_like=True, gc=False):
     status: Status = "usable"
 
 
-_PLAIN = astuple(_Rest())
-_rest = msgspec.msgpack.Decoder(_Rest).decode
+_PLAIN = astuple(_OptionalFields())
+_rest = msgspec.msgpack.Decoder(_OptionalFields).decode
 
 
 def put_life(table: pages.Pages, name: int, life: Lifecycle, expired: int = -1) -> None:
@@ -108,7 +111,7 @@ def get_life(table: pages.Pages, name: int) -> Lifecycle | None:
     if (record := pages.get(table, name)) is None:
         return None
     content, packed = int.from_bytes(record.value[:_CONTENT_BYTES]), record.value[_CONTENT_BYTES:]
-    return Lifecycle(record.seq, content, **asdict(_rest(packed) if packed else _Rest()))
+    return Lifecycle(record.seq, content, **asdict(_rest(packed) if packed else _OptionalFields()))
 
 
 def life_from_format_1(seq: int, content: int, update: bool, retained: Story | None) -> Lifecycle:

@@ -23,7 +23,7 @@ class _Header(msgspec.Struct, array_like=True):
     revision: int = 0
     """Rises with every write, so that a writer can tell whether another came between its read and its write."""
     size: int = 0
-    """Of all the pages, in bytes."""
+    """The total size of the table's pages, in bytes."""
     next_to_trim: int = 0
 
 
@@ -88,13 +88,16 @@ class LongMemory(ABC):
         return 0
 
     def _trim(self, written: Pages, expired: int) -> int:
-        """While the table is too large, drop the oldest record of each page in turn. Count those not yet expired."""
+        """While the table is too large, drop the oldest record of each page in turn.
+
+        Return how many of the dropped records had not yet expired.
+        """
         header, cut = _header(written[HEADER]), 0
         while header.size > self.limits.match_bytes:
             numbers = range(header.next_to_trim, min(header.next_to_trim + _PAGES_AT_ONCE, PAGES))
             stored = self.pages("matches", [HEADER, *numbers])
             if HEADER in stored and _header(stored[HEADER]).revision >= header.revision:
-                break  # another writer came between, so this write will be refused
+                break  # another process has written since our read, so this write will be refused
             for number in numbers:
                 page = written.get(number, stored.get(number))
                 if page and header.size > self.limits.match_bytes:
@@ -123,7 +126,7 @@ def put_matches(found: Pages, matches: Mapping[int, Matches], seq: int, expired:
 
 
 def paged(lives: Mapping[int, Lifecycle], matches: Mapping[int, bytes], seq: int) -> dict[Table, Pages]:
-    """Migrate what earlier formats kept, with one value for each story's key, to pages."""
+    """Convert the tables of earlier formats, which had a separate value for each story, to pages."""
     tables: dict[Table, Pages] = {"lives": {}, "matches": {}}
     for name, life in sorted(lives.items(), key=lambda item: item[1].seq):
         put_life(tables["lives"], name, life)

@@ -20,7 +20,9 @@ KIND = "losses"
 _THIS_PROCESS = uuid.uuid4().hex[:12]
 """Each process keeps its counts in its own documents, so that no process overwrites another's count."""
 _counting = defaultdict[str, threading.Lock](threading.Lock)
-"""By kind, because alerts are counted inside a transaction, which a thread that counts another kind may wait for."""
+"""A lock for each kind of loss. A single lock could deadlock: alerts are counted inside a transaction, and a thread
+that counts another kind may be waiting for that transaction.
+"""
 
 log = logging.getLogger(__name__)
 

@@ -19,7 +19,7 @@ from tdtstream.stores.long_memory import LongMemory, paged
 from tdtstream.stores.pages import Pages, Table
 
 FORMAT = 2
-"""Of a dump."""
+"""The format version of `MemoryStore.dump`."""
 
 CHANGES_KEPT = 10_000
 

@@ -1,8 +1,8 @@
 """A compact hash table for tens of millions of story ids, which any store can keep as numbered byte strings.
 
-An id's 64-bit key is split in two. The high bits give the number of a page, and the low bits begin the id's record on
-that page. A record goes on with the seq at which it was written, and a value. A page is a MessagePack array of records,
-oldest first. Expired records are dropped whenever their page is written.
+An id's 64-bit key is split in two. The high bits give the number of a page. The id's record on that page consists of
+the low bits, the seq at which the record was written, and a value. A page is a MessagePack array of records, oldest
+first. Expired records are dropped whenever their page is written.
 """
 
 from typing import Literal, NamedTuple
@@ -28,12 +28,12 @@ class Record(NamedTuple):
     value: bytes
 
 
-def page_number(name: int) -> int:
-    return (name >> (64 - _PAGE_BITS)) % PAGES
+def page_number(key: int) -> int:
+    return (key >> (64 - _PAGE_BITS)) % PAGES
 
 
-def get(pages: Pages, name: int) -> Record | None:
-    page, start = pages.get(page_number(name)), _start(name)
+def get(pages: Pages, key: int) -> Record | None:
+    page, start = pages.get(page_number(key)), _start(key)
     if page and start in page:
         for record in _records(page):
             if record.startswith(start):
@@ -41,9 +41,9 @@ def get(pages: Pages, name: int) -> Record | None:
     return None
 
 
-def put(pages: Pages, name: int, seq: int, value: bytes, expired: int = -1) -> None:
+def put(pages: Pages, key: int, seq: int, value: bytes, expired: int = -1) -> None:
     """Add or replace an id's record, and drop the page's oldest records while their seqs are at most `expired`."""
-    number, start = page_number(name), _start(name)
+    number, start = page_number(key), _start(key)
     records = []
     if page := pages.get(number):
         records = _records(page)
@@ -61,8 +61,8 @@ def without_oldest(page: bytes) -> tuple[bytes, int]:
     return _page(others) if others else b"", _seq(oldest)
 
 
-def _start(name: int) -> bytes:
-    return (name % (1 << 8 * _SEQ_AT)).to_bytes(_SEQ_AT)
+def _start(key: int) -> bytes:
+    return (key % (1 << 8 * _SEQ_AT)).to_bytes(_SEQ_AT)
 
 
 def _seq(record: bytes) -> int:

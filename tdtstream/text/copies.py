@@ -17,7 +17,7 @@ from tdtstream.text.scanner import Terms
 
 BANDS, ROWS = 6, 4
 MIN_OVERLAP = 0.75
-"""Of the two texts' runs of three terms, the share that both have."""
+"""The least Jaccard similarity between two copies' sets of shingles (runs of three terms)."""
 SHORT_TEXT = 60
 """Below this many terms a text may be a filled-in template, and the titles must agree too."""
 MIN_TITLE = 3
@@ -97,7 +97,7 @@ def _is_same_page(analyser: Analyser, one: Story, other: Story) -> bool:
 
 
 def _shingles(terms: Terms | list[int]) -> NDArray[np.uint64]:
-    """A hash of each run of three terms. Fewer than three are one run."""
+    """Hash each run of three consecutive terms. A text of one or two terms gives a single hash."""
     runs = np.empty(max(len(terms) - 2, min(len(terms), 1)), np.uint64)
     _hash_runs(np.asarray(terms, np.uint32), runs)
     return runs

@@ -1,4 +1,4 @@
-"""A story's digest: all that choosing key moments needs of it. It is made once, and can be stored with the match."""
+"""A story's digest: the dates, counts and sentences from which key moments are chosen. It is made once, and stored."""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -18,7 +18,7 @@ from tdtstream.text.words import split
 log = logging.getLogger(__name__)
 
 SHORTEST = 160
-"""Texts with fewer characters are not detected, so that all the headlines of one wire are analysed alike."""
+"""Detection is skipped for a text with fewer characters, so that all the headlines of one wire are analysed alike."""
 WIRE_SAMPLE = 500
 """The number of recent stories that are sampled to find a wire's languages."""
 

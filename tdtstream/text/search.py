@@ -39,7 +39,7 @@ class Phrase(NamedTuple):
     typed: str
 
     def readings(self, languages: Collection[Language]) -> list[str]:
-        """The phrase's tokens in each language. A stop word typed like a name, such as "WHO", matches only so."""
+        """The phrase's tokens in each language. A stop word typed as a name, such as "WHO", matches only the name."""
         words = " ".join(_words(self.typed)).strip(f"{_BREAK} ").split()
         readings = set()
         for vocabulary in map(_vocabulary, languages):

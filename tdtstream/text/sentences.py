@@ -1,4 +1,4 @@
-"""Split a story into sentences, and trim what is no part of them: datelines, time stamps and photo credits."""
+"""Split a story into sentences, and strip datelines, time stamps and photo credits from them."""
 
 import re
 from collections.abc import Iterator

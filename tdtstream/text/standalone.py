@@ -18,7 +18,7 @@ class Fitness(IntEnum):
     """How well a sentence serves on its own, worst first."""
 
     FURNITURE = 0
-    """No part of the report: a caption, a credit, a page's own words, or a fragment."""
+    """Boilerplate that is not part of the report: a caption, a credit, a web page's own text, or a fragment."""
     DEPENDENT = 1
     """Part of the report, but it needs the sentences around it, or it is too long or has a heading run into it."""
     STANDALONE = 2

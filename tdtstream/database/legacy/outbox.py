@@ -77,7 +77,7 @@ def _import_outbox(outbox: Outbox, old: OldOutbox) -> None:
             insert = database.insert(imported_notes).values(endpoint=outbox.endpoint)
             sql.execute(insert.on_conflict_do_nothing(), rows)
         outbox.add(_held_for_later_embargoes(outbox, waiting))
-        # Dying again gives each its full time in which to be resent.
+        # They are marked dead as of now, so that each can be resent for the full period.
         dead = [replace(each, error=each.error or "the outbox was full") for each in dead]
         outbox.add(dead)
         outbox.move(dead, "dead", time.time())
@@ -90,7 +90,7 @@ def _import_outbox(outbox: Outbox, old: OldOutbox) -> None:
 
 
 def _held_for_later_embargoes(outbox: Outbox, waiting: list[Delivery]) -> Iterable[Delivery]:
-    """A later version may have a longer embargo that only a note knows of."""
+    """Postpone each delivery whose story has a later version with a longer embargo, as an imported note records."""
     notes = ImportedNotes(outbox.database, outbox.endpoint).read(
         ("embargo", each.decision["story_id"]) for each in waiting
     )

@@ -22,7 +22,7 @@ STREAM = (
 )
 """The keys that are deleted when the store is rebuilt."""
 STORE = (*STREAM, "pages:matches")
-"""In the order in which guard.lua names them."""
+"""All of the store's keys, in the order that guard.lua expects."""
 
 
 def key_name(namespace: str, name: str) -> str:

@@ -1,10 +1,11 @@
-"""Which feeds workers are running. Each says so every few seconds, so an emptied Redis loses nothing."""
+"""Track which `feeds` workers are running. Each checks in every few seconds, so an emptied Redis loses nothing."""
 
 from collections.abc import Collection
 from typing import cast
 
 import msgspec
 
+from tdtstream.stores.redis.keys import key_name
 from tdtstream.stores.redis.scripts import Scripts
 
 ABSENT_AFTER = 15
@@ -14,10 +15,11 @@ ABSENT_AFTER = 15
 class RollCall:
     def __init__(self, scripts: Scripts) -> None:
         self._scripts, self._client = scripts, scripts.client
+        self._key = key_name(scripts.namespace, "feed-workers")
 
     def answer(self, worker: str, named: Collection[str]) -> dict[str, frozenset[str]]:
-        """Say that a worker runs, with the ids of the feeds that its --feed names. Return all who do."""
-        key, present = self._name("feed-workers"), {}
+        """Check a worker in, with the ids of the feeds that its --feed names. Return those ids for each live worker."""
+        key, present = self._key, {}
         with self._scripts.errors():
             now, _ = self._client.time()
             self._client.hset(key, mapping={worker: msgspec.json.encode((now, list(named))).decode()})
@@ -31,7 +33,4 @@ class RollCall:
 
     def leave(self, worker: str) -> None:
         with self._scripts.errors():
-            self._client.hdel(self._name("feed-workers"), worker)
-
-    def _name(self, key: str) -> str:
-        return f"{{{self._scripts.namespace}}}:{key}"
+            self._client.hdel(self._key, worker)

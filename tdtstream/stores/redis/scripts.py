@@ -34,7 +34,7 @@ class _Restarted(Unavailable):
 
 
 class _Outdated(Unavailable):
-    """The store has an earlier format, or is on its way to this one."""
+    """The store has an earlier format, or its migration to this format is unfinished."""
 
 
 class Run(NamedTuple):

@@ -71,7 +71,7 @@ class RedisStore(LongMemory):
         self.resume(run, 0, 0, [])
 
     def found_after_restart(self, run: Run) -> tuple[int, dict[str, int]]:
-        """The seq and the `revisions` that Redis came back with."""
+        """The seq and the `revisions` that Redis holds after a restart, before any lost writes are restored."""
         seq = self.scripts.call_unchecked(run, "state")[2]
         return seq, _revisions(*self.scripts.call_unchecked(run, "revisions"))
 
