@@ -69,6 +69,20 @@ def measure(workload: Workload, small: bool) -> Iterator[Figure]:
             yield Figure(f"{on_file:,} matches on file: {page}", ms, "ms", baseline)
 
 
+def key_moments_page(workload: Workload, count: int) -> Iterator[Figure]:
+    """The page of one event that has all the matches, beside one with a tenth as many."""
+
+    def milliseconds(matches: int) -> tuple[float, float]:
+        with _filed(workload, _stories(workload, matches), events=1) as (_, client):
+            lengths = iter(range(20, 30))  # no length is asked for twice, so nothing comes from the cache
+            fresh = cpu_seconds(lambda: _get(client, f"/events/e0?length={next(lengths)}"), repeats=5)
+            return 1e3 * fresh, 1e3 * cpu_seconds(lambda: _get(client, "/events/e0?length=20"), repeats=5)
+
+    (fresh, cached), (fresh_tenth, cached_tenth) = milliseconds(count), milliseconds(count // 10)
+    yield Figure(f"The page of key moments, from {count:,} matches on file", fresh, "ms", fresh_tenth)
+    yield Figure("The same page, until the matches change", cached, "ms", cached_tenth)
+
+
 def _stories(workload: Workload, count: int) -> list[Weighed]:
     """They end with `_LAST_DAY`, and their seqs leave room for earlier stories."""
     wire = Ingest(MemoryStore(), workload.profile.analyser).process(workload.history[:count])
@@ -80,8 +94,8 @@ def _stories(workload: Workload, count: int) -> list[Weighed]:
     return stories
 
 
-def _match(weighed: Weighed) -> Decision:
-    event, turn = f"e{weighed.seq % _EVENTS}", weighed.seq // _EVENTS
+def _match(weighed: Weighed, events: int = _EVENTS) -> Decision:
+    event, turn = f"e{weighed.seq % events}", weighed.seq // events
     decision = blank_decision(weighed, weighed.arrived)
     decision.update({"id": decision_id(event, weighed.story.id, "", "live"), "decision": "YES"})
     decision.update(
@@ -89,7 +103,7 @@ def _match(weighed: Weighed) -> Decision:
     )
     decision.update({"scores": {"knn": 0.7, "rocchio": 0.7}, "terms": weighed.story.text.split()[:5]})
     decision.update({"development": decision_id(event, str(turn // 3), "", "live"), "new": turn % 3 == 0})
-    decision.update({"sentence": weighed.story.text[:160], "outlets": 1})
+    decision.update({"sentence": weighed.story.text[:160], "outlets": 1, "major": turn % 12 == 0})
     return decision
 
 
@@ -128,30 +142,38 @@ def _server_seconds(database: Database) -> float:
 
 
 @contextmanager
-def _desk(
-    workload: Workload, stories: list[Weighed], on_file: int
-) -> Iterator[dict[str, Callable[[], None]]]:
-    """Yield a function that fetches each page. With more matches on file, the events are older, and no busier."""
+def _filed(workload: Workload, stories: list[Weighed], events: int) -> Iterator[tuple[Database, TestClient]]:
+    """A desk on which each story is a match of one of the events."""
     with (
         TemporaryDirectory() as folder,
         closing(Standalone(Path(folder, "desk.db"), workload.profile)) as backend,
     ):
         desk = Desk(backend)
         backend.publish([replace(story, published=_LAST_DAY) for story in workload.history[:100]])
-        for number in range(_EVENTS):
+        for number in range(events):
             desk.register(Event(id=f"e{number}", examples=(workload.history[number],)))
         for part in chunked(stories, _BATCH):
-            Archive(backend.database, backend.store).add(map(_match, part), part)
-        client, day = TestClient(create_app(desk, None), "http://localhost"), _LAST_DAY.date()
+            Archive(backend.database, backend.store).add([_match(each, events) for each in part], part)
+        yield backend.database, TestClient(create_app(desk, None), "http://localhost")
+
+
+@contextmanager
+def _desk(
+    workload: Workload, stories: list[Weighed], on_file: int
+) -> Iterator[dict[str, Callable[[], None]]]:
+    """Yield a function that fetches each page. With more matches on file, the events are older, and no busier."""
+    with _filed(workload, stories, _EVENTS) as (database, client):
+        day = _LAST_DAY.date()
         paths = {
             "a day's briefing": f"/briefing?from={day}&to={day}",
-            "an event's timeline": "/events/e0",
+            "an event's key moments, once cached": "/events/e0",
+            "its timeline": "/events/e0/timeline",
             "its matches": "/events/e0/matches",
             "the home page": "/events",
             "the Atom feed": client.get("/api/atom").json()["url"],
             "the change counter": "/changes?event=e0",
         }
-        _copy_into_the_past(backend.database, len(stories), range(1, on_file // len(stories)))
+        _copy_into_the_past(database, len(stories), range(1, on_file // len(stories)))
         yield {page: partial(_get, client, path) for page, path in paths.items()}
 
 
@@ -161,7 +183,7 @@ def _get(client: TestClient, path: str) -> None:
 
 def _copy_into_the_past(database: Database, filed: int, rounds: range) -> None:
     """Fill the tables in bulk: each round repeats the filed rows under other keys, further back in time."""
-    first_hour = int(_LAST_DAY.timestamp() // 3600) + 24 - filed * 24 // _A_DAY
+    start = int(_LAST_DAY.timestamp()) + 86_400 - filed * 86_400 // _A_DAY
     statements = (
         """INSERT INTO stories (story, seq, filed_at, version, text) SELECT :round || story, seq - :seqs, filed_at,
            version, NULL FROM stories WHERE number <= :filed""",
@@ -169,9 +191,11 @@ def _copy_into_the_past(database: Database, filed: int, rounds: range) -> None:
            FROM decisions WHERE number > 0""",
         """INSERT INTO event_matches SELECT :round || story, event, :round || original, :round || development,
            seq - :seqs, time - :seconds, filed - :seqs, embargoed, standing, leads_copies, opens_entry, opens_news,
-           packed FROM event_matches WHERE rowid <= :filed""",
-        """INSERT OR IGNORE INTO event_hours SELECT event, width, hour - :seconds / 3600, standing
-           FROM event_hours WHERE hour >= :first_hour""",
+           major, packed FROM event_matches WHERE rowid <= :filed""",
+        """INSERT OR IGNORE INTO event_coverage SELECT event, width, start - :seconds, standing
+           FROM event_coverage WHERE start >= :start""",
+        """INSERT INTO story_digests SELECT :round || story, seq - :seqs, from_text, packed
+           FROM story_digests WHERE rowid <= :filed""",
     )
     for number in rounds:
         values = {
@@ -181,4 +205,4 @@ def _copy_into_the_past(database: Database, filed: int, rounds: range) -> None:
         }
         with database.writing() as sql:
             for statement in statements:
-                sql.execute(text(statement), values | {"filed": filed, "first_hour": first_hour})
+                sql.execute(text(statement), values | {"filed": filed, "start": start})

@@ -1,7 +1,8 @@
-"""Key moments for an event of 10,000 matches: making each digest once, and choosing from the digests."""
+"""Key moments for an event of 10,000 matches: making each digest once, choosing from the digests, and the page."""
 
 from collections.abc import Iterator
 
+from benchmarks.archive import key_moments_page
 from benchmarks.figures import Figure, cpu_seconds
 from benchmarks.workload import Workload
 from tdtstream.scoring.moments import key_moments
@@ -21,3 +22,4 @@ def measure(workload: Workload, small: bool) -> Iterator[Figure]:
 
     what = f"Key moments from {len(stories):,} stored digests, beside a tenth as many"
     yield Figure(what, from_stored(len(stories)), "ms", from_stored(len(stories) // 10))
+    yield from key_moments_page(workload, len(stories))

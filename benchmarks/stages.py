@@ -16,8 +16,14 @@ from tdtstream.engine.score.stage import Score
 
 
 def measure(workload: Workload, small: bool) -> Iterator[Figure]:
+    laps = 2 if small else 10
+    yield from _develop(workload, laps)
+    yield from _discover(workload, laps, small)
+
+
+def _develop(workload: Workload, laps: int) -> Iterator[Figure]:
     store, timed = workload.usual
-    score, laps = Score(store, workload.profile), 2 if small else 10
+    score = Score(store, workload.profile)
     matches = [score.process(batch) for batch in batches(timed)]
     develop, count = Develop(store, workload.profile), sum(map(len, matches))
     develop.prepare()
@@ -29,10 +35,15 @@ def measure(workload: Workload, small: bool) -> Iterator[Figure]:
             ]
             develop.process(renamed, _again(stories, lap))
 
-    first, last = _first_and_last(develop_lap, laps)
-    yield Figure("`develop`, new events", count / first, "matches/s")
-    yield Figure(f"`develop`, events {laps} times as old", count / last, "matches/s", count / first)
+    new = cpu_seconds(lambda: develop_lap(0))  # this lap also takes in each event's examples
+    young, old = _first_and_last(lambda lap: develop_lap(1 + lap), 2 * laps - 1)
+    yield Figure("`develop`, new events", count / new, "matches/s")
+    what = f"`develop`, which decides `new` and `major`, on events {laps} times as old"
+    yield Figure(what, count / old, "matches/s", count / young)
 
+
+def _discover(workload: Workload, laps: int, small: bool) -> Iterator[Figure]:
+    store, _ = workload.usual
     wire = list(
         map(Ingest(store, workload.profile.analyser).weighed, store.entries(range(1, store.seq() + 1)))
     )

@@ -39,7 +39,7 @@ _RECORDS_A_PART = 1_000
 _DERIVED = {
     table.name
     for table in (
-        *(match_tables.matches, match_tables.totals, match_tables.hours),
+        *(match_tables.matches, match_tables.totals, match_tables.coverage, match_tables.digests),
         *(search.search, search.outlines, search.blocks, search.sizes, words.words, retention.retention),
     )
 }

@@ -19,7 +19,7 @@ from tdtstream.database.decisions import NEWEST, NO_EVENT, Filed
 from tdtstream.database.deriving import Derivation, add_to_totals, stored_verdicts
 from tdtstream.database.digests import delete_digests_of_event
 from tdtstream.database.match import Verdicts
-from tdtstream.database.match_tables import hours, matches, totals
+from tdtstream.database.match_tables import coverage, matches, totals
 from tdtstream.database.search import SearchIndex
 from tdtstream.database.stories import FILING, Stories
 from tdtstream.database.story_state import story_states
@@ -177,7 +177,7 @@ class Archive:
         """Delete all that is filed for an event."""
         with self.database.writing(FILING) as sql:
             delete_digests_of_event(sql, event_id)
-            for table in decisions.decisions, matches, hours, totals:
+            for table in decisions.decisions, matches, coverage, totals:
                 sql.execute(table.delete().where(table.c.event == event_id))
             add_to_totals(self.database, sql, {NO_EVENT: {}})
 

@@ -8,12 +8,13 @@ from typing import Any
 import msgspec
 from sqlalchemy import Column, Connection, Table, bindparam, select
 
+from tdtstream.core.days import is_date_only
 from tdtstream.database import decisions
 from tdtstream.database.base import Database
 from tdtstream.database.decisions import NO_EVENT, Filed
 from tdtstream.database.digests import update_digests
 from tdtstream.database.match import Match, Verdicts, match_from, settle_copies
-from tdtstream.database.match_tables import COUNTS, hours, matches, totals
+from tdtstream.database.match_tables import COUNTS, DATE_ONLY, DAY, QUARTER_HOUR, coverage, matches, totals
 from tdtstream.database.story_state import story_states
 from tdtstream.database.timeline import entries_of
 from tdtstream.text.analyser import Analyser
@@ -130,7 +131,7 @@ class Derivation:
         if new := [match_row(key[0], self._after[key]) for key in keys & self._after.keys()]:
             self._sql.execute(matches.insert(), new)
 
-        by_event, by_hour = defaultdict[str, Counter[str]](Counter), Counter[tuple[str, int, int]]()
+        by_event, by_time = defaultdict[str, Counter[str]](Counter), Counter[tuple[str, int, int]]()
         for sign, side in (-1, self._before), (1, self._after):
             for key in keys & side.keys():
                 match, counts = side[key], by_event[key[0]]
@@ -139,12 +140,12 @@ class Derivation:
                 counts["entries"] += sign * match.opens_entry
                 counts["news"] += sign * match.opens_news
                 counts["developed"] += sign * ("development" in match.decision)
-                hour = int(match.time.timestamp() // 3600)
-                for width in 1, 24:
-                    by_hour[key[0], width, hour - hour % width] += sign * match.standing
+                seconds = int(match.time.timestamp())
+                for width in DAY, DATE_ONLY if is_date_only(match.time) else QUARTER_HOUR:
+                    by_time[key[0], width, seconds - seconds % (width or DAY)] += sign * match.standing
         add_to_totals(self._database, self._sql, by_event)
-        rows = [dict(zip(hours.c.keys(), (*key, n), strict=True)) for key, n in by_hour.items() if n]
-        _add(self._database, self._sql, hours, ("standing",), rows)
+        rows = [dict(zip(coverage.c.keys(), (*key, n), strict=True)) for key, n in by_time.items() if n]
+        _add(self._database, self._sql, coverage, ("standing",), rows)
 
 
 def add_to_totals(database: Database, sql: Connection, by_event: Mapping[str, Mapping[str, int]]) -> None:
@@ -183,5 +184,6 @@ def match_row(event_id: str, match: Match) -> dict[str, Any]:
         "leads_copies": match.leads_copies,
         "opens_entry": match.opens_entry,
         "opens_news": match.opens_news,
+        "major": match.major and match.standing,
         "packed": msgspec.msgpack.encode(match),
     }

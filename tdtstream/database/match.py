@@ -32,6 +32,8 @@ class Match(msgspec.Struct, omit_defaults=True):
     """The seq of the latest version of the story that the develop stage marked as new, if there is one."""
     filed: int = 0
     """The number of the decision on that version, or else of the story's first decision."""
+    major: bool = False
+    """Whether the develop stage marked any version of the story as major."""
     leads_copies: bool = False
     """Whether it is the one to show of all the matches that have its `original`."""
     opens_entry: bool = False
@@ -107,6 +109,8 @@ def match_from(
             match.decision = decision
         elif decision["ruled_out"] != PAUSED:  # a paused event did not judge the new version
             match.decision = _without_sentence(match.decision) | decision
+        if match and decision.get("major"):
+            match.major = True
         if match and decision.get("new"):
             match.new_at, match.filed = decision["seq"], number
     if match:

@@ -38,12 +38,14 @@ matches = Table(
     Column("leads_copies", Boolean, nullable=False),
     Column("opens_entry", Boolean, nullable=False),
     Column("opens_news", Boolean, nullable=False),
+    Column("major", Boolean, nullable=False),
     Column("packed", LargeBinary, nullable=False),
     Index("matches_by_event", "event", "seq"),
     Index("matches_by_original", "original"),
     Index("matches_by_development", "development"),
     _partial_index("entries_by_time", ["event", "time", "seq"], column("opens_entry") == true()),
     _partial_index("news_by_number", ["event", "filed"], column("opens_news") == true()),
+    _partial_index("major_by_number", ["event", "filed"], column("major") == true()),
     _partial_index("standing_by_story", ["event", "story", "time"], column("standing") == true()),
     _partial_index("matches_by_embargo", ["event", "embargoed"], column("embargoed").is_not(None)),
 )
@@ -69,13 +71,16 @@ totals = Table(
     Column("verdicts", LargeBinary),  # the `Verdicts` that its matches reflect
 )
 
-# How many standing matches an event has in each hour (`width` 1) and each day (`width` 24). Hours count from 1970.
-hours = Table(
-    "event_hours",
+DATE_ONLY, QUARTER_HOUR, DAY = 0, 900, 86_400
+
+# How many standing matches an event has in each DAY of UTC, and in each QUARTER_HOUR, which suits every time zone.
+# A match with a date and no time is counted under DATE_ONLY in place of a quarter of an hour.
+coverage = Table(
+    "event_coverage",
     metadata,
     Column("event", AnyText, primary_key=True),
     Column("width", BigInteger, primary_key=True),
-    Column("hour", BigInteger, primary_key=True),
+    Column("start", BigInteger, primary_key=True),  # in Unix seconds
     Column("standing", BigInteger, nullable=False),
 )
 

@@ -3,9 +3,10 @@
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import Any, NamedTuple
 
+from more_itertools import unique_everseen
 from sqlalchemy import ColumnElement, Select, func, select, true
 
 from tdtstream.core.story import Story
@@ -13,13 +14,16 @@ from tdtstream.database.base import Database
 from tdtstream.database.decisions import NO_EVENT
 from tdtstream.database.deriving import development_key, unpack_match
 from tdtstream.database.match import Match
-from tdtstream.database.match_tables import COUNTS, hours, matches, totals
+from tdtstream.database.match_tables import COUNTS, DATE_ONLY, DAY, QUARTER_HOUR, coverage, matches, totals
 from tdtstream.database.stories import Stories
 from tdtstream.database.timeline import TimelineEntry, entries_of
 
 _PAGE = 1_000
 _PACKED = select(matches.c.packed)
 _IS_ENTRY, _IS_NEWS = matches.c.opens_entry == true(), matches.c.opens_news == true()
+_IS_MAJOR = matches.c.major == true()
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_FINE_MATCHES, _FINE_DAYS = 10_000, 72
 _LATEST_FIRST = matches.c.time.desc(), matches.c.seq.desc()
 
 
@@ -98,10 +102,18 @@ class Matches:
         whole = Stories(self._database).whole(seqs)
         return {story_id: story for (story_id, seq), story in whole.items() if seqs[story_id] == seq}
 
-    def timeline(self, event_id: str, offset: int, limit: int) -> list[TimelineEntry]:
-        """Return some of the timeline's entries, the latest first."""
+    def timeline(
+        self, event_id: str, offset: int, limit: int, day: date | None = None, zone: tzinfo = UTC
+    ) -> list[TimelineEntry]:
+        """Return some of the timeline's entries, or of those on one day, the latest first."""
         query = _PACKED.where(matches.c.event == event_id, _IS_ENTRY).order_by(*_LATEST_FIRST)
+        query = query.where(*_on_day(day, zone)) if day else query
         return self._entries(event_id, self._read(query.offset(offset).limit(limit)), with_embargoed=True)
+
+    def count_on(self, event_id: str, day: date, zone: tzinfo) -> int:
+        """Count the timeline's entries on one day."""
+        query = select(func.count()).where(matches.c.event == event_id, _IS_ENTRY, *_on_day(day, zone))
+        return int(self._database.value(query))
 
     def development(self, event_id: str, development: str) -> list[Match]:
         """Return all of a development's matches, whether or not they stand, the earliest first."""
@@ -145,20 +157,50 @@ class Matches:
         entries = self._entries(event_id, self._read(query.order_by(matches.c.filed.desc()).limit(limit)))
         return sorted(entries, key=lambda entry: (entry.time, entry.first.seq), reverse=True)
 
-    def histogram(self, event_id: str, since: datetime | None = None) -> dict[datetime, int]:
-        """Count the standing matches in each day (UTC). With no `since`, a span of up to 20 days is counted by hour."""
+    def major_filed_after(self, event_id: str, number: int, limit: int) -> list[TimelineEntry]:
+        """Return the entries that last became major, if that was after a decision's number."""
+        query = _PACKED.where(matches.c.event == event_id, _IS_MAJOR, matches.c.filed > number, _is_free())
+        entries = self._entries(event_id, self._read(query.order_by(matches.c.filed.desc()).limit(limit)))
+        return list(unique_everseen(entries, lambda entry: entry.id))
 
-        def counts(width: int) -> dict[datetime, int]:
-            query = select(hours.c.hour, hours.c.standing).where(
-                hours.c.event == event_id, hours.c.width == width
+    def with_major_filed_after(self, event_ids: Collection[str], number: int) -> set[str]:
+        """Return those of the events for which `major_filed_after` finds something."""
+        is_wanted = matches.c.event == totals.c.event, _IS_MAJOR, matches.c.filed > number, _is_free()
+        found = self._for_each(event_ids, select(matches.c.filed).where(*is_wanted).limit(1))
+        return {event for event, filed in found if filed}
+
+    def news_since(self, event_id: str, number: int) -> tuple[int, datetime | None]:
+        """Count the news that was filed after a decision's number, and give the time of the earliest."""
+        is_wanted = matches.c.event == event_id, _IS_NEWS, matches.c.filed > number, _is_free()
+        ((count, earliest),) = self._database.rows(
+            select(func.count(), func.min(matches.c.time)).where(*is_wanted)
+        )
+        return count, _EPOCH + timedelta(seconds=earliest) if count else None
+
+    def histogram(self, event_id: str, since: datetime | None = None) -> dict[datetime, int]:
+        """Count the standing matches in each quarter of an hour, by its middle. A date with no time is at midnight.
+
+        With no `since`, an event that is both large and old is counted by the days of UTC instead, which is quicker.
+        """
+
+        def counts(*widths: int) -> dict[datetime, int]:
+            query = select(coverage.c.width, coverage.c.start, coverage.c.standing).where(
+                coverage.c.event == event_id, coverage.c.width.in_(widths), coverage.c.standing > 0
             )
-            query = query.where(hours.c.hour >= int(since.timestamp() // 3600)) if since else query
+            query = query.where(coverage.c.start >= int(since.timestamp())) if since else query
             return {
-                datetime.fromtimestamp(hour * 3600, UTC): n for hour, n in self._database.rows(query) if n
+                _EPOCH + timedelta(seconds=start + width % DAY / 2): n
+                for width, start, n in self._database.rows(query)
             }
 
-        days = counts(24)
-        return days if since or not days or (max(days) - min(days)).days > 20 else counts(1)
+        days = {} if since else counts(DAY)
+        is_vast = sum(days.values()) > _FINE_MATCHES and len(days) > _FINE_DAYS
+        return days if is_vast else counts(DATE_ONLY, QUARTER_HOUR)
+
+    def entries_with(self, event_id: str, found: list[Match]) -> dict[str, TimelineEntry]:
+        """Return the entry that each of these standing matches belongs to, by story id."""
+        entries = self._entries(event_id, found)
+        return {match.story_id: entry for entry in entries for match in (entry.lead, *entry.others)}
 
     def _entries(
         self, event_id: str, firsts: list[Match], with_embargoed: bool = False
@@ -188,6 +230,15 @@ class Matches:
 
 def _is_free() -> ColumnElement[bool]:
     return func.coalesce(matches.c.embargoed, 0) <= time.time()
+
+
+def _on_day(day: date, zone: tzinfo) -> list[ColumnElement[bool]]:
+    """The same rule as `local_day`: midnight UTC is a date with no time, which is that day in every zone."""
+    start, last = (
+        datetime.combine(day, at, zone).timestamp() for at in (datetime.min.time(), datetime.max.time())
+    )
+    own, at = datetime.combine(day, datetime.min.time(), UTC).timestamp(), matches.c.time
+    return [at.between(min(start, own), last), (at >= start) | (at == own), at != own + DAY]
 
 
 def _news_in(period: Period) -> list[ColumnElement[bool]]:

@@ -30,6 +30,11 @@ class TimelineEntry:
         return self.first.time
 
     @property
+    def major(self) -> bool:
+        """Whether it was worth interrupting a person for, at first or once more sources had taken it up."""
+        return any(match.major for match in (self.lead, *self.others))
+
+    @property
     def headline(self) -> str:
         return headline_and_sentence(self.lead.decision)[0]
 

@@ -65,6 +65,9 @@ def test_the_demo_alerts_on_follow_ups_and_not_on_look_alikes():
     alerted = {part[:2] for part in output.split("\ndemo-")[1:] if "ALERT" in part}
     assert alerted == {"18", "20", "22", "24", "26", "29", "31", "33"}
     assert "fictional" in output
+    major = {part[:2] for part in output.split("\ndemo-")[1:] if "MAJOR ALERT" in part}
+    assert ("18" in major, "20" in major) == (True, False)  # the second is a copy of the first
+    assert output.count("Key moments:") == 3
     for turn in ("Second silo collapses", "Ferries to sail again", "rise to eleven", "Dairy apologises"):
         assert output.partition("Timeline:")[2].count(turn) == 1
 

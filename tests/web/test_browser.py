@@ -93,7 +93,7 @@ def test_markup_in_a_story_stays_text_and_pages_fit_a_phone(desk, page, story, e
         assert page.goto(path).ok
         assert page.locator("main img, a[href^=javascript]").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
-    expect(page.locator("[data-item] h3")).to_contain_text(decision["title"][:50])
+    expect(page.locator(".latest h3")).to_contain_text(decision["title"][:50])
 
 
 def test_two_people_edit_one_event(desk, page, event):

@@ -22,8 +22,8 @@ def desk(backend, request, tmp_path_factory):
         yield started
 
 
-def sign_in(page):
-    page.goto("/")
+def sign_in(page, address="/"):
+    page.goto(address)
     page.get_by_label("Token").fill(TOKEN)
     page.get_by_role("button", name="Sign in").click()
 
@@ -59,6 +59,15 @@ def test_a_day_on_a_new_desk(desk, page):
     assert sorted(desk.news.story_ids) == [ARREST["id"], TOLL_RISES["id"]]
 
     page.goto(f"/events/{event}")
+    expect(page.locator(".moments h2")).to_contain_text(["5 Mar", "7 Mar"])
+    page.locator(".moments h3 a").last.click()
+    expect(page.locator("main")).to_contain_text("One development")
+    lasting = page.url
+    page.context.clear_cookies()
+    sign_in(page, lasting)
+    expect(page.locator("[data-item]")).to_contain_text(["Engineer arrested"])
+    assert page.url == lasting
+    page.get_by_role("link", name="Timeline", exact=True).click()
     expect(page.locator(".day h2")).to_contain_text(["7 Mar", "5 Mar"])
     for words in ("Engineer arrested", "Ambry Gazette", "2 outlets", "1 more story"):
         expect(page.locator("[data-item]").first).to_contain_text(words)

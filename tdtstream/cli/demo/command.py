@@ -1,6 +1,6 @@
 """`tdtstream demo`: watch the tracker work on a fictional newswire."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated
 
 import typer
@@ -12,7 +12,7 @@ def demo(
     web: Annotated[bool, typer.Option("--web", help="Open the news desk on this wire instead.")] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port for --web.")] = 8000,
 ) -> None:
-    """Replay a small fictional newswire and show its alerts and timelines. Needs no server and no network."""
+    """Replay a small fictional newswire and show its alerts, key moments and timelines. Needs no network."""
     if web:
         from tdtstream.cli.demo.web import serve_demo
 
@@ -42,7 +42,8 @@ def _replay() -> None:
                 matches.append(decision)
                 copy = f", a copy of {decision['copy_of']}" if decision["copy_of"] else ""
                 scores = f"score {decision['score']:.2f}, threshold {decision['threshold']:.2f}"
-                show(f"         ALERT {decision['event_name']} ({scores}{copy})", style="bold green")
+                label, style = ("MAJOR ALERT", "bold green") if decision["major"] else ("ALERT", "green")
+                show(f"         {label} {decision['event_name']} ({scores}{copy})", style=style)
                 show(f"         matched: {', '.join(decision['terms'])}", style="green")
         for event in due:
             tracker.add_event(event)
@@ -51,6 +52,10 @@ def _replay() -> None:
                 style="cyan",
             )
     for event in events:
+        show(f"\nKey moments: {event.name}", style="bold cyan")
+        for moment in tracker.timeline(event.id):
+            show(f"  {date.fromisoformat(moment['date']):%a %d %b}  {moment['sentence']}")
+    for event in events:
         show(f"\nTimeline: {event.name}", style="bold cyan")
         for match in matches:
             if match["event_id"] == event.id and match["new"]:
@@ -58,8 +63,9 @@ def _replay() -> None:
                     f"  {datetime.fromisoformat(match['published']):%a %H:%M}  {match['title']}", style="bold"
                 )
                 show(f"             {match['sentence']}")
-    new = sum(match["new"] for match in matches)
+    new, major = (sum(match[mark] for match in matches) for mark in ("new", "major"))
+    show(f"\n{len(stories)} stories, {len(events)} events, {len(matches)} matches.")
     show(
-        f"\n{len(stories)} stories, {len(events)} events, {len(matches)} matches, of which {new} told something new."
+        f"{new} matches told something new. {major} were major, and by default only those interrupt a person."
     )
     show("Next: tdtstream demo --web, or tdtstream track STORIES --events EVENTS")

@@ -5,7 +5,7 @@ import time
 import webbrowser
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,7 +23,7 @@ _SECONDS_APART = 6
 
 
 def serve_demo(port: int) -> None:
-    """The stories are redated to end now. Three quarters are loaded at once, and the rest arrive one by one."""
+    """Three quarters of the stories are loaded at once, and the rest arrive one by one."""
     server.stop_on_signals()
     with (
         server.listen("127.0.0.1", port, None) as listener,
@@ -43,7 +43,9 @@ def serve_demo(port: int) -> None:
 
 
 def _redated(stories: Sequence[Story]) -> list[Story]:
-    shift = datetime.now(UTC) - max(story.published for story in stories if story.published)
+    """Move the stories by whole weeks, since their texts name the days of the week."""
+    last = max(story.published for story in stories if story.published)
+    shift = timedelta(weeks=(datetime.now(UTC) - last).days // 7)
     return [replace(story, published=story.published and story.published + shift) for story in stories]
 
 

@@ -8,6 +8,7 @@ import msgspec
 from fastapi import Query
 from fastapi.responses import Response, StreamingResponse
 
+from tdtstream.core.days import day_from, zone_from
 from tdtstream.core.decision import Decision
 from tdtstream.core.event import Event
 from tdtstream.database.decisions import NEWEST
@@ -17,6 +18,7 @@ from tdtstream.desk.briefing import BriefingItem, item_of
 from tdtstream.engine.events.questions import Question
 from tdtstream.engine.rescore.backfill import since_from
 from tdtstream.reading import event_from
+from tdtstream.scoring.moments import Moment
 from tdtstream.web.api import csv_export
 from tdtstream.web.api.openapi import as_json, described
 from tdtstream.web.api.parameters import Body, Limit, Offset, TheEvent, Version, api_router, parse_body
@@ -70,6 +72,18 @@ class Backfill(msgspec.Struct, forbid_unknown_fields=True):
 class Developments(msgspec.Struct):
     total: int
     developments: list[BriefingItem]
+
+
+class TimelineMoment(Moment, frozen=True):
+    """One sentence of a timeline. `development` is null if its story is an example. `weight` is that of its day."""
+
+    development: str | None
+
+
+class Timeline(msgspec.Struct):
+    """An event's key moments, in date order."""
+
+    moments: list[TimelineMoment]
 
 
 class OpenQuestions(msgspec.Struct):
@@ -155,6 +169,22 @@ def list_developments(desk: TheDesk, event: TheEvent, offset: Offset = 0, limit:
     """The event's new developments, the latest first, with corrections applied. Embargoed stories are left out."""
     items = [item_of(entry, UTC) for entry in desk.matches.news(event.id, limit, offset)]
     return as_json(Developments(desk.matches.news_total(event.id), items))
+
+
+@router.get("/events/{event_id}/timeline", **described(Timeline))
+def get_timeline(
+    desk: TheDesk,
+    event: TheEvent,
+    days: Annotated[int, Query(ge=1, le=10_000, description="The most days to choose.")] = 20,
+    sentences: Annotated[int, Query(ge=1, le=100, description="The most sentences for a day.")] = 1,
+    first: Annotated[str, Query(alias="from", description="The earliest day to choose.")] = "",
+    last: Annotated[str, Query(alias="to", description="The latest day to choose.")] = "",
+    time_zone: Annotated[str, Query(description="The zone in which days begin and end.")] = "UTC",
+) -> Response:
+    """The event's key moments, from its examples and its standing matches. Embargoed stories are left out."""
+    found = desk.moments(event, days, sentences, day_from(first), day_from(last), zone_from(time_zone))
+    moments = [TimelineMoment(m.date, m.sentence, m.story_id, m.weight, m.development) for m in found]
+    return as_json(Timeline(moments))
 
 
 @router.get("/events/{event_id}/questions", **described(OpenQuestions))

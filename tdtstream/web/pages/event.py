@@ -1,6 +1,4 @@
-"""The tabs for reading an event: its timeline, matches, questions, near misses and explanations."""
-
-from itertools import groupby
+"""The tabs for reading an event: its matches, questions, near misses and explanations."""
 
 from fastapi import APIRouter
 from fastapi.responses import Response
@@ -12,20 +10,8 @@ from tdtstream.web.pages.view import Paged, TheEventView
 
 router = APIRouter(prefix="/events/{event_id}")
 
-_ENTRIES = 30
 _COPIES_SHOWN = 20
 _PUSHED_AT_MOST = 2_000
-
-
-@router.get("")
-def show_timeline(view: TheEventView, p: int = 1) -> Response:
-    matches, event_id = view.desk.matches, view.event.id
-    totals = matches.totals(event_id)
-    paged = Paged(range(totals.entries), p, size=_ENTRIES)
-    entries = matches.timeline(event_id, (paged.page - 1) * _ENTRIES, _ENTRIES)
-    days = [list(of_day) for _, of_day in groupby(entries, key=lambda entry: entry.time.date())]
-    counts = {"filed": totals.leads, "standing": totals.standing, "undeveloped": not totals.developed}
-    return view.page("timeline.html", paged=paged, days=days, **counts)
 
 
 @router.get("/matches")
@@ -33,7 +19,7 @@ def show_matches(view: TheEventView, p: int = 1) -> Response:
     matches, event_id = view.desk.matches, view.event.id
     totals = matches.totals(event_id)
     examples = [example.story.published for example in view.event.examples if example.story.published]
-    chart = charts.timeline(matches.histogram(event_id), examples, view.desk.recent.now())
+    chart = charts.timeline(matches.histogram(event_id), examples, view.desk.recent.now(), view.zone)
     paged = Paged(range(totals.leads), p)
     first, size = next(iter(paged.items), 0), len(paged.items)
     # The row that has the reader's focus stays on the page, though new matches have pushed it off.

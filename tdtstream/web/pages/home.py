@@ -1,15 +1,16 @@
 """The home page: the events, and whatever needs someone's attention."""
 
 from collections.abc import Callable, Iterator
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 from itertools import islice
 from typing import Annotated, Any, Literal, NamedTuple
 
 from fastapi import APIRouter, Form, Request
 from fastapi.responses import Response
+from more_itertools import unique_everseen
 
 from tdtstream.database.match import Match
-from tdtstream.database.matches import Matches
+from tdtstream.database.matches import Matches, Totals
 from tdtstream.database.timeline import TimelineEntry
 from tdtstream.desk.catalogue import EventSummary
 from tdtstream.desk.desk import Desk
@@ -32,7 +33,7 @@ class EventRow(NamedTuple):
     event: EventSummary
     latest: Match | None
     chart: charts.Chart
-    matches: int
+    totals: Totals
 
 
 @router.get("/")
@@ -59,7 +60,7 @@ def list_events(view: TheView, q: str = "", tag: str = "", order: Order = "activ
     response = view.page(
         "events.html",
         events=events,
-        rows=[_row(matches, event, now) for event in events.items],
+        rows=[_row(matches, event, now, view.zone) for event in events.items],
         order=order,
         stories=stories,
         now=now,
@@ -89,14 +90,20 @@ def dismiss_losses(desk: TheDesk) -> Response:
 
 
 def _unseen_news(desk: Desk, tag: str, since: int) -> Iterator[tuple[EventSummary, list[TimelineEntry]]]:
-    """Each event's entries with an archive number above `since`, the latest event first. A backfill is not news."""
+    """Each event's entries with an archive number above `since`: major ones first, then the latest.
+
+    The events come in the same order. A backfill is not news.
+    """
     latest, matches = desk.archive.latest(), desk.matches
     events = [event for event in Selection(tag=tag).events(desk).values() if latest.get(event.id, 0) > since]
-    for event in sorted(events, key=lambda event: -latest[event.id]):
-        if unseen := matches.news_filed_after(event.id, since, _UNSEEN_READ):
-            yield event, unseen
+    with_major = matches.with_major_filed_after([event.id for event in events], since)
+    for event in sorted(events, key=lambda event: (event.id not in with_major, -latest[event.id])):
+        major = matches.major_filed_after(event.id, since, _UNSEEN_READ)
+        news = matches.news_filed_after(event.id, since, _UNSEEN_READ)
+        if unseen := list(unique_everseen([*major, *news], lambda entry: entry.id)):
+            yield event, unseen[:_UNSEEN_READ]
 
 
-def _row(matches: Matches, event: EventSummary, now: datetime) -> EventRow:
-    chart = charts.fortnight(matches.histogram(event.id, now - timedelta(days=14)), now)
-    return EventRow(event, matches.latest_standing(event.id), chart, matches.totals(event.id).standing)
+def _row(matches: Matches, event: EventSummary, now: datetime, zone: tzinfo) -> EventRow:
+    chart = charts.fortnight(matches.histogram(event.id, now - timedelta(days=15)), now, zone)
+    return EventRow(event, matches.latest_standing(event.id), chart, matches.totals(event.id))

@@ -14,6 +14,7 @@ from . import (
     sign_in,
     stories,
     time_zone,
+    timeline,
 )
 
 router = APIRouter(include_in_schema=False, dependencies=[Depends(refresh.note_counters)])
@@ -22,6 +23,7 @@ for module in (
     feeds,
     stories,
     time_zone,
+    timeline,
     briefings,
     new_event,
     event,

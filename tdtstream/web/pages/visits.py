@@ -1,4 +1,4 @@
-"""Remembers in a cookie which news a browser has seen on the home page. Each tag has its own cookie."""
+"""Remembers in a cookie which news a browser has seen on the home page. Each tag and each event has its own cookie."""
 
 import time
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from fastapi.responses import Response
 from tdtstream.web.filters import digest
 
 _PAUSE_SECONDS = 30 * 60
-"""A visit ends when the home page has not been in view for this long."""
+"""A visit ends when the page has not been in view for this long."""
 YEAR_SECONDS = 365 * 86_400
 
 
@@ -32,8 +32,10 @@ def visit_of(request: Request, tag: str, last: int) -> Visit:
     return Visit(min(before.shown if now - before.time > _PAUSE_SECONDS else before.since, last), last, now)
 
 
-def remember(request: Request, response: Response, tag: str, visit: Visit) -> Response:
-    response.set_cookie(_cookie_name(request, tag), ".".join(map(str, visit)), YEAR_SECONDS, httponly=True)
+def remember(request: Request, response: Response, tag: str, visit: Visit, path: str = "/") -> Response:
+    response.set_cookie(
+        _cookie_name(request, tag), ".".join(map(str, visit)), YEAR_SECONDS, path=path, httponly=True
+    )
     return response
 
 

@@ -1,5 +1,6 @@
 // Forms that preview themselves, forms that are sent in place, and the draft of a new event.
 import { all, changed, one, post } from "./regions.js";
+import { sendInPlace } from "./verdicts.js";
 
 const fields = (form, button) => new URLSearchParams(new FormData(form, button));
 
@@ -61,15 +62,13 @@ function previewAsFilled(form) {
 }
 all("form[data-refresh]").forEach(previewAsFilled);
 
-// Verdicts are sent one after another, in place. Any other form is sent once, however often it is pressed.
-let verdicts = Promise.resolve();
+// A form that is not sent in place is sent once, however often it is pressed.
 document.addEventListener("submit", (event) => {
   const form = event.target;
   if (event.defaultPrevented || form.method !== "post") return;
   if (form.matches("[data-in-place]")) {
     event.preventDefault();
-    const [url, body] = [event.submitter?.getAttribute("formaction") ?? form.getAttribute("action"), fields(form, event.submitter)];
-    verdicts = verdicts.then(() => post(url, body));
+    sendInPlace(event.submitter?.getAttribute("formaction") ?? form.getAttribute("action"), fields(form, event.submitter));
   } else if (form.classList.contains("sent")) event.preventDefault();
   else form.classList.add("sent");
 });

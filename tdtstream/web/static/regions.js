@@ -78,6 +78,7 @@ export async function post(url, body) {
     const page = await parse(response);
     if (!response.ok) showProblem(page.getElementById("problem")?.textContent ?? "The desk could not do that.");
     else if (asked === changes) swap(page, "[data-region]", false);
+    changed(); // a refresh that began meanwhile may have read the page as it was before
   } catch {
     showProblem(UNREACHABLE);
   }
@@ -90,6 +91,7 @@ export async function refresh() {
   const response = await request(location.href, { headers: { "x-refresh": "1", "x-keep": keep } });
   const page = await parse(response);
   if (response.redirected) location.replace(response.url);
+  else if (response.status === 404 && one("[data-watch]", page)) return true; // it is waiting for what it will show
   else if (response.status === 404) one("main").replaceChildren(...one("main", page).childNodes);
   else if (!response.ok) throw new Error(response.statusText);
   else if (asked !== changes) return false;

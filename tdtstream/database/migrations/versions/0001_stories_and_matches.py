@@ -47,6 +47,7 @@ def upgrade() -> None:
         sa.Column("leads_copies", sa.Boolean, nullable=False),
         sa.Column("opens_entry", sa.Boolean, nullable=False),
         sa.Column("opens_news", sa.Boolean, nullable=False),
+        sa.Column("major", sa.Boolean, nullable=False),
         sa.Column("packed", sa.LargeBinary, nullable=False),
     )
     op.create_index("matches_by_event", "event_matches", ["event", "seq"])
@@ -55,6 +56,7 @@ def upgrade() -> None:
     _partial_index("entries_by_time", ["event", "time", "seq"], sa.column("opens_entry") == sa.true())
     _partial_index("news_by_number", ["event", "filed"], sa.column("opens_news") == sa.true())
     _partial_index("matches_by_embargo", ["event", "embargoed"], sa.column("embargoed").is_not(None))
+    _partial_index("major_by_number", ["event", "filed"], sa.column("major") == sa.true())
     _partial_index("standing_by_story", ["event", "story", "time"], sa.column("standing") == sa.true())
 
     op.create_table(
@@ -73,10 +75,10 @@ def upgrade() -> None:
         sa.Column("verdicts", sa.LargeBinary),
     )
     op.create_table(
-        "event_hours",
+        "event_coverage",
         sa.Column("event", sa.Text, primary_key=True),
         sa.Column("width", sa.BigInteger, primary_key=True),
-        sa.Column("hour", sa.BigInteger, primary_key=True),
+        sa.Column("start", sa.BigInteger, primary_key=True),
         sa.Column("standing", sa.BigInteger, nullable=False),
     )
 
