@@ -16,7 +16,7 @@ from tdtstream.core.errors import TdtError
 from tdtstream.feeds.lists import feeds_in
 from tdtstream.reading import stories_from_bytes
 from tdtstream.text.languages import language
-from tdtstream.text.search import tokens
+from tdtstream.text.search.tokens import Tokens
 from tests.dam import BURST
 
 SLOWER, LARGER = 20, 20
@@ -128,7 +128,7 @@ def take(tracker, form, data):
             stories = list(stories_from_bytes(data, None, lambda problem: None))[:100]
             tracker.discover(stories, developments=True)
             for story in stories:
-                tokens(story, language(story.lang, "en"))
+                Tokens(story, language(story.lang, "en")).for_database()
 
 
 def cost(form, data):

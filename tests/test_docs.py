@@ -17,7 +17,7 @@ def anchors(page):
 def test_the_readme_example_prints_what_it_says(capsys):
     (example,) = re.findall(r"```python\n(.*?)```", PAGES[0].read_text("utf-8"), re.DOTALL)
     exec(example, {})
-    assert capsys.readouterr().out == example.rpartition("# ")[2]
+    assert capsys.readouterr().out == "".join(re.findall(r"(?m)^# (.*\n)", example))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

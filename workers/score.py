@@ -90,7 +90,7 @@ class ScoreStage(StatefulStage[RecordSets]):
         return self._earlier.complete()
 
     def fan_out(self) -> int:
-        return len(self._score.models) if self._everything else 1
+        return self._events() if self._everything else 1
 
     def handle(self, batch: Batch) -> None:
         now = datetime.now(UTC)
@@ -137,7 +137,10 @@ class ScoreStage(StatefulStage[RecordSets]):
             batch.count(metrics.DECISIONS, count, answer)
         batch.count(metrics.STORIES, len(stories))
         batch.after_commit.append(lambda: self._time(stories))
-        metrics.EVENTS_LOADED.labels(self.name).set(len(self._score.models))
+        metrics.EVENTS_LOADED.labels(self.name).set(self._events())
+
+    def _events(self) -> int:
+        return len(self._score.models) + len(self._score.watches)
 
     def _copy_state_to_redis(self) -> None:
         """This comes before the commit, so whoever sees a decision also sees what its event has learned."""

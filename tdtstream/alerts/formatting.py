@@ -9,7 +9,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from tdtstream.alerts.endpoints import is_web_address
-from tdtstream.core.decision import PAUSED, Decision, headline_and_sentence
+from tdtstream.core.decision import NOT_DECIDED, Decision, headline_and_sentence
 
 DIGEST_STORIES = 10
 BRIEFING_STORIES = 30
@@ -167,7 +167,7 @@ def _is_outdated_copy(decision: Decision) -> bool:
 def _remark(decision: Decision) -> str:
     if _is_outdated_copy(decision) and decision["decision"] == "YES":
         return " (a copy of a story that has since been corrected)"
-    if decision["kind"] == "correction" and decision["ruled_out"] == PAUSED:
+    if decision["kind"] == "correction" and decision["ruled_out"] in NOT_DECIDED:
         return " (corrected)"
     return _REMARKS.get(decision["kind"], "")
 

@@ -51,17 +51,18 @@ def add(
     event_id: Annotated[str | None, typer.Option("--id", help="Its id.  [default: its name]")] = None,
     text: Texts = None,
     story: StoryIds = None,
+    query: Annotated[str | None, typer.Option(help="Its query. With no examples, it is a watch.")] = None,
     field: FieldsOption = None,
 ) -> None:
-    """Register events from a file, or one event from example articles. An existing id is redefined."""
+    """Register events from a file, or one event from example articles or a query. An existing id is redefined."""
     fields = parse_fields(field)
-    if file and not (name or event_id or text or story):
+    if file and not (name or event_id or text or story or query):
         events = list(read_events(file, fields))
-    elif not file and (name or event_id) and (text or story):
+    elif not file and (name or event_id) and (text or story or query):
         examples = _examples(text, story, fields)
-        events = [event_from({"id": event_id, "name": name, "examples": examples})]
+        events = [event_from({"id": event_id, "name": name, "examples": examples, "query": query})]
     else:
-        raise BadInput("give a file of events, or else --name with --text FILE or --story ID")
+        raise BadInput("give a file of events, or else --name with --text FILE, --story ID or --query")
     for event in events:
         desk.registry.draft(event)  # validate all of them before adding any
     with desk.backend.together():

@@ -35,6 +35,8 @@ def _lines(why: "Explanation") -> Iterator[str]:
     yield f"{why.summary}."
     yield f"Now {why.decision} for {why.event_id}: score {why.score:.2f}, threshold {why.threshold:.2f}"
     yield from why.reasons
+    if why.sentence:
+        yield why.sentence
     if why.changes:
         yield f"Since it arrived: {' '.join(why.changes)}"
     yield ""

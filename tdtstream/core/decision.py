@@ -9,8 +9,13 @@ FORMAT = 1
 
 Kind = Literal["live", "update", "correction", "retraction", "successor", "backfill", "canary", "storyline"]
 
-PAUSED = "the event is paused"
-"""The `ruled_out` of a correction whose event did not score the new version."""
+PAUSED, EXPIRED = "the event is paused", "the event has expired"
+UNFOUNDED = "the wire has withdrawn the event's examples"
+NOT_DECIDED = (PAUSED, EXPIRED, UNFOUNDED)
+"""Each `ruled_out` of a correction whose event did not decide the new version."""
+
+Marks = list[list[int]]
+"""The parts of a text to highlight, in order. Each is a pair of indexes, as for a slice."""
 
 
 class Origin(TypedDict):
@@ -33,6 +38,9 @@ class Decision(TypedDict):
     one of its facts. It is `major` if it is worth interrupting a person for, which may also hold for a later match that
     is not `new`, if that match gives the development enough weight. `sentence` is the story's sentence that best states
     the news, and `outlets` counts the sources that have reported the development so far.
+
+    If the event has a query, `sentence` is the sentence with the mention. Each pair in `marks` is where a part of the
+    mention starts and ends in that sentence, counted in Unicode code points from 0.
 
     `carried` holds the fields and headers that ingest was told to pass on. `backlog` marks a story that was already
     old when its feed was first read; it triggers no alert. `ruled_out` says why a story that reached the threshold
@@ -68,6 +76,7 @@ class Decision(TypedDict):
     new: NotRequired[bool]
     major: NotRequired[bool]
     sentence: NotRequired[str]
+    marks: NotRequired[Marks]
     outlets: NotRequired[int]
     backlog: NotRequired[bool]
     original_corrected: NotRequired[bool]

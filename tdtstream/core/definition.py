@@ -8,7 +8,9 @@ from tdtstream.core.event import MAX_EXAMPLES, Event, Settings
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Vector
 
-FORMAT = 1
+FORMAT = 2
+WITHOUT_QUERY = 1
+"""Format 2 adds the query. An event that has none is still written in format 1, which earlier releases can read."""
 
 PASTED = 0
 """The seq of a story that did not come over the wire, whose seqs begin at 1."""
@@ -65,16 +67,21 @@ class Definition(msgspec.Struct, frozen=True, kw_only=True):
     """The ids of its stories that the wire has retracted. They teach nothing, unless the wire brings them back."""
     restarts: int = 0
     """How often a person has changed `learned` or `prominence`. Learning then restarts from the new values."""
-    format: int = FORMAT
+    format: int = WITHOUT_QUERY
 
     @property
     def name(self) -> str:
         return self.settings.name or self.id
 
     @property
+    def is_watch(self) -> bool:
+        """Whether its query alone decides. A verdict on a watch holds for that story, and teaches nothing."""
+        return not self.examples
+
+    @property
     def newest_example(self) -> int:
         """The highest seq among the examples, which is `PASTED` if none came over the wire."""
-        return max(example.seq for example in self.examples)
+        return max((example.seq for example in self.examples), default=PASTED)
 
     @property
     def idle(self) -> bool:
@@ -84,7 +91,9 @@ class Definition(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def unfounded(self) -> bool:
         """Whether withdrawals have left the event with no example and no story judged YES."""
-        return bool(self.withdrawn) and not self._teaching((*self.examples, *self._judged(yes=True)))
+        if self.is_watch or not self.withdrawn:
+            return False
+        return not self._teaching((*self.examples, *self._judged(yes=True)))
 
     @property
     def standing(self) -> list[Example]:
@@ -124,10 +133,11 @@ class Definition(msgspec.Struct, frozen=True, kw_only=True):
     def export(self) -> Event:
         """The event as a user would write it, with its stories in full, and its verdicts as examples where they fit."""
         vouched = tuple(example.story for example in self.vouched)
+        fitting = 0 if self.is_watch else MAX_EXAMPLES
         return Event(
             id=self.id,
-            examples=vouched[:MAX_EXAMPLES],
+            examples=vouched[:fitting],
             counter_examples=tuple(example.story for example in self.negatives),
-            confirmed=vouched[MAX_EXAMPLES:],
+            confirmed=vouched[fitting:],
             **msgspec.structs.asdict(self.settings),
         )

@@ -21,6 +21,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, fo
 
     name: Annotated[str, msgspec.Meta(max_length=500)] = ""
     tags: Labels = ()
+    query: Annotated[
+        str,
+        msgspec.Meta(
+            description="A match must satisfy it. With a query and no examples, the event is a watch"
+        ),
+    ] = ""
     sensitivity: Annotated[
         float,
         msgspec.Meta(ge=1, le=9, description="1 alerts on the surest matches only, 9 on faint ones too"),
@@ -39,10 +45,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, fo
 
 
 class Event(Settings, frozen=True, kw_only=True):
-    """One happening, given by example. An example is a story, or the id of a retained one."""
+    """One happening, given by example, or a watch, given by a query. An example is a story, or a retained one's id."""
 
     id: Label
-    examples: Annotated[tuple[str | Story, ...], msgspec.Meta(min_length=1, max_length=MAX_EXAMPLES)]
+    examples: Annotated[tuple[str | Story, ...], msgspec.Meta(max_length=MAX_EXAMPLES)] = ()
     counter_examples: Annotated[tuple[str | Story, ...], msgspec.Meta(max_length=MAX_NEGATIVES)] = ()
     confirmed: Annotated[
         tuple[str | Story, ...],

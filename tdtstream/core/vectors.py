@@ -72,6 +72,12 @@ def time_of(weighed: Weighed) -> datetime:
     return when(weighed.story.published, weighed.arrived)
 
 
+def is_after(weighed: Weighed, expiry: datetime | None) -> bool:
+    """Whether a story arrived after an expiry. A replay has no arrival times, and goes by the story's date."""
+    time = weighed.arrived or weighed.story.published
+    return bool(expiry and time and time > expiry)
+
+
 def outline_of(weighed: Weighed) -> Weighed:
     """An *outline* is a story with its vector and metadata, but no title, text or address. It is enough for scoring."""
     story = replace(weighed.story, title="", text="", url=None)

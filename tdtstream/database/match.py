@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from tdtstream.core.decision import PAUSED, Decision, iso
+from tdtstream.core.decision import NOT_DECIDED, Decision, iso
 from tdtstream.core.definition import Definition
 from tdtstream.core.vectors import Weighed, when
 from tdtstream.database.decisions import Filed, shortened
@@ -107,7 +107,7 @@ def match_from(
             match = _first_match(decision, number) if is_yes else None
         elif is_yes:
             match.decision = decision
-        elif decision["ruled_out"] != PAUSED:  # a paused event did not judge the new version
+        elif decision["ruled_out"] not in NOT_DECIDED:
             match.decision = _without_sentence(match.decision) | decision
         if match and decision.get("major"):
             match.major = True
@@ -148,6 +148,7 @@ def _without_sentence(decision: Decision) -> Decision:
     """For a story that has changed, since its new version may lack the sentence."""
     copy = decision.copy()
     copy.pop("sentence", None)
+    copy.pop("marks", None)
     return copy
 
 

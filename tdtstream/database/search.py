@@ -3,11 +3,12 @@
 A story is known here by the `number` of its row in `stories`, which follows the order of filing.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
+from more_itertools import chunked
 from msgspec.structs import replace
 from numpy.typing import NDArray
 from sqlalchemy import (
@@ -26,14 +27,17 @@ from sqlalchemy import (
 )
 
 from tdtstream.core.analysis import AnalyserSettings
+from tdtstream.core.query.tree import Phrase, Query
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed, outline_of, stack, time_of
 from tdtstream.database.base import Database
 from tdtstream.database.columns import Digest, Serial, metadata
 from tdtstream.database.stories import FILING, Stories, stories, unpack_text, unpack_version
-from tdtstream.database.words import Phrases, words
+from tdtstream.database.words import conditions, is_exact, words
 from tdtstream.text.analyser import Analyser
-from tdtstream.text.search import tokens
+from tdtstream.text.languages import Language
+from tdtstream.text.search.matching import Matcher
+from tdtstream.text.search.tokens import Tokens
 
 Numbers = NDArray[np.int64]
 Facet = Literal["source", "feed", "lang"]
@@ -75,6 +79,7 @@ sizes = Table(
 _BLOCK = 512
 _BLOCK_TYPES = ("uint16", "uint32", "float16")
 _BLOCKS_AT_ONCE = 16
+_TEXTS_AT_ONCE = 500
 _ROW_BYTES = 600
 """What a story's keys and their indexes take."""
 _SLACK = 1.3
@@ -117,7 +122,8 @@ class SearchIndex:
             return
         given = {(each.story.id, each.seq): each for each in versions}
         its_tokens = {
-            name: tokens(each.story, self.analyser.language_of(each.story)) for name, each in given.items()
+            name: Tokens(each.story, self.analyser.language_of(each.story)).for_database()
+            for name, each in given.items()
         }
         ids, database = {story_id for story_id, _ in given}, self._database
         with database.writing(FILING) as sql:
@@ -158,19 +164,43 @@ class SearchIndex:
             sql.execute(stories.delete().where(self._database.among(stories.c.number, numbers)))
             self._pack_blocks({number // _BLOCK for number in numbers})
 
-    def find(self, phrases: Phrases | None, filters: Filters) -> Numbers:
-        """Return the numbers of the stories that have the phrases and pass the filters, ascending."""
-        conditions = list(filters.conditions())
-        if phrases is None:
-            return np.sort(self._columns(select(search.c.number).where(*conditions))[0])
-        query = select(words.c.rowid).where(phrases.condition(self._database.dialect))
-        if conditions:  # with "+ 0", SQLite cannot choose to run the full-text query once for each story
-            query = query.join(search, search.c.number == words.c.rowid + 0).where(*conditions)
-        return np.sort(self._columns(query)[0])
+    def find(self, query: Query | None, filters: Filters, *, exactly: bool = True) -> Numbers:
+        """Return the numbers of the stories that match a query and pass the filters, ascending.
 
-    def has(self, phrases: Phrases) -> bool:
-        query = select(words.c.rowid).where(phrases.condition(self._database.dialect))
-        return bool(self._database.rows(query.limit(1)))
+        If the index cannot answer the query, its candidates' text is read. Without `exactly`, they are all returned.
+        """
+        passes = list(filters.conditions())
+        if query is None:
+            return np.sort(self._columns(select(search.c.number).where(*passes))[0])
+        rows = select(words.c.rowid)
+        if passes:  # with "+ 0", SQLite cannot choose to run the full-text query once for each story
+            rows = rows.join(search, search.c.number == words.c.rowid + 0).where(*passes)
+        readings = conditions(query, self._languages(), self._database.dialect)
+        numbers = np.sort(np.concatenate([self._columns(rows.where(each))[0] for each in readings]))
+        return self._matching(query, numbers) if exactly and not is_exact(query) else numbers
+
+    def missing(self, phrases: Iterable[Phrase]) -> Iterator[Phrase]:
+        """Yield the phrases for which the index has no candidate."""
+        languages, one = self._languages(), select(words.c.rowid).limit(1)
+        for phrase in phrases:
+            readings = conditions(phrase, languages, self._database.dialect)
+            if not any(self._database.rows(one.where(each)) for each in readings):
+                yield phrase
+
+    def _languages(self) -> Collection[Language]:
+        return {self.analyser.language_of(Story("", lang=tag)) for tag in (None, *self.distinct("lang"))}
+
+    def _matching(self, query: Query, candidates: Numbers) -> Numbers:
+        matching = []
+        texts = select(stories.c.number, stories.c.version, stories.c.text).where(stories.c.text.is_not(None))
+        for part in chunked(candidates.tolist(), _TEXTS_AT_ONCE):
+            for number, packed, text in self._database.rows(
+                texts.where(self._database.among(stories.c.number, part))
+            ):
+                story = replace(unpack_version(packed).story, text=unpack_text(text))
+                if Matcher(story, self.analyser.language_of(story)).find(query) is not None:
+                    matching.append(number)
+        return np.sort(np.array(matching, np.int64))
 
     def after(self, seq: int) -> tuple[Numbers, Numbers]:
         """Return the numbers and the seqs of the stories after a seq, in the order of their seqs."""

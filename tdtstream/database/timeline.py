@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from tdtstream.core.decision import headline_and_sentence
+from tdtstream.core.decision import Marks, headline_and_sentence
 from tdtstream.core.outlets import outlet_of
 from tdtstream.database.match import Match
 
@@ -41,6 +41,11 @@ class TimelineEntry:
     @property
     def sentence(self) -> str:
         return headline_and_sentence(self.lead.decision)[1]
+
+    @property
+    def marks(self) -> Marks:
+        """The mention in `sentence`, if the event has a query."""
+        return self.lead.decision.get("marks", [])
 
     @property
     def outlets(self) -> list[str]:

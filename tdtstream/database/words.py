@@ -3,8 +3,9 @@
 Neither database analyses any text. Both get the tokens of `tdtstream.text.search`, so a query finds the same stories.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
 
 from sqlalchemy import (
     BigInteger,
@@ -21,7 +22,10 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import TSQUERY
 
+from tdtstream.core.query.tree import Near, Not, Or, Phrase, Query
 from tdtstream.database.columns import metadata
+from tdtstream.text.languages import Language
+from tdtstream.text.search.tokens import END_OF_TITLE, language_token, reading
 
 words = Table(
     "search_words",
@@ -35,42 +39,88 @@ _LEXEMES: ColumnElement[str] = literal_column("search_words.lexemes")
 """On PostgreSQL, a generated tsvector of the story's distinct tokens."""
 _TOO_LONG = "'¦¦'"
 """A lexeme that marks a story whose tokens did not all fit in its tsvector."""
+_DEEPEST = 12
+"""FTS5 cannot parse a query that is nested much deeper."""
 
 
-class Phrases(NamedTuple):
-    """A story must have one phrase from each `wanted` group, and none that is `unwanted`.
+class _Group(NamedTuple):
+    operator: Literal["AND", "OR", "NOT"]
+    parts: tuple["_Expression", ...]
 
-    A phrase is one token or more, separated by spaces. There is at least one group.
+
+_Expression = str | _Group
+"""A string is a phrase: tokens separated by spaces, or one prefix with its `*`."""
+_ALWAYS = END_OF_TITLE
+_NEVER = _Group("NOT", (_ALWAYS,))
+
+
+def conditions(query: Query, languages: Iterable[Language], dialect: str) -> Iterator[ColumnElement[bool]]:
+    """Yield a condition for each way in which the languages read a query. Each story that matches meets one.
+
+    Unless the query `is_exact`, other stories may meet one too.
     """
-
-    wanted: Sequence[Sequence[str]]
-    unwanted: Sequence[str] = ()
-
-    def condition(self, dialect: str) -> ColumnElement[bool]:
-        return _on_sqlite(self) if dialect == "sqlite" else _on_postgres(self)
-
-
-def _on_sqlite(phrases: Phrases) -> ColumnElement[bool]:
-    def any_of(group: Iterable[str]) -> str:
-        return "({})".format(" OR ".join('"{}"'.format(phrase.replace('"', '""')) for phrase in group))
-
-    wanted = " AND ".join(map(any_of, phrases.wanted))
-    return words.c.tokens.match(f"({wanted}) NOT {any_of(phrases.unwanted)}" if phrases.unwanted else wanted)
+    readers = defaultdict(list)
+    for language in languages:
+        readers[_expression(query, language)].append(language_token(language.code))
+    for expression, tokens in readers.items():
+        whole = _Group("AND", (expression, _Group("OR", tuple(tokens)))) if len(readers) > 1 else expression
+        yield words.c.tokens.match(_for_sqlite(whole)) if dialect == "sqlite" else _for_postgres(whole)
 
 
-def _on_postgres(phrases: Phrases) -> ColumnElement[bool]:
+def is_exact(query: Query, depth: int = 0) -> bool:
+    """Whether the index alone can answer a query. It cannot tell distances, nor where a prefix stands in a phrase."""
+    if depth > _DEEPEST or isinstance(query, Near):
+        return False
+    if isinstance(query, Phrase):
+        return len(query.words) == 1 or not any(word.endswith("*") for word in query.words)
+    parts = (query.part,) if isinstance(query, Not) else query.parts
+    return all(is_exact(part, depth + 1) for part in parts)
+
+
+def _expression(query: Query, language: Language, depth: int = 0, excluded: bool = False) -> _Expression:
+    """Where it cannot be exact, the expression finds more than the query. An `excluded` part therefore finds less."""
+    if depth > _DEEPEST or (excluded and isinstance(query, Near | Phrase) and not is_exact(query)):
+        return _NEVER if excluded else _ALWAYS
+    if isinstance(query, Phrase):
+        tokens = reading(query, language)
+        return " ".join(tokens) if is_exact(query) else _Group("AND", tokens)
+    if isinstance(query, Not):
+        return _Group("NOT", (_expression(query.part, language, depth + 1, not excluded),))
+    parts = tuple(_expression(part, language, depth + 1, excluded) for part in query.parts)
+    return _Group("OR" if isinstance(query, Or) else "AND", parts)
+
+
+def _for_sqlite(expression: _Expression) -> str:
+    """In FTS5, NOT needs something on its left."""
+    if isinstance(expression, str):
+        return '"{}"{}'.format(expression.rstrip("*").replace('"', '""'), "*" * expression.endswith("*"))
+    if expression.operator == "OR":
+        return f"({' OR '.join(map(_for_sqlite, expression.parts))})"
+    wanted, unwanted = [], list[_Expression]()
+    for part in expression.parts if expression.operator == "AND" else [expression]:
+        if isinstance(part, _Group) and part.operator == "NOT":
+            unwanted += part.parts
+        else:
+            wanted.append(part)
+    every = f"({' AND '.join(map(_for_sqlite, wanted or [_ALWAYS]))})"
+    return f"({every} NOT {_for_sqlite(_Group('OR', tuple(unwanted)))})" if unwanted else every
+
+
+def _for_postgres(expression: _Expression) -> ColumnElement[bool]:
     """A tsvector keeps no positions past 16,383, so it only finds candidates, and word order is checked in the text."""
+    if isinstance(expression, _Group):
+        parts = list(map(_for_postgres, expression.parts))
+        if expression.operator == "NOT":
+            return not_(parts[0])
+        return and_(*parts) if expression.operator == "AND" else or_(*parts)
 
     def has_lexemes(query: str) -> ColumnElement[bool]:
         return _LEXEMES.bool_op("@@")(cast(query, TSQUERY))
 
-    def has(phrase: str) -> ColumnElement[bool]:
-        tokens = phrase.replace("\\", "\\\\").replace("'", "''").split(" ")
-        every = " & ".join(f"'{token}'" for token in tokens)
-        in_text = func.strpos(" " + words.c.tokens + " ", f" {phrase} ") > 0
-        if len(tokens) == 1:
-            return has_lexemes(every) | (has_lexemes(_TOO_LONG) & in_text)
-        return has_lexemes(f"{every} | {_TOO_LONG}") & in_text
-
-    wanted = (or_(*map(has, group)) for group in phrases.wanted)
-    return and_(*wanted, *(not_(has(phrase)) for phrase in phrases.unwanted))
+    phrase, is_prefix = expression.rstrip("*"), expression.endswith("*")
+    tokens = phrase.replace("\\", "\\\\").replace("'", "''").split(" ")
+    every = " & ".join(f"'{token}'" for token in tokens) + ":*" * is_prefix
+    in_text = func.strpos(" " + words.c.tokens + " ", f" {phrase}" if is_prefix else f" {phrase} ") > 0
+    if len(tokens) == 1:
+        return has_lexemes(every) | (has_lexemes(_TOO_LONG) & in_text)
+    return has_lexemes(f"{every} | {_TOO_LONG}") & in_text

@@ -19,6 +19,7 @@ class EventSummary(msgspec.Struct, frozen=True):
     """An event without its stories. `registered` is the seq of the last story before it went live.
 
     The state is `warming` until the wire has brought enough stories, and `unfounded` if all examples are withdrawn.
+    A watch has a `query` and no examples, and needs no warming.
     """
 
     id: str
@@ -30,6 +31,7 @@ class EventSummary(msgspec.Struct, frozen=True):
     verdicts: int
     tags: tuple[str, ...]
     note: str
+    query: str = ""
 
 
 def summary(event: Definition, seq: int) -> EventSummary:
@@ -38,23 +40,24 @@ def summary(event: Definition, seq: int) -> EventSummary:
         event.id,
         event.name,
         event.version,
-        _state(event.settings, event.unfounded, registered, seq),
+        _state(event.settings, event.unfounded, not event.is_watch and cuts.warming(registered, seq)),
         registered,
         len(event.examples),
         len(event.verdicts),
         event.settings.tags,
         event.settings.note,
+        event.settings.query,
     )
 
 
-def _state(settings: Settings, unfounded: bool, registered: int, seq: int) -> EventState:
+def _state(settings: Settings, unfounded: bool, warming: bool) -> EventState:
     if settings.paused:
         return "paused"
     if settings.expires and settings.expires <= datetime.now(UTC):
         return "expired"
     if unfounded:
         return "unfounded"
-    return "warming" if cuts.warming(registered, seq) else "active"
+    return "warming" if warming else "active"
 
 
 class _Entry(NamedTuple):
@@ -113,5 +116,6 @@ class Catalogue:
 
 
 def _current(line: _Entry, seq: int) -> EventSummary:
-    state = _state(line.settings, line.summary.state == "unfounded", line.summary.registered, seq)
+    warming = line.summary.examples > 0 and cuts.warming(line.summary.registered, seq)
+    state = _state(line.settings, line.summary.state == "unfounded", warming)
     return line.summary if state == line.summary.state else msgspec.structs.replace(line.summary, state=state)

@@ -122,7 +122,9 @@ class Desk:
             return decisions
 
     def near_misses(self, event: Definition, limit: int) -> list[Decision]:
-        """The best-scoring retained stories that have no archived match and no verdict."""
+        """The best-scoring retained stories that have no archived match and no verdict. A watch has none."""
+        if event.is_watch:
+            return []
         seen = {example.story.id for example in (*event.positives, *event.negatives)}
         hits = self.recent.hits(
             self.rescorer, event, _NEAR_MISS * self.rescorer.model(event).traits.threshold

@@ -5,19 +5,21 @@ from datetime import datetime
 
 import msgspec
 
-from tdtstream.core.decision import Decision
+from tdtstream.core.decision import Decision, Marks
 from tdtstream.core.definition import Definition
-from tdtstream.core.vectors import Weighed
+from tdtstream.core.vectors import Weighed, is_after
 from tdtstream.database.match import Match
 from tdtstream.desk.desk import Desk
 from tdtstream.engine.rescore.evidence import Word, evidence
 from tdtstream.scoring.rules import Rules
+from tdtstream.scoring.watches import Watch
 from tdtstream.text.analyser import Analyser
 
 AFFECTS_DECISIONS = {
     "examples": "the examples",
     "counter_examples": "the counter-examples",
     "verdicts": "the verdicts",
+    "query": "the query",
     "sensitivity": "the sensitivity",
     "require": "the required words",
     "exclude": "the excluded words",
@@ -37,6 +39,9 @@ class Explanation(msgspec.Struct, frozen=True, kw_only=True):
     since the story arrived. Each word in `words_for` adds its weight to the story's cosine with the examples.
     `words_against` are in the story but in no example, and `words_missing` are in the examples but not in the story.
     In those two lists, a weight is the word's share of its vector.
+
+    For a watch, the three lists hold the query's phrases: those found, those excluded but found, and those not found.
+    `sentence` and `marks` show the mention, as in a decision.
     """
 
     event_id: str
@@ -55,6 +60,8 @@ class Explanation(msgspec.Struct, frozen=True, kw_only=True):
     words_against: list[Word]
     words_missing: list[Word]
     filed: Decision | None
+    sentence: str = ""
+    marks: Marks = []
 
 
 def story_of(desk: Desk, event: Definition, story_id: str) -> Weighed:
@@ -67,16 +74,24 @@ def story_of(desk: Desk, event: Definition, story_id: str) -> Weighed:
 
 def explain(desk: Desk, event_id: str, story_id: str) -> Explanation:
     event = desk.registry.get(event_id)
-    story, model = story_of(desk, event, story_id), desk.rescorer.model(event)
+    story = story_of(desk, event, story_id)
     analyser = Analyser.of(desk.profile.analyser)
     (now,) = desk.rescorer.decide(event, [story])
     score, threshold = now["score"] or 0.0, now["threshold"] or 0.0
-    sensitivity = min(
-        (step for step, bar in desk.rescorer.thresholds(event).items() if score >= bar), default=None
-    )
+    rules, sensitivity = Rules(analyser, story), None
+    if event.is_watch:
+        outcome = "It matches the query." if score >= threshold else "It does not match the query."
+        objections = Watch.of(event).objections(rules)
+    else:
+        thresholds = desk.rescorer.thresholds(event)
+        sensitivity = min((step for step, bar in thresholds.items() if score >= bar), default=None)
+        outcome = _score_reason(score >= threshold, sensitivity)
+        objections = rules.objections(desk.rescorer.model(event))
     match = desk.matches.of_stories(event_id, [story_id]).get(story_id)
     filed = (
-        match.decision if match and match.decision["decision"] == "YES" and match.decision["scores"] else None
+        match.decision
+        if match and match.decision["decision"] == "YES" and match.decision["score"] is not None
+        else None
     )
     would_match = now["decision"] == "YES" and not arrived_after_expiry(event, story)
     return Explanation(
@@ -91,21 +106,22 @@ def explain(desk: Desk, event_id: str, story_id: str) -> Explanation:
         scores=now["scores"],
         sensitivity=sensitivity,
         reasons=[
-            _score_reason(score >= threshold, sensitivity),
-            *(f"It is ruled out: {objection}." for objection in Rules(analyser, story).objections(model)),
+            outcome,
+            *(f"It is ruled out: {objection}." for objection in objections),
             *_timing_reasons(event, story, filed, would_match),
             *_other_reasons(desk, event, story, match),
         ],
         changes=list(_changes(event, story)),
         filed=filed,
-        **evidence(analyser, event, model.centroid, story),
+        sentence=now.get("sentence", ""),
+        marks=now.get("marks", []),
+        **evidence(analyser, event, desk.rescorer, story),
     )
 
 
 def arrived_after_expiry(event: Definition, story: Weighed) -> bool:
     """A story from before the event was registered never counts as late, since a backfill ignores the expiry."""
-    expires, time = event.settings.expires, story.arrived or story.story.published
-    return bool(expires and time and time > expires and story.seq > (event.registered or 0))
+    return is_after(story, event.settings.expires) and story.seq > (event.registered or 0)
 
 
 def _summary(event: Definition, story_id: str, match: Match | None, would_match: bool) -> str:
@@ -142,7 +158,8 @@ def _timing_reasons(
         return
     if filed:
         how = "by a backfill, which alerts nobody" if filed["kind"] == "backfill" else "when it arrived"
-        yield f"It was matched {how}, with {filed['score']:.2f} against {filed['threshold']:.2f}."
+        scored = f", with {filed['score']:.2f} against {filed['threshold']:.2f}" if filed["scores"] else ""
+        yield f"It was matched {how}{scored}."
         return
     early, late = story.seq <= (event.registered or 0), arrived_after_expiry(event, story)
     paused = not early and _was_paused(event, story.seq)
@@ -168,7 +185,7 @@ def _was_paused(event: Definition, seq: int) -> bool:
 
 def _other_reasons(desk: Desk, event: Definition, story: Weighed, match: Match | None) -> Iterator[str]:
     for verdict in event.verdicts:
-        if verdict.example.story.id == story.story.id:
+        if verdict.example.story.id == story.story.id and not event.is_watch:
             yield f"It has been judged {'on' if verdict.yes else 'not on'} the event, and its score reflects that."
     if match and match.judged not in (None, story.story.id):
         yield f"The verdict on {match.judged} holds for it too."

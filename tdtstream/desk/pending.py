@@ -106,7 +106,7 @@ class PendingEvents:
             losses.note(documents, "events", "serve's input", 1, str(error), key=event.id)
         else:
             documents.put(_STARTED, event.id, b"1")
-            newest = max(example.seq for example in registered.stories)
+            newest = max((example.seq for example in registered.stories), default=0)
             if self._waiting_since < newest < (registered.registered or 0):
                 self._backfill(event.id, after_seq=newest)  # another process published stories in between
         del self._events[event.id]

@@ -7,9 +7,10 @@ import msgspec
 
 from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
-from tdtstream.core.vectors import time_of
+from tdtstream.core.vectors import Weighed, time_of
 from tdtstream.desk.desk import Desk
-from tdtstream.engine.rescore.rescorer import Hit
+from tdtstream.engine.rescore.backfill import past_matches
+from tdtstream.engine.rescore.rescorer import SENSITIVITIES, Hit
 from tdtstream.scoring.rules import Rules
 from tdtstream.text.analyser import Analyser
 
@@ -38,6 +39,8 @@ class Preview(msgspec.Struct, frozen=True):
 
 def preview(desk: Desk, draft: Definition, since: datetime | None = None) -> Preview:
     """With `since`, only the stories from then on are counted, as in a backfill from that time."""
+    if draft.is_watch:
+        return _of_watch(desk, draft, since)
     thresholds, now = desk.rescorer.thresholds(draft), desk.recent.now()
     hits, span = _candidates(desk, draft, min(thresholds.values())), _rate_period(desk, draft, now)
     in_range = {hit.story.seq for hit in hits if not since or time_of(hit.story) >= since}
@@ -60,12 +63,31 @@ def preview(desk: Desk, draft: Definition, since: datetime | None = None) -> Pre
     return Preview(stories, round(span / _DAY, 2), levels, ends[:_SHOWN], ends[_SHOWN:], warnings)
 
 
+def _of_watch(desk: Desk, draft: Definition, since: datetime | None) -> Preview:
+    """Sensitivity does not affect a watch, so all levels are alike. Of equally prominent matches, the latest leads."""
+    now = desk.recent.now()
+    span, times = _rate_period(desk, draft, now), dict[int, datetime]()
+
+    def is_counted(story: Weighed) -> bool:
+        times[story.seq] = time = time_of(story)
+        return not since or time >= since or now - time <= span
+
+    found = past_matches(desk.recent, desk.rescorer, draft, lambda _: True, is_counted, None)
+    alerts = sum(not each["copy_of"] and now - times[each["seq"]] <= span for each in found)
+    matches = [each for each in reversed(found) if not since or times[each["seq"]] >= since]
+    matches.sort(key=lambda each: -(each["score"] or 0))
+    levels = [Forecast(step, len(matches), round(alerts / (span / _DAY), 3)) for step in SENSITIVITIES]
+    stories, warnings = len(desk.recent.search("", since)), desk.registry.warnings(draft)
+    strongest, weakest = matches[:_SHOWN], matches[_SHOWN:][-_SHOWN:]
+    return Preview(stories, round(span / _DAY, 2), levels, strongest, weakest, warnings)
+
+
 def _candidates(desk: Desk, draft: Definition, threshold: float) -> list[Hit]:
     """The stories that could match at the threshold or above, without the examples and those that a rule excludes."""
     model, analyser = desk.rescorer.model(draft), Analyser.of(desk.profile.analyser)
     hits = desk.rescorer.candidates(draft, partial(desk.recent.hits, desk.rescorer, draft), threshold)
     stories = [hit.story for hit in hits if hit.story.seq not in model.own_seqs]
-    if draft.settings.require or draft.settings.exclude:  # only these rules need the stories' text
+    if draft.settings.query or draft.settings.require or draft.settings.exclude:  # these rules need the text
         stories = desk.recent.whole(stories)
     allowed = {story.seq for story in stories if not Rules(analyser, story).objection(model)}
     return [hit for hit in hits if hit.story.seq in allowed]

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from typing import overload
+from typing import Any, overload
 
 import numpy as np
 from more_itertools import chunked
@@ -12,6 +12,9 @@ from msgspec.structs import replace
 
 from tdtstream.core.analysis import AnalyserSettings
 from tdtstream.core.definition import Definition
+from tdtstream.core.query.lexer import BadQuery
+from tdtstream.core.query.parser import parse
+from tdtstream.core.query.tree import Query, phrases
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Vector, Weighed, stack
 from tdtstream.database.archive import Archive
@@ -19,12 +22,10 @@ from tdtstream.database.base import Database
 from tdtstream.database.retention import Retention
 from tdtstream.database.search import Filters, Numbers, SearchIndex
 from tdtstream.database.stories import Stories
-from tdtstream.database.words import Phrases
 from tdtstream.engine.rescore.recent import Recent
 from tdtstream.engine.rescore.rescorer import Hit, Rescorer
 from tdtstream.stores.base import Entry, Store
 from tdtstream.text.analyser import Analyser
-from tdtstream.text.search import Query
 
 _BATCH = 1_000
 _ROUND = 10_000
@@ -55,13 +56,18 @@ class Outlines(Sequence[Weighed]):
 
 
 class Found(Outlines):
-    """Search results, newest first. `words` are the query's words and phrases; no story has those in `unknown`."""
+    """Search results, newest first. `unknown` lists those of the query's words and phrases that no story has."""
 
     def __init__(
-        self, index: SearchIndex, numbers: Numbers, words: Sequence[str] = (), unknown: Sequence[str] = ()
+        self,
+        index: SearchIndex,
+        numbers: Numbers,
+        query: Query | None = None,
+        unknown: Sequence[str] = (),
+        mistake: str = "",
     ) -> None:
         super().__init__(index, numbers[::-1])
-        self.words, self.unknown = list(words), list(unknown)
+        self.query, self.unknown, self.mistake = query, list(unknown), mistake
 
 
 class KeptStories(Recent):
@@ -135,7 +141,7 @@ class KeptStories(Recent):
         source: str | None = None,
         feed: str | None = None,
     ) -> Found:
-        """Return the stories that match a typed `Query`, or the story with that id. Raises BadInput."""
+        """Return the stories that match a typed query, or the story with that id. Raises BadQuery."""
         index, typed = self.refresh(), typed.strip()
         start, end = (each.timestamp() if each else None for each in (since, until))
         filters = Filters(start, end, source, feed)
@@ -143,16 +149,21 @@ class KeptStories(Recent):
             return Found(index, index.find(None, filters))
         if index.named([typed]):
             return Found(index, index.find(None, filters._replace(story_id=typed)))
-        query = Query.parse(typed)
-        if not query.wanted and not query.unwanted:
-            return Found(index, np.zeros(0, np.int64), unknown=[typed])
-        languages = {
-            self._analyser.language_of(Story("", lang=tag)) for tag in (None, *index.distinct("lang"))
-        }
-        numbers = index.find(Phrases(*query.readings(languages)), filters)
-        phrases = [phrase for group in query.wanted for phrase in group]
-        unknown = [phrase.typed for phrase in phrases if not index.has(Phrases([phrase.readings(languages)]))]
-        return Found(index, numbers, [phrase.typed for phrase in phrases], unknown)
+        query = parse(typed)
+        unknown = index.missing(dict.fromkeys(each for each in phrases(query) if not each.field))
+        return Found(index, index.find(query, filters), query, [each.typed for each in unknown])
+
+    def search_or_explain(self, typed: str, *filters: Any) -> Found:
+        """As `search`, for a page: a query with a mistake finds nothing, and the result says what is wrong."""
+        try:
+            return self.search(typed, *filters)
+        except BadQuery as error:
+            return Found(self._index, np.zeros(0, np.int64), mistake=str(error))
+
+    def candidates(self, query: Query) -> Outlines:
+        index = self.refresh()
+        in_order, found = index.after(0)[0], index.find(query, Filters(), exactly=False)
+        return Outlines(index, in_order[np.isin(in_order, found)])
 
     def like(self, vectors: Sequence[Vector]) -> Outlines:
         """Return the stories that share a word with the vectors, the closest to their sum first."""

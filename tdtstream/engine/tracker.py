@@ -90,7 +90,7 @@ class Tracker:
         return tracker
 
     def add_event(self, event: Mapping[str, Any] | Event) -> None:
-        """Track an event from the next story on. An existing event with the same id is redefined."""
+        """Track an event or a watch from the next story on. An existing event with the same id is redefined."""
         registry = self._pipeline.registry
         for warning in registry.warnings(registry.add(event_from(event, self._fields))):
             log.warning(warning)
@@ -138,7 +138,10 @@ class Tracker:
             self.duplicates += len(batch) - len(self._pipeline.admit(batch))
 
     def feedback(self, event_id: str, story_id: str, yes: bool) -> None:
-        """Give a verdict on a story. It becomes an example or a counter-example, and moves the event's threshold."""
+        """Give a verdict on a story. It becomes an example or a counter-example, and moves the event's threshold.
+
+        On a watch, a verdict holds for that story and its copies alone.
+        """
         self._questions.answer(event_id, str(story_id), bool(yes))
 
     def questions(self) -> list[dict[str, Any]]:
@@ -189,8 +192,7 @@ class Tracker:
         """
         event, story = self._pipeline.registry.get(event_id), self._recent.get(str(story_id))
         (decision,) = self._rescorer.decide(event, [story])
-        centroid = self._rescorer.model(event).centroid
-        return {**decision, **_plain(evidence(self._pipeline.ingest.analyser, event, centroid, story))}
+        return {**decision, **_plain(evidence(self._pipeline.ingest.analyser, event, self._rescorer, story))}
 
     @cached_property
     def _recent(self) -> Recent:

@@ -27,6 +27,7 @@ _COLUMNS = {
     "counterexample": "counter_examples",
     "notes": "note",
     "event": "id",
+    "watch": "id",
     "file": "file",
 }
 _BOOLEANS = {"yes": "true", "y": "true", "no": "false", "n": "false"}
@@ -40,7 +41,7 @@ def field_named(key: object) -> str | None:
 def event_header(lines: Lines) -> tables.Header | None:
     header = tables.find_header(lines, _column)
     columns = set(map(_column, header.names)) if header else set()
-    return header if columns & {"id", "name"} and columns & {"examples", "file", "story"} else None
+    return header if columns & {"id", "name"} and columns & {"examples", "file", "story", "query"} else None
 
 
 def events_in_table(lines: Lines, header: tables.Header) -> Iterator[RawRecord]:
@@ -90,9 +91,12 @@ def _row_fields(row: dict[str, str], columns: dict[str, str | None]) -> dict[str
         elif column and column != "story":
             given[column] = cell
     cells = {normalise_name(name): cell for name, cell in row.items()}
+    telling = (
+        {"text"} if "query" in given else {"title", "text"}
+    )  # a title beside a query is the watch's name
     if "storyid" in cells and "text" in cells:
         given["examples"] = [story | {"id": cells["storyid"]}]
-    elif not given["examples"] and {"title", "text"} & story_fields(story, None).keys():
+    elif not given["examples"] and telling & story_fields(story, None).keys():
         given["examples"] = [story]
     elif "title" in cells and "storyid" not in cells:
         given.setdefault("name", cells["title"])

@@ -9,6 +9,7 @@ import msgspec
 
 from tdtstream.core.errors import BadInput
 from tdtstream.core.event import Event
+from tdtstream.core.query.parser import parse
 from tdtstream.core.story import Story
 from tdtstream.reading import json_records
 from tdtstream.reading.event_tables import LISTS, STORIES, event_header, events_in_table, field_named
@@ -62,7 +63,7 @@ def _records(lines: Lines) -> Iterator[RawRecord]:
         return
     values = json_records.records_in_json(lines)
     if values is None:
-        raise no_header(lines, "id and examples, and it is not JSON")
+        raise no_header(lines, "id and examples or query, and it is not JSON")
     for place, value in values:
         items = value.get("events") if isinstance(value, dict) else value
         if isinstance(items, list):
@@ -75,7 +76,7 @@ def _event(item: object, fields: Fields | None, folder: Path | None) -> Event:
     if isinstance(item, Event):
         item, fields = msgspec.structs.asdict(item), None
     if not isinstance(item, Mapping):
-        raise BadInput(f"an event is an object with an id and examples, not {quoted(item)}")
+        raise BadInput(f"an event is an object with an id and examples or a query, not {quoted(item)}")
     given = {field_named(key) or fix_surrogates(str(key)): value for key, value in item.items()}
     given = {key: value for key, value in given.items() if value is not None}
     event_id = given.get("id", given.get("name"))
@@ -96,8 +97,14 @@ def _validated(given: dict[str, Any], fields: Fields | None, folder: Path | None
             given[key] = list(dict.fromkeys(_examples(values, key, fields, folder)))
         else:
             given[key] = [id_from(value) if type(value) in (str, int) else value for value in values]
-    if not given.get("examples"):
-        raise BadInput("it needs examples: one or more stories, or their ids")
+    if type(given.get("query")) in (int, float):
+        given["query"] = id_from(given["query"])
+    if isinstance(query := given.get("query"), str):
+        given["query"] = fix_surrogates(query).rstrip()
+        if given["query"]:
+            parse(given["query"])
+    if not given.get("examples") and not given.get("query"):
+        raise BadInput("it needs examples (one or more stories, or their ids) or a query")
     if type(given.get("name")) in (str, int):
         given["name"] = id_from(given["name"])
     try:

@@ -17,13 +17,14 @@ from tdtstream.scoring.base import Scores
 from tdtstream.scoring.rules import Rules
 from tdtstream.scoring.spelling import spell
 from tdtstream.text.analyser import Analyser
+from tdtstream.text.search.mentions import Mention
 
 _DECIMALS = 6
 _BY_EVENT = itemgetter(0)
 
 
 @contextmanager
-def _without_collection() -> Iterator[None]:
+def without_collection() -> Iterator[None]:
     """Pause the garbage collector. Decisions hold no cycles, but making thousands would trigger it many times."""
     enabled = gc.isenabled()
     gc.disable()
@@ -34,7 +35,7 @@ def _without_collection() -> Iterator[None]:
             gc.enable()
 
 
-@_without_collection()
+@without_collection()
 def decide(
     profile: Profile, stories: Sequence[Weighed], scores: Scores, everything: bool, now: datetime | None
 ) -> list[Decision]:
@@ -83,8 +84,15 @@ def decide(
                 decision["scores"] = runs
                 decision["terms"] = words
                 decision["ruled_out"] = objection
+                if yes and model.settings.query and (mention := rules.mention(model.settings.query)):
+                    show_mention(decision, mention)
                 decisions.append(decision)
     return decisions
+
+
+def show_mention(decision: Decision, mention: Mention) -> None:
+    if mention.sentence:
+        decision["sentence"], decision["marks"] = mention.sentence, [[*mark] for mark in mention.marks]
 
 
 def said_yes(profile: Profile, stories: Sequence[Weighed], scores: Scores) -> NDArray[np.bool_]:

@@ -1,13 +1,15 @@
-"""The rules that overrule a score: an event's required and excluded words, its sources, and its counter-examples."""
+"""The rules that overrule a score: an event's query, required and excluded words, sources and counter-examples."""
 
 from collections.abc import Iterator
 from functools import cached_property
 
 from tdtstream.core.event import Settings
-from tdtstream.core.vectors import Weighed
+from tdtstream.core.query.parser import parse
+from tdtstream.core.vectors import Weighed, is_after
 from tdtstream.scoring import matrix
 from tdtstream.scoring.model import Model
 from tdtstream.text.analyser import Analyser
+from tdtstream.text.search.mentions import Mention, Mentions
 from tdtstream.text.words import is_unspaced
 
 
@@ -16,17 +18,14 @@ class Rules:
 
     def __init__(self, analyser: Analyser, weighed: Weighed) -> None:
         self._analyser = analyser
-        self._weighed = weighed
+        self.weighed = weighed
 
     def is_due(self, model: Model) -> bool:
-        """Whether the story gets a decision at all. An example gets none, nor does a story after the event's expiry.
-
-        Expiry goes by the story's arrival. A replay has no arrival times, so there it goes by each story's own date.
-        """
-        weighed, expires = self._weighed, model.settings.expires
+        """Whether the story gets a decision at all. An example gets none, nor does a story after the event's expiry."""
+        weighed, expires = self.weighed, model.settings.expires
         if weighed.kind == "backfill":
             return True
-        if expires and (time := weighed.arrived or weighed.story.published) and time > expires:
+        if expires and is_after(weighed, expires):
             return False
         return weighed.seq not in model.own_seqs
 
@@ -38,7 +37,8 @@ class Rules:
         """Return the first reason why the event rules the story out, or None."""
         settings = model.settings
         if (
-            settings.sources
+            settings.query
+            or settings.sources
             or settings.exclude_sources
             or settings.require
             or settings.exclude
@@ -50,12 +50,28 @@ class Rules:
     def objections(self, model: Model) -> Iterator[str]:
         yield from self.by_settings(model.settings)
         if model.counter_examples:
-            cosines = matrix.cosines([self._weighed.vector], [*model.examples, *model.counter_examples])[0]
+            cosines = matrix.cosines([self.weighed.vector], [*model.examples, *model.counter_examples])[0]
             if cosines[len(model.examples) :].max() > cosines[: len(model.examples)].max():
                 yield "it is closer to a rejected story than to any example"
 
     def by_settings(self, settings: Settings) -> Iterator[str]:
-        """The objections that come from the event's sources and words."""
+        """The objections that come from the event's query, sources and words."""
+        if settings.query and self.mentions.find(parse(settings.query)) is None:
+            yield "it does not match the query"
+        yield from self.by_lists(settings)
+
+    def mention(self, query: str) -> Mention | None:
+        """Return None if the story does not match the query."""
+        found = self.mentions.find(parse(query))
+        return None if found is None else self.mentions.mention(found)
+
+    @cached_property
+    def mentions(self) -> Mentions:
+        story = self.weighed.story
+        return Mentions(story, self._analyser.language_of(story))
+
+    def by_lists(self, settings: Settings) -> Iterator[str]:
+        """The objections that come from the event's lists of sources and words."""
         if settings.sources and not self._is_from(settings.sources):
             yield "its source is not among the event's sources"
         if settings.exclude_sources and self._is_from(settings.exclude_sources):
@@ -68,16 +84,16 @@ class Rules:
                 yield f"it has the excluded words: {phrase}"
 
     def _is_from(self, sources: tuple[str, ...]) -> bool:
-        source = (self._weighed.story.source or "").strip().casefold()
+        source = (self.weighed.story.source or "").strip().casefold()
         return any(source == other.strip().casefold() for other in sources)
 
     def _says(self, phrase: str) -> bool:
-        stems = " ".join(self._analyser.language_of(self._weighed.story).stems(phrase))
+        stems = " ".join(self._analyser.language_of(self.weighed.story).stems(phrase))
         # A lone character of an unspaced script stands inside the story's character pairs.
         return (stems if is_unspaced(stems) else f" {stems} ") in self._stems
 
     @cached_property
     def _stems(self) -> str:
-        story = self._weighed.story
+        story = self.weighed.story
         language = self._analyser.language_of(story)
         return "|".join(f" {' '.join(language.stems(part))} " for part in (story.title, story.text))

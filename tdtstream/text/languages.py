@@ -30,7 +30,7 @@ class Language:
     def __init__(self, code: str) -> None:
         self.code = code
         self._seed = xxhash.xxh64_intdigest(code.encode()) >> 2 | 1 << 62
-        self._stem = _stemmer("no" if code == "nb" else code)
+        self.stem = _stemmer("no" if code == "nb" else code)
         self._stop = stop_list(code)
 
     def term(self, word: str) -> int:
@@ -38,7 +38,7 @@ class Language:
         letter = len(folded) == 1 and folded.isascii() and folded.isalpha()
         if letter or len(word) > _LONGEST_WORD or folded in self._stop:
             return STOP
-        return (xxhash.xxh32_intdigest(self._stem(folded).encode()) & ~CAPITAL or 2) | word[0].isupper()
+        return (xxhash.xxh32_intdigest(self.stem(folded).encode()) & ~CAPITAL or 2) | word[0].isupper()
 
     def scan(self, text: str) -> tuple[Terms, NDArray[np.uint8]]:
         """The text's terms, and the words behind them as space-separated UTF-8."""
@@ -55,7 +55,7 @@ class Language:
 
     def stems(self, text: str) -> list[str]:
         """Every word's stem, stop words too, for matching a phrase as it was typed."""
-        return [self._stem(word) for word in split(text)]
+        return [self.stem(word) for word in split(text)]
 
 
 def _stemmer(code: str) -> Callable[[str], str]:

@@ -48,17 +48,31 @@ _LEADING_CREDIT = re.compile(
 
 def sentences(text: str, characters: int = OPENING) -> Iterator[str]:
     """The whole sentences within the first `characters` of a text, as they are written."""
-    is_whole, text = len(text) <= characters, text[:characters]
-    if len(_WRAPPED_LINE.findall(text, 0, OPENING)) > 1:  # a wire that breaks its lines at a fixed width
-        text = _SINGLE_BREAK.sub(" ", text)
+    is_whole, text = len(text) <= characters, _unwrapped(text[:characters])
+    start = 0
+    for end in _stops(text):
+        if sentence := text[start:end].strip():
+            yield sentence
+        start = end
+    if is_whole and (rest := text[start:].strip()):
+        yield rest
+
+
+def sentence_ends(text: str) -> list[int]:
+    """The index after each sentence of a whole text. The last is the text's length."""
+    return [*_stops(_unwrapped(text)), len(text)]
+
+
+def _unwrapped(text: str) -> str:
+    """Join the lines of a wire that breaks them at a fixed width. The length stays the same."""
+    return _SINGLE_BREAK.sub(" ", text) if len(_WRAPPED_LINE.findall(text, 0, OPENING)) > 1 else text
+
+
+def _stops(text: str) -> Iterator[int]:
     start = 0
     for end in _END.finditer(text):
         if not _continues(text, start, end):
-            if sentence := text[start : end.end()].strip():
-                yield sentence
-            start = end.end()
-    if is_whole and (rest := text[start:].strip()):
-        yield rest
+            yield (start := end.end())
 
 
 def _continues(text: str, start: int, end: re.Match[str]) -> bool:

@@ -8,9 +8,11 @@ from typing import Any
 from urllib.parse import quote
 
 import xxhash
+from markupsafe import Markup
 
 from tdtstream.alerts.endpoints import is_web_address
 from tdtstream.core.days import is_date_only, local_day
+from tdtstream.core.decision import Marks
 from tdtstream.core.story import UNTIL_RELEASED
 
 page_zone = ContextVar[tzinfo]("page_zone", default=UTC)
@@ -66,6 +68,16 @@ def sentence(message: str) -> str:
     return f"{message[:1].upper()}{message[1:].removesuffix('.')}."
 
 
+def highlighted(text: str, marks: Marks) -> Markup:
+    """A text with the marked parts highlighted. The marks may reach past its end."""
+    pieces, done = [], 0
+    for start, end in marks:
+        if start < len(text.removesuffix("…")):
+            pieces += [text[done:start], Markup("<mark>{}</mark>").format(text[start:end])]
+            done = end
+    return Markup().join([*pieces, text[done:]])
+
+
 def without_event(message: str) -> str:
     """Drop the event's id from the start of a message, for a page that already names the event."""
     return re.sub(r"""^event ('.*?'|".*?"): """, "", message)
@@ -95,6 +107,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
         embargo,
         rate,
         sentence,
+        highlighted,
         without_event,
         is_web_address,
         event_path,

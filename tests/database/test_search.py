@@ -1,12 +1,15 @@
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from operator import itemgetter
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from more_itertools import map_reduce
 from msgspec.structs import replace
 
+from tdtstream import Tracker
 from tdtstream.core.errors import BadInput, NotFound
 from tdtstream.core.event import Event
 from tdtstream.core.profile import load_profile
@@ -21,6 +24,7 @@ from tdtstream.engine.rescore.rescorer import Rescorer
 from tdtstream.reading import read_events, read_stories
 from tdtstream.stores.base import Limits
 from tdtstream.stores.memory import MemoryStore
+from tests import queries
 from tests.shared import shared
 
 PROFILE = load_profile()
@@ -75,13 +79,12 @@ FINDS = [
     ("bank run", "run filed"),
     ('"bank run"', "run"),
     ("“bank run”", "run"),
-    ('"bank run', "run"),
     ("bank-run", "run"),
     ('"bankruptcy a run"', ""),
     ("measles OR queues", "run agency"),
     ("Norrow AND measles OR queues", "run"),
     ("Norrow - queues", "run"),
-    ("-Norrow -虎 -who", "german month"),
+    ("(lang:de OR source:Herald) -who", "german month"),
     ("reykjavik", "run"),
     ("虎", "parted tiger"),
     ("老虎", "tiger"),
@@ -98,11 +101,24 @@ def test_a_search_finds_what_was_typed(recent):
 
 def test_a_word_that_no_story_has_is_named_and_not_dropped(recent):
     found = recent.search('Selwick Norrow "bank run" -queues')
-    assert (len(found), found.unknown, found.words) == (0, ["Selwick"], ["Selwick", "Norrow", "bank run"])
+    assert (len(found), found.unknown) == (0, ["Selwick"])
     assert recent.search("measles queues").unknown == []
-    assert (len(recent.search("?!")), recent.search("?!").unknown) == (0, ["?!"])
-    with pytest.raises(BadInput, match="up to 1,000 characters"):
-        recent.search("bank " * 300)
+    assert "no word" in recent.search_or_explain("?!").mistake
+
+
+def test_search_and_watches_find_what_a_plain_matcher_finds(wire):
+    stories, asked = queries.stories(60, seed=3), queries.queries(150, seed=4)
+    deep = "bank"
+    for word in queries.WORDS[1:11]:
+        deep = f"(kind OR run) -(universe -({word} OR {deep}))"
+    tracker, (_, kept) = Tracker(), wire(*stories)
+    for typed in [*dict(asked), deep]:
+        tracker.add_event({"id": str(hash(typed)), "query": typed})
+    watched = map_reduce(tracker.process(stories), itemgetter("event_id"), itemgetter("story_id"))
+    for typed, holds in asked:
+        expected = [story.id for story in stories if holds(story)]
+        assert ids(kept.search(typed)).split()[::-1] == watched.get(str(hash(typed)), []) == expected, typed
+    assert ids(kept.search(deep)).split()[::-1] == watched[str(hash(deep))]
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -17,7 +17,8 @@ from tdtstream.engine.develop.event_state import Development, EventState, Report
 from tdtstream.engine.develop.importance import weight
 from tdtstream.engine.develop.lead import Fact, Lead
 from tdtstream.engine.weighing import Weigher, vector_of
-from tdtstream.scoring.decisions import blank_decision
+from tdtstream.scoring.decisions import blank_decision, show_mention
+from tdtstream.scoring.rules import Rules
 from tdtstream.stores.base import Entry, Store, key
 
 
@@ -263,6 +264,9 @@ class Develop:
                 decision["kind"], decision["decided_at"] = "successor", cause["decided_at"]
                 decision["score"], decision["threshold"] = candidate.score, candidate.threshold
                 decision["seq"] = candidate.seq
+                query = event.settings.query
+                if query and (mention := Rules(self._weigher.analyser, weighed).mention(query)):
+                    show_mention(decision, mention)
                 sentence = self._lead(weighed).sentence((), True)
                 return _described(decision, development, sentence, new=new, major=major)
         return None
@@ -293,7 +297,8 @@ def _described(
 ) -> Decision:
     developed = decision.copy()
     developed["development"], developed["new"], developed["major"] = development.id, new, major
-    developed["sentence"], developed["outlets"] = sentence, len(development.outlets)
+    developed.setdefault("sentence", sentence)  # a match of a query already has that of its mention
+    developed["outlets"] = len(development.outlets)
     return developed
 
 

@@ -82,6 +82,8 @@ class Questions:
 
     def of(self, event: Definition, limit: int) -> list[Question]:
         """Return the most informative questions, alternately above and below the threshold. A sure event has none."""
+        if event.is_watch:
+            return []
         threshold = threshold_of(self._profile, event)
         if event.idle or len(event.verdicts) >= MAX_VERDICTS or threshold <= 0:
             return []
@@ -117,7 +119,7 @@ class Questions:
     def answer(self, event_id: str, story_id: str, yes: bool, version: int | None = None) -> Definition:
         """Record a verdict, asked for or not, with how far the story scored from the threshold before that verdict."""
         event, margin = self._registry.get(event_id), None
-        if self._profile.breadth:
+        if self._profile.breadth and not event.is_watch:
             with suppress(NotFound):  # a story that is no longer retained teaches as an example alone
                 before = _without_story(event, story_id)
                 for decision in self._rescorer.decide(before, [self._recent.get(story_id)]):

@@ -8,10 +8,11 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, replace
 
-from tdtstream.core.definition import PASTED, Definition, Edit, Example, Verdict
+from tdtstream.core.definition import FORMAT, PASTED, WITHOUT_QUERY, Definition, Edit, Example, Verdict
 from tdtstream.core.errors import BadInput, Conflict, NotFound
 from tdtstream.core.event import MAX_EXAMPLES, MAX_NEGATIVES, MAX_VERDICTS, Event, Settings
 from tdtstream.core.profile import Profile
+from tdtstream.core.query.parser import parse
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed
 from tdtstream.engine.learned import LEARNED, WITHDRAWN, SavedRecords, with_saved_learning
@@ -303,8 +304,8 @@ class Registry:
             new = replace(
                 _valid(new),
                 version=old.version + 1,
-                learned=new.learned if new.settings.follow else (),
-                prominence=new.prominence if new.settings.adapt else 0,
+                learned=new.learned if new.settings.follow and not new.is_watch else (),
+                prominence=new.prominence if new.settings.adapt and not new.is_watch else 0,
                 withdrawn=tuple(story_id for story_id in new.withdrawn if story_id in given),
             )
             if (new.learned, new.prominence) != (old.learned, old.prominence):
@@ -346,9 +347,9 @@ def _without(event: Definition, story_ids: set[str]) -> Definition:
 
 def _valid(event: Definition) -> Definition:
     name = f"event {event.id!r}"
-    if not event.examples:
-        raise BadInput(f"{name} needs an example: add another before removing its last")
-    if not any(len(example.vector) for example in event.examples):
+    if not event.examples and not event.settings.query:
+        raise BadInput(f"{name} needs an example or a query: add one before removing its last")
+    if event.examples and not any(len(example.vector) for example in event.examples):
         raise BadInput(f"{name}: its examples have no word to track")
     if len(event.verdicts) > MAX_VERDICTS:
         raise BadInput(f"{name} has {MAX_VERDICTS} verdicts, which is the limit: undo one first")
@@ -356,7 +357,7 @@ def _valid(event: Definition) -> Definition:
         raise BadInput(f"{name} can have {MAX_EXAMPLES} examples: remove one first")
     if len(event.negatives) > MAX_NEGATIVES:
         raise BadInput(f"{name} can have {MAX_NEGATIVES} counter-examples and NO verdicts: remove one first")
-    return event
+    return replace(event, format=FORMAT if event.settings.query else WITHOUT_QUERY)
 
 
 def _checked(settings: Mapping[str, Any]) -> Settings:
@@ -367,5 +368,7 @@ def _checked(settings: Mapping[str, Any]) -> Settings:
     for phrase in (*checked.require, *checked.exclude):
         if not split(phrase):
             raise BadInput(f"event settings: {phrase!r} has no word to require or exclude")
+    if checked.query:
+        parse(checked.query)
     never = checked.expires and checked.expires.year == MAXYEAR
     return replace(checked, expires=None) if never else checked

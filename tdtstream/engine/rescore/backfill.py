@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput
+from tdtstream.core.query.parser import parse
 from tdtstream.core.vectors import Weighed, time_of
 from tdtstream.engine.rescore.recent import Recent
 from tdtstream.engine.rescore.rescorer import Hit, Rescorer
@@ -17,6 +18,7 @@ from tdtstream.reading.problems import quoted
 from tdtstream.reading.times import time_from
 
 _PART = 10_000
+_TEXTS = 1_000
 
 
 def since_from(given: object) -> datetime | None:
@@ -31,10 +33,10 @@ def earlier_matches(
     recent: Recent, rescorer: Rescorer, event: Definition, since: datetime | None, now: datetime | None = None
 ) -> list[Decision]:
     """Return each YES up to the event's registration, in seq order. Live decisions begin at the very next seq."""
-    model = rescorer.model(event)
+    own_seqs = {example.seq for example in (*event.examples, *event.counter_examples)}
 
     def is_earlier(story: Weighed) -> bool:
-        return story.seq <= model.registered and story.seq not in model.own_seqs
+        return story.seq <= (event.registered or 0) and story.seq not in own_seqs
 
     return past_matches(
         recent, rescorer, event, is_earlier, lambda story: since is None or time_of(story) >= since, now
@@ -53,6 +55,10 @@ def past_matches(
 
     All the stories that are `scored` count towards that threshold. They are read in parts, to bound memory.
     """
+    if event.is_watch:
+        candidates = filter(wanted, filter(scored, recent.candidates(parse(event.settings.query))))
+        parts = (rescorer.decide(event, recent.whole(part), now) for part in chunked(candidates, _TEXTS))
+        return [decision for part in parts for decision in part if decision["decision"] == "YES"]
 
     def hits_above(floor: float) -> list[Hit]:
         parts = chunked(filter(scored, recent.outlines()), _PART)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from tdtstream.core.analysis import AnalyserSettings
 from tdtstream.core.errors import NotFound
+from tdtstream.core.query.tree import Query
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed, outline_of
 from tdtstream.engine.weighing import Weigher
@@ -37,6 +38,10 @@ class Recent:
         for gone in list(takewhile(lambda each: each.seq < retained.start, outlines.values())):
             del outlines[gone.story.id]
         return list(takewhile(lambda each: each.seq > after, reversed(outlines.values())))[::-1]
+
+    def candidates(self, query: Query) -> Sequence[Weighed]:
+        """Return the outlines of the stories that may match a query, oldest first."""
+        return self.outlines()
 
     def whole(self, outlines: Sequence[Weighed]) -> list[Weighed]:
         """Fill in the outlines' title, text and address. Stories that are no longer kept are left out."""

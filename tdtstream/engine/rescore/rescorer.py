@@ -32,8 +32,10 @@ from tdtstream.scoring.compiled.scorer import CompiledScorer
 from tdtstream.scoring.decisions import decide
 from tdtstream.scoring.model import Model
 from tdtstream.scoring.threshold import base_threshold, past_traits
+from tdtstream.scoring.watches import decide_watch
 from tdtstream.stores.base import Store
 from tdtstream.stores.memory import MemoryStore
+from tdtstream.text.analyser import Analyser
 
 SENSITIVITIES = range(1, 10)
 _FOLDS = 8
@@ -48,7 +50,10 @@ class Hit(NamedTuple):
 
 
 class Rescorer:
-    """Scores and decides retained stories for one event at a time. Nothing is learned or stored. Safe for threads."""
+    """Scores and decides retained stories for one event at a time. Nothing is learned or stored. Safe for threads.
+
+    A watch has no model, so only `decide` takes one.
+    """
 
     def __init__(self, store: Store, profile: Profile) -> None:
         self._profile = profile
@@ -110,11 +115,15 @@ class Rescorer:
     ) -> list[Decision]:
         """Return a YES or a NO of the kind `backfill` for each story, in seq order. The stories need their text."""
         past = [replace(story, kind="backfill") for story in stories]
-        decisions = [
-            decision
-            for part, scores in self._scores(event, past, None)
-            for decision in decide(self._profile, part, scores, True, now)
-        ]
+        if event.is_watch:
+            analyser = Analyser.of(self._profile.analyser)
+            decisions = [decide_watch(analyser, event, story, now) for story in past]
+        else:
+            decisions = [
+                decision
+                for part, scores in self._scores(event, past, None)
+                for decision in decide(self._profile, part, scores, True, now)
+            ]
         return sorted(decisions, key=lambda decision: decision["seq"])
 
     def _scores(

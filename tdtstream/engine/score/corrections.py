@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cache
 
-from tdtstream.core.decision import PAUSED, Decision, decision_id
+from tdtstream.core.decision import EXPIRED, PAUSED, UNFOUNDED, Decision, decision_id
 from tdtstream.core.definition import Definition
-from tdtstream.core.vectors import Weighed
+from tdtstream.core.vectors import Weighed, is_after
 from tdtstream.scoring.decisions import blank_decision
 from tdtstream.stores.base import Matches, Store
 
@@ -86,5 +86,13 @@ def _correction(weighed: Weighed, event: Definition, now: datetime | None) -> De
         "event_version": event.version,
         "event_name": event.name,
         "tags": [*event.settings.tags],
-        "ruled_out": PAUSED if event.idle else "this version does not match",
+        "ruled_out": _reason(weighed, event),
     }
+
+
+def _reason(weighed: Weighed, event: Definition) -> str:
+    if is_after(weighed, event.settings.expires):
+        return EXPIRED
+    if event.settings.paused:
+        return PAUSED
+    return UNFOUNDED if event.unfounded else "this version does not match"

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
+from more_itertools import map_reduce
 from msgspec.structs import replace
 
 from tdtstream.core import cuts
@@ -23,12 +25,14 @@ from tdtstream.engine.stateful import RecordSets
 from tdtstream.engine.weighing import Weigher, require_comparable
 from tdtstream.scoring.base import Scorer, Scores, concatenate
 from tdtstream.scoring.compiled.scorer import BATCH, CompiledScorer
-from tdtstream.scoring.decisions import decide
+from tdtstream.scoring.decisions import decide, without_collection
 from tdtstream.scoring.model import Model
+from tdtstream.scoring.watches import Watches
 from tdtstream.stores import losses
 from tdtstream.stores.base import Store
 from tdtstream.stores.documents import Documents
 from tdtstream.stores.memory import MemoryStore
+from tdtstream.text.analyser import Analyser
 
 Decided = Callable[[str, Weighed], bool]
 """Tells whether another scorer has already decided a story for an event, and learned from it."""
@@ -56,7 +60,8 @@ class Score:
         self.store, self.profile, self._holds = store, profile, holds
         self.builder = builder or ModelBuilder(store, profile)
         self.models: dict[str, Model] = {}
-        """Every event that is not idle."""
+        """Every event that has examples and is not idle."""
+        self.watches = Watches(Analyser.of(profile.analyser))
         self.corrections = Corrections(store, self.event, holds)
         self._learning, self._withdrawals = Learning(profile), Withdrawals()
         self.state = RecordSets({LEARNED: self._learning.records, WITHDRAWN: self._withdrawals.records})
@@ -114,10 +119,27 @@ class Score:
         """Return the decisions in story order: each YES, correction and retraction, and each NO too if `everything`."""
         decisions: list[Decision] = []
         for part, scores in self.scores(stories, everything, decided):
-            decisions += self.corrections.process(
-                part, decide(self.profile, part, scores, everything, now), now
-            )
+            decisions += self._decide(part, scores, everything, now, decided)
         return decisions
+
+    @without_collection()
+    def _decide(
+        self,
+        stories: Sequence[Weighed],
+        scores: Scores,
+        everything: bool,
+        now: datetime | None,
+        decided: Decided | None = None,
+    ) -> list[Decision]:
+        """Decide for the scored events and for the watches, and add the corrections."""
+        decisions = decide(self.profile, stories, scores, everything, now)
+        if self.watches:
+            scored = map_reduce(decisions, itemgetter("seq"))
+            decisions = []
+            for story in stories:
+                own = scored.pop(story.seq, []) + self.watches.decide(story, everything, now, decided)
+                decisions += sorted(own, key=itemgetter("event_id"))
+        return self.corrections.process(stories, decisions, now)
 
     def scores(
         self, stories: Sequence[Weighed], everything: bool = False, decided: Decided | None = None
@@ -142,12 +164,8 @@ class Score:
 
     def late_corrections(self, version: Weighed, now: datetime | None = None) -> list[Decision]:
         """Score a version again without learning from it, and return only its corrections."""
-        decisions = decide(self.profile, [version], self.near_threshold([version], 1.0), False, now)
-        return [
-            each
-            for each in self.corrections.process([version], decisions, now)
-            if each["kind"] == "correction"
-        ]
+        decisions = self._decide([version], self.near_threshold([version], 1.0), False, now)
+        return [each for each in decisions if each["kind"] == "correction"]
 
     def report_losses(self, documents: Documents) -> None:
         """Record it as a loss if the store has forgotten any story's matches early since the last call."""
@@ -273,7 +291,11 @@ class Score:
         self._withdrawals.adopt(event)
         if event.idle:
             self._stop_scoring(event.id)
+        elif event.is_watch:
+            self._stop_scoring(event.id)
+            self.watches.put(event)
         else:
+            self.watches.remove(event.id)
             self._use(self.builder.build(event, self._cut))
 
     def _use(self, model: Model) -> None:
@@ -292,6 +314,7 @@ class Score:
     def _stop_scoring(self, event_id: str) -> None:
         self.models.pop(event_id, None)
         self._scorer.remove(event_id)
+        self.watches.remove(event_id)
 
 
 def _scorable(stories: Sequence[Weighed]) -> list[Weighed]:

@@ -16,7 +16,7 @@ from tdtstream.reading.formulas import escape_formula
 
 _FROM_DECISION = ("published", "title", "source", "url", "score", "threshold", "kind", "copy_of")
 _IDS = ("story_id", "event_id")
-_DERIVED = ("terms", "verdict", "withdrawn", "embargoed", "corrected", "standing")
+_DERIVED = ("terms", "verdict", "withdrawn", "embargoed", "corrected", "standing", "sentence")
 
 
 def as_csv(matches: Iterable[Match]) -> Iterator[bytes]:
@@ -38,4 +38,5 @@ def _row(match: Match) -> list[Any]:
         "until released" if match.embargoed == UNTIL_RELEASED else iso(match.embargoed),
         "original" if match.original_corrected else "yes" if match.corrected else None,
         "yes" if match.standing else "no",
+        match.decision.get("sentence"),
     ]

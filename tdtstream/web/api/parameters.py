@@ -9,6 +9,7 @@ from fastapi.responses import Response
 
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput
+from tdtstream.core.query.parser import LONGEST_QUERY
 from tdtstream.reading import json_records
 from tdtstream.web.dependencies import EventId, TheDesk
 
@@ -42,7 +43,7 @@ Version = Annotated[int | None, Depends(_version)]
 Body = Annotated[bytes, Depends(_body)]
 Limit = Annotated[int, Query(ge=1, le=1_000)]
 Offset = Annotated[int, Query(ge=0)]
-Words = Annotated[str, Query(max_length=2_048, description="Words to look for.")]
+Words = Annotated[str, Query(max_length=LONGEST_QUERY, description="Words to look for.")]
 
 
 def parse_body(body: bytes, kind: type[T]) -> T:

@@ -3,6 +3,7 @@
 from fastapi import APIRouter
 from fastapi.responses import Response
 
+from tdtstream.core.query.parser import parse
 from tdtstream.desk.explain import explain, story_of
 from tdtstream.web.filters import digest
 from tdtstream.web.pages import cards, charts
@@ -50,8 +51,12 @@ def show_near_misses(view: TheEventView) -> Response:
 def show_why(view: TheEventView, story: str = "", q: str = "", p: int = 1, whole: bool = False) -> Response:
     desk, event = view.desk, view.event
     if not story:
-        found = Paged(desk.recent.search(q), p)
-        return view.page("why_search.html", found=found, cards=cards.of_outlines(desk, found.items, q))
+        found = Paged(searched := desk.recent.search_or_explain(q), p)
+        shown = cards.of_outlines(desk, found.items, searched.query)
+        return view.page("why_search.html", found=found, searched=searched, cards=shown)
     why = explain(desk, event.id, story)
-    card = cards.article(desk, story_of(desk, event, story), [word.word for word in why.words_for], whole)
+    marked = (
+        parse(event.settings.query) if event.is_watch else cards.any_of(each.word for each in why.words_for)
+    )
+    card = cards.article(desk, story_of(desk, event, story), marked, whole)
     return view.page("why.html", why=why, card=card)

@@ -86,7 +86,7 @@ def _page(view: View, draft: Draft, status: int = 200, problem: str | None = Non
         except NotFound as error:
             problem = f"{error}, so it is left out"
     draft.example = list(chosen)
-    found = desk.recent.search(draft.q)
+    found = desk.recent.search_or_explain(draft.q)
     originals = [outline for outline in found if not outline.copy_of] if len(found) <= _MOST_FILTERED else []
     results = Paged(originals or found, draft.go_to_page or draft.p, _RESULTS)
     listed = {outline.story.id for outline in results.items}
@@ -99,10 +99,10 @@ def _page(view: View, draft: Draft, status: int = 200, problem: str | None = Non
     context |= {
         "results": results,
         "listed": listed,
-        "unknown": found.unknown,
+        "searched": found,
         "stories": desk.recent.count(),
     }
-    context["cards"] = cards.of_outlines(desk, results.items, " ".join(found.words))
+    context["cards"] = cards.of_outlines(desk, results.items, found.query)
     return view.page("new.html", status, draft=draft, chosen=chosen, problem=problem, **context)
 
 

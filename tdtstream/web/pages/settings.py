@@ -63,6 +63,8 @@ def change_settings(
     ]
     try:
         changes = _parsed(event, mine)
+        if event.is_watch and changes.get("query") == "":
+            raise BadInput("a watch needs a query")
         if not save:
             return _page(view, replace(event.settings, **changes), values=values, seen=seen)
         if clashes:
@@ -131,6 +133,7 @@ def _as_form(settings: Settings) -> FormValues:
     return {
         "name": settings.name.strip(),
         "note": settings.note.strip(),
+        "query": settings.query.strip(),
         "sensitivity": f"{settings.sensitivity:g}",
         "expires": expires.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="minutes")
         if expires

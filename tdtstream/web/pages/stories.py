@@ -16,15 +16,15 @@ router = APIRouter()
 
 @router.get("/stories")
 def list_stories(view: TheView, filters: Filtered, q: str = "", p: int = 1) -> Response:
-    found = view.desk.recent.search(q, *filters)
+    found = view.desk.recent.search_or_explain(q, *filters)
     paged = Paged(found, p)
-    shown = cards.of_outlines(view.desk, paged.items, " ".join(found.words))
+    shown = cards.of_outlines(view.desk, paged.items, found.query)
     form = {
         "filtered": any(filters),
         "sources": view.desk.recent.sources(),
         "feeds": view.desk.feeds.reports(),
     }
-    return view.page("stories.html", found=paged, unknown=found.unknown, cards=shown, **form)
+    return view.page("stories.html", found=paged, searched=found, cards=shown, **form)
 
 
 @router.post("/stories")

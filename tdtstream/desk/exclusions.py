@@ -1,0 +1,73 @@
+"""Learn from the No verdicts on a watch: suggest words to exclude, for a person to accept."""
+
+from collections import Counter
+
+import msgspec
+
+from tdtstream.core.definition import Definition
+from tdtstream.core.errors import BadInput
+from tdtstream.core.query.parser import parse
+from tdtstream.core.query.tree import And, Phrase, phrases
+from tdtstream.core.query.words import pieces
+from tdtstream.database.search import Filters
+from tdtstream.desk.desk import Desk
+from tdtstream.text.analyser import Analyser
+from tdtstream.text.search.matching import Matcher
+
+_TRIED = 24
+_MOST_LOST = 0.5
+"""A word that would remove a greater share of the other matches is part of the subject, and is not suggested."""
+
+
+class Exclusion(msgspec.Struct, frozen=True):
+    """A word, how many of the rejected stories have it, and how many other kept matches excluding it would remove."""
+
+    word: str
+    rejected: int
+    others: int
+
+
+def suggestions(desk: Desk, event: Definition, limit: int = 3) -> list[Exclusion]:
+    """The words that best tell the rejected stories from the other matches. No confirmed story has any of them."""
+    if not event.is_watch:
+        return []
+    analyser, query = Analyser.of(desk.profile.analyser), parse(event.settings.query)
+    confirmed = [Matcher(each.story, analyser.language_of(each.story)) for each in event.vouched]
+    rejected, weights, spellings = [], Counter[int](), dict[int, str]()
+    for example in event.negatives:
+        story = Matcher(example.story, analyser.language_of(example.story))
+        if story.find(query) is not None:  # else an earlier exclusion covers it
+            rejected.append(story)
+            weights.update(
+                dict(zip(example.vector.terms.tolist(), example.vector.weights.tolist(), strict=True))
+            )
+            spellings |= analyser.spellings(example.story)
+    if not rejected:
+        return []
+    index, kept = desk.recent.refresh(), desk.recent.versions(each.story.id for each in rejected)
+    others = len(index.find(query, Filters(), exactly=False)) - len(kept)
+    asked = {word.casefold() for phrase in phrases(query) for word in phrase.words}
+    found = []
+    for word in [spellings[term] for term, _ in weights.most_common() if term in spellings][:_TRIED]:
+        phrase = Phrase(tuple(pieces(word)[1::2]), "", word)
+        having = [each.story.id for each in rejected if phrase.words and each.spans(phrase)]
+        if having and word not in asked and not any(each.spans(phrase) for each in confirmed):
+            both = len(index.find(And((query, phrase)), Filters(), exactly=False))
+            lost = max(both - len(kept.keys() & having), 0)
+            if lost <= _MOST_LOST * others:
+                found.append(Exclusion(word, len(having), lost))
+    return sorted(found, key=lambda each: -each.rejected)[:limit]
+
+
+def accept(desk: Desk, event_id: str, word: str, version: int | None = None) -> Definition:
+    """Add an exclusion to an event's query. It applies to later stories, and to earlier ones if they are redecided."""
+    event = desk.registry.get(event_id)
+    if not event.settings.query:
+        raise BadInput(f"event {event_id!r} has no query")
+    if len(words := pieces(word)) < 2 or not all(gap.isspace() for gap in words[2:-1:2] if gap):
+        raise BadInput(f"{word!r} is not a word to exclude")
+    word = "".join(words[1:-1])
+    # Quotes would change how a lower-case "or" in the query is read, and a bare "OR" would be an operator.
+    exclusion = word if word.isalnum() and not word.isupper() else f'"{word}"'
+    query = f"{event.settings.query} -{exclusion}"
+    return desk.registry.update(event_id, {"query": query}, version or event.version)

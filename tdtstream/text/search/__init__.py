@@ -1,0 +1,1 @@
+"""Matching queries against stories, for watches and for search. `core.query` has the language."""

@@ -1,0 +1,162 @@
+"""Turn the words of stories and queries into tokens, for the matcher and for the database's full-text index alike.
+
+A word's first token is its stem, without case or accents. Stop words are kept. A word may have further tokens:
+
+| Token | For | Lets a query find |
+|---|---|---|
+| `universities·` | A word that differs from its stem | `universit*` |
+| `¤¤who`, `¤may` | A short stop word that is written like a name | `WHO`, `May` |
+| `§univers` | Each token of the title | `title:university` |
+
+The source's words and the language have only tokens with their own markers. No token has a space or any ASCII
+punctuation, so none can be taken for the syntax of a database.
+"""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from functools import cached_property, lru_cache
+from itertools import chain, takewhile
+
+from tdtstream.core.normalising import normalised
+from tdtstream.core.outlets import outlet_of
+from tdtstream.core.query.tree import Field, Phrase
+from tdtstream.core.query.words import PAUSES, pieces
+from tdtstream.core.story import Story
+from tdtstream.text.languages import STOP, Language, language
+from tdtstream.text.words import fold, spaced
+
+END_OF_TITLE = "¬"
+"""Every story has this token, and no phrase can span it."""
+
+_MARKERS: dict[Field, str] = {"": "", "title": "§", "source": "¶", "lang": "¿"}
+_UNSTEMMED, _AS_WRITTEN = "·", "¤"
+_SYMBOLS = {"&": "and", "＆": "and", "+": "⊕", "++": "⊕⊕", "#": "♯"} | dict.fromkeys(PAUSES, "¦")
+_LONGEST_TOKEN = 200
+"""PostgreSQL cannot index a token of more than 2 kB."""
+_WORDS_CACHED = 100_000
+_NAME_LENGTHS = range(2, 5)
+_IN_NAMES = {"an", "and", "as", "at", "by", "for", "from", "in", "of", "on", "or", "the", "to", "with"}
+"""These stop words are never taken for names when capitalised: "The Hague" is also "the Hague"."""
+
+_ACCENTS = re.compile("(?<=[a-zα-ω])[\u0300-\u036f]+|(?<=е)\u0308|[\u05b0-\u05c7\u064b-\u0652\u0640]")
+_PLAIN_LETTERS = str.maketrans(
+    dict(zip("øđðłħŧıəŋ", "oddlhtien", strict=True)) | {"æ": "ae", "œ": "oe", "þ": "th"}
+)
+"""The letters from which Unicode cannot split off an accent."""
+
+
+class Tokens:
+    """A story's tokens. A *place* is the index of a word: the title's words come first, then the text's."""
+
+    def __init__(self, story: Story, its_language: Language) -> None:
+        self.story, self.language = story, its_language
+        self.title, self.text = pieces(story.title), pieces(story.text)
+        source = pieces(story.source or outlet_of(None, story.url))
+        self.text_start = len(self.title) // 2 + 1
+        self.text_end = self.text_start + len(self.text) // 2
+        self.by_place: list[tuple[str, ...]] = [
+            *map(_vocabulary(its_language, "title").__getitem__, self.title[1::2]),
+            (END_OF_TITLE,),
+            *map(_vocabulary(its_language, "").__getitem__, self.text[1::2]),
+            (language_token(its_language.code),),
+            *map(_vocabulary(its_language, "source").__getitem__, source[1::2]),
+        ]
+
+    @cached_property
+    def distinct(self) -> set[str]:
+        return set(chain.from_iterable(self.by_place))
+
+    def places(self, token: str) -> list[int]:
+        """Where a token stands, ascending. One that ends with `*` is a prefix."""
+        if token[-1] != "*":
+            return self._places.get(token, [])
+        prefix, ordered = token[:-1], self._ordered
+        later = map(ordered.__getitem__, range(bisect_left(ordered, prefix), len(ordered)))
+        tokens = takewhile(lambda each: each.startswith(prefix), later)
+        return sorted({place for each in tokens for place in self._places[each]})
+
+    def has_at(self, place: int, token: str) -> bool:
+        if place >= len(self.by_place):
+            return False
+        if token[-1] == "*":
+            return any(each.startswith(token[:-1]) for each in self.by_place[place])
+        return token in self.by_place[place]
+
+    def for_database(self) -> str:
+        """Every token, separated by spaces. The stems of each field are in their order, so that phrases are found."""
+        stems = [tokens[0] for tokens in self.by_place]
+        stems += [_MARKERS["title"] + stem for stem in stems[: self.text_start - 1]]
+        return " ".join([*stems, *sorted(self.distinct.difference(stems))])
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places = defaultdict(list)
+        for place, tokens in enumerate(self.by_place):
+            for token in tokens:
+                places[token].append(place)
+        return places
+
+    @cached_property
+    def _ordered(self) -> list[str]:
+        return sorted(self._places)
+
+
+def reading(phrase: Phrase, its_language: Language) -> tuple[str, ...]:
+    """The tokens that a story in this language must have in a row. A prefix keeps its `*`."""
+    if phrase.field == "lang":
+        return (language_token(phrase.words[0]),)
+    marker, words = _MARKERS[phrase.field], phrase.words
+    if phrase.field != "source" and len(words) == 1 and (name := _as_name(words[0])):
+        return (marker + name,)
+    stem = _plain if phrase.field == "source" else lambda word: _vocabulary(its_language, "")[word][0]
+    return tuple(marker + (f"{_plain(word[:-1])}*" if word[-1] == "*" else stem(word)) for word in words)
+
+
+def language_token(code: str) -> str:
+    return _MARKERS["lang"] + code
+
+
+def _plain(word: str) -> str:
+    """A word without case, accents or invisible characters."""
+    if word.isascii() and word.isalnum():
+        return word.lower()[:_LONGEST_TOKEN]
+    if word in _SYMBOLS:
+        return _SYMBOLS[word]
+    letters = "".join(spaced(fold(spaced(word[: 2 * _LONGEST_TOKEN]))).split())
+    plain = normalised("NFC", _ACCENTS.sub("", normalised("NFD", letters).translate(_PLAIN_LETTERS)))
+    return plain[:_LONGEST_TOKEN] or "¦"
+
+
+def _as_name(word: str) -> str | None:
+    """The token of a capitalised English stop word, such as WHO, U.S. or May."""
+    word = word.replace(".", "")
+    if len(word) in _NAME_LENGTHS and word.isascii() and (word.isupper() or word.istitle()):
+        folded = word.lower()
+        if folded not in _IN_NAMES and language(None, "en").term(word) == STOP:
+            return _AS_WRITTEN * (1 + word.isupper()) + folded
+    return None
+
+
+class _Vocabulary(dict[str, tuple[str, ...]]):
+    """A cache of each word's tokens, for one language and one field of a story."""
+
+    def __init__(self, its_language: Language, field: Field) -> None:
+        self._language, self._field = its_language, field
+
+    def __missing__(self, word: str) -> tuple[str, ...]:
+        if len(self) >= _WORDS_CACHED:
+            self.clear()
+        plain, marker = _plain(word), _MARKERS[self._field]
+        if self._field == "source":  # Time is not the Times
+            tokens = [marker + plain]
+        else:
+            stem = self._language.stem(plain) or plain
+            tokens = [stem] if stem == plain else [stem, plain + _UNSTEMMED]
+            tokens += filter(None, [_as_name(word)])
+            tokens += [marker + token for token in tokens if marker]
+        self[word] = found = tuple(tokens)
+        return found
+
+
+_vocabulary = lru_cache(maxsize=48)(_Vocabulary)
