@@ -19,6 +19,7 @@ from tdtstream.cli import (
     timeline,
     track,
     tune,
+    users,
 )
 from tdtstream.cli.common import new_app, run
 from tdtstream.cli.demo import command as demo
@@ -38,6 +39,7 @@ app.command()(cluster.publish)
 app.command()(cluster.tail)
 app.add_typer(events.app, name="events")
 app.add_typer(feeds.app, name="feeds")
+app.add_typer(users.app, name="users")
 app.command()(briefing.briefing)
 app.command()(explain.explain)
 app.command()(discover.breaking)

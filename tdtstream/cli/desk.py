@@ -12,6 +12,7 @@ from tdtstream.core.errors import NotFound
 if TYPE_CHECKING:
     from tdtstream.backends.base import Backend
     from tdtstream.cluster import Cluster
+    from tdtstream.database.base import Database as SqlDatabase
     from tdtstream.desk.desk import Desk
     from tdtstream.stores.documents import Documents
     from tdtstream.stores.sqlite.database import Database
@@ -59,6 +60,20 @@ def _documents_from(state: Path | None, **flags: str | None) -> Iterator["Docume
         yield documents_of(system)
 
 
+@contextmanager
+def database_from(state: Path | None, **flags: str | None) -> Iterator["SqlDatabase"]:
+    """Open the database alone, which needs neither Kafka nor Redis. A missing state file is created."""
+    from tdtstream.database.sqlite import SqliteDatabase
+    from tdtstream.stores.sqlite.database import Database
+
+    if state is None:
+        with cluster_from(**flags) as cluster:
+            yield cluster.database
+    else:
+        with closing(Database(state)) as file:
+            yield SqliteDatabase(file)
+
+
 def _require(state: Path) -> Path:
     if not state.is_file():
         raise NotFound(f"there is no file {state}")
@@ -74,6 +89,7 @@ with_backend = flags_for("backend", _FLAGS, backend_from)
 with_new_backend = flags_for("backend", _FLAGS, partial(backend_from, may_be_new=True))
 """Like `with_backend`, but creates the state file if it is missing."""
 with_desk = flags_for("desk", _FLAGS, _desk_from)
+with_new_database = flags_for("database", _FLAGS, database_from)
 with_system = flags_for("system", _FLAGS, _system_from)
 with_documents = flags_for("documents", _FLAGS, _documents_from)
 """`with_system` and `with_documents` start faster than `with_backend`, since they load no profile and no scorer."""

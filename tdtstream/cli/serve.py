@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tdtstream.cli.common import MatchDaysOption, WarmOption, say
-from tdtstream.cli.connect import CLUSTER_FLAGS, cluster_from, flags_for
+from tdtstream.cli.connect import CLUSTER_FLAGS, cluster_from, flags_for, setting
+from tdtstream.cli.desk import database_from
 from tdtstream.cli.inputs import (
     AlertsOption,
     AllowedHostsOption,
@@ -45,16 +46,27 @@ def serve(
         typer.Option(envvar="TDTSTREAM_STATE", metavar="FILE", help=f"The SQLite file.  [default: {STATE}]"),
     ] = None,
     host: Annotated[
-        str, typer.Option(envvar="TDTSTREAM_HOST", metavar="ADDRESS", help="Needs a token, unless loopback.")
+        str,
+        typer.Option(
+            envvar="TDTSTREAM_HOST", metavar="ADDRESS", help="Any but loopback needs an account or a token."
+        ),
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")] = 8000,
     token: Annotated[
         str | None,
         typer.Option(
-            envvar="TDTSTREAM_TOKEN", help="What users sign in with. Prefer the variable TDTSTREAM_TOKEN."
+            envvar="TDTSTREAM_TOKEN",
+            help="A shared token with an admin's rights. Prefer the variable TDTSTREAM_TOKEN.",
         ),
     ] = None,
     desk_url: DeskUrlOption = "",
+    oidc_issuer: Annotated[
+        str, setting("oidc_issuer", "URL", "An OpenID Connect provider to sign in with.")
+    ] = "",
+    oidc_client_id: Annotated[str, setting("oidc_client_id", "ID", "The desk's id at that provider.")] = "",
+    oidc_client_secret: Annotated[
+        str, setting("oidc_client_secret", "SECRET", "The desk's secret there. Prefer the variable.")
+    ] = "",
     feed: FeedsOption = None,
     feed_interval: FeedIntervalOption = 300,
     page_pace: PagePaceOption = 1,
@@ -112,15 +124,19 @@ def serve(
 
     server.stop_on_signals()
     fields, token = parse_fields(field), (token or "").strip()
-    guard, public_url = AddressGuard(allow_host or ()), server.public_url(desk_url, token)
+    in_cluster = state is None and bool(flags["kafka"] or flags["redis"])
+    may_be_shared = host != "127.0.0.1" or bool(desk_url)
+    guarded = bool(token) or (may_be_shared and _has_accounts(None if in_cluster else state or STATE, flags))
+    guard, public_url = AddressGuard(allow_host or ()), server.public_url(desk_url, guarded)
+    provider = server.provider_from(oidc_issuer, oidc_client_id, oidc_client_secret)
     starting = read_events(events, fields) if events else []
     for path in (*(stories or ()), *(warm or ())):
         if path != "-" and not Path(path).exists():
             raise BadInput(f"there is no file {path}")
     with ExitStack() as stack:
-        listener = stack.enter_context(server.listen(host, port, token))
+        listener = stack.enter_context(server.listen(host, port, guarded))
         address, alone = server.address_of(listener), None
-        if state is None and (flags["kafka"] or flags["redis"]):
+        if in_cluster:
             if feed or alerts or reanalyse or keep:
                 say("warning: in a cluster, --feed, --alerts, --keep and --reanalyse do nothing")
             backend: Backend = Clustered(stack.enter_context(cluster_from(**flags)))
@@ -149,4 +165,13 @@ def serve(
             jobs.append(stack.enter_context(alone.polling(named, polling, inputs.publish_polled)).result)
             stack.callback(inputs.stop)
         say(f"The desk is at {address}{public_url and f' (public address: {public_url})'}, {where}.")
-        server.run(desk, listener, jobs, token, fields, public_url)
+        server.run(desk, listener, jobs, token, fields, public_url, provider)
+
+
+def _has_accounts(state: Path | None, flags: dict[str, str | None]) -> bool:
+    from tdtstream.database.people import People
+
+    if state and not state.exists():
+        return False
+    with database_from(state, **flags) as database:
+        return database.named and People(database).ever_any()

@@ -17,6 +17,15 @@ class Conflict(TdtError):
     """Someone else changed the event first."""
 
 
+class TooManyAttempts(TdtError):
+    """A password may not be tried again for some `seconds`."""
+
+    def __init__(self, seconds: int) -> None:
+        wait = f"{seconds} s" if seconds < 120 else f"{-(-seconds // 60)} minutes"
+        super().__init__(f"too many wrong passwords: try again in {wait}")
+        self.seconds = seconds
+
+
 class Incompatible(TdtError):
     """Stored data comes from a newer release, or from another analyser."""
 

@@ -14,6 +14,8 @@ class Database(ABC):
 
     dialect: str
     """SQLAlchemy's name for it."""
+    named = True
+    """False in a service that has been given no database."""
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[Connection]:

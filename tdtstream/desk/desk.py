@@ -15,9 +15,12 @@ from tdtstream.core.definition import Definition
 from tdtstream.core.errors import Unavailable
 from tdtstream.core.event import Event
 from tdtstream.core.vectors import Weighed
+from tdtstream.database.credentials import Credentials
 from tdtstream.database.decisions import by_story
 from tdtstream.database.matches import Matches
 from tdtstream.database.moments import KeyMoment, event_moments
+from tdtstream.database.passwords import Passwords
+from tdtstream.database.people import People
 from tdtstream.desk import atom_secrets
 from tdtstream.desk.catalogue import Catalogue
 from tdtstream.desk.pending import PendingEvents
@@ -41,6 +44,8 @@ class Desk:
     def __init__(self, backend: Backend, guard: AddressGuard | None = None) -> None:
         """`guard` says which addresses users may make the desk fetch. The default allows public addresses only."""
         self.backend, self.guard = backend, guard or AddressGuard()
+        self.people, self.credentials = People(backend.database), Credentials(backend.database)
+        self.passwords = Passwords(backend.database)
         self.feeds = FeedList(backend.documents)
         self.registry, self.archive = backend.registry, backend.archive
         self.store, self.profile = self.registry.store, self.registry.profile
@@ -95,7 +100,7 @@ class Desk:
     def remove(self, event_id: str, version: int | None = None) -> None:
         self.registry.remove(event_id, version)
         self._forget(event_id)
-        atom_secrets.revoke(self.backend.documents, event_id)
+        atom_secrets.revoke_all(self.backend.documents, lambda feed: feed.event == event_id)
 
     def _forget(self, event_id: str) -> None:
         with suppress(

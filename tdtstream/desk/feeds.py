@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from tdtstream.core.errors import BadInput
 from tdtstream.core.feed import FeedSettings, redacted_url
+from tdtstream.core.person import Person
 from tdtstream.feeds.addresses import AddressGuard
 from tdtstream.feeds.autodiscovery import find_feed
 from tdtstream.feeds.lists import feeds_in, opml
@@ -36,13 +37,18 @@ def import_feeds(feeds: FeedList, data: bytes, name: str, tags: Iterable[str] = 
     return Imported(len(added), len(given) - len(added), skipped)
 
 
-def export_feeds(feeds: FeedList) -> bytes:
-    """The feeds as OPML, at their current addresses. Secrets in an address from --feed are redacted."""
+def report_for(person: Person, report: FeedReport) -> FeedReport:
+    """A feed's address may hold a password or an API key, which only an editor sees."""
+    return report if person.has_role("editor") else replace(report, url=redacted_url(report.url))
+
+
+def export_feeds(feeds: FeedList, redact: bool = False) -> bytes:
+    """The feeds as OPML, at their current addresses. Secrets are redacted in those from --feed, or in all."""
     listed = {}
     for feed in sorted(feeds.all(), key=lambda feed: (feed.added, feed.url)):
         health = feeds.health(feed)
         url = health.moved_to or feed.url
-        listed[redacted_url(url) if feed.from_flag else url] = replace(
+        listed[redacted_url(url) if redact or feed.from_flag else url] = replace(
             feed.settings, title=feed.settings.title or health.title
         )
     return opml(listed)

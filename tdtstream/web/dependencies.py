@@ -8,11 +8,13 @@ from urllib.parse import unquote
 from fastapi import Depends, Path, Query, Request
 from pydantic import AfterValidator
 
+from tdtstream.core.person import Person
 from tdtstream.desk import atom_secrets
 from tdtstream.desk.briefing import Briefing, build_briefing
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.selection import Selection
 from tdtstream.engine.rescore.backfill import since_from
+from tdtstream.web.access import Access
 
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 SearchFilters = tuple[datetime | None, datetime | None, str, str]
@@ -22,6 +24,16 @@ SearchFilters = tuple[datetime | None, datetime | None, str, str]
 async def _desk(request: Request) -> Desk:
     desk: Desk = request.app.state.desk
     return desk
+
+
+async def _access(request: Request) -> Access:
+    access: Access = request.app.state.access
+    return access
+
+
+async def _user(request: Request) -> Person:
+    user: Person = request.state.user
+    return user
 
 
 async def _selection(
@@ -42,6 +54,9 @@ async def _filters(
 
 
 TheDesk = Annotated[Desk, Depends(_desk)]
+TheAccess = Annotated[Access, Depends(_access)]
+TheUser = Annotated[Person, Depends(_user)]
+"""Who sends the request. Their `id` is empty if they have no account. A PUBLIC route has no user."""
 EventId = Annotated[str, Path(description="The event's id, percent-encoded."), AfterValidator(unquote)]
 Selected = Annotated[Selection, Depends(_selection)]
 Filtered = Annotated[SearchFilters, Depends(_filters)]
@@ -62,4 +77,10 @@ TheBriefing = Annotated[Briefing, Depends(_briefing)]
 
 def atom_url(request: Request, desk: Desk, selection: Selection) -> str:
     selection.title(desk)  # raises if there is no such event or tag
-    return f"{request.base_url}atom/{atom_secrets.secret_of(desk.backend.documents, *selection)}"
+    secret = atom_secrets.secret_of(desk.backend.documents, request.state.user.id, *selection)
+    return f"{request.base_url}atom/{secret}"
+
+
+def invitation_url(request: Request, desk: Desk, person: Person) -> str:
+    """Make a new invitation, in place of any earlier one."""
+    return f"{request.base_url}invitation/{desk.credentials.new_invitation(person)}"

@@ -46,7 +46,8 @@ async def handle_error(request: Request, error: Exception) -> Response:
             return failure(request, 404, str(error))
         case BadInput() | ClientDisconnect():
             return failure(request, 400, str(error))
-    # The home page lists the problems even if it can show nothing else.
-    monitor, is_home = request.app.state.desk.backend.monitor, request.scope["path"] in ("/", "/events")
+    # The home page lists the problems even if it can show nothing else, but not to a stranger.
+    monitor = request.app.state.desk.backend.monitor
+    is_home = request.scope["path"] in ("/", "/events") and hasattr(request.state, "user")
     status = await run_in_threadpool(monitor.recent_status) if is_home else None
     return failure(request, 503, str(error), {"retry-after": "5"}, status.problem_details if status else ())

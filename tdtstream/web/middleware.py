@@ -1,9 +1,10 @@
-"""The checks that every request passes before a route sees it: host, origin, sign-in and size."""
+"""The checks that every request passes before a route sees it: host, origin, role and size."""
 
 from contextlib import suppress
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
+from fastapi import FastAPI
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
@@ -13,16 +14,15 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tdtstream.core.errors import TdtError
 from tdtstream.reading.limits import MIB
+from tdtstream.web.access import Access
 from tdtstream.web.errors import failure, handle_error, is_api
 from tdtstream.web.pages.view import redirect
-from tdtstream.web.sessions import COOKIE, Sessions
+from tdtstream.web.roles import Needed, RouteRoles
 
 MAX_BODY_BYTES = 16 * MIB
 MAX_OPEN_BODY_BYTES = 4_096
-"""For the paths that need no token."""
+"""For the routes that are public."""
 
-_OPEN = ("/healthz", "/readyz", "/sign-in", "/static/", "/atom/")
-"""An Atom feed's address holds a secret of its own, which its route checks."""
 _HEADERS = {
     "content-security-policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
     "x-content-type-options": "nosniff",
@@ -35,16 +35,18 @@ _STATIC_HEADERS = _HEADERS | {"cache-control": "no-cache"}
 
 
 class RequestGuard:
-    def __init__(self, app: ASGIApp, sessions: Sessions | None, desk_url: str) -> None:
-        """A desk with no token has no `sessions`."""
-        self._app, self._sessions, self._desk_url = app, sessions, desk_url
+    def __init__(self, app: ASGIApp, routed: FastAPI, desk_url: str) -> None:
+        """`routed` is the application whose routes declare the roles."""
+        self._app, self._roles, self._desk_url = app, RouteRoles(routed), desk_url
+        self._access: Access = routed.state.access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
         scope["path"] = scope["raw_path"].decode("latin-1")  # an id may hold a slash: routes unquote it
-        limit = MAX_OPEN_BODY_BYTES if scope["path"].startswith(_OPEN) else MAX_BODY_BYTES
+        needed = self._roles.needed(scope["method"], scope["path"])
+        limit = MAX_OPEN_BODY_BYTES if needed == "public" else MAX_BODY_BYTES
         is_static, received = scope["path"].startswith("/static/"), 0
 
         async def receive_within_limit() -> Message:
@@ -61,28 +63,38 @@ class RequestGuard:
             await send(message)
 
         try:
-            refusal = await self._refusal(Request(scope), limit)
+            refusal = await self._refusal(Request(scope), needed, limit)
         except TdtError as error:
             refusal = await handle_error(Request(scope), error)
         if self._desk_url:  # every absolute address that a route or a redirect builds is then the public one
             scope["scheme"], MutableHeaders(scope=scope)["host"] = self._desk_url.split("://")
         await (refusal or self._app)(scope, receive_within_limit, send_with_headers)
 
-    async def _refusal(self, request: Request, limit: int) -> Response | None:
-        path = request.scope["path"]
-        if not (self._sessions or is_loopback(request.headers.get("host", ""))):
-            return failure(request, 403, "with no token, only localhost is served: set TDTSTREAM_TOKEN")
+    async def _refusal(self, request: Request, needed: Needed | None, limit: int) -> Response | None:
+        if not is_loopback(request.headers.get("host", "")) and await run_in_threadpool(self._access.is_open):
+            cause = "with no account and no token, only localhost is served: add an account, or set TDTSTREAM_TOKEN"
+            return failure(request, 403, cause)
         if request.method not in ("GET", "HEAD") and _is_from_another_site(request, self._desk_url):
             return failure(request, 403, "another site's page cannot change anything here")
-        if self._sessions and not path.startswith(_OPEN) and not await _is_signed_in(request, self._sessions):
-            if is_api(request):
-                message = "send the token in the header Authorization: Bearer TOKEN"
-                return failure(request, 401, message, {"www-authenticate": "Bearer"})
-            back = f"{path}?{request.scope['query_string'].decode('latin-1')}".removesuffix("?")
-            return redirect("/sign-in", back=back if request.method == "GET" else "/")
+        if needed != "public":
+            user = request.state.user = await run_in_threadpool(self._access.identify, request)
+            if user is None:
+                return _ask_to_sign_in(request)
+            if needed is None:
+                return failure(request, 403, "this route is closed, because it declares no role")
+            if not user.has_role(needed):
+                return failure(request, 403, f"only an {needed} may do this, and your role is {user.role}")
         if int(request.headers.get("content-length", 0)) > limit:
             return failure(request, 413, _too_large(limit))
         return None
+
+
+def _ask_to_sign_in(request: Request) -> Response:
+    if is_api(request):
+        message = "send a valid token in the header Authorization: Bearer TOKEN"
+        return failure(request, 401, message, {"www-authenticate": "Bearer"})
+    back = f"{request.scope['path']}?{request.scope['query_string'].decode('latin-1')}".removesuffix("?")
+    return redirect("/sign-in", back=back if request.method == "GET" else "/")
 
 
 def _too_large(limit: int) -> str:
@@ -103,10 +115,3 @@ def _is_from_another_site(request: Request, desk_url: str) -> bool:
         return site not in ("same-origin", "none")
     origin = request.headers.get("origin", desk_url)
     return origin != desk_url and origin.partition("://")[2] != request.headers.get("host")
-
-
-async def _is_signed_in(request: Request, sessions: Sessions) -> bool:
-    scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() == "bearer":
-        return sessions.is_token(given)
-    return bool(await run_in_threadpool(sessions.live_id, request.cookies.get(COOKIE, "")))

@@ -1,4 +1,4 @@
-"""Sign-in sessions. A session is a cookie that is signed with the desk's token, so a new token ends all sessions."""
+"""Sessions that begin with the desk's token. Their cookies are signed with it, so a new token ends them all."""
 
 import hashlib
 import hmac
@@ -7,16 +7,16 @@ import time
 
 from itsdangerous import BadSignature, TimestampSigner
 
+from tdtstream.database.credentials import SESSION_SECONDS
 from tdtstream.stores.documents import Documents
 
 COOKIE = "tdtstream_session"
-SESSION_SECONDS = 30 * 86_400
 
 _ENDED = "ended-sessions"
 """A document of this kind is named after a session that signed out. It holds the format, 1, and when to forget it."""
 
 
-class Sessions:
+class TokenSessions:
     def __init__(self, token: str, documents: Documents) -> None:
         self._token, self._documents = token.encode(errors="replace"), documents
         self._signer = TimestampSigner(self._token, COOKIE, digest_method=hashlib.sha256)

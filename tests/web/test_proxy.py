@@ -8,9 +8,11 @@ from contextlib import suppress
 
 import httpx
 import pytest
+from oidc_provider_mock import run_server_in_thread
+from playwright.sync_api import expect
 
 from tdtstream.core.errors import BadInput
-from tdtstream.web.server import public_url
+from tdtstream.web.server import provider_from, public_url
 from tests.kit import filler
 from tests.servers import free_port, until
 from tests.web.running import Desk, Subject
@@ -31,7 +33,14 @@ CERTIFICATE = "req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext sub
 
 
 @pytest.fixture(scope="module")
-def proxied(tmp_path_factory):
+def issuer():
+    """An OpenID Connect provider on loopback. Its users have their names as addresses, unless a test says otherwise."""
+    with run_server_in_thread(require_client_registration=True, require_nonce=True) as server:
+        yield f"http://localhost:{server.server_port}"
+
+
+@pytest.fixture(scope="module")
+def proxied(tmp_path_factory, issuer):
     """A desk, its public address, and a client that goes through the proxy and sends Origin as a browser does."""
     folder, port = tmp_path_factory.mktemp("proxy"), free_port()
     public = f"https://localhost:{port}"
@@ -41,12 +50,22 @@ def proxied(tmp_path_factory):
     subprocess.run(openssl, cwd=folder, check=True, capture_output=True)
     trusting = ssl.create_default_context(cafile=folder / "cert.pem")
 
+    redirect = {"redirect_uris": [f"{public}/sign-in/oidc/callback"]}
+    registered = httpx.post(f"{issuer}/oauth2/clients", json=redirect, trust_env=False).json()
+    settings = {
+        "TDTSTREAM_DESK_URL": f"{public}/",
+        "TDTSTREAM_TOKEN": "sesame",
+        "TDTSTREAM_OIDC_ISSUER": issuer,
+        "TDTSTREAM_OIDC_CLIENT_ID": registered["client_id"],
+        "TDTSTREAM_OIDC_CLIENT_SECRET": registered["client_secret"],
+    }
+
     def is_up():
         with suppress(httpx.TransportError):
             return client.get("/healthz").is_success
 
     with (
-        Desk(folder, os.environ | {"TDTSTREAM_DESK_URL": f"{public}/", "TDTSTREAM_TOKEN": "sesame"}) as desk,
+        Desk(folder, os.environ | settings) as desk,
         httpx.Client(base_url=public, verify=trusting, trust_env=False, headers={"origin": public}) as client,
     ):
         desk.http.headers["authorization"] = "Bearer sesame"
@@ -83,6 +102,64 @@ def test_forms_cookies_redirects_and_atom_addresses_are_the_public_ones(proxied)
         assert client.get("/api/events", headers={"cookie": spelling}).status_code == 401
 
 
+@pytest.mark.slow
+def test_single_sign_on_lets_in_only_the_providers_user_who_has_the_account(proxied, issuer):
+    desk, public, client = proxied
+    added = desk.api("POST", "/people", 201, json={"address": "editor@example.org", "role": "editor"})
+    assert added["invitation"].startswith(f"{public}/invitation/")
+
+    def callback(user, **claims):
+        client.cookies.clear()
+        client.put(f"{issuer}/users/{user}", json=claims).raise_for_status()
+        authorize = client.get("/sign-in/oidc", params={"back": "/stories"}).headers["location"]
+        assert "code_challenge_method=S256" in authorize
+        return client.post(authorize, data={"sub": user}).headers["location"]
+
+    def refusal(address):
+        response = client.get(address)
+        assert (response.status_code, client.get("/api/me").status_code) == (403, 401)
+        return response.text
+
+    assert "no account for other@example.org" in refusal(callback("1", email="other@example.org"))
+    assert "no verified" in refusal(callback("2", email="editor@example.org", email_verified=False))
+    address = callback("3", email="Editor@example.org", email_verified=True)
+    assert address.startswith(f"{public}/sign-in/oidc/callback?")
+    back = client.get(address)
+    assert back.headers["location"] == "/stories"
+    assert all("secure" in cookie.lower() for cookie in back.headers.get_list("set-cookie"))
+    assert client.get("/api/me").json() == added["person"]
+    assert "another user" in refusal(callback("4", email="editor@example.org"))
+    begun_elsewhere = callback("3", email="editor@example.org")
+    client.cookies.clear()
+    assert "did not work" in refusal(begun_elsewhere)
+
+
+@pytest.mark.slow
+def test_single_sign_on_in_a_browser(proxied, issuer, browser):
+    desk, public, _ = proxied
+    desk.api("POST", "/people", 201, json={"address": "viewer@example.org", "role": "viewer"})
+    with browser.new_context(ignore_https_errors=True) as context:  # the proxy's certificate is self-signed
+        context.route(lambda url: not url.startswith((public, issuer)), lambda route: route.abort())
+        page = context.new_page()
+        page.goto(f"{public}/account")
+        page.get_by_role("link", name="single sign-on").click()
+        page.get_by_placeholder("sub").fill("viewer@example.org")
+        page.get_by_role("button", name="Authorize").click()
+        expect(page.locator("main")).to_contain_text("You sign in as viewer@example.org")
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        (("https://id.example", "desk", ""), "needs all of"),
+        (("http://id.example", "desk", "x"), "https address"),
+    ],
+)
+def test_settings_for_single_sign_on_that_cannot_be_used_are_refused(settings, cause):
+    with pytest.raises(BadInput, match=cause):
+        provider_from(*settings)
+
+
 @pytest.mark.parametrize(
     ("typed", "origin"),
     [
@@ -91,17 +168,17 @@ def test_forms_cookies_redirects_and_atom_addresses_are_the_public_ones(proxied)
     ],
 )
 def test_the_public_address_is_spelt_as_an_origin(typed, origin):
-    assert public_url(typed, "sesame") == origin
+    assert public_url(typed, guarded=True) == origin
 
 
 @pytest.mark.parametrize(
-    ("typed", "token", "cause"),
+    ("typed", "guarded", "cause"),
     [
-        ("desk.example", "x", "scheme"),
-        ("https://example.org/desk", "x", "no path"),
-        ("https://desk.example", "", "token"),
+        ("desk.example", True, "scheme"),
+        ("https://example.org/desk", True, "no path"),
+        ("https://desk.example", False, "token"),
     ],
 )
-def test_a_public_address_that_cannot_work_or_is_unguarded_is_refused(typed, token, cause):
+def test_a_public_address_that_cannot_work_or_is_unguarded_is_refused(typed, guarded, cause):
     with pytest.raises(BadInput, match=cause):
-        public_url(typed, token)
+        public_url(typed, guarded)

@@ -26,7 +26,7 @@ def serve_demo(port: int) -> None:
     """Three quarters of the stories are loaded at once, and the rest arrive one by one."""
     server.stop_on_signals()
     with (
-        server.listen("127.0.0.1", port, None) as listener,
+        server.listen("127.0.0.1", port, guarded=False) as listener,
         TemporaryDirectory(prefix="tdtstream-demo-") as folder,
         closing(Standalone(Path(folder, "demo.db"), load_profile())) as backend,
     ):

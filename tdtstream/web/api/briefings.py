@@ -10,10 +10,11 @@ from tdtstream.desk import atom_secrets
 from tdtstream.desk.briefing import Briefing, as_markdown
 from tdtstream.web.api.openapi import as_json, described
 from tdtstream.web.api.parameters import api_router
-from tdtstream.web.dependencies import Selected, TheBriefing, TheDesk, atom_url
+from tdtstream.web.dependencies import Selected, TheBriefing, TheDesk, TheUser, atom_url
 from tdtstream.web.rendering import briefing_as_html
+from tdtstream.web.roles import READ_OR_EDIT, VIEWER
 
-router = api_router()
+router = api_router(READ_OR_EDIT)
 
 
 @router.get("/briefing", **described(Briefing))
@@ -27,19 +28,19 @@ def get_briefing(briefing: TheBriefing, format: Literal["json", "markdown", "htm
 
 
 class AtomAddress(msgspec.Struct):
-    """Anyone who has this address can read that one feed without the token."""
+    """Anyone who has this address can read that one feed without a token."""
 
     url: str
 
 
 @router.get("/atom", **described(AtomAddress))
 def get_atom_address(request: Request, desk: TheDesk, selection: Selected) -> Response:
-    """The secret address of the Atom feed of an event's developments, or of a tag's."""
+    """Your secret address for the Atom feed of an event's developments, or of a tag's."""
     return as_json(AtomAddress(atom_url(request, desk, selection)))
 
 
-@router.post("/atom", **described(AtomAddress))
-def replace_atom_address(request: Request, desk: TheDesk, selection: Selected) -> Response:
+@router.post("/atom", dependencies=VIEWER, **described(AtomAddress))
+def replace_atom_address(request: Request, desk: TheDesk, user: TheUser, selection: Selected) -> Response:
     """Give an Atom feed a new address. The old one stops working."""
-    atom_secrets.revoke(desk.backend.documents, *selection)
+    atom_secrets.revoke(desk.backend.documents, user.id, *selection)
     return as_json(AtomAddress(atom_url(request, desk, selection)))

@@ -23,8 +23,9 @@ from tdtstream.web.api import csv_export
 from tdtstream.web.api.openapi import as_json, described
 from tdtstream.web.api.parameters import Body, Limit, Offset, TheEvent, Version, api_router, parse_body
 from tdtstream.web.dependencies import EventId, TheDesk
+from tdtstream.web.roles import READ_OR_EDIT
 
-router = api_router()
+router = api_router(READ_OR_EDIT)
 Before = Annotated[int, Query(ge=0, le=NEWEST)]
 
 

@@ -10,9 +10,10 @@ from tdtstream.desk import feeds
 from tdtstream.stores.feeds import FeedReport, checked_settings
 from tdtstream.web.api.openapi import as_json, described
 from tdtstream.web.api.parameters import Body, api_router, parse_body
-from tdtstream.web.dependencies import TheDesk
+from tdtstream.web.dependencies import TheDesk, TheUser
+from tdtstream.web.roles import READ_OR_EDIT
 
-router = api_router()
+router = api_router(READ_OR_EDIT)
 
 
 class NewFeed(FeedSettings, frozen=True, kw_only=True):
@@ -24,9 +25,9 @@ class FeedReports(msgspec.Struct):
 
 
 @router.get("/feeds", **described(FeedReports))
-def list_feeds(desk: TheDesk) -> Response:
+def list_feeds(desk: TheDesk, user: TheUser) -> Response:
     """Every feed with its health. Those that need attention come first."""
-    return as_json(FeedReports(desk.feeds.reports()))
+    return as_json(FeedReports([feeds.report_for(user, report) for report in desk.feeds.reports()]))
 
 
 @router.post("/feeds", **described(FeedReport, NewFeed, 201))
@@ -38,10 +39,11 @@ def add_feed(desk: TheDesk, body: Body) -> Response:
 
 
 @router.get("/feeds.opml", **described(media="text/x-opml"))
-def export_feeds(desk: TheDesk) -> Response:
+def export_feeds(desk: TheDesk, user: TheUser) -> Response:
     """The feeds as OPML."""
     headers = {"content-disposition": 'attachment; filename="feeds.opml"'}
-    return Response(feeds.export_feeds(desk.feeds), headers=headers, media_type="text/x-opml")
+    opml = feeds.export_feeds(desk.feeds, redact=not user.has_role("editor"))
+    return Response(opml, headers=headers, media_type="text/x-opml")
 
 
 @router.post("/feeds.opml", **described(feeds.Imported))
@@ -51,9 +53,9 @@ def import_feeds(desk: TheDesk, body: Body) -> Response:
 
 
 @router.get("/feeds/{feed_id}", **described(FeedReport))
-def get_feed(desk: TheDesk, feed_id: str) -> Response:
+def get_feed(desk: TheDesk, user: TheUser, feed_id: str) -> Response:
     """A feed with its health."""
-    return as_json(desk.feeds.report(desk.feeds.get(feed_id)))
+    return as_json(feeds.report_for(user, desk.feeds.report(desk.feeds.get(feed_id))))
 
 
 @router.patch("/feeds/{feed_id}", **described(FeedReport, FeedSettings))

@@ -10,8 +10,9 @@ from tdtstream.stores import losses
 from tdtstream.web.api.openapi import as_json, described
 from tdtstream.web.api.parameters import api_router
 from tdtstream.web.dependencies import TheDesk
+from tdtstream.web.roles import PUBLIC, READ_OR_EDIT, VIEWER
 
-router = api_router()
+router = api_router(READ_OR_EDIT)
 monitoring = APIRouter(include_in_schema=False)
 
 
@@ -21,21 +22,21 @@ def show_status(desk: TheDesk) -> Response:
     return as_json(desk.backend.monitor.status())
 
 
-@monitoring.get("/healthz")
+@monitoring.get("/healthz", dependencies=PUBLIC)
 def check_liveness(desk: TheDesk) -> Response:
     if reason := desk.backend.monitor.why_unhealthy():
         raise Unavailable(reason)
     return as_json({"status": "ok"})
 
 
-@monitoring.get("/readyz")
+@monitoring.get("/readyz", dependencies=PUBLIC)
 def check_readiness(desk: TheDesk) -> Response:
     desk.store.seq()  # raises if the store does not answer
     desk.backend.documents.get("status", "checked")  # or the database
     return check_liveness(desk)
 
 
-@monitoring.get("/metrics")
+@monitoring.get("/metrics", dependencies=VIEWER)
 def show_metrics(desk: TheDesk) -> Response:
     registry = CollectorRegistry()
     registry.register(desk.backend.monitor)

@@ -51,6 +51,5 @@ def openapi(app: FastAPI) -> dict[str, Any]:
         "schemas": schemas,
         "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
     }
-    if app.state.token:
-        document["security"] = [{"token": []}]
+    document["security"] = [{"token": []}] if app.state.token else [{"token": []}, {}]
     return document

@@ -1,10 +1,11 @@
 """The parameters that several of the API's routes take."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, TypeVar
 
 import msgspec
-from fastapi import APIRouter, Depends, Header, Query, Request
+from fastapi import APIRouter, Depends, Header, Query, Request, params
 from fastapi.responses import Response
 
 from tdtstream.core.definition import Definition
@@ -18,8 +19,9 @@ _VERSION = re.compile(r'(?:W/)?"?([1-9][0-9]{0,14})"?')
 IfMatch = Annotated[str | None, Header(description="The version that this change is based on: its ETag.")]
 
 
-def api_router() -> APIRouter:
-    return APIRouter(prefix="/api", default_response_class=Response)
+def api_router(role: Sequence[params.Depends]) -> APIRouter:
+    """`role` is one of the declarations in `web.roles`."""
+    return APIRouter(prefix="/api", dependencies=role, default_response_class=Response)
 
 
 async def _body(request: Request) -> bytes:

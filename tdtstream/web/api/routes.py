@@ -2,8 +2,9 @@
 
 from fastapi import APIRouter
 
-from tdtstream.web.api import briefings, decisions, events, feeds, health, stories, stream
+from tdtstream.web.api import briefings, decisions, events, feeds, health, people, stories, stream
+from tdtstream.web.roles import READ_OR_EDIT
 
-router = APIRouter()
-for module in events, decisions, stories, stream, briefings, feeds, health:
+router = APIRouter(dependencies=READ_OR_EDIT)
+for module in events, decisions, stories, stream, briefings, feeds, people, health:
     router.include_router(module.router)

@@ -21,8 +21,9 @@ from tdtstream.web.api.openapi import as_json, described
 from tdtstream.web.api.parameters import Body, Limit, Offset, Words, api_router, parse_body
 from tdtstream.web.dependencies import Filtered, TheDesk
 from tdtstream.web.filters import event_path
+from tdtstream.web.roles import READ_OR_EDIT
 
-router = api_router()
+router = api_router(READ_OR_EDIT)
 
 
 class Retained(msgspec.Struct):

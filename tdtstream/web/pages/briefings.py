@@ -10,11 +10,12 @@ from fastapi.responses import Response
 from tdtstream.desk import atom_secrets
 from tdtstream.desk.briefing import item_of
 from tdtstream.desk.selection import Selection
-from tdtstream.web.dependencies import Selected, TheBriefing, atom_url
+from tdtstream.web.dependencies import Selected, TheBriefing, TheUser, atom_url
 from tdtstream.web.pages.view import FormText, TheView, redirect
 from tdtstream.web.rendering import render
+from tdtstream.web.roles import PUBLIC, READ_OR_EDIT, VIEWER
 
-router = APIRouter()
+router = APIRouter(dependencies=READ_OR_EDIT)
 
 _ENTRIES = 100
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -25,10 +26,10 @@ def show_briefing(view: TheView, selection: Selected, briefing: TheBriefing) -> 
     return view.page("briefing.html", briefing=briefing, selection=selection, tags=view.desk.catalogue.tags())
 
 
-@router.get("/atom/{secret}")
+@router.get("/atom/{secret}", dependencies=PUBLIC)
 def show_atom_feed(view: TheView, secret: str) -> Response:
     desk, desk_url = view.desk, str(view.request.base_url).rstrip("/")
-    selection = Selection(*atom_secrets.look_up(desk.backend.documents, secret))
+    selection = Selection(*atom_secrets.look_up(desk.backend.documents, desk.people, secret))
     events = selection.events(desk)
     found = desk.matches.latest_news(events, _ENTRIES)
     entries = [(_urn(event_id, entry.id), events[event_id], item_of(entry, UTC)) for event_id, entry in found]
@@ -44,9 +45,9 @@ def show_atom_address(view: TheView, selection: Selected) -> Response:
     return view.page("subscribe.html", title=selection.title(view.desk), selection=selection, url=url)
 
 
-@router.post("/subscribe")
-def replace_atom_address(view: TheView, event: FormText = "", tag: FormText = "") -> Response:
-    atom_secrets.revoke(view.desk.backend.documents, event, tag)
+@router.post("/subscribe", dependencies=VIEWER)
+def replace_atom_address(view: TheView, user: TheUser, event: FormText = "", tag: FormText = "") -> Response:
+    atom_secrets.revoke(view.desk.backend.documents, user.id, event, tag)
     return redirect("/subscribe", **Selection(event, tag).query, done="replaced")
 
 

@@ -8,8 +8,9 @@ from tdtstream.desk.explain import explain, story_of
 from tdtstream.web.filters import digest
 from tdtstream.web.pages import cards, charts
 from tdtstream.web.pages.view import Paged, TheEventView
+from tdtstream.web.roles import EDITOR, READ_OR_EDIT
 
-router = APIRouter(prefix="/events/{event_id}")
+router = APIRouter(prefix="/events/{event_id}", dependencies=READ_OR_EDIT)
 
 _COPIES_SHOWN = 20
 _PUSHED_AT_MOST = 2_000
@@ -33,7 +34,7 @@ def show_matches(view: TheEventView, p: int = 1) -> Response:
     return view.page("matches.html", paged=paged, standing=totals.standing, chart=chart, **shown)
 
 
-@router.get("/questions")
+@router.get("/questions", dependencies=EDITOR)
 def show_questions(view: TheEventView) -> Response:
     stories = view.desk.recent.named(question.story_id for question in view.desk.questions(view.event))
     return view.page("questions.html", cards=cards.of_outlines(view.desk, stories))

@@ -11,9 +11,10 @@ from tdtstream.core.errors import BadInput, Conflict, NotFound
 from tdtstream.web.filters import without_event
 from tdtstream.web.pages import cards
 from tdtstream.web.pages.view import EventView, FormFlag, FormText, TheEventView, redirect
+from tdtstream.web.roles import READ_OR_EDIT
 from tdtstream.web.uploads import pasted_example
 
-router = APIRouter(prefix="/events/{event_id}")
+router = APIRouter(prefix="/events/{event_id}", dependencies=READ_OR_EDIT)
 
 _ATTEMPTS = 5
 Answer = Annotated[Literal["yes", "no", "undo"], Form()]

@@ -11,8 +11,9 @@ from tdtstream.desk import feeds
 from tdtstream.reading.event_tables import split_cell
 from tdtstream.stores.feeds import FeedReport, checked_settings
 from tdtstream.web.pages.view import FormText, Paged, TheView, View, redirect
+from tdtstream.web.roles import READ_OR_EDIT
 
-router = APIRouter()
+router = APIRouter(dependencies=READ_OR_EDIT)
 
 
 @router.get("/feeds")
@@ -66,7 +67,7 @@ def _page(view: View, problems: list[str], q: str = "", p: int = 1, **typed: str
         text = " ".join((feed.name, feed.url, feed.state, *feed.tags)).casefold()
         return all(word in text for word in q.casefold().split())
 
-    reports = view.desk.feeds.reports()
+    reports = [feeds.report_for(view.request.state.user, report) for report in view.desk.feeds.reports()]
     found, states = Paged([*filter(has_words, reports)], p, 50), Counter(feed.state for feed in reports)
     return view.page(
         "feeds.html", 400 if problems else 200, feeds=found, states=states, problems=problems, **typed

@@ -20,8 +20,9 @@ from tdtstream.web.dependencies import TheDesk
 from tdtstream.web.pages import charts
 from tdtstream.web.pages.view import FormText, Paged, TheView, redirect
 from tdtstream.web.pages.visits import Visit, remember, visit_of
+from tdtstream.web.roles import READ_OR_EDIT, VIEWER
 
-router = APIRouter()
+router = APIRouter(dependencies=READ_OR_EDIT)
 
 _UNSEEN_READ = 50
 """The most entries that are read for each event with news."""
@@ -77,7 +78,7 @@ def list_events(view: TheView, q: str = "", tag: str = "", order: Order = "activ
     return remember(request, response, tag, visit)
 
 
-@router.post("/seen")
+@router.post("/seen", dependencies=VIEWER)
 def mark_as_read(request: Request, shown: Annotated[int, Form()], tag: FormText = "") -> Response:
     back = redirect("/events", tag=tag) if tag else redirect("/events")
     return remember(request, back, tag, Visit(shown, shown, 0))

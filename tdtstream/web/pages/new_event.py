@@ -17,9 +17,10 @@ from tdtstream.reading import event_from
 from tdtstream.web.filters import event_path, without_event
 from tdtstream.web.pages import cards
 from tdtstream.web.pages.view import Paged, TheView, View, redirect
+from tdtstream.web.roles import EDITOR
 from tdtstream.web.uploads import pasted_example
 
-router = APIRouter()
+router = APIRouter(dependencies=EDITOR)
 
 _RESULTS = 8
 _SUGGESTIONS = 4

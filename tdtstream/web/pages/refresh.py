@@ -8,8 +8,9 @@ from fastapi import APIRouter, Request
 from tdtstream.core.errors import Unavailable
 from tdtstream.database.decisions import NO_EVENT
 from tdtstream.web.dependencies import TheDesk
+from tdtstream.web.roles import VIEWER
 
-router = APIRouter()
+router = APIRouter(dependencies=VIEWER)
 
 _TICK_SECONDS = 5
 
@@ -32,6 +33,6 @@ def read_counters(desk: TheDesk, event: str | None = None) -> dict[str, int | st
 
 def note_counters(request: Request, desk: TheDesk) -> None:
     """Read the counters before a page reads anything else, so that the page cannot miss a change."""
-    if request.method == "GET" and request.scope["path"] not in ("/changes", "/sign-in"):
+    if request.method == "GET" and request.scope["path"] != "/changes" and hasattr(request.state, "user"):
         event_id = request.path_params.get("event_id")
         request.state.counters = read_counters(desk, event_id and unquote(event_id))

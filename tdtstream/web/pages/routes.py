@@ -3,12 +3,15 @@
 from fastapi import APIRouter, Depends
 
 from . import (
+    account,
     briefings,
     event,
     examples,
     feeds,
     home,
     new_event,
+    oidc,
+    people,
     refresh,
     settings,
     sign_in,
@@ -31,5 +34,8 @@ for module in (
     examples,
     refresh,
     sign_in,
+    oidc,
+    account,
+    people,
 ):
     router.include_router(module.router)

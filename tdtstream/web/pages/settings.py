@@ -20,8 +20,9 @@ from tdtstream.reading.event_tables import split_cell
 from tdtstream.web.filters import digest
 from tdtstream.web.pages import cards
 from tdtstream.web.pages.view import EventView, FormFlag, FormText, TheEventView, redirect
+from tdtstream.web.roles import EDITOR
 
-router = APIRouter(prefix="/events/{event_id}")
+router = APIRouter(prefix="/events/{event_id}", dependencies=EDITOR)
 
 FormValues = dict[str, str]
 """The text of each field of the settings form."""

@@ -9,9 +9,10 @@ from tdtstream.web.dependencies import Filtered
 from tdtstream.web.filters import event_path
 from tdtstream.web.pages import cards
 from tdtstream.web.pages.view import FormText, Paged, TheView, redirect
+from tdtstream.web.roles import READ_OR_EDIT
 from tdtstream.web.uploads import publish_upload
 
-router = APIRouter()
+router = APIRouter(dependencies=READ_OR_EDIT)
 
 
 @router.get("/stories")

@@ -8,26 +8,29 @@ from fastapi import APIRouter
 from fastapi.responses import Response
 
 from tdtstream.core.days import zone_from
+from tdtstream.web.dependencies import TheDesk, TheUser
 from tdtstream.web.pages.view import FormText, TheView, redirect
 from tdtstream.web.pages.visits import YEAR_SECONDS
-from tdtstream.web.time_zones import CHOSEN_COOKIE
+from tdtstream.web.roles import VIEWER
+from tdtstream.web.time_zones import CHOSEN_COOKIE, chosen_zone
 
-router = APIRouter()
+router = APIRouter(dependencies=VIEWER)
 
 
 @router.get("/time-zone")
 def show_time_zones(view: TheView, back: str = "/") -> Response:
-    chosen = view.request.cookies.get(CHOSEN_COOKIE, "")
-    return view.page("time_zone.html", names=_names(), chosen=chosen, back=back)
+    return view.page("time_zone.html", names=_names(), chosen=chosen_zone(view.request), back=back)
 
 
 @router.post("/time-zone")
-def choose_time_zone(name: FormText = "", back: FormText = "/") -> Response:
+def choose_time_zone(desk: TheDesk, user: TheUser, name: FormText = "", back: FormText = "/") -> Response:
     """With no name, the browser's zone applies again."""
     path, _, query = back.partition("?")
     kept = urlencode([pair for pair in parse_qsl(query) if pair[0] != "time_zone"])
     response = redirect(f"{path}?{kept}" if kept else path)
-    if name:
+    if user.id:
+        desk.people.update(user, time_zone=name and str(zone_from(name)))
+    elif name:
         response.set_cookie(CHOSEN_COOKIE, str(zone_from(name)), YEAR_SECONDS, httponly=True)
     else:
         response.delete_cookie(CHOSEN_COOKIE)

@@ -16,8 +16,9 @@ from tdtstream.web.filters import development_path, event_path
 from tdtstream.web.pages import charts
 from tdtstream.web.pages.view import EventView, Paged, TheEventView, redirect
 from tdtstream.web.pages.visits import remember, visit_of
+from tdtstream.web.roles import READ_OR_EDIT
 
-router = APIRouter(prefix="/events/{event_id}")
+router = APIRouter(prefix="/events/{event_id}", dependencies=READ_OR_EDIT)
 
 _LENGTHS = (5, 10, 20, 40)
 _MOST_A_DAY = 5

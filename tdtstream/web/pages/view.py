@@ -8,8 +8,10 @@ from urllib.parse import urlencode
 from fastapi import Depends, Form, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
+from tdtstream.core.person import Person
 from tdtstream.desk.catalogue import summary
 from tdtstream.desk.desk import Desk
+from tdtstream.web.access import LOCAL_USER
 from tdtstream.web.dependencies import EventId
 from tdtstream.web.filters import event_path
 from tdtstream.web.rendering import render
@@ -26,18 +28,23 @@ class View:
     def __init__(self, request: Request) -> None:
         self.request = request
         self.desk: Desk = request.app.state.desk
+        self.user: Person | None = getattr(request.state, "user", None)
+        """None on a public page."""
         self.zone = reader_zone(request)
 
     def page(self, template: str, status: int = 200, /, **context: Any) -> Response:
         """A `problem` in the context is shown as an error notice."""
-        request, query = self.request, self.request.query_params
+        request, query, user = self.request, self.request.query_params, self.user
         shared = {"path": request.scope["path"], "query": query, "q": query.get("q", ""), "problem": None}
         shared |= {
             "zone": self.zone,
             "address": f"{request.scope['path']}?{query}".removesuffix("?")
             if request.method == "GET"
             else "/",
-            "has_token": bool(request.app.state.token),
+            "user": user,
+            "is_signed_in": user not in (None, LOCAL_USER),
+            "can_edit": bool(user and user.has_role("editor")),
+            "is_admin": bool(user and user.has_role("admin")),
             "counters": getattr(request.state, "counters", {}),
         }
         return HTMLResponse(render(template, **shared | context), status)
