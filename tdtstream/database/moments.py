@@ -44,6 +44,11 @@ class KeyMoment(NamedTuple):
     def development(self) -> str | None:
         return self.match.development if self.match else None
 
+    @property
+    def reported(self) -> datetime | None:
+        """The time of its story."""
+        return self.match.time if self.match else self.example.published if self.example else None
+
 
 def event_moments(
     database: Database,

@@ -43,7 +43,9 @@ _FUTURE = re.compile(
 _PAST = re.compile(
     r"\b(?:[a-z]+ed|was|were|had|said|told|took|began|went|made|met|left|held|won|sank|hit|[Ss]ince)\b"
 )
-_SCHEDULED = re.compile(r"\b(?:takes place|begins|starts|opens|ends|expires|resumes) on\b")
+_SCHEDULED = re.compile(
+    r"\b(?:takes place|begins|starts|(?:re)?opens|ends|expires|resumes|leaves|departs|sails|arrives) on\b"
+)
 _LONGEST_SENTENCE = 600
 """The rest of a longer one is not read, which bounds the cost of a text with no full stops."""
 _CLAUSE = 80

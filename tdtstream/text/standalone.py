@@ -45,6 +45,7 @@ _FURNITURE = re.compile(
     r"|(?:is|are) (?:seen|shown) (?:in|at|on|during|from|near|outside)|sign up|read (?:more|the full)"
     r"|full (?:article|story)|last (?:updated|modified)|click here|follow (?:us|our|live|the latest)|your browser"
     r"|advertisement|reporting by|contributed to this|(?:live|our) (?:blog|coverage)|welcome to"
+    r"|(?:clip|footage|picture|image|photo|video)s? courtesy"
     r"|this (?:article|story|page|blog|transcript|video|live|material|content|copy)|good (?:morning|afternoon)"
     r"|(?:here|below|following)(?: is| are| ?[’']s)|(?:rush|a full|is an?|is the|edited) transcript"
     r"|(?:summary|round-?up|timeline|recap) of (?:the|today|key|significant|events)"
@@ -74,7 +75,7 @@ _LEANS_ON_CONTEXT = re.compile(
     r"|Nevertheless|Nonetheless|Moreover|Furthermore|Additionally|Likewise|Similarly|Indeed|Otherwise|Elsewhere"
     r"|Neither|What|Why|How|Later|In (?:view of|addition|response|turn|fact|contrast)|As a result|At the (?:same )?time"
     r"|For (?:example|instance)|The (?:move|latter|former(?= [a-z]+s\b)|comments|remarks|announcement|news|same)"
-    r"|On the same day"
+    r"|On the same day|The (?:[A-Z]\w+ ){1,2}(?:Republican|Democrat|native)(?= (?:was|is|has|had|said|told|[a-z]+ed) )"
     r"|(?:In|On|At|By|For|With|After|Before|During|Under|Since|Despite|From|Among|To|Of|Following)"
     r" (?:that|this|these|those|them|then|it|his|her|their|its)(?! (?:week|month|year|morning|evening)))\b"
     r"|[他她它这這那但而其该該此我你]|对此|對此|随后|隨後|同时|同時|另外|不过|不過|然而|因此|所以|于是|之后|当时|当天|当晚|次日|上述|也|并|还"
@@ -89,7 +90,8 @@ _RUN_ON_OR_OPINION = re.compile(
     r" (?:(?<=[a-z\d] )(?:(?<! told )(?<! to )(?<! by )(?<! in )(?<! of )(?<! with )(?<! at )The|An?|In|On|As|At"
     r"|This|So|But|He|She|It|By|There|NEW|When|After|With|More"
     r"|(?:Activists|Police|Officials|People|Many|Some|Thousands|Hundreds)(?= [a-z]))"
-    r"|\d\d? [A-Z][a-z]+ ?:|(?<!War )I|we|you|your|our|my) "
+    r"|\d\d? [A-Z][a-z]+ ?:|(?<![Tt]he )\d\d? [A-Z][a-z]+ 20\d\d [A-Z][a-z]+(?= [a-z])"
+    r"|(?<!War )I|we|you|your|our|my) "
 )
 """A heading or a caption that has run into the next sentence, or a writer's own voice."""
 _HEADING_ENDS = re.compile(

@@ -10,6 +10,7 @@ from fastapi.testclient import TestClient
 from tdtstream.backends.standalone import Standalone
 from tdtstream.core.profile import load_profile
 from tdtstream.desk.desk import Desk
+from tdtstream.engine.develop.importance import Attention
 from tdtstream.engine.tracker import Tracker
 from tdtstream.reading import event_from, story_from
 from tdtstream.web.app import create_app
@@ -55,10 +56,27 @@ def test_the_page_keeps_to_a_length_and_catches_the_reader_up(client, monkeypatc
     client.publish(ARREST, ARREST_AGAIN)
     page = client.get("/events/dam")
     assert days_on(page) == ["2024-03-05", "2024-03-07"]
-    assert page.text.count("<circle") == 2
+    assert page.text.count("<circle") == page.text.count('<h3 class="untitled"')
     assert re.search(r"1 development</b> since your last visit.*?from=2024-03-07", page.text, re.DOTALL)
     assert days_on(client.get("/events/dam?from=2024-03-07")) == ["2024-03-07"]
     assert "<b>1 key moment</b>" in client.get("/events/dam?length=1").text
+
+
+def test_a_days_moments_are_in_the_order_in_which_they_were_reported(client):
+    client.publish(TOLL, TOLL_RISES)
+    moments = re.findall(r'<h3 class="untitled".*', client.get("/events/dam").text)
+    assert len(moments) > 1
+    assert ("burst on Tuesday" in moments[0], "14" in moments[-1]) == (True, True)
+
+
+def test_the_home_page_puts_major_news_before_later_news(client, monkeypatch):
+    client.get("/events")
+    client.publish(TOLL)
+    monkeypatch.setattr(Attention, "admits", lambda *_: False)
+    client.publish(ARREST)
+    page = client.get("/events").text
+    assert page.index(TOLL["title"]) < page.index(ARREST["title"])
+    assert page.count(">Major<") == 1
 
 
 def test_a_development_keeps_its_address_when_its_first_story_is_retracted(client):

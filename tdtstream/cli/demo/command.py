@@ -53,7 +53,7 @@ def _replay() -> None:
             )
     for event in events:
         show(f"\nKey moments: {event.name}", style="bold cyan")
-        for moment in tracker.timeline(event.id):
+        for moment in tracker.timeline(event.id, sentences=2):
             show(f"  {date.fromisoformat(moment['date']):%a %d %b}  {moment['sentence']}")
     for event in events:
         show(f"\nTimeline: {event.name}", style="bold cyan")

@@ -32,17 +32,28 @@ class Chart(NamedTuple):
     bars: list[ChartBar]
     start: datetime
     """What the reader's clock shows at the start of the first bar."""
+    zone: tzinfo
 
     @property
     def peak(self) -> int:
         return max(bar.matches + bar.examples for bar in self.bars)
 
-    def place(self, its_day: date | None) -> float | None:
-        """Where the middle of a day lies, as a percentage of the chart's width. None if it is not on the chart."""
+    def place(self, its_day: date | None, reported: datetime | None) -> float | None:
+        """Where a day's news lies, as a percentage of the chart's width. None if it is not on the chart.
+
+        That is the time of its report if the bars are shorter than a day, and otherwise the middle of the day.
+        """
         if its_day is None:
             return None
-        begins, span = datetime.combine(its_day, time(), UTC) - self.start, len(self.bars) * _UNITS[self.unit]
-        left, right = max(begins / span, 0), min((begins + _DAY) / span, 1)
+        width = _UNITS[self.unit]
+        begins, length, span = (
+            datetime.combine(its_day, time(), UTC) - self.start,
+            _DAY,
+            len(self.bars) * width,
+        )
+        if reported and width < _DAY and (clock := _on_the_clock(reported, self.zone)).date() == its_day:
+            begins, length = (clock - self.start) // width * width, width
+        left, right = max(begins / span, 0), min((begins + length) / span, 1)
         return round(50 * (left + right), 2) if left < right else None
 
 
@@ -93,5 +104,5 @@ def _chart(
     starts = [_MONDAY + (first + at) * width for at in range(count)]
     labels = (day(start) + (f", {start:%H:%M}" if width < _DAY else "") for start in starts)
     return Chart(
-        unit, [ChartBar(label, matched[at], given[at]) for at, label in enumerate(labels)], starts[0]
+        unit, [ChartBar(label, matched[at], given[at]) for at, label in enumerate(labels)], starts[0], zone
     )

@@ -24,6 +24,7 @@ _LENGTHS = (5, 10, 20, 40)
 _MOST_A_DAY = 5
 _ENTRIES = 30
 _LATEST = 3
+_EARLIEST = datetime.min.replace(tzinfo=UTC)
 
 
 class KeyDay(NamedTuple):
@@ -83,7 +84,7 @@ def _key_days(
     return [
         KeyDay(
             day,
-            [each for each in of_day if each in kept],
+            sorted((each for each in of_day if each in kept), key=lambda each: each.reported or _EARLIEST),
             matches.count_on(event.id, day, zone) if day else 0,
         )
         for day, of_day in by_day.items()
