@@ -16,7 +16,7 @@ from tdtstream.alerts import mail
 from tdtstream.alerts.apprise_url import MAIL, service_for
 from tdtstream.alerts.endpoints import Apprise
 from tdtstream.alerts.failures import Failure, connection_failure, http_failure
-from tdtstream.alerts.formatting import Formatter
+from tdtstream.alerts.formatting import Formatter, Text
 from tdtstream.alerts.recipients import Reached
 
 _VERBATIM = ("JSON", "XML", "Form")
@@ -44,14 +44,14 @@ def formatter_for(endpoint: Apprise) -> Formatter:
         size = len(text.replace("&nbsp;", " ").encode()) + _TITLE_MARKUP_BYTES
         return bool(service.service_name == MAIL or size <= service.body_maxlen)
 
-    return Formatter(endpoint.desk_url, _escape_for(str(service.service_name)), fits)
+    return Formatter(endpoint.desk_url, _escape_for(str(service.service_name)), fits, endpoint.briefing)
 
 
-def send(endpoint: Apprise, lines: list[str], reached: Reached) -> Failure | None:
+def send(endpoint: Apprise, text: Text, reached: Reached) -> Failure | None:
     service = service_for(endpoint.url)
-    title, body = _title_and_body(service, lines)
+    title, body = _title_and_body(service, text.lines)
     if service.service_name == MAIL:
-        return mail.send(service, title, body, reached)
+        return mail.send(service, title, body, text.html(), reached)
 
     # A plug-in with several recipients calls these two methods before and after each recipient.
     tried: list[object] = []

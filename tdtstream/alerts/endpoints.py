@@ -6,11 +6,12 @@ from datetime import time
 from typing import Annotated, Any, ClassVar, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-import httpx
 import msgspec
 
 from tdtstream.alerts.schedule import EVERY_DAY, Day, next_briefing
+from tdtstream.core.addresses import is_web_address
 from tdtstream.core.decision import Decision
+from tdtstream.core.lengths import BRIEFING_LENGTH, LONGEST_BRIEFING
 from tdtstream.core.storyline import MOST_SOURCES
 
 MIN_KEY_BYTES = 24
@@ -28,6 +29,8 @@ class BriefingTimes(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     at: str | tuple[str, ...]
     time_zone: str
     days: Annotated[tuple[Day, ...], msgspec.Meta(min_length=1)] = EVERY_DAY
+    length: Annotated[int, msgspec.Meta(ge=1, le=LONGEST_BRIEFING)] = BRIEFING_LENGTH
+    """The most items that people are shown."""
 
     def __post_init__(self) -> None:
         try:
@@ -158,13 +161,3 @@ class Apprise(Endpoint, frozen=True, kw_only=True, tag="apprise"):
         from tdtstream.alerts.apprise_url import service_for  # Apprise is slow to import
 
         service_for(self.url)
-
-
-def is_web_address(text: str) -> bool:
-    try:
-        url = httpx.URL(text)
-        host = url.raw_host.decode().encode("idna")
-    except (httpx.InvalidURL, ValueError):
-        return False
-    plausible = re.fullmatch(rb"[\w.:-]+", host) and 0 <= (url.port or 0) < 65536
-    return bool(plausible) and not re.search(r"\s", text) and url.scheme in ("http", "https")

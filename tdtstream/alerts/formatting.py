@@ -1,32 +1,44 @@
-"""Write alerts, digests and briefings as plain text for people, within the size that a receiver accepts."""
+"""Write alerts, digests and briefings for people: as plain text within a receiver's size limit, and as HTML."""
 
-import re
-from collections import defaultdict
-from collections.abc import Callable
-from datetime import UTC, datetime
-from itertools import zip_longest
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime, tzinfo
 from typing import NamedTuple
-from urllib.parse import quote
+from zoneinfo import ZoneInfo
 
-from tdtstream.alerts.endpoints import is_web_address
+from msgspec.structs import replace
+
+from tdtstream.alerts.endpoints import BriefingTimes
+from tdtstream.briefing.editing import laid_out, ranked, without_repeats
+from tdtstream.briefing.model import Briefing, BriefingItem, relevance_of, weight_of
+from tdtstream.briefing.writing import as_html, as_lines, document, one_line
+from tdtstream.core.addresses import development_path, is_web_address, link_from
+from tdtstream.core.days import is_date_only, local_day
 from tdtstream.core.decision import NOT_DECIDED, Decision, headline_and_sentence
+from tdtstream.core.lengths import BRIEFING_LENGTH
+from tdtstream.core.outlets import outlet_of
+from tdtstream.core.vectors import when
 
 DIGEST_STORIES = 10
-BRIEFING_STORIES = 30
 
 _SHORT_SUBJECT = 120
-_BREAKS_AND_CONTROLS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
+_LONG_MESSAGE = 10_000
+"""A service that takes fewer characters gets a briefing in parts, the main items first, and so needs no summary."""
+_REPEAT = 0.1
+"""The factor on the weight of a match that says nothing new."""
 _REMARKS = {
-    "update": " (updated)",
-    "correction": " (corrected, no longer a match)",
-    "successor": " (in place of a story that was taken back)",
+    "update": "updated",
+    "correction": "corrected, no longer a match",
+    "successor": "in place of a story that was taken back",
 }
 
 
 class Text(NamedTuple):
     lines: list[str]
     """The first line serves as a subject."""
-    deferred: set[str]
+    html: Callable[[], str]
+    """Writes the same message as a web page, for mail."""
+    deferred: frozenset[str] = frozenset()
     """The ids of the decisions that are left for a later part of a briefing."""
 
 
@@ -38,8 +50,11 @@ class Formatter:
         desk_url: str = "",
         escape: Callable[[str], str] = str,
         fits: Callable[[list[str]], bool] = lambda lines: True,
+        briefing: BriefingTimes | None = None,
     ) -> None:
-        self._desk, self._escape, self._fits = desk_url.rstrip("/"), escape, fits
+        self._desk, self._escape, self._fits = desk_url.rstrip("/") or None, escape, fits
+        self._zone: tzinfo = ZoneInfo(briefing.time_zone) if briefing else UTC
+        self._length = briefing.length if briefing else BRIEFING_LENGTH
 
     def format(self, decisions: list[Decision], reason: str | None) -> Text:
         """Format one decision or, given a reason, several.
@@ -50,10 +65,11 @@ class Formatter:
             return self._first_part(decisions)
         if reason:
             digests = (self._digest(decisions, reason, most) for most in range(DIGEST_STORIES, 0, -1))
-            lines = next(filter(self._fits, digests), None) or self._digest(decisions, reason, 1)
+            fitting = (each for each in digests if self._fits(each.lines))
+            text = next(fitting, None) or self._digest(decisions, reason, 1)
         else:
-            lines = self._alert(decisions[0])
-        return Text(self._shortened(lines), set())
+            text = self._alert(decisions[0])
+        return text._replace(lines=self._shortened(text.lines))
 
     def _shortened(self, lines: list[str]) -> list[str]:
         """Drop lines from the end, and then cut the subject. Keep the story's link whole if there is room for it."""
@@ -67,89 +83,155 @@ class Formatter:
             subject = subject[:-2] + "…"
         return [subject, *body]
 
-    def _alert(self, decision: Decision) -> list[str]:
+    def _alert(self, decision: Decision) -> Text:
+        headline = _headline(decision)
         if decision["kind"] == "retraction":
-            return [f"Retracted: {self._headline(decision)}"]
-        heading = f"{self._event(decision)}{_remark(decision)}: {self._headline(decision)}"
-        return [heading, *self._details(decision), *self._desk_link(decision)]
+            label = written_label = "Retracted"
+            sentence, byline, link, desk_link = "", "", "", ""
+        else:
+            remark = _in_brackets(_remark(decision))
+            label, written_label = _event(decision) + remark, self._escape(_event(decision)) + remark
+            sentence, byline = _sentence(decision), _byline(decision)
+            link, desk_link = (
+                link_from(decision["url"]),
+                self._desk_link(decision["event_id"], decision.get("development")),
+            )
+        body = [self._escape(sentence), self._escape(byline), link, desk_link and f"On the desk: {desk_link}"]
+        links = [("Read the story", link), ("See all coverage", desk_link)]
+        return Text(
+            [f"{written_label}: {self._escape(headline)}", *filter(None, body)],
+            lambda: document(
+                "alert.html", headline, label=label, sentence=sentence, byline=byline, links=links
+            ),
+        )
 
-    def _details(self, decision: Decision) -> list[str]:
-        outlets, terms = decision.get("outlets"), ", ".join(decision["terms"][:6])
-        facts = [
-            self._text(decision["source"] or "", 60),
-            _date(decision["published"] or decision["arrived_at"]),
-            f"{outlets:,} outlet{'s' * (outlets > 1)}"
-            if outlets
-            else terms and f"matched {self._text(terms, 120)}",
-        ]
-        lines = [
-            self._text(headline_and_sentence(decision)[1], 400),
-            " · ".join(filter(None, facts)),
-            _link(decision),
-        ]
-        return [line for line in lines if line]
+    def _desk_link(self, event_id: str | None, development: str | None = None) -> str:
+        return self._desk + development_path(event_id or "", development) if self._desk else ""
 
-    def _desk_link(self, decision: Decision) -> list[str]:
-        event_id = decision["event_id"]
-        path = f"/events/{quote(event_id, safe='')}" if event_id else "/breaking"
-        return [f"On the desk: {self._desk}{path}"] if self._desk else []
-
-    def _digest(self, decisions: list[Decision], reason: str, most: int) -> list[str]:
+    def _digest(self, decisions: list[Decision], reason: str, most: int) -> Text:
         """Show `most` headlines: the best-scoring ones of the events with the most alerts."""
         events = _busiest_first(
             sorted(decisions, key=lambda each: (_is_outdated_copy(each), -(each["score"] or 0)))
         )[:most]
-        lines = [f"{len(decisions):,} {'delayed' if reason == 'backlog' else 'more'} alerts"]
-        shown = 0
+        subject = f"{len(decisions):,} {'delayed' if reason == 'backlog' else 'more'} alerts"
+        lines, shown = [subject], list[Decision]()
         for stories in events:
-            best = stories[: most // len(events)]
-            lines.append(f"{self._event(stories[0])} ({len(stories):,})")
-            lines += [f"• {self._headline(each)}{_remark(each)} {_link(each)}".rstrip() for each in best]
-            lines += self._desk_link(stories[0])
-            shown += len(best)
-        return lines + _not_shown(len(decisions) - shown)
+            shown += (best := stories[: most // len(events)])
+            lines.append(f"{self._escape(_event(stories[0]))} ({len(stories):,})")
+            for each in best:
+                headline = self._escape(_headline(each)) + _in_brackets(_remark(each))
+                lines.append(f"• {headline} {link_from(each['url'])}".rstrip())
+            lines += [f"On the desk: {self._desk_link(stories[0]['event_id'])}"] if self._desk else []
+        return Text(
+            lines + _not_shown(len(decisions) - len(shown)),
+            lambda: as_html(
+                replace(self._briefing(shown, decisions), title=subject, top=[]), self._desk, subject
+            ),
+        )
 
     def _first_part(self, decisions: list[Decision]) -> Text:
-        """Choose a briefing's stories, taking from each event in turn the story that most outlets have.
+        """Choose a briefing's stories, and write as many as fit. Whoever has a story is always shown its correction.
 
         The first part also counts the stories that were not chosen, so the later parts have only chosen stories.
         """
-        events = _busiest_first(
-            sorted(decisions, key=lambda each: (_is_outdated_copy(each), -each.get("outlets", 0)))
-        )
-        ranked = [each for turn in zip_longest(*events) for each in turn if each]
-        ranked.sort(key=_is_outdated_copy)
-        chosen, omitted = ranked[:BRIEFING_STORIES], ranked[BRIEFING_STORIES:]
+        items = _items(decisions, self._zone)
+        by_item = {id(item): decision for item, decision in zip(items, decisions, strict=True)}
+        best = [by_item[id(item)] for item in ranked(without_repeats(items))[: self._length]]
+        owed = [each for each in decisions if each["kind"] in ("correction", "successor")]
+        by_id = {each["id"]: each for each in best + owed}
+        chosen, omitted = list(by_id.values()), [each for each in decisions if each["id"] not in by_id]
+        has_room_for_top = self._fits(["x" * _LONG_MESSAGE])
         for count in range(len(chosen), 0, -1):
-            lines = self._briefing(chosen[:count], omitted, len(chosen) - count)
+            briefing = self._briefing(chosen[:count], chosen[:count] + omitted)
+            briefing = briefing if has_room_for_top else replace(briefing, top=[])
+            lines = as_lines(briefing, self._desk, self._escape)
+            lines += [f"{len(chosen) - count} more to follow"] if count < len(chosen) else []
             if self._fits(lines):
                 break
         else:
-            lines = self._shortened(self._alert(chosen[0]) + _not_shown(len(omitted)))
-        return Text(lines, {each["id"] for each in chosen[count:]})
+            lines = self._shortened(self._alert(chosen[0]).lines + _not_shown(len(omitted)))
+        deferred = frozenset(each["id"] for each in chosen[count:])
+        return Text(lines, lambda: as_html(briefing, self._desk), deferred)
 
-    def _briefing(self, shown: list[Decision], omitted: list[Decision], deferred: int) -> list[str]:
-        total, events = len(shown) + len(omitted), len({each["event_id"] for each in shown + omitted})
-        topic = self._event(shown[0]) if events == 1 else f"{events:,} events"
-        lines = [f"Briefing: {total:,} {'story' if total == 1 else 'stories'} on {topic}"]
-        for stories in _busiest_first(shown):
-            lines += ["", self._event(stories[0])]
-            for each in sorted(stories, key=lambda each: (_is_outdated_copy(each), each["seq"])):
-                lines += ["", f"• {self._headline(each)}{_remark(each)}", *self._details(each)]
-            lines += [line for link in self._desk_link(stories[0]) for line in ("", link)]
-        return lines + _not_shown(len(omitted)) + ([f"{deferred} more to follow"] if deferred else [])
+    def _briefing(self, shown: list[Decision], covered: list[Decision]) -> Briefing:
+        """`covered` are the decisions that are `shown`, and those that are only counted."""
+        names = {each["event_id"] or "": _event(each) for each in covered}
+        totals = Counter(each["event_id"] or "" for each in covered)
+        items = _items(shown, self._zone)
+        title = _title(
+            names[event_id] for event_id in dict.fromkeys([*(item.event_id for item in items), *names])
+        )
+        days = min(item.day for item in items), max(item.day for item in items)
+        return laid_out(title, days, self._zone, items, names, totals)
 
-    def _event(self, decision: Decision) -> str:
-        return self._text(decision["event_name"] or decision["event_id"] or "Breaking", 100)
 
-    def _headline(self, decision: Decision) -> str:
-        headline, _ = headline_and_sentence(decision)
-        return self._text(headline, 300) or f"story {self._text(decision['story_id'], 100)}"
+def _title(names: Iterable[str]) -> str:
+    first, *others = names
+    return f"{first} and {len(others):,} more event{'s' * (len(others) > 1)}" if others else first
 
-    def _text(self, text: str, limit: int) -> str:
-        """Keep a story's text on one line, so that it cannot pose as another alert or as a mail header."""
-        text = _BREAKS_AND_CONTROLS.sub(" ", text).strip()
-        return self._escape(text if len(text) <= limit else text[: limit - 1] + "…")
+
+def _items(decisions: list[Decision], zone: tzinfo) -> list[BriefingItem]:
+    """A new match changes a fact if an earlier match opened its development."""
+    latest_first = sorted(decisions, key=lambda each: -each["seq"])
+    openers = {(each["event_id"], each.get("development")): each for each in latest_first}
+    return [
+        _item(
+            each,
+            zone,
+            each.get("new", False) and openers[each["event_id"], each.get("development")] is not each,
+        )
+        for each in decisions
+    ]
+
+
+def _item(decision: Decision, zone: tzinfo, changes_a_fact: bool) -> BriefingItem:
+    published, arrived, embargo_end = (
+        datetime.fromisoformat(time) if time else None
+        for time in (decision["published"], decision["arrived_at"], decision["embargoed"])
+    )
+    time, is_later_version = when(published, arrived), decision["kind"] in ("update", "correction")
+    outlets, major = decision.get("outlets", 1), decision.get("major", False)
+    weight = weight_of(decision, outlets=outlets, major=major, changes_a_fact=changes_a_fact)
+    return BriefingItem(
+        event_id=decision["event_id"] or "",
+        development=decision.get("development"),
+        changes_a_fact=changes_a_fact,
+        time=time,
+        day=local_day(max(filter(None, (time, embargo_end, arrived if is_later_version else None))), zone),
+        headline=_headline(decision),
+        sentence=_sentence(decision),
+        story_id=decision["story_id"],
+        source=decision["source"],
+        url=decision["url"],
+        outlets=list(filter(None, [one_line(outlet_of(decision["source"], decision["url"]), 60)])),
+        weight=0 if _is_outdated_copy(decision) else weight * (1 if decision.get("new", True) else _REPEAT),
+        relevance=relevance_of(decision),
+        remark=_remark(decision),
+    )
+
+
+def _event(decision: Decision) -> str:
+    return one_line(decision["event_name"] or decision["event_id"] or "Breaking", 100)
+
+
+def _headline(decision: Decision) -> str:
+    return one_line(headline_and_sentence(decision)[0], 300) or f"story {one_line(decision['story_id'], 100)}"
+
+
+def _sentence(decision: Decision) -> str:
+    return one_line(headline_and_sentence(decision)[1], 400)
+
+
+def _byline(decision: Decision) -> str:
+    """The source, the date, and the reason for the alert."""
+    outlets, terms = decision.get("outlets"), ", ".join(decision["terms"][:6])
+    reason = (
+        f"{outlets:,} outlet{'s' * (outlets > 1)}" if outlets else terms and f"matched {one_line(terms, 120)}"
+    )
+    if outlets and outlets > 1 and decision.get("major") and not decision.get("new"):
+        reason = f"now reported by {reason}"
+    source = one_line(decision["source"] or "", 60)
+    return " · ".join(filter(None, [source, _date(decision["published"] or decision["arrived_at"]), reason]))
 
 
 def _busiest_first(decisions: list[Decision]) -> list[list[Decision]]:
@@ -166,10 +248,14 @@ def _is_outdated_copy(decision: Decision) -> bool:
 
 def _remark(decision: Decision) -> str:
     if _is_outdated_copy(decision) and decision["decision"] == "YES":
-        return " (a copy of a story that has since been corrected)"
+        return "a copy of a story that has since been corrected"
     if decision["kind"] == "correction" and decision["ruled_out"] in NOT_DECIDED:
-        return " (corrected)"
+        return "corrected"
     return _REMARKS.get(decision["kind"], "")
+
+
+def _in_brackets(remark: str) -> str:
+    return remark and f" ({remark})"
 
 
 def _not_shown(count: int) -> list[str]:
@@ -180,9 +266,4 @@ def _date(time: str | None) -> str:
     if not time:
         return ""
     moment = datetime.fromisoformat(time).astimezone(UTC)
-    return f"{moment.day} {moment:%b %Y, %H:%M} UTC"
-
-
-def _link(decision: Decision) -> str:
-    url = quote(decision["url"] or "", safe="%/:?#!$&'+,;=")
-    return url if len(url) <= 1000 and is_web_address(url) else ""
+    return f"{moment.day} {moment:%b %Y}" + ("" if is_date_only(moment) else f", {moment:%H:%M} UTC")

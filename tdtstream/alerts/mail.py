@@ -8,26 +8,27 @@ import smtplib
 import ssl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from email import message_from_string
+from email.mime.text import MIMEText
 from typing import Any
 
 from apprise import NotifyFormat
-from apprise.conversion import convert_between
 from apprise.exception import AppriseException
 
 from tdtstream.alerts.failures import Failure, connection_failure
 from tdtstream.alerts.recipients import Reached
 
 
-def send(service: Any, subject: str, body: str, reached: Reached) -> Failure | None:
+def send(service: Any, subject: str, text: str, html: str, reached: Reached) -> Failure | None:
     """Each `to` address gets a mail of its own. The `cc` and `bcc` addresses get the first of those mails."""
     refused: dict[str, int] = {}
     try:
         with _connection(service) as smtp:
-            for mail in _mails(service, subject, body):
+            for mail in _mails(service, subject, text, html):
                 if addresses := [
                     each for each in mail.to_addrs if each not in reached and each not in refused
                 ]:
-                    refused |= _submit(smtp, service.from_addr[1], addresses, mail.body)
+                    refused |= _submit(smtp, service.from_addr[1], addresses, _with_text(mail.body, text))
                     if accepted := set(addresses) - refused.keys():
                         reached.add(*accepted)
     except smtplib.SMTPAuthenticationError as error:
@@ -86,12 +87,22 @@ def _log_in(smtp: smtplib.SMTP, user: str, password: str) -> None:
         raise smtplib.SMTPAuthenticationError(code, reply)
 
 
-def _mails(service: Any, subject: str, body: str) -> Any:
-    body_format = service.resolve_format(NotifyFormat.TEXT)
+def _with_text(mail: str, text: str) -> str:
+    """Replace the plain part that Apprise derives from the HTML. A signed or encrypted mail is left as it is."""
+    message = message_from_string(mail)
+    if message.get_content_type() != "multipart/alternative":
+        return mail
+    message.set_payload([MIMEText(text, "plain", "utf-8"), message.get_payload(1)])
+    return message.as_string()
+
+
+def _mails(service: Any, subject: str, text: str, html: str) -> Any:
+    """They are HTML, unless the URL has `format=text`."""
+    body_format = service.resolve_format(NotifyFormat.HTML)
     options = ("from_addr", "cc", "bcc", "reply_to", "smtp_host", "names", "pgp", "pgp_mode", "tzinfo")
     return service.prepare_emails(
         subject=subject,
-        body=convert_between(NotifyFormat.TEXT, body_format, body),
+        body=html if body_format == NotifyFormat.HTML else text,
         notify_format=body_format,
         to=service.targets,
         headers={"X-Application": service.app_id, **service.headers},

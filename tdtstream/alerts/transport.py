@@ -27,10 +27,10 @@ class Transport:
         if "_client" in vars(self):
             self._client.close()
 
-    def deferred(self, decisions: list[Decision], reason: str | None) -> set[str]:
+    def deferred(self, decisions: list[Decision], reason: str | None) -> frozenset[str]:
         """The ids of the decisions that `send` leaves for a later part, since the receiver limits a message's size."""
         if reason != "briefing" or isinstance(self._endpoint, Webhook):
-            return set()
+            return frozenset()
         return self._formatter.format(decisions, reason).deferred
 
     def send(
@@ -39,12 +39,12 @@ class Transport:
         """Block until the receiver answers or times out. Skip the recipients in `reached`, and add to them."""
         if isinstance(self._endpoint, Webhook):
             return self._post(*webhook.request(self._endpoint, decisions, reason, now))
-        lines = self._formatter.format(decisions, reason).lines
+        text = self._formatter.format(decisions, reason)
         if isinstance(self._endpoint, Apprise):
             from tdtstream.alerts import apprise_transport
 
-            return apprise_transport.send(self._endpoint, lines, reached)
-        message = {"text": _slack_text(lines), "mrkdwn": False, "unfurl_links": False}
+            return apprise_transport.send(self._endpoint, text, reached)
+        message = {"text": _slack_text(text.lines), "mrkdwn": False, "unfurl_links": False}
         return self._post(msgspec.json.encode(message), {})
 
     def _post(self, body: bytes, headers: dict[str, str]) -> Failure | None:
@@ -67,7 +67,9 @@ class Transport:
 
             return apprise_transport.formatter_for(self._endpoint)
         return Formatter(
-            self._endpoint.desk_url, fits=lambda lines: len(_slack_text(lines).encode()) <= SLACK_MAX_BYTES
+            self._endpoint.desk_url,
+            fits=lambda lines: len(_slack_text(lines).encode()) <= SLACK_MAX_BYTES,
+            briefing=self._endpoint.briefing,
         )
 
 

@@ -1,4 +1,4 @@
-"""`tdtstream briefing`: print what was new in some events."""
+"""`tdtstream briefing`: print what mattered in some events."""
 
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
@@ -7,6 +7,9 @@ import typer
 
 from tdtstream.cli.common import emit, printable
 from tdtstream.cli.desk import with_backend
+from tdtstream.cli.inputs import DeskUrlOption
+from tdtstream.core.errors import BadInput
+from tdtstream.core.lengths import BRIEFING_LENGTH
 
 if TYPE_CHECKING:
     from tdtstream.backends.base import Backend
@@ -28,17 +31,22 @@ def briefing(
     time_zone: Annotated[
         str, typer.Option(metavar="NAME", help="The zone in which days begin and end.")
     ] = "UTC",
+    length: Annotated[int, typer.Option(metavar="N", help="The most items to show.")] = BRIEFING_LENGTH,
     format: Annotated[BriefingFormat, typer.Option(case_sensitive=False)] = BriefingFormat.markdown,
+    desk_url: DeskUrlOption = "",
 ) -> None:
-    """Print what was new over some days. Embargoed stories are left out."""
-    from tdtstream.desk import briefing
+    """Print what mattered over some days. Embargoed stories are left out."""
+    from tdtstream.briefing.writing import as_html, as_markdown
+    from tdtstream.core.addresses import is_web_address
+    from tdtstream.desk.briefing import build_briefing
     from tdtstream.desk.desk import Desk
     from tdtstream.desk.selection import Selection
-    from tdtstream.web.rendering import briefing_as_html
 
-    built = briefing.build_briefing(Desk(backend), Selection(event, tag), first, last, time_zone)
+    if desk_url and not is_web_address(desk_url):
+        raise BadInput("--desk-url must be an http:// or https:// address")
+    built = build_briefing(Desk(backend), Selection(event, tag), first, last, time_zone, length)
     if format is BriefingFormat.json:
         emit([built])
     else:
-        text = briefing_as_html(built) if format is BriefingFormat.html else briefing.as_markdown(built)
-        print("\n".join(map(printable, text.splitlines())))
+        write = as_html if format is BriefingFormat.html else as_markdown
+        print("\n".join(map(printable, write(built, desk_url.rstrip("/") or None).splitlines())))

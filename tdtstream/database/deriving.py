@@ -13,6 +13,7 @@ from tdtstream.database import decisions
 from tdtstream.database.base import Database
 from tdtstream.database.decisions import NO_EVENT, Filed
 from tdtstream.database.digests import update_digests
+from tdtstream.database.lateness import mark_late_news
 from tdtstream.database.match import Match, Verdicts, match_from, settle_copies
 from tdtstream.database.match_tables import COUNTS, DATE_ONLY, DAY, QUARTER_HOUR, coverage, matches, totals
 from tdtstream.database.story_state import story_states
@@ -107,6 +108,9 @@ class Derivation:
                 self._after[key] = match
                 if old := self._before.get(key):  # so that a match that has not changed compares equal
                     match.opens_entry, match.opens_news = old.opens_entry, old.opens_news
+                    match.late = old.late if old.new_at == match.new_at else None
+        derived = (self._after[key] for key in keys & self._after.keys())
+        mark_late_news(self._database, (match for match in derived if not match.late), states)
 
     def _values(self, keys: set[Key], value: Callable[[Match], str]) -> set[Key]:
         """What these matches had, and what they have now."""
@@ -178,6 +182,8 @@ def match_row(event_id: str, match: Match) -> dict[str, Any]:
         "development": development_key((event_id, match.development)),
         "seq": match.seq,
         "time": match.time.timestamp(),
+        "told": match.told.timestamp(),
+        "told_by_date": match.is_told_by_date,
         "filed": 0 if match.decision["kind"] == "backfill" else match.filed,
         "embargoed": embargo.timestamp() if embargo else None,
         "standing": match.standing,

@@ -1,10 +1,11 @@
 """A match: the decisions of one event on one story, with the story's current state and people's verdicts applied."""
 
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, tzinfo
 
 import msgspec
 
+from tdtstream.core.days import is_date_only, local_day
 from tdtstream.core.decision import NOT_DECIDED, Decision, iso
 from tdtstream.core.definition import Definition
 from tdtstream.core.vectors import Weighed, when
@@ -40,6 +41,8 @@ class Match(msgspec.Struct, omit_defaults=True):
     """Whether it is the first standing match of an entry in the timeline."""
     opens_news: bool = False
     """Whether it opens an entry that is new."""
+    late: datetime | None = None
+    """When its news could first be told, if that was after its `time`. See `lateness.py`."""
 
     @property
     def story_id(self) -> str:
@@ -63,6 +66,20 @@ class Match(msgspec.Struct, omit_defaults=True):
         """When the embargo ends, or None if no embargo is in force."""
         end = self.embargo_end
         return end if end and end > datetime.now(UTC) else None
+
+    @property
+    def told(self) -> datetime:
+        """When its news could first be told: once it had come, and was free of any embargo."""
+        return max(filter(None, (self.time, self.late, self.embargo_end)))
+
+    @property
+    def is_told_by_date(self) -> bool:
+        """Whether `told` is a date with no time, which is the same day in every zone."""
+        return self.told == self.time and is_date_only(self.time)
+
+    def day_told(self, zone: tzinfo) -> date:
+        told = self.told
+        return local_day(told, zone) if told == self.time or self.embargoed else told.astimezone(zone).date()
 
     @property
     def accepted(self) -> bool:

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import Any, NamedTuple
 
 from more_itertools import unique_everseen
-from sqlalchemy import ColumnElement, Select, func, select, true
+from sqlalchemy import ColumnElement, Select, case, func, select, true
 
 from tdtstream.core.story import Story
 from tdtstream.database.base import Database
@@ -25,6 +25,8 @@ _IS_MAJOR = matches.c.major == true()
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FINE_MATCHES, _FINE_DAYS = 10_000, 72
 _LATEST_FIRST = matches.c.time.desc(), matches.c.seq.desc()
+_LAST_TOLD_FIRST = matches.c.told.desc(), matches.c.seq.desc()
+_MIDNIGHT, _DAYS_END = datetime.min.time(), datetime.max.time()
 
 
 class Totals(NamedTuple):
@@ -41,14 +43,12 @@ class Totals(NamedTuple):
     developed: int = 0
 
 
-class Period(NamedTuple):
-    """From `start` up to, but not including, `end`, in Unix seconds."""
+class Days(NamedTuple):
+    """From `first` to `last`, both included."""
 
-    start: float = -1e15
-    end: float = 1e15
-
-
-ALWAYS = Period()
+    first: date
+    last: date
+    zone: tzinfo = UTC
 
 
 class Matches:
@@ -120,26 +120,33 @@ class Matches:
         found = self._looked_up(event_id, matches.c.development, [development_key((event_id, development))])
         return sorted(found, key=lambda match: match.seq)
 
-    def news(
-        self, event_id: str, limit: int, offset: int = 0, period: Period = ALWAYS
-    ) -> list[TimelineEntry]:
-        """Return some of the event's news, the latest first."""
-        query = _PACKED.where(matches.c.event == event_id, *_news_in(period)).order_by(*_LATEST_FIRST)
-        return self._entries(event_id, self._read(query.offset(offset).limit(limit)))
+    def news(self, event_id: str, limit: int, offset: int = 0) -> list[TimelineEntry]:
+        """Return some of the event's news, beginning with what was told last."""
+        return self._news(event_id, _PACKED.offset(offset).limit(limit))
+
+    def news_of_days(self, event_id: str, days: Days, limit: int) -> list[TimelineEntry]:
+        """As `news`, for what could first be told on these days."""
+        return self._news(event_id, _PACKED.where(*_told_on(days)).limit(limit))
+
+    def _news(self, event_id: str, query: Select[bytes]) -> list[TimelineEntry]:
+        query = query.where(matches.c.event == event_id, _IS_NEWS, _is_free()).order_by(*_LAST_TOLD_FIRST)
+        return self._entries(event_id, self._read(query))
 
     def news_total(self, event_id: str) -> int:
         held = matches.c.event == event_id, matches.c.embargoed > time.time()
         embargoed = self._database.rows(select(matches.c.opens_news).where(*held))
         return self.totals(event_id).news - sum(is_news for (is_news,) in embargoed)
 
-    def news_counts(self, event_ids: Collection[str], period: Period) -> dict[str, int]:
-        """Count the news of each of these events that has any in a period."""
-        count = select(func.count()).where(matches.c.event == totals.c.event, *_news_in(period))
+    def news_counts(self, event_ids: Collection[str], days: Days) -> dict[str, int]:
+        """Count the news of each of these events that has any on these days."""
+        count = select(func.count()).where(
+            matches.c.event == totals.c.event, _IS_NEWS, _is_free(), *_told_on(days)
+        )
         return {event: n for event, n in self._for_each(event_ids, count) if n}
 
     def latest_news(self, event_ids: Collection[str], limit: int) -> list[tuple[str, TimelineEntry]]:
         """Return the latest news of several events, each entry with its event's id."""
-        times = select(matches.c.time).where(*_news_in(ALWAYS)).order_by(*_LATEST_FIRST)
+        times = select(matches.c.told).where(_IS_NEWS, _is_free()).order_by(*_LAST_TOLD_FIRST)
         newest = self._for_each(event_ids, times.where(matches.c.event == totals.c.event).limit(1))
         chosen: list[tuple[float, str]] = []
         for at, event in sorted(((at, event) for event, at in newest if at is not None), reverse=True):
@@ -149,7 +156,7 @@ class Matches:
             chosen = sorted([*chosen, *((at, event) for (at,) in own)], reverse=True)[:limit]
         events = [event for _, event in chosen]
         found = [(event, entry) for event in set(events) for entry in self.news(event, events.count(event))]
-        return sorted(found, key=lambda pair: (pair[1].time, pair[1].first.seq), reverse=True)
+        return sorted(found, key=lambda pair: (pair[1].first.told, pair[1].first.seq), reverse=True)
 
     def news_filed_after(self, event_id: str, number: int, limit: int) -> list[TimelineEntry]:
         """Return the news that was filed last, if that was after a decision's number. A backfill does not count."""
@@ -233,15 +240,22 @@ def _is_free() -> ColumnElement[bool]:
 
 
 def _on_day(day: date, zone: tzinfo) -> list[ColumnElement[bool]]:
-    """The same rule as `local_day`: midnight UTC is a date with no time, which is that day in every zone."""
-    start, last = (
-        datetime.combine(day, at, zone).timestamp() for at in (datetime.min.time(), datetime.max.time())
+    midnight = datetime.combine(day, _MIDNIGHT, UTC).timestamp()
+    return _within(Days(day, day, zone), matches.c.time, matches.c.time.in_((midnight, midnight + DAY)))
+
+
+def _told_on(days: Days) -> list[ColumnElement[bool]]:
+    return _within(days, matches.c.told, matches.c.told_by_date)
+
+
+def _within(days: Days, at: ColumnElement[float], is_date: ColumnElement[bool]) -> list[ColumnElement[bool]]:
+    """As in `local_day`, a date with no time is stored as midnight UTC, and falls on that day in every zone."""
+    (start, end), (utc_start, utc_end) = (
+        (
+            datetime.combine(days.first, _MIDNIGHT, zone).timestamp(),
+            datetime.combine(days.last, _DAYS_END, zone).timestamp(),
+        )
+        for zone in (days.zone, UTC)
     )
-    own, at = datetime.combine(day, datetime.min.time(), UTC).timestamp(), matches.c.time
-    return [at.between(min(start, own), last), (at >= start) | (at == own), at != own + DAY]
-
-
-def _news_in(period: Period) -> list[ColumnElement[bool]]:
-    """`opens_news` is written so that it selects no index, which leaves the index by time."""
-    is_news = matches.c.opens_news.is_not(False)
-    return [_IS_ENTRY, is_news, _is_free(), matches.c.time >= period.start, matches.c.time < period.end]
+    is_within = case((is_date, at.between(utc_start, utc_end)), else_=at.between(start, end))
+    return [at.between(min(start, utc_start), max(end, utc_end)), is_within]

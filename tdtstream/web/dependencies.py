@@ -8,9 +8,11 @@ from urllib.parse import unquote
 from fastapi import Depends, Path, Query, Request
 from pydantic import AfterValidator
 
+from tdtstream.briefing.model import Briefing
+from tdtstream.core.lengths import BRIEFING_LENGTH
 from tdtstream.core.person import Person
 from tdtstream.desk import atom_secrets
-from tdtstream.desk.briefing import Briefing, build_briefing
+from tdtstream.desk.briefing import build_briefing
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.selection import Selection
 from tdtstream.engine.rescore.backfill import since_from
@@ -68,8 +70,9 @@ def _briefing(
     first: Annotated[str, Query(alias="from", description="The first day; a week back if absent.")] = "",
     last: Annotated[str, Query(alias="to", description="The last day; the latest story's if absent.")] = "",
     time_zone: Annotated[str, Query(description="The zone in which days begin and end.")] = "UTC",
+    length: Annotated[int, Query(description="The most items to show.")] = BRIEFING_LENGTH,
 ) -> Briefing:
-    return build_briefing(desk, selection, first, last, time_zone)
+    return build_briefing(desk, selection, first, last, time_zone, length)
 
 
 TheBriefing = Annotated[Briefing, Depends(_briefing)]

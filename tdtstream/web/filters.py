@@ -5,12 +5,11 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from datetime import UTC, date, datetime, tzinfo
 from typing import Any
-from urllib.parse import quote
 
 import xxhash
 from markupsafe import Markup
 
-from tdtstream.alerts.endpoints import is_web_address
+from tdtstream.core.addresses import development_path, event_path, is_web_address
 from tdtstream.core.days import is_date_only, local_day
 from tdtstream.core.decision import Marks
 from tdtstream.core.story import UNTIL_RELEASED
@@ -81,14 +80,6 @@ def highlighted(text: str, marks: Marks) -> Markup:
 def without_event(message: str) -> str:
     """Drop the event's id from the start of a message, for a page that already names the event."""
     return re.sub(r"""^event ('.*?'|".*?"): """, "", message)
-
-
-def event_path(event_id: str) -> str:
-    return f"/events/{quote(event_id, safe='')}"
-
-
-def development_path(event_id: str, development: str) -> str:
-    return f"{event_path(event_id)}/developments/{quote(development, safe='')}"
 
 
 def digest(text: str) -> str:

@@ -11,7 +11,7 @@ from ipaddress import ip_address
 import httpx
 import uvicorn
 
-from tdtstream.alerts.endpoints import is_web_address
+from tdtstream.core.addresses import is_web_address
 from tdtstream.core.errors import BadInput, TdtError
 from tdtstream.desk.desk import Desk
 from tdtstream.reading import Fields

@@ -13,7 +13,7 @@ SERVICES = pytest.mark.parametrize(
     [(DISCORD, "content", 2000), (f"{TELEGRAM}/42", "text", 4096)],
     ids=["Discord", "Telegram"],
 )
-MORNING = BriefingTimes("07:00", "UTC")
+MORNING = BriefingTimes("07:00", "UTC", length=30)
 
 
 def long_stories(count, letters="river "):
@@ -71,7 +71,7 @@ def test_the_parts_of_a_briefing_show_thirty_stories_and_count_the_rest_once(thr
         30,
         0,
     )
-    assert re.findall(r"and (\d+) not shown", str(chat.messages)) == ["15"]
+    assert re.findall(r"(\d+) more developments not shown", str(chat.messages)) == ["15"]
 
 
 @SERVICES

@@ -144,11 +144,10 @@ def test_a_match_outlasts_the_streams_store(ferry):
     assert "promised an inquiry" in other.examples[0].story.text
 
 
-def test_a_briefing_says_what_it_had_no_room_for(ferry, monkeypatch):
+def test_a_briefing_says_what_it_had_no_room_for(ferry):
     ferry.publish(
         [Story("toll", "Ferry toll rises to 40 dead", f"Police said 40 people were dead. {EXAMPLE.text}")]
     )
-    monkeypatch.setattr("tdtstream.desk.briefing.MOST_ITEMS", 1)
-    (section,) = ferry.get("/api/briefing").json()["events"]
+    (section,) = ferry.get("/api/briefing?length=1").json()["events"]
     assert ([item["story_id"] for item in section["items"]], section["left_out"]) == (["toll"], 1)
-    assert "left out for length: 1" in ferry.get("/briefing").text
+    assert "1 more development not shown" in ferry.get("/briefing?length=1").text

@@ -6,23 +6,26 @@ import msgspec
 from fastapi import Request
 from fastapi.responses import Response
 
+from tdtstream.briefing.model import Briefing
+from tdtstream.briefing.writing import as_html, as_markdown
 from tdtstream.desk import atom_secrets
-from tdtstream.desk.briefing import Briefing, as_markdown
 from tdtstream.web.api.openapi import as_json, described
 from tdtstream.web.api.parameters import api_router
 from tdtstream.web.dependencies import Selected, TheBriefing, TheDesk, TheUser, atom_url
-from tdtstream.web.rendering import briefing_as_html
 from tdtstream.web.roles import READ_OR_EDIT, VIEWER
 
 router = api_router(READ_OR_EDIT)
 
 
 @router.get("/briefing", **described(Briefing))
-def get_briefing(briefing: TheBriefing, format: Literal["json", "markdown", "html"] = "json") -> Response:
-    """What was new over some days: in an event, in those with a tag, or in all. Embargoed stories are left out."""
+def get_briefing(
+    request: Request, briefing: TheBriefing, format: Literal["json", "markdown", "html"] = "json"
+) -> Response:
+    """What mattered over some days: in an event, in those with a tag, or in all. Embargoed stories are left out."""
     if format == "json":
         return as_json(briefing)
-    text, suffix = (briefing_as_html(briefing), "html") if format == "html" else (as_markdown(briefing), "md")
+    write, suffix = (as_html, "html") if format == "html" else (as_markdown, "md")
+    text = write(briefing, str(request.base_url).rstrip("/"))
     headers = {"content-disposition": f'attachment; filename="briefing-{briefing.last_day}.{suffix}"'}
     return Response(text, headers=headers, media_type=f"text/{format}")
 

@@ -8,13 +8,13 @@ import msgspec
 from fastapi import Query
 from fastapi.responses import Response, StreamingResponse
 
+from tdtstream.briefing.model import BriefingItem, item_of
 from tdtstream.core.days import day_from, zone_from
 from tdtstream.core.decision import Decision
 from tdtstream.core.event import Event
 from tdtstream.database.decisions import NEWEST
 from tdtstream.database.match import Match
 from tdtstream.desk import explain, preview, redecision
-from tdtstream.desk.briefing import BriefingItem, item_of
 from tdtstream.engine.events.questions import Question
 from tdtstream.engine.rescore.backfill import since_from
 from tdtstream.reading import event_from

@@ -7,6 +7,7 @@ import msgspec
 from fastapi import HTTPException, Request
 from fastapi.responses import Response
 
+from tdtstream.core.addresses import event_path
 from tdtstream.core.definition import Definition, Example
 from tdtstream.core.errors import BadInput, Conflict
 from tdtstream.core.event import Event, Settings
@@ -17,7 +18,6 @@ from tdtstream.reading import event_from
 from tdtstream.web.api.openapi import as_json, described
 from tdtstream.web.api.parameters import Body, Limit, Offset, Version, Words, api_router, parse_body
 from tdtstream.web.dependencies import EventId, TheDesk
-from tdtstream.web.filters import event_path
 from tdtstream.web.roles import READ_OR_EDIT
 
 router = api_router(READ_OR_EDIT)

@@ -9,6 +9,7 @@ import msgspec
 from fastapi import Path, Query, Request
 from fastapi.responses import Response
 
+from tdtstream.core.addresses import event_path
 from tdtstream.core.errors import BadInput
 from tdtstream.core.event import MAX_EXAMPLES
 from tdtstream.core.story import Story
@@ -20,7 +21,6 @@ from tdtstream.web import uploads
 from tdtstream.web.api.openapi import as_json, described
 from tdtstream.web.api.parameters import Body, Limit, Offset, Words, api_router, parse_body
 from tdtstream.web.dependencies import Filtered, TheDesk
-from tdtstream.web.filters import event_path
 from tdtstream.web.roles import READ_OR_EDIT
 
 router = api_router(READ_OR_EDIT)

@@ -9,12 +9,13 @@ from fastapi.responses import Response
 from msgspec.structs import replace
 from pydantic import BaseModel, Field
 
+from tdtstream.core.addresses import event_path
 from tdtstream.core.errors import BadInput, NotFound
 from tdtstream.core.event import MAX_EXAMPLES, Event
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.preview import preview
 from tdtstream.reading import event_from
-from tdtstream.web.filters import event_path, without_event
+from tdtstream.web.filters import without_event
 from tdtstream.web.pages import cards
 from tdtstream.web.pages.view import Paged, TheView, View, redirect
 from tdtstream.web.roles import EDITOR

@@ -3,10 +3,10 @@
 from fastapi import APIRouter, UploadFile
 from fastapi.responses import Response
 
+from tdtstream.core.addresses import event_path
 from tdtstream.core.errors import BadInput
 from tdtstream.desk.breaking import Breaking
 from tdtstream.web.dependencies import Filtered
-from tdtstream.web.filters import event_path
 from tdtstream.web.pages import cards
 from tdtstream.web.pages.view import FormText, Paged, TheView, redirect
 from tdtstream.web.roles import READ_OR_EDIT

@@ -9,10 +9,10 @@ from fastapi import APIRouter, Query
 from fastapi.responses import Response
 from more_itertools import map_reduce, unique_everseen
 
+from tdtstream.core.addresses import development_path, event_path
 from tdtstream.core.days import day_from, local_day
 from tdtstream.database.moments import KeyMoment
 from tdtstream.database.timeline import TimelineEntry, entries_of
-from tdtstream.web.filters import development_path, event_path
 from tdtstream.web.pages import charts
 from tdtstream.web.pages.view import EventView, Paged, TheEventView, redirect
 from tdtstream.web.pages.visits import remember, visit_of

@@ -8,12 +8,12 @@ from urllib.parse import urlencode
 from fastapi import Depends, Form, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
+from tdtstream.core.addresses import event_path
 from tdtstream.core.person import Person
 from tdtstream.desk.catalogue import summary
 from tdtstream.desk.desk import Desk
 from tdtstream.web.access import LOCAL_USER
 from tdtstream.web.dependencies import EventId
-from tdtstream.web.filters import event_path
 from tdtstream.web.rendering import render
 from tdtstream.web.time_zones import reader_zone
 

@@ -5,15 +5,16 @@
   <updated>{{ updated.isoformat() }}</updated>
   <author><name>tdtstream</name></author>
   <link rel="self" href="{{ desk_url }}/atom/{{ secret }}"/>
-  {% for id, event, item in entries %}
+  {% for entry in entries %}
+  {% set event, item = entry.event, entry.item %}
   <entry>
-    <id>{{ id }}</id>
+    <id>{{ entry.id }}</id>
     <title type="text">{{ item.headline }}{{ " (corrected)" if item.corrected }}</title>
-    <updated>{{ item.time.isoformat() }}</updated>
+    <updated>{{ entry.updated.isoformat() }}</updated>
     {% if item.source %}<author><name>{{ item.source }}</name></author>{% endif %}
     <category term="{{ event.id }}" label="{{ event.name }}"/>
-    <link rel="alternate" href="{{ item.url or desk_url ~ event.id | event_path }}"/>
-    <link rel="related" href="{{ desk_url }}{{ event.id | event_path }}"/>
+    <link rel="alternate" href="{{ item.url or desk_url ~ entry.path }}"/>
+    <link rel="related" href="{{ desk_url }}{{ entry.path }}"/>
     <summary type="text">{{ item.sentence or item.headline }}{% if item.coverage %} ({{ item.coverage }}){% endif %}</summary>
   </entry>
   {% endfor %}

@@ -49,11 +49,14 @@ def upgrade() -> None:
         sa.Column("opens_news", sa.Boolean, nullable=False),
         sa.Column("major", sa.Boolean, nullable=False),
         sa.Column("packed", sa.LargeBinary, nullable=False),
+        sa.Column("told", sa.Double, nullable=False),
+        sa.Column("told_by_date", sa.Boolean, nullable=False),
     )
     op.create_index("matches_by_event", "event_matches", ["event", "seq"])
     op.create_index("matches_by_original", "event_matches", ["original"])
     op.create_index("matches_by_development", "event_matches", ["development"])
     _partial_index("entries_by_time", ["event", "time", "seq"], sa.column("opens_entry") == sa.true())
+    _partial_index("news_by_time", ["event", "told", "seq"], sa.column("opens_news") == sa.true())
     _partial_index("news_by_number", ["event", "filed"], sa.column("opens_news") == sa.true())
     _partial_index("matches_by_embargo", ["event", "embargoed"], sa.column("embargoed").is_not(None))
     _partial_index("major_by_number", ["event", "filed"], sa.column("major") == sa.true())
