@@ -73,6 +73,8 @@ def surface():
     lines |= {*commands(typer.main.get_command(workers), "tdtstream-worker")}
     for package in (tdtstream, tdtstream_workers):
         for found in walk_packages(package.__path__, f"{package.__name__}."):
+            if found.name.endswith(".migrations.env"):  # a script, which only Alembic can run
+                continue
             module = import_module(found.name)
             lines |= {*api_routes(module), *metrics(module)}
     return lines
