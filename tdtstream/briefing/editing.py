@@ -25,7 +25,7 @@ def ranked(items: Sequence[BriefingItem]) -> list[BriefingItem]:
     weight, so a big event gets more room than a small one, but not all of it. An item with no weight comes last.
     """
     totals, places, priorities = Counter(item.event_id for item in items), Counter[str](), []
-    for weight, item in sorted(reversed(list(_weighed(items))), key=lambda pair: -pair[0]):
+    for weight, item in sorted(_weighed(items), key=lambda pair: pair[0])[::-1]:
         place = places[item.event_id] = places[item.event_id] + 1
         priorities.append(((not weight, place > 1, -weight / place, -totals[item.event_id]), item))
     return [item for _, item in sorted(priorities, key=lambda pair: pair[0])]
