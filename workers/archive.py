@@ -32,10 +32,7 @@ class ArchiveStage(Stage):
         self._retention = Retention(self.cluster.database, index)
         listed = {event.id for event in self.cluster.store.changes(None).changed}
         for event_id in self._archive.latest().keys() - listed:
-            if (
-                self.cluster.store.event(event_id) is None
-            ):  # the event was removed while no worker was running
-                self._archive.forget(event_id)
+            self._archive.forget_if_removed(event_id)  # while no worker was running
 
     def handle(self, batch: Batch) -> None:
         exists = cache(lambda event_id: event_id is None or self.cluster.store.event(event_id) is not None)

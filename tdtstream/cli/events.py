@@ -120,9 +120,23 @@ def show(desk: "Desk", event_id: Id) -> None:
 
 @_command()
 def remove(desk: "Desk", event_id: Id) -> None:
-    """Stop tracking an event, and forget it."""
+    """Stop tracking an event, which `restore` can undo for 30 days."""
     desk.remove(event_id)
     say(f"removed {event_id!r}")
+
+
+@_command()
+def restore(desk: "Desk", event_id: Id) -> None:
+    """Bring back an event that was removed in the last 30 days, with its matches."""
+    from tdtstream.desk import removal
+
+    _report(desk, [removal.restore(desk.backend, event_id)])
+
+
+@_command()
+def history(desk: "Desk", event_id: Id) -> None:
+    """Print what people have changed in an event, and who they were, the latest first."""
+    emit(desk.history.entries(desk.registry.get(event_id).id))
 
 
 @_command()

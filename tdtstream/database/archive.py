@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 import msgspec
+from more_itertools import chunked
 from msgspec.structs import replace
 from sqlalchemy import bindparam, select
 
@@ -26,7 +27,7 @@ from tdtstream.database.story_state import story_states
 from tdtstream.stores.base import Store
 from tdtstream.text.analyser import Analyser
 
-_EXPIRED_AT_ONCE = 1_000
+_EXPIRED_AT_ONCE = _PUT_BACK_AT_ONCE = 1_000
 _NO_VECTOR = Vector(b"", b"")
 
 
@@ -123,8 +124,7 @@ class Archive:
         """Apply the verdicts that people have given or undone since the last call, and forget the removed events."""
         changes = self._store.changes(self._cursor)
         for event_id in changes.removed:
-            if self._store.event(event_id) is None:
-                self.forget(event_id)
+            self.forget_if_removed(event_id)
         stored = (
             stored_verdicts(self.database, [event.id for event in changes.changed]) if changes.changed else {}
         )
@@ -172,6 +172,32 @@ class Archive:
         for event_id in {event for event, _ in old}:
             self.discard(event_id, [story for event, story in old if event == event_id])
         return len(old)
+
+    def put_back(self, event_id: str, decided: Sequence[Filed]) -> None:
+        """File a removed event's decisions again. They keep their numbers, so no stream or page takes them for news."""
+        table = decisions.decisions
+        with self.database.writing(FILING) as sql:
+            self.forget(event_id)
+            last, now = self.last(), time.time()
+            for part in chunked(decided, _PUT_BACK_AT_ONCE):
+                in_use = self.database.among(table.c.number, [each.number for each in part])
+                taken = set(sql.scalars(select(table.c.number).where(in_use)))
+                if own := [each for each in part if each.number <= last and each.number not in taken]:
+                    sql.execute(table.insert(), [decision_row(*each, now) for each in own])
+                    add_to_totals(self.database, sql, {event_id: {}})
+                    is_older = totals.c.event == event_id, totals.c.latest < own[-1].number
+                    sql.execute(totals.update().where(*is_older), {"latest": own[-1].number})
+                    keys = {(event_id, each.decision["story_id"]) for each in own}
+                    Derivation(self.database, sql, self._analyser).run(keys)
+                # Those from another system's backup may need new numbers.
+                self.add(each.decision for each in part if each.number > last or each.number in taken)
+
+    def forget_if_removed(self, event_id: str) -> None:
+        """The store is asked again under the lock, since someone may be bringing the event back."""
+        if self._store.event(event_id) is None:
+            with self.database.writing(FILING):
+                if self._store.event(event_id) is None:
+                    self.forget(event_id)
 
     def forget(self, event_id: str) -> None:
         """Delete all that is filed for an event."""

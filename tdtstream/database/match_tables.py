@@ -9,6 +9,7 @@ from sqlalchemy import (
     Index,
     LargeBinary,
     Table,
+    Text,
     column,
     exists,
     true,
@@ -87,7 +88,17 @@ coverage = Table(
     Column("standing", BigInteger, nullable=False),
 )
 
-OF_A_MATCH = exists().where(matches.c.story == stories.c.story) | exists().where(
-    matches.c.original == stories.c.story
+# The stories of the matches of each removed event, while that event can be brought back.
+removed_stories = Table(
+    "removed_stories",
+    metadata,
+    Column("removal", Text, primary_key=True),
+    Column("story", Digest, primary_key=True, index=True),
+)
+
+OF_A_MATCH = (
+    exists().where(matches.c.story == stories.c.story)
+    | exists().where(matches.c.original == stories.c.story)
+    | exists().where(removed_stories.c.story == stories.c.story)
 )
 """True for a row of `stories` that must be kept: its story is a match, or the original of one."""

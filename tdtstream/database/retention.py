@@ -11,6 +11,7 @@ from tdtstream.core.formats import unpack
 from tdtstream.database.base import Database
 from tdtstream.database.columns import metadata
 from tdtstream.database.match_tables import OF_A_MATCH
+from tdtstream.database.removed_events import RemovedEvents
 from tdtstream.database.search import SearchIndex, sizes
 from tdtstream.database.stories import FILING, stories
 from tdtstream.stores import losses
@@ -84,6 +85,7 @@ class Retention:
 
     def apply(self, now: float) -> int:
         """Delete what is due, oldest first. Return how many versions were deleted before their time, to save space."""
+        RemovedEvents(self._database).expire(now)
         policy, cut = self.policy(), 0
         oldest, excess = now - policy.days * DAY, self.size() - policy.gigabytes * 1e9
         last = self._database.value(select(func.max(sizes.c.number))) or 0

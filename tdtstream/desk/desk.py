@@ -5,6 +5,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, tzinfo
+from functools import partial
 from itertools import count
 
 from msgspec.structs import replace
@@ -17,11 +18,12 @@ from tdtstream.core.event import Event
 from tdtstream.core.vectors import Weighed
 from tdtstream.database.credentials import Credentials
 from tdtstream.database.decisions import by_story
+from tdtstream.database.history import History
 from tdtstream.database.matches import Matches
 from tdtstream.database.moments import KeyMoment, event_moments
 from tdtstream.database.passwords import Passwords
 from tdtstream.database.people import People
-from tdtstream.desk import atom_secrets
+from tdtstream.desk import history, removal
 from tdtstream.desk.catalogue import Catalogue
 from tdtstream.desk.pending import PendingEvents
 from tdtstream.desk.search import KeptStories
@@ -48,6 +50,8 @@ class Desk:
         self.passwords = Passwords(backend.database)
         self.feeds = FeedList(backend.documents)
         self.registry, self.archive = backend.registry, backend.archive
+        self.history = History(backend.database)
+        self.registry.on_change = partial(history.record_version, backend.database)
         self.store, self.profile = self.registry.store, self.registry.profile
         self.recent = KeptStories(self.store, self.profile.analyser, backend.database)
         self.catalogue = Catalogue(self.registry)
@@ -88,7 +92,9 @@ class Desk:
     def register(self, event: Event) -> Definition:
         """Add a new event. It inherits no decisions from a removed event with the same id. Raises Conflict."""
         if self.store.event(event.id) is None:
-            self._forget(event.id)
+            # Events can change without the database, and the archive worker then catches up.
+            with suppress(Unavailable):
+                self.archive.forget_if_removed(event.id)
         return self.registry.add(event, version=0)
 
     def register_by_name(self, event: Event) -> Definition:
@@ -98,15 +104,7 @@ class Desk:
         return self.register(replace(event, id=next(one for one in ids if not self.store.event(one))))
 
     def remove(self, event_id: str, version: int | None = None) -> None:
-        self.registry.remove(event_id, version)
-        self._forget(event_id)
-        atom_secrets.revoke_all(self.backend.documents, lambda feed: feed.event == event_id)
-
-    def _forget(self, event_id: str) -> None:
-        with suppress(
-            Unavailable
-        ):  # events can change without the database, and the archive worker catches up
-            self.archive.forget(event_id)
+        removal.remove(self.backend, event_id, version)
 
     def judge(self, event_id: str, story_id: str, yes: bool, version: int | None = None) -> Definition:
         return self._questions.answer(event_id, story_id, yes, version)

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Sequence
+from contextvars import Context
 
 from tdtstream.backends.base import Backend
 from tdtstream.core.definition import Definition
@@ -101,7 +102,9 @@ class PendingEvents:
     def _start(self, event: Event) -> None:
         documents = self._backend.documents
         try:
-            registered = self._register(event)
+            registered = Context().run(
+                self._register, event
+            )  # whoever sent the last example is not its author
         except (BadInput, NotFound, Conflict) as error:
             losses.note(documents, "events", "serve's input", 1, str(error), key=event.id)
         else:

@@ -8,6 +8,8 @@ from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import Conflict
 from tdtstream.core.vectors import Weighed, time_of
+from tdtstream.database.history import Change
+from tdtstream.desk import history
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.explain import arrived_after_expiry
 from tdtstream.engine.rescore.backfill import past_matches
@@ -67,4 +69,6 @@ def apply(desk: Desk, event_id: str, version: int | None = None, since: datetime
     planned = plan(desk, event, since)
     desk.archive.discard(event_id, [decision["story_id"] for decision in planned.going])
     desk.backend.announce(planned.coming[::-1])
+    outcome = f"matches added: {len(planned.coming):,}, removed: {len(planned.going):,}"
+    history.record(desk.backend.database, event_id, [Change("redecided", after=outcome)])
     return planned

@@ -13,6 +13,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tdtstream.core.errors import TdtError
+from tdtstream.desk.history import author
 from tdtstream.reading.limits import MIB
 from tdtstream.web.access import Access
 from tdtstream.web.errors import failure, handle_error, is_api
@@ -84,6 +85,7 @@ class RequestGuard:
                 return failure(request, 403, "this route is closed, because it declares no role")
             if not user.has_role(needed):
                 return failure(request, 403, f"only an {needed} may do this, and your role is {user.role}")
+            author.set(user)
         if int(request.headers.get("content-length", 0)) > limit:
             return failure(request, 413, _too_large(limit))
         return None

@@ -4,11 +4,16 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tdtstream.core.decision import decision_id
+from tdtstream.core.definition import Definition
 from tdtstream.core.errors import NotFound
+from tdtstream.core.event import Settings
+from tdtstream.core.person import Person
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Vector, Weighed
 from tdtstream.database.archive import Archive
+from tdtstream.database.history import KEPT, LIVE, Change, History
 from tdtstream.database.matches import Days, Matches
+from tdtstream.database.removed_events import RemovedEvents
 from tdtstream.scoring.decisions import blank_decision
 from tdtstream.stores.memory import MemoryStore
 from tdtstream.web.api.csv_export import as_csv
@@ -101,3 +106,28 @@ def test_matches_go_when_they_expire_or_their_event_does_and_numbers_never_fall(
     assert archive.expire(1, (START + timedelta(days=2)).timestamp()) == 1
     assert [each.story_id for each in matches.every("e")] == ["new"]
     assert (archive.latest(), archive.last(), matches.totals("e").standing) == ({"e": 2}, 3, 1)
+
+
+def test_a_removed_events_matches_are_put_back_as_they_were(database, archive, matches):
+    stories = [version("a", 1), version("b", 2, copy_of="a"), version("c", 3)]
+    archive.add([*map(match, stories), match(stories[0], "f")], stories)
+    before = list(matches.every("e")), archive.after(0, 10), archive.latest()
+    removed, now = RemovedEvents(database), START.timestamp()
+    event = Definition(id="e", version=1, settings=Settings(), analyser="any", examples=())
+    removal = removed.keep(event, "Night desk", now)
+    archive.forget("e")
+    assert (removed.event(removal), [each.by for each in removed.all(now)]) == (event, ["Night desk"])
+    archive.put_back("e", removed.decisions(removal))
+    assert (list(matches.every("e")), archive.after(0, 10), archive.latest()) == before
+    removed.expire(now + 30 * 86_400)
+    assert removed.all(now) == removed.decisions(removal) == []
+
+
+def test_a_history_keeps_its_latest_entries(database):
+    history, author = History(database), Person("1", "a@example.org", "editor")
+    history.add("e", author, [Change("registered")])
+    history.add("e", author, [Change("yes", f"s{number}") for number in range(KEPT)])
+    assert (history.total("e"), history.entries("e")[-1].subject) == (KEPT, "s0")
+    assert history.authors("e")["yes", "s7"] == "a@example.org"
+    history.move("e", LIVE, "a removal")
+    assert history.entries("e") == []

@@ -1,10 +1,13 @@
 import shutil
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tdtstream.web.app import create_app
 from tests.kit import filler
 from tests.web.running import Subject, desk_on, page_of
+from tests.web.team import open_desk
 
 
 @pytest.fixture(
@@ -65,3 +68,11 @@ def browser(chromium):
 def page(browser, desk):
     with page_of(browser, desk) as opened:
         yield opened
+
+
+@pytest.fixture
+def app(tmp_path):
+    """The web application of a desk in this process, with no token and no account yet."""
+    desk = open_desk(tmp_path / "desk.db")
+    with closing(desk.backend):
+        yield create_app(desk, None)

@@ -1,65 +1,25 @@
 """Every route and page, as a stranger and in each role."""
 
 import re
-from contextlib import closing
 
 import pytest
-from fastapi.testclient import TestClient
 
-from tdtstream.backends.standalone import Standalone
 from tdtstream.core.errors import Unavailable
-from tdtstream.core.event import Event
 from tdtstream.core.feed import FeedSettings
 from tdtstream.core.person import ROLES
-from tdtstream.core.profile import load_profile
-from tdtstream.desk.desk import Desk
-from tdtstream.reading import story_from
 from tdtstream.web.app import create_app
 from tdtstream.web.roles import RouteRoles
 from tdtstream.web.sessions import COOKIE
-from tests.kit import filler
-from tests.web.running import Subject
+from tests.web.team import add, client_of
 
 # The first pattern that matches "METHOD /path" gives the role that a route must need.
 EXPECTED = {
     r"GET /(healthz|readyz|atom/\{secret\})$|\w+ /(sign-in|sign-out|invitation)": "public",
     r"\w+ (/api)?/people": "admin",
-    r"GET /(new|events/\{event_id\}/(settings|redecide|questions))$": "editor",
+    r"GET /(new|removed|events/\{event_id\}/(settings|redecide|questions))$": "editor",
     r"GET |POST /(account/|seen$|time-zone$|subscribe$|api/atom$)": "viewer",
     r"": "editor",
 }
-STORY = Subject()
-
-
-def open_desk(path):
-    desk = Desk(Standalone(path, load_profile("default")))
-    desk.backend.publish([*map(story_from, [*filler(120), STORY(0)])])
-    desk.register(Event(id="e", examples=(STORY(0)["id"],), note="Mind the spelling", tags=("t",)))
-    desk.backend.publish([story_from(STORY(number)) for number in (1, 2)])
-    return desk
-
-
-def client_of(app, person=None, kind="token"):
-    client, credentials = (
-        TestClient(app, "http://localhost", follow_redirects=False),
-        app.state.desk.credentials,
-    )
-    if person and kind == "token":
-        client.headers["authorization"] = f"Bearer {credentials.new_token(person, 'test')}"
-    elif person:
-        client.cookies[COOKIE] = credentials.new_session(person)
-    return client
-
-
-@pytest.fixture
-def app(tmp_path):
-    desk = open_desk(tmp_path / "desk.db")
-    with closing(desk.backend):
-        yield create_app(desk, None)
-
-
-def add(app, role, name=""):
-    return app.state.desk.people.add(f"{name or role}@example.org", role, name)
 
 
 @pytest.mark.slow

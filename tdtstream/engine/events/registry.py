@@ -51,6 +51,8 @@ class Registry:
     ) -> None:
         self.store = store
         self.profile = profile
+        self.on_change: Callable[[Definition | None, Definition], None] = lambda old, new: None
+        """Called with the old and the new version after each change. A new event has no old version."""
         self._find_filed = filed
         self._learned = learned or MemoryDocuments()
         self._wire_languages = 0, Counter[str]()
@@ -105,7 +107,7 @@ class Registry:
         draft = self.draft(event)
         if not version:
             try:
-                return self.store.put_event(draft)
+                return self._put(None, draft)
             except Conflict:
                 if version == 0:
                     raise Conflict(f"there is already an event {event.id!r}") from None
@@ -314,10 +316,15 @@ class Registry:
                 edit = Edit(self.store.seq(), what, new.settings.paused)
                 new = replace(new, edits=(*old.edits, edit)[-_EDITS_KEPT:])
             try:
-                return self.store.put_event(new)
+                return self._put(old, new)
             except Conflict:
                 continue
         raise Conflict(f"event {event_id!r} keeps changing: try again")
+
+    def _put(self, old: Definition | None, new: Definition) -> Definition:
+        stored = self.store.put_event(new)
+        self.on_change(old, stored)
+        return stored
 
 
 def _edited(old: Definition, new: Definition) -> tuple[str, ...]:

@@ -101,7 +101,7 @@ def change_event(
 
 @router.delete("/events/{event_id}", **described(status=204))
 def remove_event(desk: TheDesk, event_id: EventId, version: Version) -> Response:
-    """Stop tracking an event, and forget it and its decisions."""
+    """Stop tracking an event. It can be restored for 30 days, with its decisions."""
     desk.remove(event_id, version)
     return Response(status_code=204)
 

@@ -71,7 +71,7 @@ def _page(view: EventView, article: str = "", problem: str | None = None) -> Res
     examples = {
         "Examples": event.examples,
         "Counter-examples": event.counter_examples,
-        "Your verdicts": tuple(verdict.example for verdict in reversed(event.verdicts)),
+        "Verdicts": tuple(verdict.example for verdict in reversed(event.verdicts)),
         "Learned from its own matches": event.learned[::-1],
     }
     groups = {

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Form, Request
 from fastapi.responses import Response
 from more_itertools import unique_everseen
 
+from tdtstream.database.decisions import NEWEST
 from tdtstream.database.match import Match
 from tdtstream.database.matches import Matches, Totals
 from tdtstream.database.timeline import TimelineEntry
@@ -79,7 +80,9 @@ def list_events(view: TheView, q: str = "", tag: str = "", order: Order = "activ
 
 
 @router.post("/seen", dependencies=VIEWER)
-def mark_as_read(request: Request, shown: Annotated[int, Form()], tag: FormText = "") -> Response:
+def mark_as_read(
+    request: Request, shown: Annotated[int, Form(ge=0, le=NEWEST)], tag: FormText = ""
+) -> Response:
     back = redirect("/events", tag=tag) if tag else redirect("/events")
     return remember(request, back, tag, Visit(shown, shown, 0))
 

@@ -8,6 +8,7 @@ from . import (
     event,
     examples,
     feeds,
+    history,
     home,
     new_event,
     oidc,
@@ -37,5 +38,6 @@ for module in (
     oidc,
     account,
     people,
+    history,
 ):
     router.include_router(module.router)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, Any, Generic, TypeVar
 from urllib.parse import urlencode
 
@@ -9,7 +10,9 @@ from fastapi import Depends, Form, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from tdtstream.core.addresses import event_path
+from tdtstream.core.errors import Unavailable
 from tdtstream.core.person import Person
+from tdtstream.database.history import Action
 from tdtstream.desk.catalogue import summary
 from tdtstream.desk.desk import Desk
 from tdtstream.web.access import LOCAL_USER
@@ -64,10 +67,18 @@ class EventView(View):
             "summary": summary(event, desk.store.seq()),
             "verdicts": {verdict.example.story.id: verdict.yes for verdict in event.verdicts},
             "example_ids": {example.story.id for example in (*event.examples, *event.counter_examples)},
+            "authors": self._authors(),
             "warnings": desk.registry.warnings(event),
             "questions": len(desk.questions(event)) if "ask" in self.request.query_params else 0,
         }
         return super().page(template, status, **shared | context)
+
+    def _authors(self) -> dict[tuple[Action, str], str]:
+        """Who gave each verdict and wrote the note. Some of an event's tabs work while the database is down."""
+        with suppress(Unavailable):
+            if self.event.verdicts or self.event.settings.note:
+                return self.desk.history.authors(self.event.id)
+        return {}
 
     def redirect(self, tab: str = "", **query: object) -> Response:
         return redirect(event_path(self.event.id) + tab, **query)

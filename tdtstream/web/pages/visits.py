@@ -1,15 +1,19 @@
-"""Remembers in a cookie which news a browser has seen on the home page. Each tag and each event has its own cookie."""
+"""Remembers which news a reader has seen, for each tag and each event: in their account, or else in a cookie."""
 
 import time
+from contextlib import suppress
 from typing import NamedTuple
 
 from fastapi import Request
 from fastapi.responses import Response
 
+from tdtstream.core.errors import Unavailable
 from tdtstream.web.filters import digest
 
 _PAUSE_SECONDS = 30 * 60
 """A visit ends when the page has not been in view for this long."""
+_SAVE_SECONDS = 60
+"""While a page shows nothing new, its visit is written to the database only this often."""
 YEAR_SECONDS = 365 * 86_400
 
 
@@ -22,21 +26,33 @@ class Visit(NamedTuple):
 
 
 def visit_of(request: Request, tag: str, last: int) -> Visit:
-    """The current visit. On a browser's first visit, nothing is new."""
+    """The current visit. On a reader's first visit, nothing is new."""
     now = int(time.time())
-    try:
-        cookie = request.cookies.get(_cookie_name(request, tag)) or request.cookies[_cookie_name(request, "")]
-        before = Visit(*map(int, cookie.split(".")))
-    except (KeyError, TypeError, ValueError):
+    if (before := _stored(request, tag) or _stored(request, "")) is None:
         return Visit(last, last, now)
     return Visit(min(before.shown if now - before.time > _PAUSE_SECONDS else before.since, last), last, now)
 
 
 def remember(request: Request, response: Response, tag: str, visit: Visit, path: str = "/") -> Response:
-    response.set_cookie(
-        _cookie_name(request, tag), ".".join(map(str, visit)), YEAR_SECONDS, path=path, httponly=True
-    )
+    if not (user := request.state.user).id:
+        value = ".".join(map(str, visit))
+        response.set_cookie(_cookie_name(request, tag), value, YEAR_SECONDS, path=path, httponly=True)
+        return response
+    before = _stored(request, tag)
+    if not before or before[:2] != visit[:2] or abs(visit.time - before.time) > _SAVE_SECONDS:
+        with suppress(Unavailable):  # a full disk must not keep people from reading
+            request.app.state.desk.people.keep_visit(user, tag, *visit)
     return response
+
+
+def _stored(request: Request, tag: str) -> Visit | None:
+    if (user := request.state.user).id:
+        found = request.app.state.desk.people.visit(user, tag)
+        return Visit(*found) if found else None
+    try:
+        return Visit(*map(int, request.cookies[_cookie_name(request, tag)].split(".")))
+    except (KeyError, TypeError, ValueError):
+        return None
 
 
 def _cookie_name(request: Request, tag: str) -> str:

@@ -92,7 +92,7 @@ export async function refresh() {
   const page = await parse(response);
   if (response.redirected) location.replace(response.url);
   else if (response.status === 404 && one("[data-watch]", page)) return true; // it is waiting for what it will show
-  else if (response.status === 404) one("main").replaceChildren(...one("main", page).childNodes);
+  else if ([403, 404].includes(response.status)) one("main").replaceChildren(...one("main", page).childNodes);
   else if (!response.ok) throw new Error(response.statusText);
   else if (asked !== changes) return false;
   else swap(page, LIVE, true);
