@@ -18,6 +18,7 @@ from tdtstream.alerts.endpoints import Apprise
 from tdtstream.alerts.failures import Failure, connection_failure, http_failure
 from tdtstream.alerts.formatting import Formatter, Text
 from tdtstream.alerts.recipients import Reached
+from tdtstream.alerts.smtp import without_encoded_words
 
 _VERBATIM = ("JSON", "XML", "Form")
 _MARKDOWN_IN_PLAIN_TEXT = ("Discord", "Guilded", "Mattermost", "Rocket.Chat", "Zulip")
@@ -136,8 +137,8 @@ def _title_and_body(service: Any, lines: list[str]) -> tuple[str, str]:
 def _escape_for(service: str) -> Callable[[str], str]:
     if service in _VERBATIM:
         return str
-    if service == MAIL:  # in a subject, =? would begin a MIME encoded word
-        return lambda text: text.replace("=?", f"={_ZERO_WIDTH_SPACE}?")
+    if service == MAIL:
+        return without_encoded_words
     if service in (*_MARKDOWN_IN_PLAIN_TEXT, *_TEAMS):
         return lambda text: _without_mentions(re.sub(r"([\\*_~`|\[\]]|^[#>-])", r"\\\1", text))
     return _without_mentions

@@ -1,13 +1,10 @@
-"""Send e-mail with smtplib, which reports the server's answer for each recipient.
+"""Send e-mail to a `mailto://` endpoint with smtplib, which reports the server's answer for each recipient.
 
-Apprise hides those answers, so it only parses the `mailto://` URL and composes the messages.
+Apprise hides those answers, so it only parses the URL and composes the messages.
 """
 
-import base64
 import smtplib
-import ssl
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager
 from email import message_from_string
 from email.mime.text import MIMEText
 from typing import Any
@@ -15,8 +12,9 @@ from typing import Any
 from apprise import NotifyFormat
 from apprise.exception import AppriseException
 
-from tdtstream.alerts.failures import Failure, connection_failure
+from tdtstream.alerts.failures import Failure
 from tdtstream.alerts.recipients import Reached
+from tdtstream.alerts.smtp import connection, smtp_failure
 
 
 def send(service: Any, subject: str, text: str, html: str, reached: Reached) -> Failure | None:
@@ -31,16 +29,8 @@ def send(service: Any, subject: str, text: str, html: str, reached: Reached) -> 
                     refused |= _submit(smtp, service.from_addr[1], addresses, _with_text(mail.body, text))
                     if accepted := set(addresses) - refused.keys():
                         reached.add(*accepted)
-    except smtplib.SMTPAuthenticationError as error:
-        return Failure(f"SMTP {error.smtp_code} for the user name or password")
-    except smtplib.SMTPSenderRefused as error:
-        return Failure(f"SMTP {error.smtp_code} for the sender {service.from_addr[1]}")
-    except smtplib.SMTPResponseException as error:
-        return Failure(f"SMTP {error.smtp_code}")
-    except smtplib.SMTPNotSupportedError:
-        return Failure("the mail server does not offer the STARTTLS or the login that `url` asks for")
     except (OSError, UnicodeError, AppriseException) as error:
-        return connection_failure(error)
+        return smtp_failure(error)
     if not refused:
         return None
     causes = ", ".join(f"SMTP {code} for {address}" for address, code in refused.items())
@@ -57,34 +47,9 @@ def _submit(smtp: smtplib.SMTP, sender: str, addresses: list[str], mail: str) ->
         return dict.fromkeys(addresses, error.smtp_code)
 
 
-@contextmanager
-def _connection(service: Any) -> Iterator[smtplib.SMTP]:
-    tls = ssl.create_default_context()
-    if not service.verify_certificate:
-        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-    host, port, timeout = service.smtp_host.strip("[]"), service.port, service.socket_connect_timeout
-    with closing(
-        smtplib.SMTP_SSL(host, port, timeout=timeout, context=tls)
-        if service.secure_mode == "ssl"
-        else smtplib.SMTP(host, port, timeout=timeout)
-    ) as smtp:
-        if service.secure_mode == "starttls":
-            smtp.starttls(context=tls)
-        if service.user and service.password:
-            _log_in(smtp, service.user, service.password)
-        yield smtp
-        with suppress(OSError):  # the mail is already accepted
-            smtp.quit()
-
-
-def _log_in(smtp: smtplib.SMTP, user: str, password: str) -> None:
-    if (user + password).isascii():
-        smtp.login(user, password)
-        return
-    smtp.ehlo_or_helo_if_needed()  # `login` can only encode ASCII
-    code, reply = smtp.docmd("AUTH PLAIN", base64.b64encode(f"\0{user}\0{password}".encode()).decode())
-    if code != 235:
-        raise smtplib.SMTPAuthenticationError(code, reply)
+def _connection(service: Any) -> AbstractContextManager[smtplib.SMTP]:
+    server = service.smtp_host, service.port, service.secure_mode, service.user, service.password
+    return connection(*server, service.socket_connect_timeout, service.verify_certificate)
 
 
 def _with_text(mail: str, text: str) -> str:

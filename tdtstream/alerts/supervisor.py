@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
+from tdtstream.alerts.channels import Channels
 from tdtstream.alerts.dispatcher import TURN_SECONDS, Dispatcher, EventLookup, Observer
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.failures import TIMEOUT_SECONDS
@@ -35,13 +36,14 @@ def delivering(
     observe: Observer | None = None,
     event_status: EventLookup | None = None,
     withdrawn: Withdrawn = lambda story_ids: (),
+    desk_url: str = "",
 ) -> Iterator[None]:
     """Deliver in the background. On exit, wait for the requests in flight. Other alerts stay in the outbox.
 
     `endpoints` is iterated again every second.
     """
     stopping, running = threading.Event(), dict[str, _Running]()
-    publisher = EndpointPublisher(endpoints, database)
+    publisher, channels = EndpointPublisher(endpoints, database), Channels(database, endpoints, desk_url)
 
     def serve(endpoint: Endpoint, stop: threading.Event) -> None:
         with closing(
@@ -65,6 +67,7 @@ def delivering(
             reconcile()
             try:
                 publisher.publish()
+                channels.publish_file()
                 if (now := time.time()) >= expire_at:
                     for name in running:
                         Outbox(database, name).expire(now)

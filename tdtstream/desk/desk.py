@@ -10,6 +10,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
+from tdtstream.alerts.channels import Channels
 from tdtstream.backends.base import Backend
 from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
@@ -48,6 +49,7 @@ class Desk:
         self.backend, self.guard = backend, guard or AddressGuard()
         self.people, self.credentials = People(backend.database), Credentials(backend.database)
         self.passwords = Passwords(backend.database)
+        self.channels = Channels(backend.database)
         self.feeds = FeedList(backend.documents)
         self.registry, self.archive = backend.registry, backend.archive
         self.history = History(backend.database)
