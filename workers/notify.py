@@ -91,10 +91,10 @@ class NotifyStage(Stage):
         """Record which workers the endpoints depend on, so that `status` can report one that was never started."""
         needs = {"develop": True, "discover": any(each.storylines for each in endpoints)}
         if needs != self._needs:
-            self._needs = needs
-            with suppress(Unavailable):
+            with suppress(Unavailable):  # it is tried again with the next measurement
                 for stage, needed in needs.items():
                     self.cluster.documents.put(NEEDED_STAGES, stage, b"" if needed else None)
+                self._needs = needs
 
     def _event_status(self, event_id: str) -> EventStatus:
         """An event that Redis has never had may belong to another program, so it does not count as removed."""

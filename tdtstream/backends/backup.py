@@ -1,8 +1,9 @@
 """Back up and restore a whole system, in one file that suits both `serve` and a cluster."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from more_itertools import chunked
@@ -23,16 +24,20 @@ from tdtstream.backends.base import Backend
 from tdtstream.core import cuts
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput
+from tdtstream.core.profile import Profile
 from tdtstream.database import dumps, match_tables, retention, search, words
 from tdtstream.database.decisions import decisions, unpack_decision
 from tdtstream.database.documents import documents
 from tdtstream.database.dumps import Rows
 from tdtstream.database.stories import FILING, Stories, stories, unpack_text, unpack_version
+from tdtstream.engine.events.registry import Registry
 from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.engine.weighing import Weigher
 from tdtstream.scoring.model import anchor_of
-from tdtstream.stores.base import StoreExport
+from tdtstream.stores.base import LastingStore, StoreExport
 from tdtstream.stores.pages import TABLES
+from tdtstream.stores.sqlite.database import Database
+from tdtstream.stores.sqlite.store import SqliteStore
 
 _EVENTS_A_PART = 100
 _RECORDS_A_PART = 1_000
@@ -65,11 +70,6 @@ def back_up(backend: Backend, path: Path) -> Summary:
     store, database, behind = backend.store, backend.database, list[str]()
     events, matches = 0, 0
 
-    def counts() -> Counts:
-        tally = store.tally(cuts.SIZE)
-        kept = {cut: store.background(cut) for cut in store.cuts() if cut <= tally.seq}
-        return Counts(tally, {cut: packed for cut, packed in kept.items() if packed})
-
     def parts() -> Iterator[Part]:
         nonlocal events, matches
         yield Head(backend.registry.profile.analyser.name)
@@ -78,7 +78,7 @@ def back_up(backend: Backend, path: Path) -> Summary:
             if database.dialect == "sqlite":
                 with backend.together():
                     snapshot.enter_context(database.snapshot())
-                    counted = counts()
+                    counted = _counts_of(store)
             yield from (Ids(table, pages) for table in TABLES for pages in store.all_pages(table))
             behind.extend(backend.catch_up())
             for name, records in backend.stage_states():
@@ -87,7 +87,7 @@ def back_up(backend: Backend, path: Path) -> Summary:
                 )
             if counted is None:
                 snapshot.enter_context(database.snapshot())
-                counted = counts()
+                counted = _counts_of(store)
             for part in chunked(backend.registry.all(), _EVENTS_A_PART):
                 events += len(part)
                 yield Events(part)
@@ -112,10 +112,11 @@ def restore(backend: Backend, path: Path) -> Summary:
     dumps.has_stories(backend.database)  # a database that is down or unnamed fails before anything is changed
     seq = counts.tally.seq if is_new else store.seq()
     if is_new and not comparable:
-        _count_again(backend, counts.tally)
+        counts, events = _count_again(counts.tally, events, registry.profile)
+    elif not comparable:
+        events = [registry.reweighed(event) for event in events]
     with backend.together():
         for event in events:
-            event = event if comparable else registry.reweighed(event)
             _restore_event(backend, replace(event, registered=min(event.registered or 0, seq)))
     with backend.together():
         for part in read_parts(path) if is_new else ():
@@ -126,7 +127,7 @@ def restore(backend: Backend, path: Path) -> Summary:
             elif isinstance(part, StageState) and comparable:
                 backend.put_stage_state(part.name, part.records)
         _restore_database(backend, read_parts(path))
-    if is_new and comparable and seq:
+    if is_new and seq:
         store.adopt(counts.tally, counts.backgrounds)
     used = {cuts.cut_for(anchor_of(event, registry.profile), counts.tally.seq) for event in events}
     same = all(store.background(cut) == counts.backgrounds.get(cut) for cut in used)
@@ -156,12 +157,30 @@ def _matches_in(part: Part) -> int:
     return len(part.matches) if isinstance(part, Filings) else 0
 
 
-def _count_again(backend: Backend, tally: StoreExport) -> None:
-    """Rebuild the term counts from the backup's latest stories, with this system's analyser. The last seq is kept."""
-    backend.store.adopt(StoreExport(tally.seq - len(tally.entries), [b"0", b""] * 2, []), {})
-    ingest = Ingest(backend.store, backend.registry.profile.analyser)
-    for arrival in (entry.arrival for entry in tally.entries):
-        ingest.process([arrival.story], None, [arrival.arrived] if arrival.arrived else None)
+def _counts_of(store: LastingStore) -> Counts:
+    tally = store.tally(cuts.SIZE)
+    kept = {cut: store.background(cut) for cut in store.cuts() if cut <= tally.seq}
+    return Counts(tally, {cut: packed for cut, packed in kept.items() if packed})
+
+
+def _count_again(
+    tally: StoreExport, events: list[Definition], profile: Profile
+) -> tuple[Counts, list[Definition]]:
+    """Rebuild the counts from the backup's latest stories, and the events' vectors, with this profile's analyser.
+
+    The last seq is kept. The work is done in a temporary store, so that the system's own store stays new.
+    """
+    with (
+        TemporaryDirectory() as folder,
+        closing(Database(Path(folder) / "counts.db")) as file,
+        file.writing(),
+    ):
+        store = SqliteStore(file, profile.analyser.name)
+        store.adopt(StoreExport(tally.seq - len(tally.entries), [b"0", b""] * 2, []), {})
+        ingest, registry = Ingest(store, profile.analyser), Registry(store, profile)
+        for arrival in (entry.arrival for entry in tally.entries):
+            ingest.process([arrival.story], None, [arrival.arrived] if arrival.arrived else None)
+        return _counts_of(store), [registry.reweighed(event) for event in events]
 
 
 def _restore_event(backend: Backend, event: Definition) -> None:

@@ -2,6 +2,7 @@
 
 import gzip
 from contextlib import ExitStack, closing
+from unittest.mock import Mock
 
 import pytest
 from msgspec.structs import replace
@@ -108,11 +109,8 @@ def test_a_restore_that_is_killed_can_be_run_again(first, desk, tmp_path, monkey
         init(cluster := request.getfixturevalue("cluster"))
     target = Clustered(cluster) if where == "cluster" else desk("target.db")
 
-    def die(*_):
-        raise KeyboardInterrupt
-
     with monkeypatch.context() as patched:
-        patched.setattr(target.store, step, die)
+        patched.setattr(target.store, step, Mock(side_effect=KeyboardInterrupt))
         with pytest.raises(KeyboardInterrupt):
             backup.restore(target, tmp_path / "backup")
     for _ in range(2):
@@ -143,6 +141,19 @@ def test_a_backup_moves_to_another_analyser(first, desk, tmp_path):
     assert not backup.restore(target, tmp_path / "backup").exact
     assert (target.publish([fire(1), fire(4)]), target.archive.of("fire")[0].decision["seq"]) == (1, 125)
     assert Desk(target).near_misses(target.registry.get("fire"), 5) == []
+
+
+@pytest.mark.parametrize("step", ["put_pages", "restore_event"])
+def test_a_killed_move_to_another_analyser_still_brings_the_old_ids(first, desk, tmp_path, monkeypatch, step):
+    monkeypatch.setattr(backup.cuts, "SIZE", 10)
+    backup.back_up(first, tmp_path / "backup")
+    target = desk("target.db", replace(PROFILE, analyser=replace(PROFILE.analyser, pairs=True)))
+    with monkeypatch.context() as patched:
+        patched.setattr(target.store, step, Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            backup.restore(target, tmp_path / "backup")
+    backup.restore(target, tmp_path / "backup")
+    assert target.publish([other(0)]) == 1, "a repeat is dropped"
 
 
 def test_a_damaged_backup_changes_nothing(first, desk, tmp_path):

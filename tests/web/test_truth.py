@@ -225,7 +225,7 @@ def test_matches_that_an_event_learns_from_do_not_make_its_etag_stale(desk, stor
     desk.api("PATCH", f"/events/{event}", json={"follow": True}, headers=ANY)
     etag = desk.http.get(f"/api/events/{event}").headers["etag"]
     desk.publish(story(1))
-    until(lambda: desk.http.get(f"/api/events/{event}").headers["etag"] != etag)
+    desk.decisions(event, 1)
     desk.api("PATCH", f"/events/{event}", json={"name": "Renamed"}, headers={"if-match": etag})
 
 
