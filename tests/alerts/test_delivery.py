@@ -11,7 +11,7 @@ import pytest
 from msgspec.structs import replace
 from standardwebhooks import WebhookVerificationError
 
-from tdtstream.alerts import dispatcher
+from tdtstream.alerts import dispatcher, transport
 from tdtstream.alerts.dispatcher import CLAIM_SECONDS, Dispatcher, resend
 from tdtstream.alerts.endpoints import Webhook
 from tdtstream.alerts.routing import enqueue
@@ -301,7 +301,10 @@ def test_a_dispatcher_outlasts_an_outbox_that_is_down(webhook, monkeypatch, capl
     assert (route.receiver.story_ids, "the outbox is down" in caplog.text) == (["s1"], True)
 
 
-def test_several_workers_send_each_once_and_a_hung_endpoint_delays_no_other(open_database, receivers):
+def test_several_workers_send_each_once_and_a_hung_endpoint_delays_no_other(
+    open_database, receivers, monkeypatch
+):
+    monkeypatch.setattr(transport, "TIMEOUT_SECONDS", 120)  # the hung request outlasts the slowest machine
     good, hung = receivers(), receivers()
     hung.open.clear()
     endpoints = [
