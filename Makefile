@@ -20,7 +20,7 @@ check: lint ## Run the lint, and the quick tests that need no server, browser or
 test: .venv/installed-dev ## Run every test, on real Kafka, Redis, PostgreSQL and Chromium
 	deploy/install-tools
 	$(BIN)/tdtstream demo >/dev/null # compiles the scorer once, for all the test processes
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev ## Run ruff on all code, and strict mypy and the import rule on the source
 	$(BIN)/ruff check .

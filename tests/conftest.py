@@ -1,3 +1,4 @@
+import gc
 import os
 from collections import Counter
 
@@ -7,6 +8,8 @@ from hypothesis import settings
 from tests.shared import ABSENT
 
 pytest_plugins = ["tests.servers", "tests.cluster.fixtures", "tests.database.fixtures"]
+
+gc.set_threshold(50_000)  # as the commands do
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -43,6 +46,17 @@ def pytest_itemcollected(item):
         item.add_marker("slow")  # it goes through a whole corpus
     if BROWSER_FIXTURES & {*getattr(item, "fixturenames", ())}:
         item.add_marker("browser")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Run the files that need servers or the network first, so that the quick ones fill the end of a parallel run."""
+    lengthy = {
+        item.path
+        for item in items
+        if item.get_closest_marker("servers") or item.get_closest_marker("network")
+    }
+    items.sort(key=lambda item: (item.path not in lengthy, item.path))
 
 
 def pytest_terminal_summary(terminalreporter):

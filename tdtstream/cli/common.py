@@ -1,5 +1,6 @@
 """What the commands share: options, output and the handling of failures."""
 
+import gc
 import io
 import os
 import re
@@ -93,8 +94,13 @@ def emit(records: Iterable[object]) -> None:
     sys.stdout.buffer.flush()
 
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+"""With Python's default of 700, the garbage collector takes up to a third of a command's start."""
+
+
 def run(app: typer.Typer) -> None:
     """Run a command line. An error that the user can fix becomes one line on stderr, and exit status 1."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:

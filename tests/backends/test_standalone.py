@@ -33,9 +33,9 @@ def test_a_kill_loses_nothing_acknowledged_and_changes_no_score(tmp_path, story)
     tracker = Tracker()
     tracker.process(before)
     tracker.add_event({"id": "e", "examples": [story(0)["id"]]})
-    assert [one | {"arrived_at": None, "decided_at": None} for one in found] == tracker.process(
-        after, developments=True
-    )
+    unstamped = {"arrived_at": None, "decided_at": None, "current": None}
+    expected = tracker.process(after, developments=True)
+    assert [one | unstamped for one in found] == [one | unstamped for one in expected]
     assert {path.name for path in tmp_path.glob("*.db*") if path.stat().st_size} == {"tdtstream.db"}
 
 

@@ -44,7 +44,10 @@ def event(desk, story):
 
 @pytest.fixture(scope="module")
 def chromium():
-    """Launches a browser. Playwright turns the back/forward cache off, unless `cache` is asked for."""
+    """Launches a browser. Playwright turns the back/forward cache off, unless `cache` is asked for.
+
+    Without that cache it is Chromium's headless shell, if installed, whose pages open in a quarter of the time.
+    """
     with sync_playwright() as playwright:
         path = shutil.which("chromium") or shutil.which("chromium-browser")
         assert path, "Chromium is missing: run deploy/install-tools"
@@ -52,8 +55,9 @@ def chromium():
 
         def launch(cache=False):
             kept = ["--disable-back-forward-cache"] if cache else []
+            shell = None if cache else shutil.which("chromium-headless-shell")
             return playwright.chromium.launch(
-                executable_path=path, args=["--no-sandbox"], ignore_default_args=kept
+                executable_path=shell or path, args=["--no-sandbox"], ignore_default_args=kept
             )
 
         yield launch
