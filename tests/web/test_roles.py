@@ -111,6 +111,27 @@ def test_a_lower_role_and_removal_take_effect_at_once(app):
     assert admin.delete("/api/people/admin@example.org").status_code == 409
 
 
+def test_an_open_stream_ends_when_its_reader_is_removed(app, monkeypatch):
+    desk, person = app.state.desk, add(app, "viewer")
+    client, read = client_of(app, person), desk.archive.after
+
+    def one_at_a_time(number, limit):
+        if number:
+            desk.people.remove(person)
+        return read(number, 1)
+
+    monkeypatch.setattr(desk.archive, "after", one_at_a_time)
+    assert (desk.archive.last(), client.get("/api/stream?after=0").text.count("data:")) == (2, 1)
+
+
+def test_sending_the_form_again_makes_no_second_token(app):
+    client = client_of(app, add(app, "viewer"), "session")
+    assert [client.post("/account/tokens", data={"name": "script"}).status_code for _ in range(2)] == [
+        200,
+        400,
+    ]
+
+
 def test_a_viewer_sees_no_secret_in_a_feeds_address(app):
     feed = app.state.desk.feeds.add("https://wire.example/rss?key=sesame", FeedSettings())
     for role in "viewer", "editor":

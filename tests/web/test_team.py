@@ -65,10 +65,10 @@ def test_a_team_forms_works_and_loses_a_member(desk, browser, story, event):
         expect(editor.get_by_label("Your new token")).to_have_count(0)
         editor.goto(f"/events/{event}/matches")
         admin.goto("/people")
-        for role in "editor", "admin":
+        for role, outcome in ("editor", "Saved"), ("admin", "would leave no admin"):
             admin.get_by_role("combobox", name=f"The role of {role}@").select_option("viewer")
             admin.get_by_role("button", name=f"Save the role of {role}@").click()
-        expect(admin.locator("#notice")).to_contain_text("would leave no admin")
+            expect(admin.locator("#notice")).to_contain_text(outcome)
         editor.get_by_role("button", name="Yes", exact=True).first.click()
         expect(editor.locator("#notice")).to_contain_text("Only an editor may do this")
 

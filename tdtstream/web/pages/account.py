@@ -60,7 +60,10 @@ def end_other_sessions(view: TheView, access: TheAccess, user: Holder) -> Respon
 
 @router.post("/tokens")
 def add_token(view: TheView, user: Holder, name: FormText = "") -> Response:
+    """The name must be new, so that reloading the page does not make a second token."""
     try:
+        if any(token.name == name_from(name) for token in view.desk.credentials.tokens(user)):
+            raise BadInput("you already have a token with that name")
         return _page(view, user, new_token=view.desk.credentials.new_token(user, name))
     except BadInput as error:
         return _page(view, user, 400, problem=str(error))
