@@ -25,7 +25,7 @@ from tdtstream.core import cuts
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput
 from tdtstream.core.profile import Profile
-from tdtstream.database import dumps, match_tables, retention, search, words
+from tdtstream.database import dumps, match_tables, retention, search, verdict_log, words
 from tdtstream.database.decisions import decisions, unpack_decision
 from tdtstream.database.documents import documents
 from tdtstream.database.dumps import Rows
@@ -46,6 +46,7 @@ _DERIVED = {
     for table in (
         *(match_tables.matches, match_tables.totals, match_tables.coverage, match_tables.digests),
         *(search.search, search.outlines, search.blocks, search.sizes, words.words, retention.retention),
+        verdict_log.verdict_log,
     )
 }
 """The tables derived from stories and decisions. Restoring into a database that is in use derives them afresh."""

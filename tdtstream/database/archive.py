@@ -14,7 +14,7 @@ from tdtstream.core.decision import Decision, Kind
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import NotFound
 from tdtstream.core.vectors import Vector, Weighed
-from tdtstream.database import decisions
+from tdtstream.database import decisions, verdict_log
 from tdtstream.database.base import Database
 from tdtstream.database.decisions import NEWEST, NO_EVENT, Filed
 from tdtstream.database.deriving import Derivation, add_to_totals, stored_verdicts
@@ -142,6 +142,9 @@ class Archive:
                 totals.update().where(totals.c.event == event.id), {"verdicts": msgspec.msgpack.encode(new)}
             )
             changed = {story_id for story_id, _ in old.answers.items() ^ new.answers.items()}
+            answers = {story_id: new.answers.get(story_id) for story_id in sorted(changed)}
+            last = verdict_log.append(self.database, event, answers, self.last())
+            sql.execute(totals.update().where(totals.c.event == NO_EVENT), {"latest": last})
             from_wire = [each for each in event.positives if each.story.id in changed and each.seq > 0]
             self._stories.add(
                 [Weighed(each.story, each.vector, each.seq, event.analyser) for each in from_wire],
@@ -203,7 +206,7 @@ class Archive:
         """Delete all that is filed for an event."""
         with self.database.writing(FILING) as sql:
             delete_digests_of_event(sql, event_id)
-            for table in decisions.decisions, matches, coverage, totals:
+            for table in decisions.decisions, matches, coverage, totals, verdict_log.verdict_log:
                 sql.execute(table.delete().where(table.c.event == event_id))
             add_to_totals(self.database, sql, {NO_EVENT: {}})
 

@@ -9,7 +9,7 @@ from tdtstream.core.days import is_date_only, local_day
 from tdtstream.core.decision import NOT_DECIDED, Decision, iso
 from tdtstream.core.definition import Definition
 from tdtstream.core.vectors import Weighed, when
-from tdtstream.database.decisions import Filed, shortened
+from tdtstream.database.decisions import NO_EVENT, Filed, shortened
 from tdtstream.database.story_state import StoryState
 from tdtstream.scoring.decisions import blank_decision
 
@@ -47,6 +47,10 @@ class Match(msgspec.Struct, omit_defaults=True):
     @property
     def story_id(self) -> str:
         return self.decision["story_id"]
+
+    @property
+    def event_id(self) -> str:
+        return self.decision["event_id"] or NO_EVENT
 
     @property
     def seq(self) -> int:

@@ -2,12 +2,12 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import Any, NamedTuple
 
-from more_itertools import unique_everseen
-from sqlalchemy import ColumnElement, Select, case, func, select, true
+from more_itertools import map_reduce, unique_everseen
+from sqlalchemy import ColumnElement, Select, case, func, select, true, tuple_
 
 from tdtstream.core.story import Story
 from tdtstream.database.base import Database
@@ -78,6 +78,15 @@ class Matches:
             page = self._read(query.where(matches.c.seq < last))
         yield from page
 
+    def page(
+        self, event_id: str, after: tuple[int, str] | None, limit: int, standing: bool | None = None
+    ) -> list[Match]:
+        """Return some of an event's matches, the latest arrival first. They follow the one with this seq and story."""
+        query = _PACKED.where(matches.c.event == event_id).limit(limit)
+        if standing is not None:
+            query = query.where(matches.c.standing == standing)
+        return self._read(_descending(query, (matches.c.seq, matches.c.story), after))
+
     def latest_standing(self, event_id: str) -> Match | None:
         query = _PACKED.where(matches.c.event == event_id, matches.c.standing)
         return next(iter(self._read(query.order_by(matches.c.seq.desc()).limit(1))), None)
@@ -123,6 +132,33 @@ class Matches:
     def news(self, event_id: str, limit: int, offset: int = 0) -> list[TimelineEntry]:
         """Return some of the event's news, beginning with what was told last."""
         return self._news(event_id, _PACKED.offset(offset).limit(limit))
+
+    def news_openers(
+        self,
+        event_ids: Collection[str],
+        since: datetime | None,
+        after: tuple[float, int, str, str] | None,
+        offset: int,
+        limit: int,
+    ) -> list[Match]:
+        """Return some of the matches that open these events' news, beginning with what was told last.
+
+        They follow the match whose `told`, seq, event and story are `after`.
+        """
+        if len(event_ids) == 1:  # with an equality, the index gives the rows in order
+            chosen = matches.c.event == next(iter(event_ids))
+        else:
+            chosen = self._database.among(matches.c.event, event_ids)
+        query = _PACKED.where(chosen, _IS_NEWS, _is_free()).offset(offset).limit(limit)
+        query = query.where(matches.c.told >= since.timestamp()) if since else query
+        order = matches.c.told, matches.c.seq, matches.c.event, matches.c.story
+        return self._read(_descending(query, order, after))
+
+    def entries_opened_by(self, openers: list[Match]) -> list[TimelineEntry]:
+        """Return the entries that these matches of any events open, in the same order."""
+        by_event = map_reduce(openers, lambda match: match.event_id)
+        entries = {event_id: self.entries_with(event_id, own) for event_id, own in by_event.items()}
+        return [entry for match in openers if (entry := entries[match.event_id].get(match.story_id))]
 
     def news_of_days(self, event_id: str, days: Days, limit: int) -> list[TimelineEntry]:
         """As `news`, for what could first be told on these days."""
@@ -233,6 +269,15 @@ class Matches:
 
     def _read(self, query: Select[bytes]) -> list[Match]:
         return [unpack_match(packed) for (packed,) in self._database.rows(query)]
+
+
+def _descending(
+    query: Select[bytes], columns: Sequence[ColumnElement[Any]], after: Sequence[object] | None
+) -> Select[bytes]:
+    """Order by these columns, from high to low, and begin after the row that has the given values in them."""
+    if after:
+        query = query.where(columns[0] <= after[0], tuple_(*columns) < tuple(after))
+    return query.order_by(*(column.desc() for column in columns))
 
 
 def _is_free() -> ColumnElement[bool]:

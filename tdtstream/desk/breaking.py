@@ -94,6 +94,13 @@ class Breaking:
         described = (self._described(trend, now.timestamp()) for trend in top)
         return Ranking(now, sum(map(len, storylines.values())), [each for each in described if each])
 
+    def one(self, storyline: str) -> tuple[Storyline, list[Report]]:
+        """Describe a storyline, given as for `follow`, and list its stories in order of time. Raises NotFound."""
+        found = self._find(storyline)
+        if (described := self._described(found, self._desk.recent.now().timestamp())) is None:
+            raise NotFound(f"the stories of storyline {storyline!r} are no longer kept")
+        return described, found.reports
+
     def follow(self, storyline: str, name: str = "") -> Followed:
         """Make an event of a storyline, and backfill it. Raises NotFound.
 

@@ -69,6 +69,14 @@ class Found(Outlines):
         super().__init__(index, numbers[::-1])
         self.query, self.unknown, self.mistake = query, list(unknown), mistake
 
+    def number_at(self, at: int) -> int:
+        """Return the lasting number of the result at this place. A story that is filed later has a higher number."""
+        return int(self._numbers[at])
+
+    def place_after(self, number: int) -> int:
+        """Return the place of the first result that is older than the story with this number."""
+        return int(np.count_nonzero(self._numbers >= number))
+
 
 class KeptStories(Recent):
     """The latest version of each story in the database, unless it is withdrawn. Safe for threads."""

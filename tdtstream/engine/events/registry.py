@@ -168,11 +168,11 @@ class Registry:
 
     def update(self, event_id: str, settings: Mapping[str, Any], version: int | None = None) -> Definition:
         """Change some of the `Settings`. Turning off `follow` or `adapt` discards what that setting had learned."""
+        return self.change(event_id, lambda old: self.with_settings(old, settings), version)
 
-        def apply(old: Definition) -> Definition:
-            return replace(old, settings=_checked(asdict(old.settings) | dict(settings)))
-
-        return self.change(event_id, apply, version)
+    def with_settings(self, event: Definition, settings: Mapping[str, Any]) -> Definition:
+        """Return the definition that an event would have with some other settings, without storing it."""
+        return _valid(replace(event, settings=_checked(asdict(event.settings) | dict(settings))))
 
     def feedback(
         self,

@@ -17,7 +17,7 @@ from tdtstream.web.roles import READ_OR_EDIT, VIEWER
 router = api_router(READ_OR_EDIT)
 
 
-@router.get("/briefing", **described(Briefing))
+@router.get("/briefing", **described(Briefing, media="text/markdown text/html"))
 def get_briefing(
     request: Request, briefing: TheBriefing, format: Literal["json", "markdown", "html"] = "json"
 ) -> Response:

@@ -8,25 +8,24 @@ import msgspec
 from fastapi import Query
 from fastapi.responses import Response, StreamingResponse
 
-from tdtstream.briefing.model import BriefingItem, item_of
 from tdtstream.core.days import day_from, zone_from
 from tdtstream.core.decision import Decision
-from tdtstream.core.event import Event
+from tdtstream.core.event import Event, Settings
 from tdtstream.database.decisions import NEWEST
 from tdtstream.database.match import Match
 from tdtstream.desk import explain, preview, redecision
 from tdtstream.engine.events.questions import Question
 from tdtstream.engine.rescore.backfill import since_from
-from tdtstream.reading import event_from
 from tdtstream.scoring.moments import Moment
 from tdtstream.web.api import csv_export
+from tdtstream.web.api.examples import EventReader
 from tdtstream.web.api.openapi import as_json, described
-from tdtstream.web.api.parameters import Body, Limit, Offset, TheEvent, Version, api_router, parse_body
+from tdtstream.web.api.parameters import Body, Limit, TheEvent, Version, api_router, parse_body
 from tdtstream.web.dependencies import EventId, TheDesk
 from tdtstream.web.roles import READ_OR_EDIT
 
 router = api_router(READ_OR_EDIT)
-Before = Annotated[int, Query(ge=0, le=NEWEST)]
+Before = Annotated[int, Query(ge=0, le=NEWEST, description="The `next` of the page before.")]
 
 
 class Decisions(msgspec.Struct):
@@ -60,7 +59,7 @@ class FiledDecision(Decision):
 
 
 class FiledDecisions(msgspec.Struct):
-    """`next` is the `before` of the following page, or null on the last."""
+    """`next` is the `cursor` of the following page, or null on the last."""
 
     decisions: list[FiledDecision]
     next: int | None
@@ -68,11 +67,6 @@ class FiledDecisions(msgspec.Struct):
 
 class Backfill(msgspec.Struct, forbid_unknown_fields=True):
     since: Annotated[str | None, msgspec.Meta(description="A time; all that is retained if absent")] = None
-
-
-class Developments(msgspec.Struct):
-    total: int
-    developments: list[BriefingItem]
 
 
 class TimelineMoment(Moment, frozen=True):
@@ -92,9 +86,11 @@ class OpenQuestions(msgspec.Struct):
 
 
 @router.get("/events/{event_id}/decisions", **described(FiledDecisions))
-def list_decisions(desk: TheDesk, event: TheEvent, before: Before = NEWEST, limit: Limit = 100) -> Response:
+def list_decisions(
+    desk: TheDesk, event: TheEvent, cursor: Before = NEWEST, before: Before = NEWEST, limit: Limit = 100
+) -> Response:
     """The event's matches and their corrections, as published and with what holds now, the latest first."""
-    filed = desk.archive.of(event.id, before, limit + 1)
+    filed = desk.archive.of(event.id, min(cursor, before), limit + 1)
     following = filed[limit - 1].number if len(filed) > limit else None
     page = [each.decision for each in filed[:limit]]
     found = desk.matches.of_stories(event.id, [decision["story_id"] for decision in page])
@@ -161,15 +157,15 @@ def redecide(desk: TheDesk, event_id: EventId, version: Version, since: str | No
 @router.post("/preview", **described(preview.Preview, Event))
 def preview_event(desk: TheDesk, body: Body, since: str | None = None) -> Response:
     """What an event would have matched among the recent stories, at each sensitivity. Nothing is saved."""
-    draft = desk.registry.draft(event_from({"id": "draft"} | parse_body(body, dict)))
+    draft = desk.registry.draft(EventReader(desk).read({"id": "draft"} | parse_body(body, dict)))
     return as_json(preview.preview(desk, draft, since_from(since)))
 
 
-@router.get("/events/{event_id}/developments", **described(Developments))
-def list_developments(desk: TheDesk, event: TheEvent, offset: Offset = 0, limit: Limit = 100) -> Response:
-    """The event's new developments, the latest first, with corrections applied. Embargoed stories are left out."""
-    items = [item_of(entry, UTC) for entry in desk.matches.news(event.id, limit, offset)]
-    return as_json(Developments(desk.matches.news_total(event.id), items))
+@router.post("/events/{event_id}/preview", **described(preview.Preview, Settings))
+def preview_change(desk: TheDesk, event: TheEvent, body: Body, since: str | None = None) -> Response:
+    """What the event would have matched with some other settings, at each sensitivity. Nothing is saved."""
+    draft = desk.registry.with_settings(event, parse_body(body or b"{}", dict))
+    return as_json(preview.preview(desk, draft, since_from(since)))
 
 
 @router.get("/events/{event_id}/timeline", **described(Timeline))

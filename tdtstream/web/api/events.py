@@ -14,9 +14,10 @@ from tdtstream.core.event import Event, Settings
 from tdtstream.core.story import Story
 from tdtstream.desk.catalogue import EventState, EventSummary, summary
 from tdtstream.desk.desk import Desk
-from tdtstream.reading import event_from
+from tdtstream.web.api.cursors import Cursor, key_in, page_of
+from tdtstream.web.api.examples import EventReader
 from tdtstream.web.api.openapi import as_json, described
-from tdtstream.web.api.parameters import Body, Limit, Offset, Version, Words, api_router, parse_body
+from tdtstream.web.api.parameters import Body, Limit, Offset, Tag, Version, Words, api_router, parse_body
 from tdtstream.web.dependencies import EventId, TheDesk
 from tdtstream.web.roles import READ_OR_EDIT
 
@@ -26,15 +27,27 @@ router = api_router(READ_OR_EDIT)
 class Events(msgspec.Struct):
     total: int
     events: list[EventSummary]
+    next: str | None
+
+
+class Tags(msgspec.Struct):
+    tags: list[str]
 
 
 class Feedback(msgspec.Struct, forbid_unknown_fields=True):
     story_id: str
     yes: bool
 
+    @classmethod
+    def of(cls, event: Definition) -> list["Feedback"]:
+        return [cls(verdict.example.story.id, verdict.yes) for verdict in event.verdicts]
+
 
 class Registered(msgspec.Struct):
-    """`event` is what PUT takes. It leaves out the verdicts, which PUT keeps."""
+    """`event` is what PUT takes. It leaves out the verdicts, which PUT keeps.
+
+    `learned` has the ids of the matches that the event has taken as further examples.
+    """
 
     event: Event
     version: int
@@ -42,26 +55,37 @@ class Registered(msgspec.Struct):
     registered: int
     verdicts: list[Feedback]
     warnings: list[str]
+    learned: list[str]
 
 
 class Examples(msgspec.Struct, forbid_unknown_fields=True):
-    """Each example is a story, or the id of a recent story."""
+    """Each example is a story, the id of a recent story, or an article's web address."""
 
     examples: list[str | Story]
     counter: Annotated[bool, msgspec.Meta(description="Add them as counter-examples")] = False
 
 
 @router.get("/events", **described(Events))
-def list_events(desk: TheDesk, q: Words = "", offset: Offset = 0, limit: Limit = 100) -> Response:
+def list_events(
+    desk: TheDesk, q: Words = "", tag: Tag = "", cursor: Cursor = "", offset: Offset = 0, limit: Limit = 100
+) -> Response:
     """List the events in order of id. With `q`, only those that have its words in their name, id or tags."""
-    found = desk.catalogue.search(q)
-    return as_json(Events(len(found), found[offset : offset + limit]))
+    after = key_in(cursor, str, offset) or ""
+    found = [each for each in desk.catalogue.search(q) if not tag or tag in each.tags]
+    rest = [each for each in found if each.id > after][offset:]
+    return as_json(Events(len(found), *page_of(rest, limit, lambda each: each.id)))
+
+
+@router.get("/tags", **described(Tags))
+def list_tags(desk: TheDesk) -> Response:
+    """The tags that the events have."""
+    return as_json(Tags(desk.catalogue.tags()))
 
 
 @router.post("/events", **described(Registered, Event, 201))
 def add_event(desk: TheDesk, body: Body) -> Response:
     """Register an event. An id that is in use gives 409."""
-    return _event_response(desk, desk.register(event_from(parse_body(body, dict))), 201)
+    return _event_response(desk, desk.register(EventReader(desk).read(parse_body(body, dict))), 201)
 
 
 @router.get("/events/{event_id}", **described(Registered))
@@ -70,7 +94,7 @@ def get_event(desk: TheDesk, event_id: EventId) -> Response:
     return _event_response(desk, desk.registry.get(event_id))
 
 
-@router.put("/events/{event_id}", **described(Registered, Event))
+@router.put("/events/{event_id}", **described(Registered, Event, also=201))
 def replace_event(
     request: Request, desk: TheDesk, event_id: EventId, body: Body, version: Version
 ) -> Response:
@@ -78,13 +102,13 @@ def replace_event(
 
     Changing an existing event needs If-Match, and gives 412 if a person has changed the event since that version.
     """
-    event = event_from({"id": event_id} | parse_body(body, dict))
+    event = EventReader(desk).read({"id": event_id} | parse_body(body, dict))
     if event.id != event_id:
         raise BadInput(f"the body has the id {event.id!r}, but the path has {event_id!r}")
     if "if-match" not in request.headers:
         with suppress(Conflict):
             return _event_response(desk, desk.register(event), 201)
-        if _is_unchanged(stored := desk.registry.get(event_id), event):
+        if is_unchanged(stored := desk.registry.get(event_id), event):
             return _event_response(desk, stored)
     _require_if_match(request)
     return _event_response(desk, desk.registry.add(event, version))
@@ -113,7 +137,7 @@ def add_examples(desk: TheDesk, event_id: EventId, body: Body, version: Version)
     counter = given.pop("counter", False)
     if given.keys() != {"examples"} or not isinstance(counter, bool):
         raise BadInput("the body has `examples`, and may have `counter`: true or false")
-    stories = event_from({"id": event_id} | given).examples
+    stories = EventReader(desk).read({"id": event_id} | given).examples
     return _event_response(desk, desk.registry.add_examples(event_id, stories, version, counter=counter))
 
 
@@ -144,15 +168,17 @@ def _event_response(desk: Desk, definition: Definition, status: int = 200) -> Re
         **msgspec.structs.asdict(definition.settings),
     )
     brief, warnings = summary(definition, desk.store.seq()), desk.registry.warnings(definition)
-    verdicts = [Feedback(verdict.example.story.id, verdict.yes) for verdict in definition.verdicts]
+    verdicts, learned = Feedback.of(definition), [example.story.id for example in definition.learned]
     headers = {"etag": f'"{definition.version}"'}
     if status == 201:
         headers["location"] = f"/api{event_path(definition.id)}"
-    registered = Registered(event, brief.version, brief.state, brief.registered, verdicts, warnings)
+    registered = Registered(event, brief.version, brief.state, brief.registered, verdicts, warnings, learned)
     return as_json(registered, status, headers)
 
 
-def _is_unchanged(stored: Definition, event: Event) -> bool:
+def is_unchanged(stored: Definition, event: Event) -> bool:
+    """Whether an event that is sent again has the settings and the examples that are stored."""
+
     def same(examples: tuple[Example, ...], given: tuple[str | Story, ...]) -> bool:
         return len(examples) == len(given) and all(
             story == example.story.id if isinstance(story, str) else story.content == example.story.content

@@ -1,5 +1,8 @@
 """The API's routes for status and losses, and the probes and metrics for monitoring systems."""
 
+from typing import Literal
+
+import msgspec
 from fastapi import APIRouter
 from fastapi.responses import Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
@@ -13,7 +16,11 @@ from tdtstream.web.dependencies import TheDesk
 from tdtstream.web.roles import PUBLIC, READ_OR_EDIT, VIEWER
 
 router = api_router(READ_OR_EDIT)
-monitoring = APIRouter(include_in_schema=False)
+monitoring = APIRouter(default_response_class=Response)
+
+
+class Healthy(msgspec.Struct):
+    status: Literal["ok"]
 
 
 @router.get("/status", **described(Status))
@@ -22,22 +29,25 @@ def show_status(desk: TheDesk) -> Response:
     return as_json(desk.backend.monitor.status())
 
 
-@monitoring.get("/healthz", dependencies=PUBLIC)
+@monitoring.get("/healthz", dependencies=PUBLIC, **described(Healthy))
 def check_liveness(desk: TheDesk) -> Response:
+    """A liveness probe. It needs no token."""
     if reason := desk.backend.monitor.why_unhealthy():
         raise Unavailable(reason)
-    return as_json({"status": "ok"})
+    return as_json(Healthy("ok"))
 
 
-@monitoring.get("/readyz", dependencies=PUBLIC)
+@monitoring.get("/readyz", dependencies=PUBLIC, **described(Healthy))
 def check_readiness(desk: TheDesk) -> Response:
+    """A readiness probe, which also asks the store and the database. It needs no token."""
     desk.store.seq()  # raises if the store does not answer
     desk.backend.documents.get("status", "checked")  # or the database
     return check_liveness(desk)
 
 
-@monitoring.get("/metrics", dependencies=VIEWER)
+@monitoring.get("/metrics", dependencies=VIEWER, **described(media="text/plain"))
 def show_metrics(desk: TheDesk) -> Response:
+    """The metrics, in Prometheus's text format."""
     registry = CollectorRegistry()
     registry.register(desk.backend.monitor)
     return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)

@@ -24,15 +24,34 @@ def as_json(content: object, status: int = 200, headers: Mapping[str, str] | Non
 
 
 def described(
-    response: Any = None, request: Any = None, status: int = 200, media: str = ""
+    response: Any = None,
+    request: Any = None,
+    status: int = 200,
+    media: str = "",
+    *,
+    also: int | None = None,
 ) -> dict[str, Any]:
-    """A route decorator's arguments that describe its bodies. FastAPI cannot infer them from msgspec types."""
-    success = {"content": {media: {"schema": {"type": "string"}}}} if media else _json(response)
+    """A route decorator's arguments that describe its bodies. FastAPI cannot infer them from msgspec types.
+
+    `media` lists the types of text that it may answer with, separated by spaces. `also` is a second status of success.
+    """
+    content = {name: {"schema": {"type": "string"}} for name in media.split()}
+    content |= _json(response).get("content", {})
+    success = {"content": content} if content else {}
+    responses = dict.fromkeys((status, also or status), success)
     return {
         "status_code": status,
-        "responses": {status: success, "default": {"description": "A failure", **_json(HttpFailure)}},
+        "responses": {**responses, "default": {"description": "A failure", **_json(HttpFailure)}},
         "openapi_extra": {"requestBody": {"required": True, **_json(request)}} if request else None,
     }
+
+
+def described_stream(*messages: Any) -> dict[str, Any]:
+    """As `described`, for server-sent events. The data of each is one of the `messages`, in JSON."""
+    arguments = described(media="text/event-stream")
+    schemas = [_json(each)["content"]["application/json"]["schema"] for each in messages]
+    arguments["responses"][200]["content"]["text/event-stream"]["x-data-schema"] = {"oneOf": schemas}
+    return arguments
 
 
 def _json(model: Any) -> dict[str, Any]:

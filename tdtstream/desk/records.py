@@ -1,0 +1,84 @@
+"""Matches, developments and stories as the flat records that programs get, from the API and from `Tracker`."""
+
+from datetime import UTC, datetime
+from typing import cast
+
+import msgspec
+
+from tdtstream.briefing.model import BriefingItem, item_of
+from tdtstream.core.decision import Decision, iso
+from tdtstream.core.story import Story
+from tdtstream.core.vectors import Weighed
+from tdtstream.database.base import Database
+from tdtstream.database.match import Match
+from tdtstream.database.story_state import story_states
+from tdtstream.database.timeline import TimelineEntry
+
+
+class CurrentMatch(Decision):
+    """The latest decision on a story, with the headline of its latest version and with what holds now.
+
+    `standing` says whether it still counts as a match. `verdict` is a person's Yes or No, and `judged` the story that
+    they gave it on, which may be a copy of this one. The two fields that begin with `original` are for a copy, and
+    say what has become of the story that it copied. `time` is the story's date, or its arrival if that is earlier.
+    """
+
+    time: str
+    standing: bool
+    verdict: bool | None
+    judged: str | None
+    corrected: bool
+    withdrawn: bool
+    original_corrected: bool
+    original_withdrawn: bool
+
+
+def current_match(match: Match) -> CurrentMatch:
+    return {
+        **match.decision,
+        "development": match.development,
+        "time": cast(str, iso(match.time)),
+        "standing": match.standing,
+        "verdict": match.verdict,
+        "judged": match.judged,
+        "corrected": match.corrected,
+        "withdrawn": match.withdrawn,
+        "original_corrected": match.original_corrected,
+        "original_withdrawn": match.original_withdrawn,
+    }
+
+
+class NewsItem(BriefingItem, frozen=True, kw_only=True):
+    """A development's first report, or a change in one of its facts.
+
+    `told` is when it could first be told: once its story had come and was free of any embargo.
+    """
+
+    told: datetime
+    major: bool
+
+
+def news_item(entry: TimelineEntry) -> NewsItem:
+    fields = msgspec.structs.asdict(item_of(entry, UTC)) | {"development": entry.lead.development}
+    return NewsItem(**fields | {"told": entry.first.told, "major": entry.major})
+
+
+class Retained(msgspec.Struct):
+    """A story's latest version. The two fields that begin with `original` are for a copy."""
+
+    story: Story
+    seq: int
+    arrived_at: datetime | None
+    copy_of: str | None
+    original_corrected: bool = False
+    original_withdrawn: bool = False
+
+
+def retained(database: Database, stories: list[Weighed]) -> list[Retained]:
+    states = story_states(database, [each.story.id for each in stories if each.copy_of])
+    records = [Retained(each.story, each.seq, each.arrived, each.copy_of) for each in stories]
+    for record in records:
+        if state := states.get(record.story.id):
+            record.original_corrected = state.original_corrected
+            record.original_withdrawn = state.original_withdrawn
+    return records
