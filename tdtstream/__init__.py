@@ -9,7 +9,7 @@ from tdtstream.core.decision import Decision
 from tdtstream.core.errors import TdtError
 
 if TYPE_CHECKING:
-    from tdtstream.engine.tracker import Tracker
+    from tdtstream.embedded.tracker import Tracker
 
 __all__ = ["Decision", "TdtError", "Tracker"]
 
@@ -18,6 +18,6 @@ def __getattr__(name: str) -> "type[Tracker]":
     """The compiler is slow to import, and most commands do without it."""
     if name != "Tracker":
         raise AttributeError(f"module 'tdtstream' has no attribute {name!r}")
-    from tdtstream.engine.tracker import Tracker
+    from tdtstream.embedded.tracker import Tracker
 
     return Tracker

@@ -19,7 +19,7 @@ from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed
 from tdtstream.engine.score.stage import Score
 from tdtstream.engine.stateful import RecordSets
-from tdtstream.engine.tracker import Tracker
+from tdtstream.engine.tracker import BaseTracker
 
 from . import metrics
 from .match_journal import PART, MatchJournal
@@ -53,7 +53,7 @@ class ScoreStage(StatefulStage[RecordSets]):
 
     def _rehearse(self) -> None:
         """Run a tiny stream through a `Tracker`, so that all code is compiled before the worker is ready."""
-        tracker = Tracker(self.cluster.profile)
+        tracker = BaseTracker(self.cluster.profile)
         stories = [Story(str(at), f"Harbour fire {at}", "Crews fought a blaze") for at in range(EARLY[0] + 1)]
         tracker.add_event(Event(id="trial", examples=(Story("pasted", text=_EXAMPLE),)))
         tracker.process(stories, all=True)

@@ -25,9 +25,9 @@ def discover(
 ) -> None:
     """Give each story a storyline as it arrives, and print one JSON line a story."""
     from tdtstream.engine.pipeline import BATCH
-    from tdtstream.engine.tracker import Tracker
+    from tdtstream.engine.tracker import BaseTracker
 
-    fields, skipped, tracker = parse_fields(field), Skipped(), Tracker(profile)
+    fields, skipped, tracker = parse_fields(field), Skipped(), BaseTracker(profile)
     for archive in warm or ():
         tracker.warm(read_stories(archive, fields, skipped))
     # A pipe may be a live wire, where a story must not wait for a batch to fill.

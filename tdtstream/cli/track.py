@@ -24,13 +24,13 @@ def track(
     """Decide each story against the events, and print one JSON decision a line."""
     from tdtstream.engine.events.schedule import Schedule
     from tdtstream.engine.pipeline import BATCH
-    from tdtstream.engine.tracker import Tracker
+    from tdtstream.engine.tracker import BaseTracker
 
     if stories == events == "-":
         raise BadInput("the stories and the events cannot both come from standard input")
     fields, skipped = parse_fields(field), Skipped()
     schedule = Schedule(read_events(events, fields))
-    tracker = Tracker(profile)
+    tracker = BaseTracker(profile)
     for archive in warm or ():
         tracker.warm(schedule.watch(read_stories(archive, fields, skipped)))
     refused = []

@@ -129,17 +129,17 @@ class Matches:
         found = self._looked_up(event_id, matches.c.development, [development_key((event_id, development))])
         return sorted(found, key=lambda match: match.seq)
 
-    def news(self, event_id: str, limit: int, offset: int = 0) -> list[TimelineEntry]:
+    def news(self, event_id: str, limit: int) -> list[TimelineEntry]:
         """Return some of the event's news, beginning with what was told last."""
-        return self._news(event_id, _PACKED.offset(offset).limit(limit))
+        return self._news(event_id, _PACKED.limit(limit))
 
     def news_openers(
         self,
         event_ids: Collection[str],
         since: datetime | None,
-        after: tuple[float, int, str, str] | None,
-        offset: int,
-        limit: int,
+        after: tuple[float, int, str, str] | None = None,
+        offset: int = 0,
+        limit: int | None = None,
     ) -> list[Match]:
         """Return some of the matches that open these events' news, beginning with what was told last.
 

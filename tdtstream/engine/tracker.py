@@ -1,9 +1,9 @@
-"""`Tracker`, the package's public class: the whole engine in one process, with no server."""
+"""The whole engine in one process, with no server and no database. The public `Tracker` builds on it."""
 
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime
 from functools import cached_property
 from itertools import chain
@@ -14,6 +14,7 @@ import msgspec
 
 from tdtstream.core.days import day_from, zone_from
 from tdtstream.core.decision import Decision
+from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput
 from tdtstream.core.event import Event
 from tdtstream.core.profile import Profile, load_profile
@@ -36,6 +37,9 @@ log = logging.getLogger("tdtstream")
 Stories = Iterable[Mapping[str, Any] | Story]
 """Stories as dicts. A pandas DataFrame with a row for each story is accepted too."""
 
+Row = dict[str, Any]
+SavedStages = Mapping[str, dict[str, bytes]]
+
 SAVED_FORMAT = 1
 
 
@@ -48,24 +52,28 @@ class _Saved(msgspec.Struct, frozen=True, kw_only=True):
     stages: dict[str, dict[str, bytes]]
 
 
-class Tracker:
-    """Tracks events in memory, with the same stages that the workers run. Not safe for threads.
-
-    Stories and events are dicts, in any form that an input file may have. Bad input raises `TdtError` and changes
-    nothing. If your stories have unusual field names, map them with `fields`, such as {"title": "headline.main"}.
-    """
+class BaseTracker:
+    """Decides stories and returns the decisions, of which it keeps none. See `tdtstream.Tracker`."""
 
     def __init__(
         self, profile: str | Path | Profile = "default", *, fields: Mapping[str, str] | None = None
     ) -> None:
         self._mapping = dict(fields or {})
         self._fields = parse_fields(f"{ours}={theirs}" for ours, theirs in self._mapping.items())
-        self._use(MemoryStore(), load_profile(profile))
+        self._use(MemoryStore(), load_profile(profile), {})
         self.duplicates = 0
         """How many stories were dropped as repeats."""
 
-    def _use(self, store: MemoryStore, profile: Profile) -> None:
+    def _use(self, store: MemoryStore, profile: Profile, saved: SavedStages) -> None:
         self._store, self._pipeline = store, Pipeline(store, profile)
+        for name, stage in self._pipeline.stateful.items() if saved else ():
+            stage.restore(saved.get(name, {}), track_changes=False)
+
+    def _saved_stages(self) -> SavedStages:
+        return {name: stage.records() for name, stage in self._pipeline.stateful.items()}
+
+    def _note(self, decisions: Sequence[Decision]) -> None:
+        """Called with all the decisions that are returned to the caller."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the tracker's whole state and its profile to a file. An existing file is replaced atomically."""
@@ -74,7 +82,7 @@ class Tracker:
             fields=self._mapping,
             duplicates=self.duplicates,
             store=self._store.dump(),
-            stages={name: stage.records() for name, stage in self._pipeline.stateful.items()},
+            stages=dict(self._saved_stages()),
         )
         write_record(Path(path), saved)
 
@@ -83,27 +91,27 @@ class Tracker:
         """Load a saved tracker, which goes on deciding as if it had never stopped. The file holds no code."""
         saved = read_record(Path(path), _Saved, SAVED_FORMAT, "`Tracker.save`")
         tracker = cls(saved.profile, fields=saved.fields)
-        tracker._use(MemoryStore.load(saved.store), saved.profile)
+        tracker._use(MemoryStore.load(saved.store), saved.profile, saved.stages)
         tracker.duplicates = saved.duplicates
-        for name, stage in tracker._pipeline.stateful.items():
-            stage.restore(saved.stages.get(name, {}), track_changes=False)
         return tracker
 
     def add_event(self, event: Mapping[str, Any] | Event) -> None:
         """Track an event or a watch from the next story on. An existing event with the same id is redefined."""
-        registry = self._pipeline.registry
-        for warning in registry.warnings(registry.add(event_from(event, self._fields))):
+        self._warn(self._pipeline.registry.add(event_from(event, self._fields)))
+
+    def _warn(self, event: Definition) -> None:
+        for warning in self._pipeline.registry.warnings(event):
             log.warning(warning)
 
     def remove_event(self, event_id: str) -> None:
         self._pipeline.registry.remove(event_id)
 
-    def events(self) -> list[dict[str, Any]]:
+    def events(self) -> list[Row]:
         """Return the events, ordered by id, in the form that `add_event` takes.
 
         Their stories are given in full, and their verdicts as examples and counter-examples.
         """
-        return [_plain(event.export()) for event in self._pipeline.registry.all()]
+        return [plain(event.export()) for event in self._pipeline.registry.all()]
 
     def process(self, stories: Stories, *, all: bool = False, developments: bool = False) -> list[Decision]:
         """Decide the stories in order. Return each YES, correction and retraction, and with `all` each NO too.
@@ -114,19 +122,21 @@ class Tracker:
         for batch in self._batches(stories):
             outcome = self._pipeline.process(batch, all, developments=developments)
             self.duplicates += len(batch) - len(outcome.stories)
-            decisions += outcome.developed if developments else outcome.decisions
+            self._note(decided := outcome.developed if developments else outcome.decisions)
+            decisions += decided
         return decisions
 
-    def discover(self, stories: Stories, *, developments: bool = False) -> list[dict[str, Any]]:
+    def discover(self, stories: Stories, *, developments: bool = False) -> list[Row]:
         """Like `process`, but return a record for each story: its `storyline`, if it is the `first`, and its
         `decisions`.
         """
-        placements: list[dict[str, Any]] = []
+        placements: list[Row] = []
         for batch in self._batches(stories):
             outcome = self._pipeline.process(batch, developments=developments, storylines=True)
             self.duplicates += len(batch) - len(outcome.stories)
             by_seq, seq = defaultdict[int, list[Decision]](list), 0
-            for decision in outcome.developed if developments else outcome.decisions:
+            self._note(decided := outcome.developed if developments else outcome.decisions)
+            for decision in decided:
                 seq = max(seq, decision["seq"])  # a successor goes with the story that called for it
                 by_seq[seq].append(decision)
             placements += [{**each, "decisions": by_seq[each["seq"]]} for each in outcome.placements]
@@ -144,9 +154,9 @@ class Tracker:
         """
         self._questions.answer(event_id, str(story_id), bool(yes))
 
-    def questions(self) -> list[dict[str, Any]]:
+    def questions(self) -> list[Row]:
         """Return, for each event that is unsure of its threshold, the story whose `feedback` would teach it most."""
-        return [_plain(question) for question in self._questions.one_for_each(self._pipeline.score)]
+        return [plain(question) for question in self._questions.one_for_each(self._pipeline.score)]
 
     def undo_feedback(self, event_id: str, story_id: str | None = None) -> None:
         """Take back the verdict on a story, or the latest verdict."""
@@ -157,6 +167,7 @@ class Tracker:
         event = self._pipeline.registry.get(event_id)
         matches = earlier_matches(self._recent, self._rescorer, event, since_from(since))
         note_matches(self._store, matches)
+        self._note(matches)
         return matches
 
     def timeline(
@@ -168,7 +179,7 @@ class Tracker:
         first: str | date | None = None,
         last: str | date | None = None,
         time_zone: str = "UTC",
-    ) -> list[dict[str, Any]]:
+    ) -> list[Row]:
         """The key moments, each with its `date`, `sentence`, `story_id` and `weight`.
 
         Give an event's id, to use its examples and its matches among the recent stories, or give its stories.
@@ -176,7 +187,7 @@ class Tracker:
         start, end, zone = day_from(first), day_from(last), zone_from(time_zone)
         stories = self._stories_on(event) if isinstance(event, str) else chain(*self._batches(event))
         digests = current_digests(stories, self._pipeline.profile.analyser, datetime.now(UTC))
-        return [_plain(moment) for moment in key_moments(digests, days, sentences, start, end, zone)]
+        return [plain(moment) for moment in key_moments(digests, days, sentences, start, end, zone)]
 
     def _stories_on(self, event_id: str) -> list[Story]:
         event, recent = self._pipeline.registry.get(event_id), self._recent
@@ -186,13 +197,13 @@ class Tracker:
         matched = (recent.get(match["story_id"]).story for match in matches)
         return [*examples, *(story for story in matched if story.id not in rejected)]
 
-    def explain(self, event_id: str, story_id: str) -> dict[str, Any]:
+    def explain(self, event_id: str, story_id: str) -> Row:
         """Decide a retained story by the event as it is now, and add `words_for`, `words_against` and
         `words_missing`.
         """
         event, story = self._pipeline.registry.get(event_id), self._recent.get(str(story_id))
         (decision,) = self._rescorer.decide(event, [story])
-        return {**decision, **_plain(evidence(self._pipeline.ingest.analyser, event, self._rescorer, story))}
+        return {**decision, **plain(evidence(self._pipeline.ingest.analyser, event, self._rescorer, story))}
 
     @cached_property
     def _recent(self) -> Recent:
@@ -228,6 +239,7 @@ def _rows(stories: Any) -> Iterable[tuple[object, Any]]:
     return zip(stories.index, cells.to_dict("records"), strict=True)
 
 
-def _plain(value: object) -> dict[str, Any]:
-    plain: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(value))
-    return plain
+def plain(value: object) -> Row:
+    """Convert a record to the dicts, lists and strings of its JSON."""
+    row: Row = msgspec.json.decode(msgspec.json.encode(value))
+    return row

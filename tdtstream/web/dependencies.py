@@ -1,6 +1,5 @@
 """The parameters that both the API's routes and the pages' routes take, as FastAPI dependencies."""
 
-import re
 from datetime import datetime
 from typing import Annotated
 from urllib.parse import unquote
@@ -15,10 +14,9 @@ from tdtstream.desk import atom_secrets
 from tdtstream.desk.briefing import build_briefing
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.selection import Selection
-from tdtstream.engine.rescore.backfill import since_from
+from tdtstream.engine.rescore.backfill import since_from, until_from
 from tdtstream.web.access import Access
 
-_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 SearchFilters = tuple[datetime | None, datetime | None, str, str]
 """The arguments of `Recent.search` after the query: since, until, source and feed."""
 
@@ -51,8 +49,7 @@ async def _filters(
     source: str = "",
     feed: Annotated[str, Query(description="A feed's id.")] = "",
 ) -> SearchFilters:
-    end = since_from(f"{until}T23:59:59.999999" if _DAY.fullmatch(until) else until)
-    return since_from(since), end, source.strip(), feed
+    return since_from(since), until_from(until), source.strip(), feed
 
 
 TheDesk = Annotated[Desk, Depends(_desk)]

@@ -7,11 +7,11 @@ from contextlib import closing
 import pytest
 from fastapi.testclient import TestClient
 
+from tdtstream import Tracker
 from tdtstream.backends.standalone import Standalone
 from tdtstream.core.profile import load_profile
 from tdtstream.desk.desk import Desk
 from tdtstream.engine.develop.importance import Attention
-from tdtstream.engine.tracker import Tracker
 from tdtstream.reading import event_from, story_from
 from tdtstream.web.app import create_app
 from tdtstream.web.pages import visits

@@ -1,5 +1,6 @@
 """Backfill: deciding the retained stories that came before an event was registered."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from datetime import datetime
@@ -17,6 +18,7 @@ from tdtstream.engine.rescore.rescorer import Hit, Rescorer
 from tdtstream.reading.problems import quoted
 from tdtstream.reading.times import time_from
 
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _PART = 10_000
 _TEXTS = 1_000
 
@@ -27,6 +29,11 @@ def since_from(given: object) -> datetime | None:
         return time_from(given)
     except ValueError as error:
         raise BadInput(f"the time {quoted(given)} cannot be read: {error}") from None
+
+
+def until_from(given: object) -> datetime | None:
+    """Parse the time at which a range ends. A day is included whole."""
+    return since_from(f"{given}T23:59:59.999999" if _DAY.fullmatch(str(given)) else given)
 
 
 def earlier_matches(

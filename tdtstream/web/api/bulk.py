@@ -140,7 +140,7 @@ def _each(body: bytes, plural: str, apply: Callable[[dict[str, Any]], BulkResult
 
 
 def _items(body: bytes, plural: str) -> list[object]:
-    """Read the whole body before any item is applied. It may also be a page of the export, which has the key `plural`."""
+    """Read the whole body before any item is applied. A page of an export has its items under `plural`."""
     records = json_records.records_in_json(lines_in(body))
     if records is None:
         raise BadInput(f"the body must be a JSON array of {plural}, or JSON Lines")

@@ -1,0 +1,1 @@
+"""`Tracker`: the engine and the desk's operations inside the caller's own process."""
