@@ -29,7 +29,6 @@ class CurrentMatch(Decision):
     judged: str | None
     corrected: bool
     withdrawn: bool
-    original_corrected: bool
     original_withdrawn: bool
 
 
@@ -60,7 +59,7 @@ class NewsItem(BriefingItem, frozen=True, kw_only=True):
 
 def news_item(entry: TimelineEntry) -> NewsItem:
     fields = msgspec.structs.asdict(item_of(entry, UTC)) | {"development": entry.lead.development}
-    return NewsItem(**fields | {"told": entry.first.told, "major": entry.major})
+    return NewsItem(**fields, told=entry.first.told, major=entry.major)
 
 
 class Retained(msgspec.Struct):
