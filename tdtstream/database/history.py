@@ -90,11 +90,18 @@ class History:
 
     def entries(self, event_id: str, offset: int = 0, limit: int = KEPT) -> list[HistoryEntry]:
         """The latest first."""
+        return [entry for _, entry in self.timed_entries(event_id, None, offset, limit)]
+
+    def timed_entries(
+        self, event_id: str, before: int | None, offset: int, limit: int
+    ) -> list[tuple[int, HistoryEntry]]:
+        """As `entries`, for those before a time in nanoseconds. Each comes with its own time, which is unique."""
         query = select(*(history.c[name] for name in HistoryEntry.__struct_fields__)).where(_of(event_id))
+        query = query.where(history.c.time < before) if before else query
         rows = self._database.rows(
             query.order_by(history.c.time.desc()).offset(min(offset, KEPT)).limit(limit)
         )
-        return [HistoryEntry(datetime.fromtimestamp(at / 1e9, UTC), *rest) for at, *rest in rows]
+        return [(at, HistoryEntry(datetime.fromtimestamp(at / 1e9, UTC), *rest)) for at, *rest in rows]
 
     def authors(self, event_id: str) -> dict[tuple[Action, str], str]:
         """For each action and subject, the name of whoever did that last."""

@@ -12,7 +12,9 @@ from tests.database.test_archive import START, match, version
 def test_pages_of_one_row_miss_none_of_those_that_tie(database):
     stories = [version(story_id, seq) for story_id, seq in zip("abcde", (1, 2, 2, 2, 3), strict=True)]
     events, matches = ["e", "É\0"], Matches(database)
-    Archive(database, MemoryStore()).add([match(each, event) for each in stories for event in events], stories)
+    Archive(database, MemoryStore()).add(
+        [match(each, event) for each in stories for event in events], stories
+    )
 
     rows = matches.page("e", None, 1)
     while page := matches.page("e", (rows[-1].seq, rows[-1].story_id), 1, standing=True):
@@ -35,5 +37,7 @@ def test_each_event_keeps_its_latest_verdicts_until_it_is_removed(database, monk
         event = Definition(id=event_id, version=1, settings=Settings(), analyser="", examples=())
         last = verdict_log.append(database, event, {"a": True, "b": False, "c": None}, last)
     Archive(database, MemoryStore()).forget("f")
-    logged = [(number, each["story_id"], each["verdict"]) for number, each in verdict_log.after(database, 0, 9)]
+    logged = [
+        (number, each["story_id"], each["verdict"]) for number, each in verdict_log.after(database, 0, 9)
+    ]
     assert (last, logged) == (6, [(2, "b", False), (3, "c", None)])

@@ -164,6 +164,8 @@ def test_events_and_verdicts_in_bulk(api, story, event):
     done = api("POST", "/bulk/feedback", body=[*verdicts, *[verdicts[0] | {"yes": None}] * 2])
     assert [each["status"] for each in done["results"]] == [200, 200, 404, 200, 200]
     assert api("GET", "/bulk/feedback", tag=event)["verdicts"] == verdicts[1:2]
+    actions = [each["action"] for each in api.walk(f"/events/{event}/history", "history")]
+    assert actions == ["undo", "no", "yes", "registered"]
     exported = api("GET", "/bulk/events", tag=event)
     assert [each["id"] for each in exported["events"]] == [event, watch["id"]]
     assert api("POST", "/bulk/events", body=exported, replace=True)["failed"] == 0

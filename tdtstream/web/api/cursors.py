@@ -12,7 +12,7 @@ from tdtstream.core.errors import BadInput
 T = TypeVar("T")
 
 Cursor = Annotated[str, Query(description="The `next` of the page before.")]
-Position = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+Position = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 """A number within a cursor."""
 
 

@@ -7,6 +7,7 @@ from tdtstream.database.history import HistoryEntry
 from tdtstream.database.removed_events import Removal
 from tdtstream.desk import removal
 from tdtstream.desk.catalogue import EventSummary, summary
+from tdtstream.web.api.cursors import Cursor, Position, key_in, page_of
 from tdtstream.web.api.openapi import as_json, described
 from tdtstream.web.api.parameters import Limit, Offset, TheEvent, api_router
 from tdtstream.web.dependencies import EventId, TheDesk
@@ -18,6 +19,7 @@ router = api_router(READ_OR_EDIT)
 class EventHistory(msgspec.Struct):
     total: int
     history: list[HistoryEntry]
+    next: str | None
 
 
 class Removals(msgspec.Struct):
@@ -25,9 +27,13 @@ class Removals(msgspec.Struct):
 
 
 @router.get("/events/{event_id}/history", **described(EventHistory))
-def list_history(desk: TheDesk, event: TheEvent, offset: Offset = 0, limit: Limit = 100) -> Response:
+def list_history(
+    desk: TheDesk, event: TheEvent, cursor: Cursor = "", offset: Offset = 0, limit: Limit = 100
+) -> Response:
     """What people have changed in the event, and who they were, the latest first."""
-    return as_json(EventHistory(desk.history.total(event.id), desk.history.entries(event.id, offset, limit)))
+    found = desk.history.timed_entries(event.id, key_in(cursor, Position, offset), offset, limit + 1)
+    page, following = page_of(found, limit, lambda each: each[0])
+    return as_json(EventHistory(desk.history.total(event.id), [entry for _, entry in page], following))
 
 
 @router.get("/removed-events", **described(Removals))
