@@ -99,6 +99,19 @@ def test_the_stream_resumes_where_it_broke_off(desk, story, event):
     assert rest[-1]["kind"] == "retraction"
 
 
+def test_the_stream_of_a_tag_reports_a_verdict_as_it_is_given(desk, story):
+    desk.register(story.name, story(0), tags=[story.name])
+    desk.publish(story(1))
+    desk.decisions(story.name, 1)
+    with desk.http.stream("GET", "/api/stream", params={"tag": story.name, "verdicts": True}) as response:
+        desk.api("POST", f"/events/{story.name}/feedback", json={"story_id": story(1)["id"], "yes": False})
+        kind, data = islice(
+            (line for line in response.iter_lines() if line.startswith(("event:", "data:"))), 2
+        )
+    told = json.loads(data.removeprefix("data:"))
+    assert (kind, told["story_id"], told["verdict"]) == ("event: verdict", story(1)["id"], False)
+
+
 def test_search_more_like_this_and_the_preview(desk, story):
     desk.publish(*map(story, range(4)))
     found = desk.api("GET", "/stories", params={"q": f"{story.name.upper()}3", "limit": 2})

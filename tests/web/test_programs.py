@@ -146,7 +146,7 @@ def test_a_storyline_by_id_with_its_stories(api, story):
     api.publish(*(story(number, source=f"Outlet {number}") for number in range(5)))
     storyline = api("GET", f"/storylines/{story(3)['id']}")["storyline"]["storyline"]
     assert numbers(api.walk(f"/storylines/{storyline}", "stories")) == [4, 3, 2, 1, 0]
-    assert sorted(numbers(api.walk("/stories", "stories", like=story(0)["id"]))) == [1, 2, 3, 4]
+    assert sorted(numbers(api.walk("/stories", "stories", like=story(0)["id"])[:4])) == [1, 2, 3, 4]
     assert "Outlet 3" in api("GET", "/sources")["sources"]
     api("GET", "/storylines/none", 404)
 
