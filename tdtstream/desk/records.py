@@ -58,7 +58,8 @@ class NewsItem(BriefingItem, frozen=True, kw_only=True):
 
 
 def news_item(entry: TimelineEntry) -> NewsItem:
-    fields = msgspec.structs.asdict(item_of(entry, UTC)) | {"development": entry.lead.development}
+    fields = msgspec.structs.asdict(item_of(entry, UTC))
+    fields["development"] = entry.lead.development
     return NewsItem(**fields, told=entry.first.told, major=entry.major)
 
 
