@@ -92,7 +92,7 @@ def decide(
 
 def show_mention(decision: Decision, mention: Mention) -> None:
     if mention.sentence:
-        decision["sentence"], decision["marks"] = mention.sentence, [[*mark] for mark in mention.marks]
+        decision["sentence"], decision["marks"] = mention.sentence, list(map(list, mention.marks))
 
 
 def said_yes(profile: Profile, stories: Sequence[Weighed], scores: Scores) -> NDArray[np.bool_]:

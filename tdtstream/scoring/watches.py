@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from typing import NamedTuple
+
+import msgspec
 
 from tdtstream.core.decision import Decision, decision_id
 from tdtstream.core.definition import Definition
@@ -19,25 +20,28 @@ THRESHOLD = 1.0
 """A story that matches the query scores this much plus its mention's prominence. Any other story scores 0."""
 
 
-class Watch(NamedTuple):
+class Watch(msgspec.Struct, frozen=True, gc=False):
     """What is needed of a watch's definition to decide a story."""
 
     id: str
     version: int
     registered: int
     settings: Settings
-    rejected: frozenset[str]
+    rejected: tuple[str, ...]
     """The ids of the stories that a person has said No to."""
+    has_rules: bool
+    """Whether it can have `objections`."""
 
     @classmethod
     def of(cls, event: Definition) -> "Watch":
-        rejected = frozenset(example.story.id for example in event.negatives)
-        return cls(event.id, event.version, event.registered or 0, event.settings, rejected)
+        own, rejected = event.settings, tuple(example.story.id for example in event.negatives)
+        has_rules = any((rejected, own.sources, own.exclude_sources, own.require, own.exclude))
+        return cls(event.id, event.version, event.registered or 0, own, rejected, has_rules)
 
     def objections(self, rules: Rules) -> Iterator[str]:
         """Why a story is ruled out, even if it matches the query."""
         yield from rules.by_lists(self.settings)
-        if not self.rejected.isdisjoint((rules.weighed.story.id, rules.weighed.copy_of)):
+        if rules.weighed.story.id in self.rejected or rules.weighed.copy_of in self.rejected:
             yield "it has been rejected"
 
 
@@ -111,10 +115,11 @@ def _decisions(
         decision["id"] = decision_id(watch.id, story_id, edition, weighed.kind)
         decision["event_id"], decision["event_version"] = watch.id, watch.version
         decision["event_name"], decision["tags"] = watch.settings.name or watch.id, [*watch.settings.tags]
-        decision["score"] = round(THRESHOLD + mention.prominence, 6) if mention else 0.0
+        decision["score"] = THRESHOLD + mention.prominence if mention else 0.0
         decision["threshold"], decision["scores"] = THRESHOLD, {}
         decision["terms"] = [*mention.words] if mention else []
-        decision["ruled_out"] = next(watch.objections(rules), None) if mention else None
+        if mention and watch.has_rules:
+            decision["ruled_out"] = next(watch.objections(rules), None)
         if mention and not decision["ruled_out"]:
             decision["decision"] = "YES"
             show_mention(decision, mention)

@@ -1,7 +1,7 @@
 """The templates' filters, which format values for display."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from datetime import UTC, date, datetime, tzinfo
 from typing import Any
@@ -11,7 +11,6 @@ from markupsafe import Markup
 
 from tdtstream.core.addresses import development_path, event_path, is_web_address
 from tdtstream.core.days import is_date_only, local_day
-from tdtstream.core.decision import Marks
 from tdtstream.core.story import UNTIL_RELEASED
 
 page_zone = ContextVar[tzinfo]("page_zone", default=UTC)
@@ -67,7 +66,7 @@ def sentence(message: str) -> str:
     return f"{message[:1].upper()}{message[1:].removesuffix('.')}."
 
 
-def highlighted(text: str, marks: Marks) -> Markup:
+def highlighted(text: str, marks: Iterable[Sequence[int]]) -> Markup:
     """A text with the marked parts highlighted. The marks may reach past its end."""
     pieces, done = [], 0
     for start, end in marks:

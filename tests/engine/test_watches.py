@@ -1,6 +1,7 @@
 """Watches, and events that have a query, in `Tracker` and in files."""
 
 import re
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -43,6 +44,20 @@ def test_reports_of_one_happening_are_grouped_and_only_the_first_is_major(tracke
     first, second = tracker.process([LAUNCH, again], developments=True)
     assert first["development"] == second["development"]
     assert (first["major"], second["major"]) == (True, False)
+
+
+def test_on_a_busy_watch_a_mention_in_the_headline_is_major_before_one_in_passing(tracker):
+    def story(number, subject):
+        text = " ".join(each["text"] for each in filler(6, start=10 * number))
+        title = f"{subject} opens the w{number}a plant near w{number}b"
+        published = datetime(2031, 1, 1, tzinfo=UTC) + timedelta(days=number)
+        return {"id": str(number), "title": title, "text": f"{text}. Nvidia agreed.", "published": published}
+
+    stories = [story(number, "Norrow" if number % 12 else "Nvidia") for number in range(1, 73)]
+    later = tracker.process(stories, developments=True)[24:]
+    leading = [each["major"] for each in later if "Nvidia" in each["title"]]
+    assert all(leading)
+    assert sum(each["major"] for each in later) < len(later) / 4
 
 
 def test_every_no_is_given_in_order_with_those_of_other_events(tracker):

@@ -25,8 +25,9 @@ def marked(typed, text, title=""):
     story = reader(Story("s", title, text))
     if (found := story.find(parse(typed))) is None:
         return None
-    sentence, marks, *_ = story.mention(found)
-    for start, end in reversed(marks):
+    mention = story.mention(found)
+    sentence = mention.sentence
+    for start, end in reversed(mention.marks):
         sentence = f"{sentence[:start]}[{sentence[start:end]}]{sentence[end:]}"
     return sentence
 

@@ -109,7 +109,7 @@ class _Parser:
 
     def _phrase(self, phrase: Lexeme, field: Field) -> Phrase:
         if field != "lang":
-            return Phrase(phrase.words, field, phrase.text)
+            return _shared_phrase(phrase.words, field, phrase.text)
         if code := declared(phrase.text):
             return Phrase((code,), field, phrase.text)
         raise self._mistake(phrase, "lang: needs a language, such as en or German")
@@ -131,6 +131,10 @@ class _Parser:
 
     def _mistake(self, lexeme: Lexeme, problem: str) -> BadQuery:
         return BadQuery(self._typed, lexeme.position, problem)
+
+
+_shared_phrase = lru_cache(maxsize=65_536)(Phrase)
+"""Many watches have the same words. Sharing them saves memory, and makes a phrase quick to look up."""
 
 
 def _joined(kind: type[And] | type[Or], parts: list[Query]) -> Query:

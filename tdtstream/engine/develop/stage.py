@@ -201,7 +201,7 @@ class Develop:
         else:
             sources, echo = (1, 0) if is_alerted else (development.sources(release, outlet), echo)
             its_weight = weight(sources, lead.is_dated, echo, changed is not None) * lead.is_presentable
-            major = attention.admits(new, its_weight)
+            major = attention.admits(new, its_weight + _prominence(decision))
             major = major or (new and state.overturns_toll(lead.facts, release))
         attention.alerts += major
         development.major |= major
@@ -300,6 +300,11 @@ def _described(
     developed.setdefault("sentence", sentence)  # a match of a query already has that of its mention
     developed["outlets"] = len(development.outlets)
     return developed
+
+
+def _prominence(decision: Decision) -> float:
+    """A watch's mention in a headline outweighs one in passing. Only a watch's match has no classifier's `scores`."""
+    return 0.0 if decision["scores"] else (decision["score"] or 0.0) - (decision["threshold"] or 0.0)
 
 
 def _stated(facts: Iterable[Fact]) -> tuple[tuple[str, int], ...]:

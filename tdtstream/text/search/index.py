@@ -10,7 +10,7 @@ from typing import Any
 
 from tdtstream.core.query.tree import Not, Or, Phrase, Query
 from tdtstream.text.languages import STOP, Language
-from tdtstream.text.search.tokens import Tokens, language_token, reading
+from tdtstream.text.search.tokens import Tokens, language_token, readings
 
 _LONGEST_PATH = 3
 _MOST_PATHS = 16
@@ -112,7 +112,7 @@ def _paths(query: Query, language: Language) -> set[Path]:
 
     def paths(part: Query) -> set[Path]:
         if isinstance(part, Phrase):
-            return {path(reading(part, language))}
+            return {path(readings(language)[part])}
         if isinstance(part, Not):
             return {()}
         if isinstance(part, Or):

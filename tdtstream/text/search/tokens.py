@@ -159,4 +159,18 @@ class _Vocabulary(dict[str, tuple[str, ...]]):
         return found
 
 
+class _Readings(dict[Phrase, tuple[str, ...]]):
+    """A cache of each phrase's `reading` in one language."""
+
+    def __init__(self, its_language: Language) -> None:
+        self._language = its_language
+
+    def __missing__(self, phrase: Phrase) -> tuple[str, ...]:
+        if len(self) >= _WORDS_CACHED:
+            self.clear()
+        self[phrase] = found = reading(phrase, self._language)
+        return found
+
+
+readings = lru_cache(maxsize=16)(_Readings)
 _vocabulary = lru_cache(maxsize=48)(_Vocabulary)

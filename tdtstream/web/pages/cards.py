@@ -8,7 +8,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 from msgspec.structs import replace
 
-from tdtstream.core.decision import Decision, Marks
+from tdtstream.core.decision import Decision
 from tdtstream.core.query.tree import Or, Phrase, Query, phrases
 from tdtstream.core.query.words import pieces
 from tdtstream.core.story import Story, clipped
@@ -17,7 +17,7 @@ from tdtstream.database.stories import Stories
 from tdtstream.database.story_state import story_states, version_in
 from tdtstream.desk.desk import Desk
 from tdtstream.text.analyser import Analyser
-from tdtstream.text.search.mentions import Mentions
+from tdtstream.text.search.mentions import Mentions, Range
 from tdtstream.web.filters import highlighted
 
 SNIPPET = 260
@@ -103,7 +103,7 @@ def of_decisions(desk: Desk, decisions: Sequence[Decision]) -> dict[str, Card]:
     return cards
 
 
-def _marks(desk: Desk, story: Story, query: Query) -> tuple[Marks, Marks]:
+def _marks(desk: Desk, story: Story, query: Query) -> tuple[list[Range], list[Range]]:
     """If the story does not match the whole query, each phrase that it has is marked."""
     mentions = Mentions(story, Analyser.of(desk.profile.analyser).language_of(story))
-    return mentions.marks(mentions.find(query) or [mentions.spans(phrase) for phrase in phrases(query)])
+    return mentions.marks(mentions.find(query) or tuple(map(mentions.spans, phrases(query))))
