@@ -4,11 +4,13 @@ What should come of the stories is taken from `tests.model`, not from the produc
 """
 
 import json
+import re
 from collections import Counter, defaultdict
 from itertools import pairwise
 
 import msgspec
 import numpy as np
+import Stemmer
 from msgspec.structs import replace
 
 from tdtstream.cluster.events_topic import read_events_topic
@@ -75,6 +77,7 @@ class Audit:
         self._check_decisions()
         self._check_corrections()
         self._check_thresholds()
+        self._check_watches()
         self._check_values()
         if "develop" in run.pace.workers:
             self._check_developments([json.loads(record.value) for record in read["developments"]])
@@ -88,6 +91,10 @@ class Audit:
     @property
     def lasting(self):
         return {life.definition.id for life in self.lives if not life.passing}
+
+    @property
+    def watches(self):
+        return {life.definition.id: life.definition for life in self.lives if life.definition.is_watch}
 
     def once(self, what, found, due, allowed=()):
         """Each of `due` is found once, each of `allowed` at most once, and nothing else."""
@@ -187,7 +194,7 @@ class Audit:
     def _check_thresholds(self):
         """An event's decisions share a partition, in the order made. Each threshold follows from those before it."""
         base = self._profile.threshold.base
-        for event_id in self.lasting:
+        for event_id in self.lasting - self.watches.keys():
             own = [one for one in self.decisions if one["event_id"] == event_id and one["score"] is not None]
             stories = [
                 (one["seq"], one["score"], one["kind"] != "live" or bool(one["copy_of"])) for one in own
@@ -199,6 +206,24 @@ class Audit:
             ]
             self.note("thresholds wrong", [(event_id, seq) for seq in wrong])
             self.totals["changes of a threshold"] += sum(a != b for a, b in pairwise(steps))
+
+    def _check_watches(self):
+        """Each decision on a watch agrees with a plain search of that version's words, and marks one of them."""
+        stories, watches = {one.seq: one.story for _, one in self.vectors}, self.watches
+        for one in self.decisions:
+            if (watch := watches.get(one["event_id"])) and one["kind"] != "correction":
+                story = stories[one["seq"]]
+                stem = Stemmer.Stemmer(story.lang or "en").stemWords
+                wanted = set(stem(re.findall("[a-z0-9]+", watch.settings.query)[:2]))
+                text = f"{story.title} {story.text}".lower()
+                due = bool(wanted & set(stem(re.findall(r"[^\W_]+", text)))) and "sent in error" not in text
+                is_rejected = one["ruled_out"] == "it has been rejected" and watch.negatives
+                if (_is_match(one) or bool(is_rejected)) != due:
+                    self.note("watches' decisions wrong", [(watch.id, one["seq"])])
+                marked = [one["sentence"][start:end].lower() for start, end in one.get("marks", ())]
+                if _is_match(one) and not (marked and wanted.issuperset(stem(marked))):
+                    self.note("mentions wrong", [(watch.id, one["seq"])])
+                self.totals["watches' matches"] += _is_match(one)
 
     def _check_developments(self, developed):
         due = [one["id"] for one in self.decisions if _is_told(one)]

@@ -64,7 +64,7 @@ class Run:
         self.eras, self.zombies, self.stalls = [Era()], 0, []
 
     def __enter__(self):
-        """Two events last to the end: one from a young wire, and one from after the history."""
+        """Two events last to the end, from a young wire and from after the history. So do two watches."""
         with ExitStack() as cleanup:
             cleanup.push(self)
             initialise(self.cluster, self.partitions, None, False, lambda message: None)
@@ -75,6 +75,8 @@ class Run:
             self.wire.publish(self.pace.history * 11 // 10)
             self.drain()
             self.editor.add()
+            self.editor.watch()
+            self.editor.watch()
             self.wire.start()
             self.editor.start()
             cleanup.pop_all()

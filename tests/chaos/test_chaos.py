@@ -51,6 +51,7 @@ def test_nothing_is_lost_or_repeated_through_one_fault_of_each_kind(service):
     assert audit.problems == {}
     assert audit.totals["dead letters"] >= 12
     assert audit.totals["scores derived again"] > 100
+    assert audit.totals["watches' matches"] > 10
     assert audit.totals["changes of a threshold"] > 0
     assert min(audit.totals[what] for what in ("corrections", "developed", "filed", "alerts received")) > 0
 

@@ -1,9 +1,10 @@
-"""The users of a run: a wire that publishes stories, and an editor who adds and removes events.
+"""The users of a run: a wire that publishes stories, and an editor who adds and removes events and watches.
 
 Each notes what was acknowledged, and repeats whatever was not.
 """
 
 import random
+import re
 import threading
 import time
 from contextlib import suppress
@@ -168,7 +169,7 @@ class Editor(User):
         return self.rng.uniform(0, 2 * self._seconds)
 
     def act(self):
-        self._passing.append(self.add(passing=True))
+        self._passing.append(self.rng.choice([self.add, self.add, self.watch])(passing=True))
         self._edit(self.rng.choice(self._passing))
         if len(self._passing) > _PASSING_EVENTS:
             self._remove(self._passing.pop(self.rng.randrange(len(self._passing))))
@@ -185,9 +186,24 @@ class Editor(User):
         definition, repeated = self.insist(lambda: self.cluster.registry.add(event))
         self.lives.append(Life(definition, len(self._wire.offered), repeated, passing))
         self._wire.subjects = [
-            life.definition.examples[0].story for life in self.lives if life.removed is None
+            example.story
+            for life in self.lives
+            if life.removed is None
+            for example in life.definition.examples
         ]
         return self.lives[-1]
+
+    def watch(self, passing=False):
+        """A watch on two words of the subjects that the wire keeps coming back to."""
+        name, (first, second) = f"watch-{len(self.lives)}", self.rng.sample(self._subject_words(), 2)
+        query = f'({first} OR "{second}") -"sent in error"'
+        definition, repeated = self.insist(lambda: self.cluster.registry.add(Event(id=name, query=query)))
+        self.lives.append(Life(definition, len(self._wire.offered), repeated, passing))
+        return self.lives[-1]
+
+    def _subject_words(self):
+        text = " ".join(f"{subject.title} {subject.text}" for subject in self._wire.subjects)
+        return sorted(set(re.findall(r"\b[a-z][a-z0-9]{6,}\b", text.lower())))
 
     def _edit(self, life):
         registry, name = self.cluster.registry, life.definition.id
