@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.figures import HEADER
 from benchmarks.workload import Workload
 
-PARTS = ["speed", "growth", "stages", "moments", "copies", "cluster", "desk", "search", "archive"]
+PARTS = ["speed", "watches", "growth", "stages", "moments", "copies", "cluster", "desk", "search", "archive"]
 
 
 def main() -> None:

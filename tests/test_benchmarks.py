@@ -18,6 +18,7 @@ from benchmarks import (
     speed,
     stages,
     teasers,
+    watches,
 )
 from benchmarks.workload import Workload
 from tdtstream.core.story import Story
@@ -46,6 +47,12 @@ def workload():
 )
 def test_a_part_gives_its_figures(workload, part, row):
     assert row in "".join(figure.row() for figure in part.measure(workload, small=True))
+
+
+def test_lucene_finds_as_many_matches_as_the_watches_do(workload):
+    _, matches, *_ = watches.measure(workload, small=True)
+    assert matches.value == pytest.approx(matches.baseline, rel=0.05)
+    assert matches.value > 0
 
 
 def test_the_service_is_measured_beside_relays(workload, servers):

@@ -11,5 +11,10 @@
       <!-- Lucene 10 needs a newer Java than 17. -->
       <version>9.11.1</version>
     </dependency>
+    <dependency>
+      <groupId>org.apache.lucene</groupId>
+      <artifactId>lucene-queries</artifactId>
+      <version>9.11.1</version>
+    </dependency>
   </dependencies>
 </project>
