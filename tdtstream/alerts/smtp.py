@@ -5,7 +5,7 @@ import re
 import smtplib
 import ssl
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from email import policy
 from email.headerregistry import Address
 from email.message import EmailMessage
@@ -56,10 +56,24 @@ class MailServer(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
         return [("host", self.host)]
 
     def send(self, to: str, subject: str, text: str, html: str, unsubscribe_url: str = "") -> Failure | None:
-        """Send one mail to one address, and block until the server answers or times out.
+        """Send one mail to one address, and block until the server answers or times out."""
+        mail = self.compose(to, subject, text, html, unsubscribe_url)
+        try:
+            with self.connect() as smtp:
+                smtp.send_message(mail, parseaddr(self.sender)[1], [to])
+        except smtplib.SMTPRecipientsRefused as error:
+            ((code, _reply),) = error.recipients.values()
+            return Failure(f"SMTP {code} for the recipient's address", permanent=code >= 500)
+        except (OSError, UnicodeError) as error:
+            return smtp_failure(error)
+        return None
 
-        With `unsubscribe_url`, the mail has the headers for unsubscribing in one click (RFC 8058).
-        """
+    def connect(self) -> AbstractContextManager[smtplib.SMTP]:
+        port = self.port or _PORTS[self.security]
+        return connection(self.host, port, self.security, self.user, self.password)
+
+    def compose(self, to: str, subject: str, text: str, html: str, unsubscribe_url: str = "") -> EmailMessage:
+        """With `unsubscribe_url`, the mail has the headers for unsubscribing in one click (RFC 8058)."""
         name, sender = parseaddr(self.sender)
         local_part, _, domain = sender.rpartition("@")
         mail = EmailMessage(_POLICY)
@@ -72,16 +86,7 @@ class MailServer(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
             mail["List-Unsubscribe-Post"] = "List-Unsubscribe=One-Click"
         mail.set_content(text)
         mail.add_alternative(html, subtype="html")
-        port = self.port or _PORTS[self.security]
-        try:
-            with connection(self.host, port, self.security, self.user, self.password) as smtp:
-                smtp.send_message(mail, sender, [to])
-        except smtplib.SMTPRecipientsRefused as error:
-            ((code, _reply),) = error.recipients.values()
-            return Failure(f"SMTP {code} for the recipient's address", permanent=code >= 500)
-        except (OSError, UnicodeError) as error:
-            return smtp_failure(error)
-        return None
+        return mail
 
 
 def without_encoded_words(text: str) -> str:

@@ -11,6 +11,7 @@ from tdtstream.alerts.channels import Channels
 from tdtstream.alerts.dispatcher import TURN_SECONDS, Dispatcher, EventLookup, Observer
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.failures import TIMEOUT_SECONDS
+from tdtstream.alerts.mailings import Mailer
 from tdtstream.alerts.standing import Withdrawn
 from tdtstream.alerts.status import EndpointPublisher
 from tdtstream.core.errors import TdtError
@@ -78,6 +79,9 @@ def delivering(
     reconcile()
     supervisor = threading.Thread(target=supervise, name="alerts", daemon=True)
     supervisor.start()
+    mailer = Mailer(database, channels, event_status, withdrawn)
+    mailing = threading.Thread(target=mailer.run, args=[stopping], name="mailing lists", daemon=True)
+    mailing.start()
     try:
         yield
     finally:
@@ -88,3 +92,4 @@ def delivering(
             each.stop.set()
         for each in list(running.values()):
             each.thread.join(max(0, deadline - time.monotonic()))
+        mailing.join(max(0, deadline - time.monotonic()))

@@ -132,11 +132,13 @@ def _check_cluster(cluster: Cluster, compare_events: bool, database: bool) -> St
 
 def _check_database(database: "SqlDatabase", found: Status) -> Documents:
     """Check the endpoints and the feeds, and return the database's documents."""
+    from tdtstream.alerts.mailings import mailing_problems
     from tdtstream.alerts.status import alert_problems
     from tdtstream.database.documents import DatabaseDocuments
 
     documents = DatabaseDocuments(database)
     found.problem_details += [*alert_problems(database), *FeedList(documents).problems()]
+    found.problem_details += mailing_problems(database)
     return documents
 
 

@@ -15,6 +15,8 @@ _MAJOR, _CHANGED_FACT, _OFF_SUBJECT = 3.0, 1.5, 0.25
 _MAIN_TERMS = 4
 CONFIRMED = 7.0
 """The relevance of a story that a person chose. It is that of a very clear match."""
+UPDATED = "updated"
+"""The remark on a story whose words have changed. Most such changes, like a higher toll, correct no mistake."""
 
 
 class BriefingItem(msgspec.Struct, frozen=True, kw_only=True):
@@ -30,6 +32,8 @@ class BriefingItem(msgspec.Struct, frozen=True, kw_only=True):
     headline: str
     sentence: str
     story_id: str
+    seq: int = 0
+    """The version of the story that it quotes, or 0 if that is not known."""
     source: str | None
     url: str | None
     corrected: bool = False
@@ -42,7 +46,9 @@ class BriefingItem(msgspec.Struct, frozen=True, kw_only=True):
     key_moment: bool = False
     """If true, only `sentence` tells the news. The story may be a later one that looks back."""
     remark: str = ""
-    """A warning to show with it, such as "corrected"."""
+    """A warning to show with it, such as "updated"."""
+    comment: str = ""
+    """What an editor says about it."""
 
     @property
     def summary(self) -> str:
@@ -79,6 +85,8 @@ class Briefing(msgspec.Struct, frozen=True):
     """How many more events had news, but no room."""
     top: list[BriefingItem] = []
     """The main item of each of the first few events. It is empty if the briefing is short, or has one event."""
+    introduction: str = ""
+    """An editor's opening words."""
 
     @property
     def period(self) -> str:
@@ -123,6 +131,7 @@ def item_of(entry: TimelineEntry, zone: tzinfo) -> BriefingItem:
         headline=entry.headline,
         sentence=entry.sentence,
         story_id=lead["story_id"],
+        seq=lead["seq"],
         source=lead["source"],
         url=lead["url"] if is_web_address(lead["url"] or "") else None,
         corrected=entry.lead.corrected,
@@ -130,5 +139,5 @@ def item_of(entry: TimelineEntry, zone: tzinfo) -> BriefingItem:
         stories=1 + len(entry.others),
         weight=weight_of(lead, outlets=len(outlets), major=entry.major, changes_a_fact=entry.changes_a_fact),
         relevance=relevance_of(lead),
-        remark="corrected" if entry.lead.corrected else "",
+        remark=UPDATED if entry.lead.corrected else "",
     )

@@ -27,13 +27,16 @@ def one_line(text: str, limit: int = 1_000) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
-def as_lines(briefing: Briefing, desk_url: str | None, escape: Callable[[str], str] = str) -> list[str]:
+def as_lines(
+    briefing: Briefing, desk_url: str | None, escape: Callable[[str], str] = str, heading: str = ""
+) -> list[str]:
     """Plain text for mail and chat. The first line serves as a subject. `escape` disarms a service's markup."""
 
     def text(given: str) -> str:
         return escape(one_line(given))
 
-    lines = [f"Briefing: {text(briefing.title)}", _dateline(briefing)]
+    lines = [text(heading) or f"Briefing: {text(briefing.title)}", _dateline(briefing)]
+    lines += ["", escape(briefing.introduction)] if briefing.introduction else []
     if briefing.top:
         lines += ["", "TOP STORIES"]
         lines += [f"• {text(name)}: {text(item.summary)}{_remark(item)}" for name, item in _top(briefing)]
@@ -44,6 +47,7 @@ def as_lines(briefing: Briefing, desk_url: str | None, escape: Callable[[str], s
             for item in items:
                 details = [text(_detail(item)), text(item.coverage), link_from(item.url)]
                 details += [f"Coverage: {page}"] if (page := _page(item, desk_url)) else []
+                details += [f"Comment: {escape(item.comment)}"] if item.comment else []
                 lines += ["", f"• {text(item.summary)}{_remark(item)}", *filter(None, details)]
         if more := _with_link(_left_out(section), desk_url, timeline_path(section.event_id)):
             lines += ["", more]
@@ -104,6 +108,17 @@ def as_html(briefing: Briefing, desk_url: str | None = None, heading: str = "") 
     return document("briefing.html", **_context(briefing, desk_url, heading))
 
 
+def as_letter(briefing: Briefing, team: str, logo: str, unsubscribe: str) -> tuple[str, str]:
+    """An edited briefing as a mail's text and HTML. Its recipients may have no account, so nothing links to the desk.
+
+    `logo` is an image's address, or empty.
+    """
+    lines = [team, ""] * bool(team) + as_lines(briefing, None, heading=briefing.title)
+    text = "\n".join([*lines, "", "-- ", f"Unsubscribe: {unsubscribe}", ""])
+    letter = {"team": team, "logo": logo, "unsubscribe": unsubscribe}
+    return text, document("letter.html", **_context(briefing, None, briefing.title), **letter)
+
+
 def document(template: str, heading: str, **context: Any) -> str:
     """Render a template as a whole page. Its styles are inline, because many mail readers drop a style sheet."""
     page = _TEMPLATES.get_template("document.html").render(context, template=template, heading=heading)
@@ -159,6 +174,10 @@ def _is_prose(headline: str) -> bool:
     return len(headline) > _LONGEST_TITLE or bool(_SENTENCE_END.search(headline))
 
 
+def _with_breaks(text: str) -> Markup:
+    return Markup("<br>").join(text.split("\n"))
+
+
 def _remark(item: BriefingItem) -> str:
     return f" ({item.remark})" if item.remark else ""
 
@@ -181,7 +200,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.filters |= {"line": one_line, "link": link_from}
+_TEMPLATES.filters |= {"line": one_line, "link": link_from, "lines": _with_breaks}
 _TEMPLATES.tests["prose"] = _is_prose
 _TEMPLATES.globals |= {
     function.__name__.lstrip("_"): function

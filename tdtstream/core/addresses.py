@@ -34,6 +34,11 @@ def development_path(event_id: str, development: str | None) -> str:
     return event_path(event_id) + (f"/developments/{quote(development, safe='')}" if development else "")
 
 
+def leave_list_path(token: str) -> str:
+    """The page on which a recipient unsubscribes from a mailing list."""
+    return f"/mailing-list/{token}"
+
+
 def timeline_path(event_id: str) -> str:
     """The page that lists all of an event's developments."""
     return event_path(event_id) + ("/timeline" if event_id else "")

@@ -6,7 +6,7 @@ from datetime import date, datetime, time, timedelta, tzinfo
 from more_itertools import map_reduce
 
 from tdtstream.briefing.editing import laid_out, ranked, without_repeats
-from tdtstream.briefing.model import CONFIRMED, Briefing, BriefingItem, item_of, relevance_of
+from tdtstream.briefing.model import CONFIRMED, UPDATED, Briefing, BriefingItem, item_of, relevance_of
 from tdtstream.core.addresses import is_web_address
 from tdtstream.core.days import day_from, local_day, zone_from
 from tdtstream.core.errors import BadInput
@@ -88,6 +88,7 @@ def _moment_item(event_id: str, moment: KeyMoment, zone: tzinfo) -> BriefingItem
         headline=story.headline,
         sentence=moment.sentence,
         story_id=story.id,
+        seq=match.seq if match else 0,
         source=story.source,
         url=story.url if is_web_address(story.url or "") else None,
         corrected=corrected,
@@ -95,5 +96,5 @@ def _moment_item(event_id: str, moment: KeyMoment, zone: tzinfo) -> BriefingItem
         weight=moment.weight,
         relevance=relevance_of(match.decision) if match else CONFIRMED,
         key_moment=True,
-        remark="corrected" if corrected else "",
+        remark=UPDATED if corrected else "",
     )

@@ -13,10 +13,15 @@ from tdtstream.core.person import Person
 from tdtstream.desk import atom_secrets
 from tdtstream.desk.briefing import build_briefing
 from tdtstream.desk.desk import Desk
+from tdtstream.desk.drafts import Drafting
 from tdtstream.desk.selection import Selection
 from tdtstream.engine.rescore.backfill import since_from, until_from
 from tdtstream.web.access import Access
 
+MAIL_POLICY = {
+    "content-security-policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"
+}
+"""The header for a mail that is shown in a browser. It has inline styles, and a page of the desk may frame it."""
 SearchFilters = tuple[datetime | None, datetime | None, str, str]
 """The arguments of `Recent.search` after the query: since, until, source and feed."""
 
@@ -73,6 +78,13 @@ def _briefing(
 
 
 TheBriefing = Annotated[Briefing, Depends(_briefing)]
+
+
+async def _drafting(desk: TheDesk, user: TheUser) -> Drafting:
+    return Drafting(desk, user)
+
+
+TheDrafting = Annotated[Drafting, Depends(_drafting)]
 
 
 def atom_url(request: Request, desk: Desk, selection: Selection) -> str:

@@ -60,7 +60,9 @@ class RequestGuard:
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_STATIC_HEADERS if is_static else _HEADERS)
+                headers = MutableHeaders(scope=message)
+                own_policy = {name: headers[name] for name in ["content-security-policy"] if name in headers}
+                headers.update((_STATIC_HEADERS if is_static else _HEADERS) | own_policy)
             await send(message)
 
         try:

@@ -74,10 +74,11 @@ def test_a_toll_that_is_updated_days_later_is_that_days_news(wire):
     assert wire.headlines(23) == ["Ferry capsizes: 3 dead"]
     wire.publish(THURSDAY, toll(9))
     assert (wire.headlines(23), wire.headlines(26)) == ([], ["Ferry capsizes: 9 dead"])
+    assert "9 dead** (updated)" in wire.http.get("/api/briefing?format=markdown").text
     after, _ = wire.entries()
     assert (after.id, after.title, after.updated) == (
         before.id,
-        "Ferry capsizes: 9 dead (corrected)",
+        "Ferry capsizes: 9 dead (updated)",
         THURSDAY.isoformat(),
     )
 

@@ -14,6 +14,8 @@ from tests.web.team import add, client_of
 
 # The first pattern that matches "METHOD /path" gives the role that a route must need.
 EXPECTED = {
+    r"\w+ /mailing-list/": "public",
+    r"\w+ /(briefing|api)/(drafts|lists|mailing-lists|letterhead)": "editor",
     r"GET /(healthz|readyz|atom/\{secret\})$|\w+ /(sign-in|sign-out|invitation)": "public",
     r"\w+ (/api)?/people": "admin",
     r"GET /(new|removed|events/\{event_id\}/(settings|redecide|questions))$": "editor",

@@ -6,10 +6,12 @@ from tdtstream.web.api import (
     briefings,
     bulk,
     decisions,
+    drafts,
     events,
     feeds,
     health,
     history,
+    mailing_lists,
     matches,
     people,
     stories,
@@ -18,5 +20,19 @@ from tdtstream.web.api import (
 from tdtstream.web.roles import READ_OR_EDIT
 
 router = APIRouter(dependencies=READ_OR_EDIT)
-for module in events, bulk, matches, decisions, stories, stream, briefings, feeds, people, history, health:
+for module in (
+    events,
+    bulk,
+    matches,
+    decisions,
+    stories,
+    stream,
+    briefings,
+    drafts,
+    mailing_lists,
+    feeds,
+    people,
+    history,
+    health,
+):
     router.include_router(module.router)

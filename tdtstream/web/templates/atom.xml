@@ -9,7 +9,7 @@
   {% set event, item = entry.event, entry.item %}
   <entry>
     <id>{{ entry.id }}</id>
-    <title type="text">{{ item.headline }}{{ " (corrected)" if item.corrected }}</title>
+    <title type="text">{{ item.headline }}{{ " (updated)" if item.corrected }}</title>
     <updated>{{ entry.updated.isoformat() }}</updated>
     {% if item.source %}<author><name>{{ item.source }}</name></author>{% endif %}
     <category term="{{ event.id }}" label="{{ event.name }}"/>
