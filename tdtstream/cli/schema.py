@@ -19,7 +19,7 @@ def schema(record: SchemaName) -> None:
 
 
 def schema_of(record: SchemaName) -> dict[str, Any]:
-    """The type's own schema, with two changes that types cannot express.
+    """The type's own schema, with the changes that types cannot express.
 
     An incoming story may lack an id, but must have a title or a text, or be a withdrawal. And a decision's `kind` is
     open-ended, since later releases may add kinds.
@@ -35,4 +35,9 @@ def schema_of(record: SchemaName) -> dict[str, Any]:
     if decision := document["$defs"].get("Decision"):
         fields = decision["properties"]
         fields["kind"] = {"type": "string", "examples": fields["kind"]["enum"]}
+    if record == "event":  # it needs examples or a query
+        document["$defs"]["Event"]["anyOf"] = [
+            {"required": ["examples"], "properties": {"examples": {"minItems": 1}}},
+            {"required": ["query"], "properties": {"query": {"minLength": 1}}},
+        ]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **document}
