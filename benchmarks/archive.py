@@ -191,7 +191,7 @@ def _copy_into_the_past(database: Database, filed: int, rounds: range) -> None:
            FROM decisions WHERE number > 0""",
         """INSERT INTO event_matches SELECT :round || story, event, :round || original, :round || development,
            seq - :seqs, time - :seconds, filed - :seqs, embargoed, standing, leads_copies, opens_entry, opens_news,
-           major, packed, told - :seconds, told_by_date FROM event_matches WHERE rowid <= :filed""",
+           major, packed, told - :seconds, told_by_date, outlet FROM event_matches WHERE rowid <= :filed""",
         """INSERT OR IGNORE INTO event_coverage SELECT event, width, start - :seconds, standing
            FROM event_coverage WHERE start >= :start""",
         """INSERT INTO story_digests SELECT :round || story, seq - :seqs, from_text, packed

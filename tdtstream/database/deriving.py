@@ -184,6 +184,7 @@ def match_row(event_id: str, match: Match) -> dict[str, Any]:
         "time": match.time.timestamp(),
         "told": match.told.timestamp(),
         "told_by_date": match.is_told_by_date,
+        "outlet": match.outlet,
         "filed": 0 if match.decision["kind"] == "backfill" else match.filed,
         "embargoed": embargo.timestamp() if embargo else None,
         "standing": match.standing,

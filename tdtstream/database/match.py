@@ -8,6 +8,7 @@ import msgspec
 from tdtstream.core.days import is_date_only, local_day
 from tdtstream.core.decision import NOT_DECIDED, Decision, iso
 from tdtstream.core.definition import Definition
+from tdtstream.core.outlets import outlet_of
 from tdtstream.core.vectors import Weighed, when
 from tdtstream.database.decisions import NO_EVENT, Filed, shortened
 from tdtstream.database.story_state import StoryState
@@ -60,6 +61,11 @@ class Match(msgspec.Struct, omit_defaults=True):
     def development(self) -> str:
         """A match that has not passed the develop stage forms a development with its copies."""
         return self.decision.get("development") or self.original
+
+    @property
+    def outlet(self) -> str:
+        """Empty if the story has neither a source nor an address."""
+        return outlet_of(self.decision["source"], self.decision["url"])
 
     @property
     def embargo_end(self) -> datetime | None:

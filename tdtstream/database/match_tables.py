@@ -43,6 +43,7 @@ matches = Table(
     Column("packed", LargeBinary, nullable=False),
     Column("told", Double, nullable=False),
     Column("told_by_date", Boolean, nullable=False),
+    Column("outlet", AnyText, nullable=False),
     Index("matches_by_event", "event", "seq"),
     Index("matches_by_original", "original"),
     Index("matches_by_development", "development"),
@@ -51,6 +52,7 @@ matches = Table(
     _partial_index("news_by_number", ["event", "filed"], column("opens_news") == true()),
     _partial_index("major_by_number", ["event", "filed"], column("major") == true()),
     _partial_index("standing_by_story", ["event", "story", "time"], column("standing") == true()),
+    _partial_index("standing_by_time", ["event", "time", "outlet"], column("standing") == true()),
     _partial_index("matches_by_embargo", ["event", "embargoed"], column("embargoed").is_not(None)),
 )
 

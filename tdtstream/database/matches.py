@@ -1,14 +1,15 @@
 """Read events' matches and timelines as they stand now. Each query reads about as many rows as it returns."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import Any, NamedTuple
 
 from more_itertools import map_reduce, unique_everseen
-from sqlalchemy import ColumnElement, Select, case, func, select, true, tuple_
+from sqlalchemy import BigInteger, ColumnElement, Select, case, cast, func, select, true, tuple_
 
+from tdtstream.core.days import local_day
 from tdtstream.core.story import Story
 from tdtstream.database.base import Database
 from tdtstream.database.decisions import NO_EVENT
@@ -22,6 +23,7 @@ _PAGE = 1_000
 _PACKED = select(matches.c.packed)
 _IS_ENTRY, _IS_NEWS = matches.c.opens_entry == true(), matches.c.opens_news == true()
 _IS_MAJOR = matches.c.major == true()
+_IS_DATE_ONLY = cast(matches.c.time / DAY, BigInteger) * DAY == matches.c.time
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FINE_MATCHES, _FINE_DAYS = 10_000, 72
 _LATEST_FIRST = matches.c.time.desc(), matches.c.seq.desc()
@@ -220,7 +222,9 @@ class Matches:
         )
         return count, _EPOCH + timedelta(seconds=earliest) if count else None
 
-    def histogram(self, event_id: str, since: datetime | None = None) -> dict[datetime, int]:
+    def histogram(
+        self, event_id: str, since: datetime | None = None, until: datetime | None = None
+    ) -> dict[datetime, int]:
         """Count the standing matches in each quarter of an hour, by its middle. A date with no time is at midnight.
 
         With no `since`, an event that is both large and old is counted by the days of UTC instead, which is quicker.
@@ -231,6 +235,7 @@ class Matches:
                 coverage.c.event == event_id, coverage.c.width.in_(widths), coverage.c.standing > 0
             )
             query = query.where(coverage.c.start >= int(since.timestamp())) if since else query
+            query = query.where(coverage.c.start <= int(until.timestamp())) if until else query
             return {
                 _EPOCH + timedelta(seconds=start + width % DAY / 2): n
                 for width, start, n in self._database.rows(query)
@@ -239,6 +244,29 @@ class Matches:
         days = {} if since else counts(DAY)
         is_vast = sum(days.values()) > _FINE_MATCHES and len(days) > _FINE_DAYS
         return days if is_vast else counts(DATE_ONLY, QUARTER_HOUR)
+
+    def by_day(self, event_id: str, days: Days) -> Counter[date]:
+        """Count the standing matches on each of these days."""
+        start = datetime.combine(days.first, _MIDNIGHT, UTC) - timedelta(days=1)
+        end = datetime.combine(days.last, _DAYS_END, UTC) + timedelta(days=1)
+        counts = Counter[date]()
+        for moment, number in self.histogram(event_id, start, end).items():
+            if days.first <= (day := local_day(moment, days.zone)) <= days.last:
+                counts[day] += number
+        return counts
+
+    def by_outlet(self, event_id: str, days: Days) -> dict[str, int]:
+        """Count these days' standing matches from each outlet, as it is spelt. It reads those days of one index."""
+        query = select(matches.c.outlet, func.count()).where(*_standing_on(event_id, days))
+        return {row[0]: row[1] for row in self._database.rows(query.group_by(matches.c.outlet))}
+
+    def standing_on(
+        self, event_id: str, days: Days, limit: int, outlets: Collection[str] | None = None
+    ) -> list[Match]:
+        """Return the latest standing matches of these days, from the given outlets or from all."""
+        query = _PACKED.where(*_standing_on(event_id, days))
+        query = query if outlets is None else query.where(matches.c.outlet.in_(outlets))
+        return self._read(query.order_by(matches.c.time.desc()).limit(limit))
 
     def entries_with(self, event_id: str, found: list[Match]) -> dict[str, TimelineEntry]:
         """Return the entry that each of these standing matches belongs to, by story id."""
@@ -285,8 +313,12 @@ def _is_free() -> ColumnElement[bool]:
 
 
 def _on_day(day: date, zone: tzinfo) -> list[ColumnElement[bool]]:
-    midnight = datetime.combine(day, _MIDNIGHT, UTC).timestamp()
-    return _within(Days(day, day, zone), matches.c.time, matches.c.time.in_((midnight, midnight + DAY)))
+    return _within(Days(day, day, zone), matches.c.time, _IS_DATE_ONLY)
+
+
+def _standing_on(event_id: str, days: Days) -> list[ColumnElement[bool]]:
+    is_standing = matches.c.standing == true()
+    return [matches.c.event == event_id, is_standing, *_within(days, matches.c.time, _IS_DATE_ONLY)]
 
 
 def _told_on(days: Days) -> list[ColumnElement[bool]]:

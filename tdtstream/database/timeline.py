@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from tdtstream.core.decision import Marks, headline_and_sentence
-from tdtstream.core.outlets import outlet_of
 from tdtstream.database.match import Match
 
 
@@ -52,7 +51,7 @@ class TimelineEntry:
         """The outlets that reported it, the earliest first."""
         named: dict[str, str] = {}
         for match in self.lead, *self.others:
-            if outlet := outlet_of(match.decision["source"], match.decision["url"]):
+            if outlet := match.outlet:
                 named.setdefault(outlet.casefold(), outlet)
         return list(named.values())
 

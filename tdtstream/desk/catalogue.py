@@ -33,6 +33,10 @@ class EventSummary(msgspec.Struct, frozen=True):
     note: str
     query: str = ""
 
+    @property
+    def is_watch(self) -> bool:
+        return not self.examples
+
 
 def summary(event: Definition, seq: int) -> EventSummary:
     registered = event.registered or 0

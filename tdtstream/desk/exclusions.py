@@ -1,14 +1,17 @@
 """Learn from the No verdicts on a watch: suggest words to exclude, for a person to accept."""
 
 from collections import Counter
+from collections.abc import Collection, Iterator
 
 import msgspec
+from more_itertools import unique_everseen
 
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput
 from tdtstream.core.query.parser import parse
 from tdtstream.core.query.tree import And, Phrase, phrases
 from tdtstream.core.query.words import pieces
+from tdtstream.core.story import Story
 from tdtstream.database.search import Filters
 from tdtstream.desk.desk import Desk
 from tdtstream.text.analyser import Analyser
@@ -20,7 +23,7 @@ _MOST_LOST = 0.5
 
 
 class Exclusion(msgspec.Struct, frozen=True):
-    """A word, how many of the rejected stories have it, and how many other kept matches excluding it would remove."""
+    """A word or phrase, how many rejected stories have it, and how many other kept matches would go with it."""
 
     word: str
     rejected: int
@@ -48,7 +51,10 @@ def suggestions(desk: Desk, event: Definition, limit: int = 3) -> list[Exclusion
     others = len(index.find(query, Filters(), exactly=False)) - len(kept)
     asked = {word.casefold() for phrase in phrases(query) for word in phrase.words}
     found = []
-    for word in [spellings[term] for term, _ in weights.most_common() if term in spellings][:_TRIED]:
+    pairs = Counter(pair for each in rejected for pair in _pairs(analyser, each.story, asked))
+    heaviest = [spellings[term] for term, _ in weights.most_common() if term in spellings]
+    tried = [pair for pair, _ in pairs.most_common(_TRIED)] + heaviest[:_TRIED]
+    for word in unique_everseen(tried, lambda each: frozenset(analyser.spellings(Story("", text=each)))):
         phrase = Phrase(tuple(pieces(word)[1::2]), "", word)
         having = [each.story.id for each in rejected if phrase.words and each.spans(phrase)]
         if having and word not in asked and not any(each.spans(phrase) for each in confirmed):
@@ -57,6 +63,22 @@ def suggestions(desk: Desk, event: Definition, limit: int = 3) -> list[Exclusion
             if lost <= _MOST_LOST * others:
                 found.append(Exclusion(word, len(having), lost))
     return sorted(found, key=lambda each: -each.rejected)[:limit]
+
+
+def _pairs(analyser: Analyser, story: Story, asked: Collection[str]) -> Iterator[str]:
+    """Phrases such as "Apple Pay" or "Big Apple": a word of the query with its neighbour, in most of its mentions."""
+    split = pieces(f"{story.title}.\n{story.text}")
+    places = [at for at in range(1, len(split), 2) if split[at].casefold() in asked]
+    pairs = Counter(
+        f"{split[min(at, other)]} {split[max(at, other)]}"
+        for at in places[:_TRIED]
+        for other in (at + 2, at - 2)
+        if 0 < other < len(split)
+        and split[(at + other) // 2] in (" ", "-")
+        and split[other].casefold() not in asked
+        and analyser.spellings(Story("", text=split[other], lang=story.lang))  # it is no stop word
+    )
+    return (pair for pair, count in pairs.items() if 2 * count > len(places[:_TRIED]))
 
 
 def accept(desk: Desk, event_id: str, word: str, version: int | None = None) -> Definition:

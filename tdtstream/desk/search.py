@@ -64,7 +64,7 @@ class Found(Outlines):
         numbers: Numbers,
         query: Query | None = None,
         unknown: Sequence[str] = (),
-        mistake: str = "",
+        mistake: BadQuery | None = None,
     ) -> None:
         super().__init__(index, numbers[::-1])
         self.query, self.unknown, self.mistake = query, list(unknown), mistake
@@ -166,7 +166,7 @@ class KeptStories(Recent):
         try:
             return self.search(typed, *filters)
         except BadQuery as error:
-            return Found(self._index, np.zeros(0, np.int64), mistake=str(error))
+            return Found(self._index, np.zeros(0, np.int64), mistake=error)
 
     def candidates(self, query: Query) -> Outlines:
         index = self.refresh()

@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from tdtstream.core.addresses import development_path, event_path, is_web_address
 from tdtstream.core.days import is_date_only, local_day
+from tdtstream.core.query.parser import mistake_in
 from tdtstream.core.story import UNTIL_RELEASED
 
 page_zone = ContextVar[tzinfo]("page_zone", default=UTC)
@@ -53,13 +54,13 @@ def embargo(end: datetime) -> str:
     return f"Embargoed until {until}"
 
 
-def rate(a_day: float) -> str:
+def rate(a_day: float, one: str = "alert", many: str = "alerts") -> str:
     if a_day == 0:
-        return "No recent alerts"
+        return f"No recent {many}"
     for days, period in (1, "day"), (7, "week"), (30, "month"):
         if a_day * days >= 0.75:
-            return f"About {counted(round(a_day * days), 'alert')} a {period}"
-    return "Under one alert a month"
+            return f"About {counted(round(a_day * days), one, many)} a {period}"
+    return f"Under one {one} a month"
 
 
 def sentence(message: str) -> str:
@@ -103,5 +104,6 @@ FILTERS: dict[str, Callable[..., Any]] = {
         event_path,
         development_path,
         digest,
+        mistake_in,
     )
 }

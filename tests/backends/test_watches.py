@@ -36,7 +36,8 @@ def test_a_no_leads_to_an_exclusion_that_keeps_the_watch_a_watch(tmp_path):
         event = desk.judge("apple", "pickers", False)
         assert desk.matches.totals("apple").standing == 4
 
-        best, *others = exclusions.suggestions(desk, event, limit=24)
+        phrase, best, *others = exclusions.suggestions(desk, event, limit=24)
+        assert (phrase.word[:13].lower(), phrase.rejected, phrase.others) == ("apple orchard", 2, 1)
         assert (best.word[:7], best.rejected, best.others) == ("orchard", 2, 1)
         assert "prices" in {each.word for each in others}
         event = desk.judge("apple", "phone", True)

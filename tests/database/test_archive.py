@@ -1,5 +1,5 @@
 import random
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
@@ -39,6 +39,19 @@ def archive(database):
 @pytest.fixture
 def matches(database):
     return Matches(database)
+
+
+def test_a_periods_matches_are_counted_alike_by_day_and_by_outlet(archive, matches):
+    """The first story has a date and no time, so it falls on that date in every zone."""
+    stories = [version(f"s{seq}", seq, source=f"Wire {seq % 2}\0") for seq in (0, 1, 600, 601, 3_000)]
+    archive.add(map(match, stories))
+    day = START.date()
+    for zone, seqs in (UTC, [601, 600, 1, 0]), (timezone(timedelta(hours=-5)), [601, 600, 0]):
+        days = Days(day, day, zone)
+        assert matches.by_day("e", days) == {day: len(seqs)}
+        assert matches.by_outlet("e", days) == {"Wire 0\0": 2, "Wire 1\0": len(seqs) - 2}
+        assert [each.seq for each in matches.standing_on("e", days, 9)] == seqs
+        assert [each.seq for each in matches.standing_on("e", days, 1, ["Wire 0\0"])] == [600]
 
 
 def test_every_one_of_6001_matches_is_in_the_timeline_and_the_export(archive, matches):

@@ -103,7 +103,7 @@ def test_a_word_that_no_story_has_is_named_and_not_dropped(recent):
     found = recent.search('Selwick Norrow "bank run" -queues')
     assert (len(found), found.unknown) == (0, ["Selwick"])
     assert recent.search("measles queues").unknown == []
-    assert "no word" in recent.search_or_explain("?!").mistake
+    assert "no word" in recent.search_or_explain("?!").mistake.problem
 
 
 def test_search_and_watches_find_what_a_plain_matcher_finds(wire):

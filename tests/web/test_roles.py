@@ -18,7 +18,7 @@ EXPECTED = {
     r"\w+ /(briefing|api)/(drafts|lists|mailing-lists|letterhead)": "editor",
     r"GET /(healthz|readyz|atom/\{secret\})$|\w+ /(sign-in|sign-out|invitation)": "public",
     r"\w+ (/api)?/people": "admin",
-    r"GET /(new|removed|events/\{event_id\}/(settings|redecide|questions))$": "editor",
+    r"GET /(new|new/watch|removed|events/\{event_id\}/(settings|redecide|questions))$": "editor",
     r"GET |POST /(account/|seen$|time-zone$|subscribe$|api/atom$)": "viewer",
     r"": "editor",
 }

@@ -59,7 +59,7 @@ class BadQuery(BadInput):
         )
         shown = " ".join("".join(char if char.isprintable() else " " for char in excerpt).split())
         super().__init__(f"the query has a mistake at {place} ({shown}): {problem}")
-        self.position = position
+        self.typed, self.position, self.place, self.problem = typed, position, place, problem
 
 
 class Lexeme(NamedTuple):

@@ -29,6 +29,16 @@ def parse(typed: str) -> Query:
     return _Parser(typed).whole()
 
 
+def mistake_in(typed: str) -> BadQuery | None:
+    """The first mistake in a query. An empty text has none."""
+    try:
+        if typed:
+            parse(typed)
+    except BadQuery as mistake:
+        return mistake
+    return None
+
+
 class _Parser:
     def __init__(self, typed: str) -> None:
         self._typed, self._rest = typed, lexemes(typed)

@@ -16,6 +16,7 @@ from tdtstream.web.api import (
     people,
     stories,
     stream,
+    watches,
 )
 from tdtstream.web.roles import READ_OR_EDIT
 
@@ -33,6 +34,7 @@ for module in (
     feeds,
     people,
     history,
+    watches,
     health,
 ):
     router.include_router(module.router)

@@ -36,12 +36,16 @@ def show_matches(view: TheEventView, p: int = 1) -> Response:
 
 @router.get("/questions", dependencies=EDITOR)
 def show_questions(view: TheEventView) -> Response:
+    if view.event.is_watch:
+        return view.redirect()
     stories = view.desk.recent.named(question.story_id for question in view.desk.questions(view.event))
     return view.page("questions.html", cards=cards.of_outlines(view.desk, stories))
 
 
 @router.get("/near-misses")
 def show_near_misses(view: TheEventView) -> Response:
+    if view.event.is_watch:
+        return view.redirect("/why")
     misses = view.desk.near_misses(view.event, limit=25)
     plain = cards.of_decisions(view.desk, misses)
     shown = dict(zip(plain, cards.with_warnings(view.desk, plain.values()), strict=True))

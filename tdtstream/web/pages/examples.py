@@ -8,6 +8,8 @@ from fastapi.responses import Response
 
 from tdtstream.core.definition import PASTED
 from tdtstream.core.errors import BadInput, Conflict, NotFound
+from tdtstream.core.query.parser import parse
+from tdtstream.desk.exclusions import suggestions
 from tdtstream.web.filters import without_event
 from tdtstream.web.pages import cards
 from tdtstream.web.pages.view import EventView, FormFlag, FormText, TheEventView, redirect
@@ -74,13 +76,19 @@ def _page(view: EventView, article: str = "", problem: str | None = None) -> Res
         "Verdicts": tuple(verdict.example for verdict in reversed(event.verdicts)),
         "Learned from its own matches": event.learned[::-1],
     }
+    marked = parse(event.settings.query) if event.is_watch else None
     groups = {
-        label: [cards.card(desk, one.story, one.story.published) for one in group]
+        label: [cards.card(desk, one.story, one.story.published, marked) for one in group]
         for label, group in examples.items()
     }
+    status = 400 if problem else 200
+    if event.is_watch:
+        exclusions = suggestions(desk, event)
+        return view.page(
+            "narrow.html", status, groups=groups, exclusions=exclusions, article=article, problem=problem
+        )
     latest = desk.recent.versions([example.story.id for example in event.stories])
     outdated = {one.story.id for one in event.stories if PASTED != one.seq < latest.get(one.story.id, 0)}
-    status = 400 if problem else 200
     return view.page(
         "examples.html", status, groups=groups, outdated=outdated, article=article, problem=problem
     )

@@ -67,6 +67,7 @@ def list_events(view: TheView, q: str = "", tag: str = "", order: Order = "activ
         stories=stories,
         now=now,
         tag=tag,
+        watches=sum(event.is_watch for event in chosen),
         pending=pending,
         visit=visit,
         news=[] if q or p > 1 else list(islice(_unseen_news(desk, tag, visit.since), _EVENTS_WITH_NEWS + 1)),

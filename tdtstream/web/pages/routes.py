@@ -22,6 +22,7 @@ from . import (
     stories,
     time_zone,
     timeline,
+    watches,
 )
 
 router = APIRouter(include_in_schema=False, dependencies=[Depends(refresh.note_counters)])
@@ -36,6 +37,7 @@ for module in (
     sending,
     mailing_lists,
     new_event,
+    watches,
     event,
     settings,
     examples,

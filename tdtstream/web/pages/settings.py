@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput, Conflict
 from tdtstream.core.event import Settings
+from tdtstream.core.query.parser import mistake_in
 from tdtstream.desk import redecision
 from tdtstream.desk.explain import AFFECTS_DECISIONS
 from tdtstream.desk.preview import preview
@@ -20,6 +21,7 @@ from tdtstream.reading.event_tables import split_cell
 from tdtstream.web.filters import digest
 from tdtstream.web.pages import cards
 from tdtstream.web.pages.view import EventView, FormFlag, FormText, TheEventView, redirect
+from tdtstream.web.pages.watches import query_preview
 from tdtstream.web.roles import EDITOR
 
 router = APIRouter(prefix="/events/{event_id}", dependencies=EDITOR)
@@ -62,9 +64,11 @@ def change_settings(
     clashes = [
         name for name in mine if digest(stored[name]) != shown.get(name) and stored[name] != mine[name]
     ]
+    if mistake_in(values["query"]):  # the form shows it at its place
+        return _page(view, event.settings, 400 if save else 200, values=values, seen=seen)
     try:
         changes = _parsed(event, mine)
-        if event.is_watch and changes.get("query") == "":
+        if save and event.is_watch and changes.get("query") == "":
             raise BadInput("a watch needs a query")
         if not save:
             return _page(view, replace(event.settings, **changes), values=values, seen=seen)
@@ -123,6 +127,8 @@ def _redecision_page(view: EventView, status: int = 200, problem: str | None = N
 
 
 def _page(view: EventView, previewed: Settings, status: int = 200, **form: Any) -> Response:
+    if view.event.is_watch:
+        return view.page("settings.html", status, **query_preview(view.desk, form["values"]["query"]), **form)
     result = preview(view.desk, replace(view.event, settings=previewed))
     form["preview_cards"] = cards.of_decisions(view.desk, result.strongest + result.weakest)
     return view.page("settings.html", status, preview=result, sensitivity=previewed.sensitivity, **form)

@@ -1,14 +1,18 @@
 """The pages for the wire: searching, reading and uploading stories, and the Breaking list of their storylines."""
 
+from typing import Any
+
 from fastapi import APIRouter, UploadFile
 from fastapi.responses import Response
 
 from tdtstream.core.addresses import event_path
 from tdtstream.core.errors import BadInput
 from tdtstream.desk.breaking import Breaking
+from tdtstream.desk.mentions import expected_rate
 from tdtstream.web.dependencies import Filtered
 from tdtstream.web.pages import cards
 from tdtstream.web.pages.view import FormText, Paged, TheView, redirect
+from tdtstream.web.pages.watches import same_watch
 from tdtstream.web.roles import READ_OR_EDIT
 from tdtstream.web.uploads import publish_upload
 
@@ -20,11 +24,17 @@ def list_stories(view: TheView, filters: Filtered, q: str = "", p: int = 1) -> R
     found = view.desk.recent.search_or_explain(q, *filters)
     paged = Paged(found, p)
     shown = cards.of_outlines(view.desk, paged.items, found.query)
-    form = {
+    form: dict[str, Any] = {
         "filtered": any(filters),
         "sources": view.desk.recent.sources(),
         "feeds": view.desk.feeds.reports(),
     }
+    if found.query and view.user and view.user.has_role("editor"):
+        _, _, source, _ = filters
+        form |= {
+            "expected": expected_rate(view.desk, q.strip(), source),
+            "watched": same_watch(view.desk, q, source),
+        }
     return view.page("stories.html", found=paged, searched=found, cards=shown, **form)
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 from typing import Annotated, NamedTuple
 from urllib.parse import unquote
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Depends, Query
 from fastapi.responses import Response
 from more_itertools import map_reduce, unique_everseen
 
@@ -13,7 +13,7 @@ from tdtstream.core.addresses import development_path, event_path
 from tdtstream.core.days import day_from, local_day
 from tdtstream.database.moments import KeyMoment
 from tdtstream.database.timeline import TimelineEntry, entries_of
-from tdtstream.web.pages import charts
+from tdtstream.web.pages import charts, watches
 from tdtstream.web.pages.view import EventView, Paged, TheEventView, redirect
 from tdtstream.web.pages.visits import remember, visit_of
 from tdtstream.web.roles import READ_OR_EDIT
@@ -37,10 +37,13 @@ class KeyDay(NamedTuple):
 @router.get("")
 def show_key_moments(
     view: TheEventView,
+    of_watch: Annotated[watches.Choices, Depends()],
     length: Annotated[int, Query(ge=1, le=200)] = 20,
     since: Annotated[str, Query(alias="from")] = "",
     p: int = 0,
 ) -> Response:
+    if view.event.is_watch:
+        return watches.overview(view, of_watch, p)
     if p:  # a bookmark of a page of the timeline
         return view.redirect("/timeline", p=p)
     matches, event, first = view.desk.matches, view.event, day_from(since)

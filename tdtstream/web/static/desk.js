@@ -2,6 +2,7 @@
 import "./forms.js";
 import "./keys.js";
 import "./live.js";
+import "./mistakes.js";
 import "./zone.js";
 
 // A notice is shown once, so its parameters leave the address.

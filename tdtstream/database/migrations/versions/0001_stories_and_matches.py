@@ -51,6 +51,7 @@ def upgrade() -> None:
         sa.Column("packed", sa.LargeBinary, nullable=False),
         sa.Column("told", sa.Double, nullable=False),
         sa.Column("told_by_date", sa.Boolean, nullable=False),
+        sa.Column("outlet", sa.Text, nullable=False),
     )
     op.create_index("matches_by_event", "event_matches", ["event", "seq"])
     op.create_index("matches_by_original", "event_matches", ["original"])
@@ -60,6 +61,7 @@ def upgrade() -> None:
     _partial_index("news_by_number", ["event", "filed"], sa.column("opens_news") == sa.true())
     _partial_index("matches_by_embargo", ["event", "embargoed"], sa.column("embargoed").is_not(None))
     _partial_index("major_by_number", ["event", "filed"], sa.column("major") == sa.true())
+    _partial_index("standing_by_time", ["event", "time", "outlet"], sa.column("standing") == sa.true())
     _partial_index("standing_by_story", ["event", "story", "time"], sa.column("standing") == sa.true())
 
     op.create_table(
