@@ -5,169 +5,227 @@ compiled code. Every figure that is printed comes from the stage itself.
 """
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from statistics import fmean
 from typing import Any, NamedTuple
 
 import msgspec
 import numba
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats import qmc
 
+from benchmarks import storyline_wires as wires
 from tdtstream.core.profile import Profile, load_profile
 from tdtstream.core.vectors import Weighed
 from tdtstream.engine.discover.stage import Discover
 from tdtstream.engine.pipeline import Pipeline
 from tdtstream.evaluation import storylines as measuring
-from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.measures import NIST_FALSE_ALARM
 from tdtstream.evaluation.tables import Table, figure
-from tdtstream.reading import read_labels, read_stories
 from tdtstream.scoring import storylines as rule
-from tdtstream.scoring.compiled.neighbours import NEIGHBOURS, Neighbours, heaviest
+from tdtstream.scoring.compiled.neighbours import MARKS, NEIGHBOURS, TERMS, Neighbours, heaviest, mean_cosine
 from tdtstream.scoring.storylines import StorylineRule
 from tdtstream.stores.memory import MemoryStore
 
-CORPORA = ("incidents", "headlines", "chinese", "groundfull", "ecbplus", "dtels", "crisistweets")
-START = StorylineRule(base=0.3, rivalry=1, youth=1, length=0.3, fading=0.3, bulk=0.3, bridging=0.5)
-COST_WEIGHT = 0.1
+LOWEST = StorylineRule(0.24, 0.7, 0.3, 0.1, 0.4, 0.04, 0.24, 0.45)
+HIGHEST = StorylineRule(0.42, 1.2, 0.8, 0.2, 0.65, 0.16, 0.36, 0.9)
+"""The search tries rules that are spread evenly between these two, and takes the mean of the best."""
+COST_WEIGHT = 0.15
 """How much first-story cost counts against B³ F1."""
-MARGIN = 0.02
+MARGIN = 0.01
 """A corpus counts further against a rule that does not beat the one-pass rule on it by this much."""
+FITTED_STORIES = 6_000
+"""The fit sees this many of each corpus's first stories."""
 
-_GENERATIONS, _POPULATION, _SPREAD = 16, 24, 0.45
+_TRIED, _BEST = 128, 12
 Array = NDArray[Any]
+_typicality = numba.njit(rule.typicality)
+
+
+class Labelled(NamedTuple):
+    stories: list[Weighed]
+    labels: dict[int, str]
+
+    def by_rule(self, profile: Profile, constants: StorylineRule) -> measuring.Figures:
+        placed = measuring.by_stage(Discover(profile, rule=constants), self.stories)
+        return measuring.figures(placed, self.labels)
+
+    def by_one_pass(self) -> measuring.Figures:
+        return measuring.figures(measuring.by_one_pass(self.stories), self.labels)
+
+    def start(self) -> "Labelled":
+        labels = {at: event for at, event in self.labels.items() if at < FITTED_STORIES}
+        return Labelled(self.stories[:FITTED_STORIES], labels)
 
 
 class Replay(NamedTuple):
-    """A row for each story. -1 stands for no neighbour, no original and no event."""
+    """What no rule changes, with a row for each story. -1 stands for no neighbour and no original."""
 
     near: Array
     cosines: Array
-    log_fading: Array
+    log_stories_apart: Array
+    log_time_apart: Array
     original: Array
-    terms: Array
+    effective_terms: Array
     usual: Array
-    event: Array
+    lengths: Array
+    terms: Array
+    weights: Array
+    postings: Array
 
 
-class Wire(NamedTuple):
-    stories: list[Weighed]
-    labels: dict[int, str]
-    replay: Replay
-    one_pass: measuring.Figures
+def weigh(wire: wires.Wire, profile: Profile) -> Labelled:
+    events = {story.id: event for story, event in wire}
+    stories = Pipeline(MemoryStore(), profile).admit([story for story, _ in wire])
+    return Labelled(stories, {at: event for at, one in enumerate(stories) if (event := events[one.story.id])})
 
 
-def read(folder: Path, profile: Profile) -> Wire:
-    corpus = Corpus.of(read_stories(folder / "stories.jsonl.gz"), read_labels(folder / "labels.csv"))
-    stories, labels = Pipeline(MemoryStore(), profile).admit(corpus.stories), measuring.labels_of(corpus)
-    one_pass = measuring.figures(measuring.by_one_pass(stories), labels)
-    return Wire(stories, labels, _replay_of(stories, labels), one_pass)
-
-
-def _replay_of(stories: Sequence[Weighed], labels: dict[int, str]) -> Replay:
+def _replay_of(stories: Sequence[Weighed]) -> Replay:
     size, positions = len(stories), {each.story.id: at for at, each in enumerate(stories)}
-    near, cosines, fading = np.full((size, NEIGHBOURS), -1), *np.zeros((2, size, NEIGHBOURS))
-    original, terms, usuals = np.full(size, -1), np.ones(size), np.zeros(size)
-    times = np.array(
-        [int(each.story.published.timestamp()) if each.story.published else 0 for each in stories]
-    )
-    index, usual, plain = Neighbours(size + 1), rule.LEAST_USUAL, StorylineRule(fading=1)
+    near, (cosines, paces) = np.full((size, NEIGHBOURS), -1), np.zeros((2, size, NEIGHBOURS))
+    original, effective, usuals = np.full(size, -1), np.ones(size), np.zeros(size)
+    lengths, terms = np.zeros(size, np.int64), np.zeros((size, TERMS), np.uint32)
+    weights = np.zeros((size, TERMS), np.float32)
+    index, usual, pace = Neighbours(size + 1), rule.LEAST_USUAL, rule.FIRST_PACE
     for at, story in enumerate(stories):
         if story.copy_of:
             original[at] = positions[story.copy_of]
             continue
         slots, found = index.nearest(at + 1, vector := heaviest(story.vector))
         index.add(at + 1, vector)
-        near[at, : len(slots)], cosines[at, : len(slots)] = slots - 1, found
-        fading[at, : len(slots)] = np.log(plain.votes(np.ones(len(slots)), abs(times[at] - times[slots - 1])))
-        terms[at], usuals[at] = (
-            rule.effective_terms(vector) if len(slots) else 1,
-            max(usual, rule.LEAST_USUAL),
-        )
-        usual = rule.next_usual(usual, max(found, default=0.0))
-    events = np.full(size, -1)
-    events[list(labels)] = np.unique(list(labels.values()), return_inverse=True)[1]
-    return Replay(near, cosines, fading, original, terms, usuals, events)
+        usuals[at], usual = max(usual, rule.LEAST_USUAL), rule.next_usual(usual, max(found, default=0.0))
+        if count := len(slots):
+            near[at, :count], cosines[at, :count], paces[at, :count] = (
+                slots - 1,
+                found,
+                (at + 1 - slots) / pace,
+            )
+            effective[at], pace = rule.effective_terms(vector), rule.next_pace(pace, at + 1 - slots[0])
+            lengths[at] = len(vector)
+            terms[at, : len(vector)], weights[at, : len(vector)] = vector.terms, vector.weights
+    times = np.array([int(one.story.published.timestamp()) if one.story.published else 0 for one in stories])
+    by_time = StorylineRule(fading_by_stories=0, fading_by_time=1).recency(
+        paces, abs(times[:, None] - times[near])
+    )
+    apart = np.log1p(paces), -np.log(by_time)
+    return Replay(near, cosines, *apart, original, effective, usuals, lengths, terms, weights, index.postings)
 
 
-def fit(wires: Sequence[Wire]) -> StorylineRule:
-    """The cross-entropy method, in the logarithms of the constants."""
-    rng, mean = np.random.default_rng(0), np.log(msgspec.structs.astuple(START))
-    covariance = np.eye(len(mean)) * _SPREAD**2
-    for _ in range(_GENERATIONS):
-        tried = rng.multivariate_normal(mean, covariance, _POPULATION)
-        merits = [fmean(_merit(wire, np.exp(each)) for wire in wires) for each in tried]
-        best = tried[np.argsort(merits)[-_POPULATION // 4 :]]
-        covariance = 0.7 * covariance + 0.3 * (best - mean).T @ (best - mean) / len(best)
-        mean = best.mean(axis=0)
-    return StorylineRule(*np.exp(mean).round(2).tolist())
+def rules_to_try() -> Array:
+    bounds = (msgspec.structs.astuple(each) for each in (LOWEST, HIGHEST))
+    tried: Array = qmc.scale(qmc.Sobol(len(StorylineRule.__struct_fields__), seed=0).random(_TRIED), *bounds)
+    return tried
 
 
-def _merit(wire: Wire, constants: Array) -> float:
-    labelled = wire.replay.event >= 0
-    given, first = (column[labelled] for column in _place(*wire.replay[:-1], constants))
-    events = wire.replay.event[labelled]
-    pairs, counts = np.unique(events * len(labelled) + given, return_counts=True)
+def merits(corpus: Labelled, tried: Array) -> list[float]:
+    """How well each rule does on the corpus."""
+    replay, floor = _replay_of(corpus.stories), corpus.by_one_pass().b3_f1 + MARGIN
+    labelled, events = (
+        np.array(list(corpus.labels)),
+        np.unique(list(corpus.labels.values()), return_inverse=True)[1],
+    )
+    found = [_f1_and_cost(_place(replay, constants), labelled, events) for constants in tried]
+    return [f1 - COST_WEIGHT * cost - max(floor - f1, 0) for f1, cost in found]
+
+
+def fit(tried: Array, by_corpus: Mapping[str, list[float]], without: Collection[str] = ()) -> StorylineRule:
+    total = np.sum([each for name, each in by_corpus.items() if name not in without], axis=0)
+    return StorylineRule(*tried[np.argsort(total)[-_BEST:]].mean(axis=0).round(2).tolist())
+
+
+def _f1_and_cost(placed: Array, labelled: Array, events: Array) -> tuple[float, float]:
+    given = placed[labelled]
+    first = given == labelled
+    pairs, counts = np.unique(events * len(placed) + given, return_counts=True)
     sizes = np.bincount(events)
-    precision = (counts**2 / np.bincount(given)[pairs % len(labelled)]).sum() / len(events)
-    recall = (counts**2 / sizes[pairs // len(labelled)]).sum() / len(events)
+    precision = (counts**2 / np.bincount(given)[pairs % len(placed)]).sum() / len(events)
+    recall = (counts**2 / sizes[pairs // len(placed)]).sum() / len(events)
     f1 = 2 * precision * recall / (precision + recall)
     found = first[np.unique(events, return_index=True)[1]]
     false_alarms = (np.bincount(events, first) - found)[sizes > 1] / (sizes[sizes > 1] - 1)
     cost = 1 - found.mean() + NIST_FALSE_ALARM * false_alarms.mean()
-    return float(f1 - COST_WEIGHT * cost - max(wire.one_pass.b3_f1 + MARGIN - f1, 0))
+    return float(f1), float(cost)
 
 
 @numba.njit  # type: ignore[untyped-decorator]
-def _place(
-    near: Array,
-    cosines: Array,
-    log_fading: Array,
-    original: Array,
-    terms: Array,
-    usual: Array,
-    constants: Array,
-) -> tuple[Array, Array]:
-    """Each story's storyline, named by its first story, and whether it is that one."""
-    base, rivalry, youth, length, fading, bulk, bridging = constants
-    count = len(original)
+def _place(replay: Replay, constants: Array) -> Array:
+    """Each story's storyline, named by its first story."""
+    base, rivalry, youth, length, by_stories, by_time, bulk, bridging = constants
+    count = len(replay.original)
     given, now_in = np.arange(count), np.arange(count)
-    sizes, votes, voted = np.zeros(count), np.zeros(count), np.zeros(NEIGHBOURS, np.int64)
-    bridges = {(-1, -1): 0}
+    links, linked = np.zeros(count), np.zeros(count)
+    squares, nearest, fading = np.zeros(count), np.zeros(count), np.zeros(count)
+    members = [[at + 1] for at in range(count)]
+    voted, sample = np.zeros(NEIGHBOURS, np.int64), np.zeros(rule.SAMPLE, np.int64)
+    marks, bridges = np.zeros(MARKS, np.bool_), {(-1, -1): 0}
+    discounts = np.arange(count + 1.0) ** bulk
     for at in range(count):
-        if original[at] >= 0:
-            given[at] = _merged_into(now_in, given[original[at]])
-            continue
+        if replay.original[at] >= 0:
+            given[at] = _merged_into(now_in, given[replay.original[at]])
         names = 0
-        for place in range(np.count_nonzero(near[at] >= 0)):
-            name = _merged_into(now_in, given[near[at, place]])
-            if votes[name] == 0:
-                voted[names] = name
+        for place in range(np.count_nonzero(replay.near[at] >= 0)):
+            name, cosine = _merged_into(now_in, given[replay.near[at, place]]), replay.cosines[at, place]
+            faded = (
+                by_stories * replay.log_stories_apart[at, place] + by_time * replay.log_time_apart[at, place]
+            )
+            if squares[name] == 0:
+                voted[names], nearest[name], fading[name] = name, cosine, faded
                 names += 1
-            votes[name] += cosines[at, place] ** 2 * np.exp(fading * log_fading[at, place])
-        best, second, most, next_most, total = at, at, 0.0, 0.0, 0.0
+            squares[name], fading[name] = squares[name] + cosine**2, min(fading[name], faded)
+
+        best, second, most, next_most, rest = at, at, 0.0, 0.0, 0.0
         for name in voted[:names]:
-            square, votes[name] = votes[name] / sizes[name] ** bulk, 0
-            total += square
+            square, squares[name] = squares[name] * np.exp(-fading[name]) / discounts[len(members[name])], 0
+            rest += min(square, next_most)
             if square > most:
                 best, most, second, next_most = name, square, best, most
             elif square > next_most:
                 second, next_most = name, square
-        level = base + rivalry * max(total - most, 0) ** 0.5 + youth / (1 + (at + 1) / rule.YOUNG_STORIES)
-        level *= usual[at] / terms[at] ** length
-        best = best if most > level**2 else at
-        sizes[best] += 1
-        if next_most > level**2:
+        most *= _typical(replay, at, members[best], nearest[best], sample, marks)
+        next_most *= _typical(replay, at, members[second], nearest[second], sample, marks)
+        if next_most > most:
+            best, most, second, next_most = second, next_most, best, most
+
+        level = (base + rivalry * (rest + next_most) ** 0.5) * (
+            1 + youth / (1 + (at + 1) / rule.YOUNG_STORIES)
+        )
+        level /= replay.effective_terms[at] ** length
+        if most <= (level * _cohesion(links[best], linked[best], len(members[best]), replay.usual[at])) ** 2:
+            continue
+        members[best].append(at + 1)
+        links[best], linked[best] = links[best] + round(nearest[best], 3), linked[best] + 1
+        size = len(members[second])
+        if next_most > (level * _cohesion(links[second], linked[second], size, replay.usual[at])) ** 2:
             pair = min(best, second), max(best, second)
             bridges[pair] = bridges.get(pair, 0) + 1
-            if bridges[pair] >= rule.LEAST_BRIDGES + bridging * min(sizes[best], sizes[second]):
-                best, second = (second, best) if sizes[second] > sizes[best] else (best, second)
-                now_in[second] = best
-                sizes[best] += sizes[second]
+            smaller, larger = min(len(members[best]), size), max(len(members[best]), size)
+            if (
+                bridges[pair]
+                >= rule.LEAST_BRIDGES + bridging * smaller * (larger / smaller) ** rule.LARGER_SHARE
+            ):
+                best, second = (second, best) if size == larger else (best, second)
+                now_in[second], members[best] = best, sorted(members[best] + members[second])
+                links[best], linked[best] = links[best] + links[second], linked[best] + linked[second]
         given[at] = best
-    return given, given == np.arange(count)
+    return given
+
+
+@numba.njit  # type: ignore[untyped-decorator]
+def _typical(
+    replay: Replay, at: int, members: list[int], nearest: float, sample: Array, marks: Array
+) -> float:
+    if len(members) < len(sample):
+        return 1.0
+    for place in range(len(sample)):
+        sample[place] = members[place * len(members) // len(sample)]
+    terms, weights = replay.terms[at, : replay.lengths[at]], replay.weights[at]
+    return float(_typicality(mean_cosine(replay.postings, sample, terms, weights, marks), nearest))
+
+
+@numba.njit  # type: ignore[untyped-decorator]
+def _cohesion(links: float, linked: float, size: int, usual: float) -> float:
+    return (links + usual * (size - linked)) / size
 
 
 @numba.njit  # type: ignore[untyped-decorator]
@@ -177,30 +235,39 @@ def _merged_into(now_in: Array, name: int) -> int:
     return name
 
 
+def _print_table(title: str, columns: Sequence[str], rows: Mapping[str, Sequence[measuring.Figures]]) -> None:
+    numbers = {
+        name: [one.b3_f1 for one in row] + [one.nist_cost for one in row] for name, row in rows.items()
+    }
+    if averaged := [numbers[name] for name in wires.CORPORA if name in numbers]:
+        numbers["mean, without the broad corpora"] = np.mean(averaged, axis=0).tolist()
+    header = [f"{what}, {how}" for what in ("B³ F1", "NIST cost") for how in columns]
+    print(
+        Table(title, ["Wire", *header], [[name, *map(figure, row)] for name, row in numbers.items()]),
+        flush=True,
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.fit_storylines")
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds the corpora")
-    data, profile = parser.parse_args().data, load_profile()
-    wires = {name: read(data / name, profile) for name in CORPORA}
-    fitted, rows = fit(list(wires.values())), {}
-    print(fitted, flush=True)
-    for name, wire in wires.items():
-        left_out = fit([other for other in wires.values() if other is not wire])
-        stages = (Discover(profile, rule=each) for each in (left_out, fitted))
-        found = [measuring.figures(measuring.by_stage(stage, wire.stories), wire.labels) for stage in stages]
-        found.append(wire.one_pass)
-        rows[name] = [each.b3_f1 for each in found] + [each.nist_cost for each in found]
-    rows["mean"] = np.mean(list(rows.values()), axis=0).tolist()
-    header = [
-        f"{what}, {how}" for what in ("B³ F1", "NIST cost") for how in ("left out", "fitted", "one pass")
-    ]
-    print(
-        Table(
-            "Storylines on arrival",
-            ["Corpus", *header],
-            [[name, *map(figure, row)] for name, row in rows.items()],
-        )
-    )
+    data, profile, tried = parser.parse_args().data, load_profile(), rules_to_try()
+    read = {name: wires.read(data / name) for name in wires.CORPORA + wires.BROAD_CORPORA}
+    corpora = {name: weigh(wire, profile) for name, wire in read.items()}
+    by_corpus = {name: merits(corpus.start(), tried) for name, corpus in corpora.items()}
+    print(fitted := fit(tried, by_corpus), flush=True)
+
+    rows = {}
+    for name, corpus in corpora.items():
+        rules = fit(tried, by_corpus, without=[name]), fitted
+        rows[name] = [*(corpus.by_rule(profile, each) for each in rules), corpus.by_one_pass()]
+    _print_table("Storylines on arrival", ("left out", "fitted", "one pass"), rows)
+
+    rows = {}
+    for variant, names, wire in wires.variants(read):
+        corpus, left_out = weigh(wire, profile), fit(tried, by_corpus, without=names)
+        rows[f"{' and '.join(names)}, {variant}"] = [corpus.by_rule(profile, left_out), corpus.by_one_pass()]
+    _print_table("Variants", ("left out", "one pass"), rows)
 
 
 if __name__ == "__main__":

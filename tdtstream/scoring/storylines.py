@@ -1,16 +1,17 @@
-"""The rule by which a story joins a storyline.
+"""The rule by which a story joins a storyline. docs/storylines.md gives the reason for each term.
 
 The story's nearest earlier stories vote for their storylines. The storyline with the most support gets the story if
 that support is above a level. Otherwise the story opens a new storyline.
 
-    support = √(Σ cosine² / (1 + hours apart / 3)^fading / size^bulk)
-    level   = (base + rivalry · the other storylines' support + youth / (1 + seq / 150)) · usual / terms^length
+    support = √(Σ cosine² · recency · typicality / size^bulk)
+    recency = max (1 + stories apart / pace)^-fading_by_stories · (1 + hours apart / 3)^-fading_by_time
+    level   = (base + rivalry · the others' support) · (1 + youth / (1 + seq / 150)) · cohesion / terms^length
 
-`usual` is a moving average of each story's cosine to its nearest neighbour, which lets one setting serve both tweets
-and articles. `terms` is the effective number of terms in the story's vector.
+`terms` is the effective number of terms in the story's vector.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from math import exp
 
 import msgspec
 import numpy as np
@@ -22,48 +23,50 @@ from tdtstream.scoring.formulas import Floats
 LEAST_USUAL = 0.3
 """A floor under `usual`, so that a wire of unrelated stories does not form storylines by chance."""
 _USUAL_STORIES = 100
+FIRST_PACE, _LEAST_PACE = 30.0, 5.0
+_PACE_QUANTILE, _PACE_STEP = 0.15, 0.05
 YOUNG_STORIES = 150
 _FADING_SECONDS = 3 * 3_600
 _SAME_MOMENT_SECONDS = 600
 """Stories this close in time do not fade, so undated stories are placed alike with or without a clock."""
-LEAST_BRIDGES = 2
+SAMPLE = 16
+"""Typicality is measured on this many of a storyline's stories. A smaller storyline finds every story typical."""
+TYPICAL_SHARE, CHANCE_COSINE = 0.1, 0.005
+LEAST_BRIDGES, LARGER_SHARE = 2, 0.25
 
 
 class StorylineRule(msgspec.Struct, frozen=True):
     """The fitted constants, with the formulas that use them."""
 
-    base: float = 0.33
-    rivalry: float = 1.08
-    youth: float = 1.26
-    length: float = 0.28
-    fading: float = 0.42
-    bulk: float = 0.23
-    bridging: float = 0.64
+    base: float = 0.31
+    rivalry: float = 1.02
+    youth: float = 0.62
+    length: float = 0.16
+    fading_by_stories: float = 0.54
+    fading_by_time: float = 0.08
+    bulk: float = 0.3
+    bridging: float = 0.62
 
-    def votes(self, cosines: Floats, seconds_apart: NDArray[np.int64]) -> Floats:
-        apart = np.where(seconds_apart > _SAME_MOMENT_SECONDS, seconds_apart, 0)
-        faded: Floats = cosines * cosines / (1 + apart / _FADING_SECONDS) ** self.fading
-        return faded
+    def recency(self, paces_apart: Floats, seconds_apart: NDArray[np.int64]) -> Floats:
+        apart = seconds_apart * (seconds_apart > _SAME_MOMENT_SECONDS) / _FADING_SECONDS
+        recency: Floats = (1 + paces_apart) ** -self.fading_by_stories * (1 + apart) ** -self.fading_by_time
+        return recency
 
-    def choose(
-        self, votes: Iterable[float], sizes: Iterable[int], vector: Vector, seq: int, usual: float
-    ) -> list[int]:
-        """Return the indices of up to two storylines that the story could join, the best first.
+    def level(self, squared_supports: Sequence[float], vector: Vector, seq: int) -> float:
+        """The support that a storyline needs, as a multiple of its cohesion."""
+        rivals = max(sum(squared_supports) - max(squared_supports), 0) ** 0.5
+        caution = 1 + self.youth / (1 + seq / YOUNG_STORIES)
+        return float((self.base + self.rivalry * rivals) * caution / effective_terms(vector) ** self.length)
 
-        `votes` and `sizes` give each candidate storyline's total vote, and its number of stories that are not copies.
-        """
-        squares = [vote / size**self.bulk for vote, size in zip(votes, sizes, strict=True)]
-        if not squares:
-            return []
-        ranked = sorted(range(len(squares)), key=squares.__getitem__, reverse=True)
-        rivals = sum(map(squares.__getitem__, ranked[1:])) ** 0.5
-        level = self.base + self.rivalry * rivals + self.youth / (1 + seq / YOUNG_STORIES)
-        level *= max(usual, LEAST_USUAL) / effective_terms(vector) ** self.length
-        return [place for place in ranked[:2] if squares[place] > level**2]
+    def are_one(self, bridges: int, smaller: int, larger: int) -> bool:
+        """Whether two storylines of these sizes should merge, given how many stories could have joined either."""
+        size: float = smaller ** (1 - LARGER_SHARE) * larger**LARGER_SHARE
+        return bridges >= LEAST_BRIDGES + self.bridging * size
 
-    def are_one(self, bridges: int, size: int, other_size: int) -> bool:
-        """Whether two storylines should merge, given how many stories (`bridges`) could have joined either."""
-        return bridges >= LEAST_BRIDGES + self.bridging * min(size, other_size)
+
+def typicality(mean_cosine: float, nearest_cosine: float) -> float:
+    """1, or less for a story that is near some of a storyline's stories but far from the storyline as a whole."""
+    return min((mean_cosine + CHANCE_COSINE) / (TYPICAL_SHARE * nearest_cosine), 1.0)
 
 
 def effective_terms(vector: Vector) -> float:
@@ -72,4 +75,10 @@ def effective_terms(vector: Vector) -> float:
 
 
 def next_usual(usual: float, nearest_cosine: float) -> float:
+    """`usual` is a moving average of each story's cosine to its nearest neighbour."""
     return usual + (nearest_cosine - usual) / _USUAL_STORIES
+
+
+def next_pace(pace: float, stories_apart: int) -> float:
+    """`pace` is a moving low quantile of how many stories back each story's nearest neighbour lies."""
+    return max(pace * exp(_PACE_STEP * (_PACE_QUANTILE - (stories_apart < pace))), _LEAST_PACE)

@@ -1,6 +1,8 @@
 """The discover stage: cluster stories into storylines as they arrive. docs/storylines.md has the method."""
 
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
+from operator import attrgetter
 
 import msgspec
 import numpy as np
@@ -14,16 +16,25 @@ from tdtstream.core.outlets import outlet_of
 from tdtstream.core.profile import Profile
 from tdtstream.core.storyline import WINDOW, Placement, Report
 from tdtstream.core.vectors import Vector, Weighed
-from tdtstream.engine.discover.window import Member, Storyline, StorylineWindow
+from tdtstream.engine.discover.window import LINK_UNITS, Member, Storyline, StorylineWindow
 from tdtstream.engine.weighing import require_comparable
 from tdtstream.scoring.compiled.neighbours import heaviest
-from tdtstream.scoring.storylines import LEAST_USUAL, StorylineRule, next_usual
+from tdtstream.scoring.storylines import (
+    FIRST_PACE,
+    LEAST_USUAL,
+    SAMPLE,
+    StorylineRule,
+    next_pace,
+    next_usual,
+    typicality,
+)
 
 FORMAT = 1
 
 _WIRE = "wire"
 _WHAT = "the state of the storylines"
 _NO_WEIGHT = Vector(b"", b"")
+_BY_SUPPORT = attrgetter("squared_support")
 
 
 class _Wire(msgspec.Struct):
@@ -33,6 +44,7 @@ class _Wire(msgspec.Struct):
     stories: int = 0
     usual: float = LEAST_USUAL
     time: int = 0
+    pace: float = FIRST_PACE
 
 
 class _Slot(msgspec.Struct, gc=False):
@@ -41,6 +53,15 @@ class _Slot(msgspec.Struct, gc=False):
     format: int
     member: Member
     vector: Vector
+
+
+class _Candidate(msgspec.Struct, gc=False):
+    """A storyline that holds some of a story's neighbours."""
+
+    storyline: Storyline
+    nearest_cosine: float
+    recency: float
+    squared_support: float
 
 
 class Discover:
@@ -103,13 +124,15 @@ class Discover:
         vector = heaviest(weighed.vector) if original is None else _NO_WEIGHT
         time = self._time(weighed) if earlier is None else earlier.time
         if earlier is not None:
-            name, bridge = earlier.storyline, earlier.bridge
+            name, bridge, link = earlier.storyline, earlier.bridge, earlier.link
         elif original is not None:
-            name, bridge = original.storyline, None
+            name, bridge, link = original.storyline, None, 0
+        elif chosen := self._choose(vector, time, weighed.seq):
+            names = [each.storyline.name for each in chosen]
+            name, link = names[0], round(chosen[0].nearest_cosine * LINK_UNITS)
+            bridge = (min(names), max(names)) if len(names) > 1 else None
         else:
-            chosen = self._choose(vector, time, weighed.seq)
-            name = chosen[0] if chosen else _digest(weighed)[:16]
-            bridge = (min(chosen), max(chosen)) if len(chosen) > 1 else None
+            name, bridge, link = _digest(weighed)[:16], None, 0
         first = earlier is None and name not in window.storylines
 
         self._wire.stories += 1
@@ -124,6 +147,7 @@ class Discover:
             embargoed,
             number,
             bridge,
+            link,
         )
         window.add(member, vector)
         merged = self._merge(bridge) if bridge and earlier is None else []
@@ -135,27 +159,50 @@ class Discover:
             self._wire.time = int(min(known).timestamp())
         return self._wire.time
 
-    def _choose(self, vector: Vector, time: int, seq: int) -> list[str]:
+    def _choose(self, vector: Vector, time: int, seq: int) -> list[_Candidate]:
         """The best two storylines that the story could join, the best first."""
         window, wire = self._window, self._wire
-        slots, cosines = window.neighbours.nearest(wire.stories + 1, vector)
-        each = self._rule.votes(cosines, np.abs(time - window.times[slots]))
-        votes: dict[Storyline, float] = {}
-        for storyline, vote in zip(window.storyline_of[slots].tolist(), each.tolist(), strict=True):
-            votes[storyline] = votes.get(storyline, 0.0) + vote
-        candidates = list(votes)
-        places = self._rule.choose(
-            votes.values(), [storyline.size for storyline in candidates], vector, seq, wire.usual
-        )
-        wire.usual = next_usual(wire.usual, float(cosines[0]) if len(cosines) else 0.0)
-        return [candidates[place].name for place in places]
+        number, usual = wire.stories + 1, max(wire.usual, LEAST_USUAL)
+        slots, cosines = window.neighbours.nearest(number, vector)
+        wire.usual = next_usual(wire.usual, float(cosines[0]) if len(slots) else 0.0)
+        if not len(slots):
+            return []
+        stories_apart = (number - slots) % window.length
+        recency = self._rule.recency(stories_apart / wire.pace, np.abs(time - window.times[slots]))
+        wire.pace = next_pace(wire.pace, int(stories_apart[0]))
+
+        candidates = self._rank(window.storyline_of[slots].tolist(), cosines.tolist(), recency.tolist())
+        for each in candidates[:2]:
+            if each.storyline.size >= SAMPLE:
+                mean_cosine = window.neighbours.mean_cosine(each.storyline.sample(SAMPLE), vector)
+                each.squared_support *= typicality(mean_cosine, each.nearest_cosine)
+        level = self._rule.level([each.squared_support for each in candidates], vector, seq)
+
+        def passes(each: _Candidate) -> bool:
+            return each.squared_support > (level * each.storyline.cohesion(usual)) ** 2
+
+        return list(takewhile(passes, sorted(candidates[:2], key=_BY_SUPPORT, reverse=True)))
+
+    def _rank(self, voters: list[Storyline], cosines: list[float], recency: list[float]) -> list[_Candidate]:
+        """Count the neighbours' votes, which come nearest first. Return their storylines, the best supported first."""
+        candidates: dict[Storyline, _Candidate] = {}
+        for storyline, cosine, recent in zip(voters, cosines, recency, strict=True):
+            if (each := candidates.get(storyline)) is None:
+                candidates[storyline] = _Candidate(storyline, cosine, recent, cosine * cosine)
+            else:
+                each.squared_support += cosine * cosine
+                if recent > each.recency:
+                    each.recency = recent
+        for each in candidates.values():
+            each.squared_support *= each.recency / each.storyline.size**self._rule.bulk
+        return sorted(candidates.values(), key=_BY_SUPPORT, reverse=True)
 
     def _merge(self, bridge: tuple[str, str]) -> list[str]:
         """If enough stories could have joined either storyline, the larger absorbs the smaller. Return the absorbed."""
         sizes = {name: self._window.storylines[name].size for name in bridge}
-        if not self._rule.are_one(self._window.bridges[bridge], *sizes.values()):
-            return []
         absorbed, survivor = sorted(bridge, key=sizes.__getitem__)
+        if not self._rule.are_one(self._window.bridges[bridge], sizes[absorbed], sizes[survivor]):
+            return []
         self._window.merge(absorbed, survivor)
         return [absorbed]
 

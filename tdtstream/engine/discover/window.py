@@ -12,6 +12,9 @@ from tdtstream.scoring.compiled.neighbours import Neighbours
 
 Key = TypeVar("Key")
 
+LINK_UNITS = 1_000
+"""Links are whole numbers, so that their sum is the same after a restart."""
+
 
 class Member(Report):
     """A story in its storyline. `number` is its place among the stories that the stage has seen."""
@@ -19,12 +22,24 @@ class Member(Report):
     number: int
     bridge: tuple[str, str] | None
     """The two storylines that it could have joined, if there were two. Such stories make storylines merge."""
+    link: int = 0
+    """Its cosine to the nearest story of the storyline that it joined, in `LINK_UNITS`, or 0 if there is none."""
 
 
 class Storyline:
     """A storyline's members, and the counts that follow from them."""
 
-    __slots__ = ("_reports", "members", "name", "outlets", "size", "uptake")
+    __slots__ = (
+        "_linked",
+        "_links",
+        "_originals",
+        "_reports",
+        "members",
+        "name",
+        "outlets",
+        "size",
+        "uptake",
+    )
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -35,12 +50,25 @@ class Storyline:
         self.uptake: list[int] = []
         """When each independent source first reported it, ascending."""
         self._reports: dict[str, list[int]] = {}
+        self._originals: list[int] = []
+        self._links = self._linked = 0
+
+    def cohesion(self, usual: float) -> float:
+        """The mean link of the members that are not copies. A member with no link counts as `usual`."""
+        return (self._links / LINK_UNITS + usual * (self.size - self._linked)) / self.size
+
+    def sample(self, count: int) -> list[int]:
+        """The numbers of members that are not copies, spread evenly from the oldest on."""
+        return [self._originals[place * self.size // count] for place in range(count)]
 
     def add(self, member: Member) -> None:
         self.members[member.number] = member
         self.outlets[member.outlet] = self.outlets.get(member.outlet, 0) + 1
         if not member.copy:
             self.size += 1
+            self._links += member.link
+            self._linked += member.link > 0
+            insort(self._originals, member.number)
             times = self._reports.setdefault(member.outlet, [])
             if times:
                 _remove_sorted(self.uptake, times[0])
@@ -52,6 +80,9 @@ class Storyline:
         _count_down(self.outlets, member.outlet)
         if not member.copy:
             self.size -= 1
+            self._links -= member.link
+            self._linked -= member.link > 0
+            _remove_sorted(self._originals, member.number)
             times = self._reports[member.outlet]
             _remove_sorted(self.uptake, times[0])
             _remove_sorted(times, member.time)

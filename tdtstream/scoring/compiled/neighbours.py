@@ -1,5 +1,7 @@
 """The nearest of the latest stories, found in a time that does not grow with the stream."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,6 +15,7 @@ POSTINGS = 128
 NEIGHBOURS = 48
 
 _BUCKETS = 2**20
+MARKS = 2**13
 _POSTING = np.dtype([("term", np.uint32), ("weight", np.float32), ("back", np.uint32)])
 _WALK = np.dtype([("position", np.int64), ("at", np.int64), ("found", np.int64), ("place", np.int64)])
 _SHARE = np.dtype([("slot", np.uint32), ("product", np.float32)])
@@ -36,7 +39,8 @@ class Neighbours:
 
     def __init__(self, window: int) -> None:
         self._window = window
-        self._postings = np.zeros(window * TERMS, _POSTING)
+        self.postings = np.zeros(window * TERMS, _POSTING)
+        self._marks = np.zeros(MARKS, np.bool_)
         self._newest = np.zeros(_BUCKETS, np.int64)
         self._products, self._touched = np.zeros(window, np.float32), np.zeros(window + 1, np.int64)
         self._walks, self._shares = np.zeros(TERMS, _WALK), np.zeros((TERMS, POSTINGS + 1), _SHARE)
@@ -44,25 +48,29 @@ class Neighbours:
 
     def add(self, number: int, vector: Vector) -> None:
         """Numbers ascend from 1. The vector has at most `TERMS` terms."""
-        _link(self._postings, self._newest, number, vector.terms[:TERMS], vector.weights[:TERMS])
+        _link(self.postings, self._newest, number, vector.terms[:TERMS], vector.weights[:TERMS])
 
     def remove(self, number: int) -> None:
         start = number % self._window * TERMS
-        self._postings["weight"][start : start + TERMS] = 0
+        self.postings["weight"][start : start + TERMS] = 0
 
     def vector(self, number: int) -> Vector:
         start = number % self._window * TERMS
-        postings = self._postings[start : start + TERMS]
+        postings = self.postings[start : start + TERMS]
         weights = postings["weight"]
         return Vector(postings["term"][weights > 0].tobytes(), weights[weights > 0].tobytes())
 
     def nearest(self, number: int, vector: Vector) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """For the story that will have this number, its neighbours' slots and cosines, the closest first."""
         terms, weights = vector.terms[:TERMS], vector.weights[:TERMS]
-        _walk(self._postings, self._newest, number, terms, weights, self._walks, self._shares)
+        _walk(self.postings, self._newest, number, terms, weights, self._walks, self._shares)
         touched = _add_up(self._shares[: len(terms)], self._products, self._touched)
         found = _take_best(self._products, self._touched[:touched], self._slots, self._cosines)
         return self._slots[:found].copy(), self._cosines[:found].astype(np.float64)
+
+    def mean_cosine(self, numbers: Sequence[int], vector: Vector) -> float:
+        """A vector's mean cosine to some of the stories in the index, of which there is at least one."""
+        return mean_cosine(self.postings, np.array(numbers), vector.terms, vector.weights, self._marks)
 
 
 @step
@@ -124,6 +132,31 @@ def _walk(
             walk["found"] += (posting["term"] == terms[place]) & (share["product"] > 0)
             walk["position"] -= posting["back"]
             walk["at"] += size * (walk["at"] < posting["back"]) - posting["back"]
+
+
+@compiled
+def mean_cosine(
+    postings: NDArray[np.void],
+    numbers: NDArray[np.int64],
+    terms: NDArray[np.uint32],
+    weights: NDArray[np.float32],
+    marks: NDArray[np.bool_],
+) -> float:
+    """`marks` is a Bloom filter of the terms, which spares most postings a search. It is left all false."""
+    for term in terms:
+        marks[_bucket(term) % MARKS] = True
+    total = 0.0
+    for number in numbers:
+        start, place = number * TERMS % len(postings), 0
+        for at in range(start, start + TERMS):
+            posting = postings[at]
+            if posting["weight"] > 0 and marks[_bucket(posting["term"]) % MARKS]:
+                while place < len(terms) - 1 and terms[place] < posting["term"]:
+                    place += 1
+                total += (terms[place] == posting["term"]) * weights[place] * posting["weight"]
+    for term in terms:
+        marks[_bucket(term) % MARKS] = False
+    return total / len(numbers)
 
 
 @compiled
