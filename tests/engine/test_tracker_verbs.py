@@ -97,8 +97,9 @@ def test_each_answer_goes_into_a_dataframe(read_only):
     levels = pandas.DataFrame(read_only.preview({"query": "Selwick"})["levels"])
     assert list(levels.matches) == [3] * 9
     assert read_only.preview("fire", exclude="police")["levels"][4]["matches"] == 2
-    (breaking,) = pandas.DataFrame(read_only.breaking()).itertuples()
-    assert ("Selwick" in breaking.title, ids(breaking.followed_by, "id")) == (True, ["fire"])
+    breaking = pandas.DataFrame(read_only.breaking())
+    (fire,) = breaking[breaking.title.str.contains("Selwick")].itertuples()
+    assert (fire.stories, ids(fire.followed_by, "id")) == (3, ["fire"])
 
 
 @pytest.mark.parametrize(
