@@ -193,10 +193,13 @@ def _place(replay: Replay, constants: Array) -> Array:
         level /= replay.effective_terms[at] ** length
         if most <= (level * _cohesion(links[best], linked[best], len(members[best]), replay.usual[at])) ** 2:
             continue
+        if len(members[best]) == 1 and nearest[best] < rule.LEAST_PAIR_COSINE:
+            continue
         members[best].append(at + 1)
         links[best], linked[best] = links[best] + round(nearest[best], 3), linked[best] + 1
         size = len(members[second])
-        if next_most > (level * _cohesion(links[second], linked[second], size, replay.usual[at])) ** 2:
+        needed = level * _cohesion(links[second], linked[second], size, replay.usual[at])
+        if next_most > needed**2 and (size > 1 or nearest[second] >= rule.LEAST_PAIR_COSINE):
             pair = min(best, second), max(best, second)
             bridges[pair] = bridges.get(pair, 0) + 1
             smaller, larger = min(len(members[best]), size), max(len(members[best]), size)

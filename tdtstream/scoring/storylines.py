@@ -32,6 +32,8 @@ _SAME_MOMENT_SECONDS = 600
 SAMPLE = 16
 """Typicality is measured on this many of a storyline's stories. A smaller storyline finds every story typical."""
 TYPICAL_SHARE, CHANCE_COSINE = 0.1, 0.005
+LEAST_PAIR_COSINE = 0.12
+"""Two stories that are less alike than this share a few words by chance, and do not start a storyline together."""
 LEAST_BRIDGES, LARGER_SHARE = 2, 0.25
 
 

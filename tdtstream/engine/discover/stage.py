@@ -21,6 +21,7 @@ from tdtstream.engine.weighing import require_comparable
 from tdtstream.scoring.compiled.neighbours import heaviest
 from tdtstream.scoring.storylines import (
     FIRST_PACE,
+    LEAST_PAIR_COSINE,
     LEAST_USUAL,
     SAMPLE,
     StorylineRule,
@@ -179,6 +180,8 @@ class Discover:
         level = self._rule.level([each.squared_support for each in candidates], vector, seq)
 
         def passes(each: _Candidate) -> bool:
+            if each.storyline.size == 1 and each.nearest_cosine < LEAST_PAIR_COSINE:
+                return False
             return each.squared_support > (level * each.storyline.cohesion(usual)) ** 2
 
         return list(takewhile(passes, sorted(candidates[:2], key=_BY_SUPPORT, reverse=True)))
