@@ -7,7 +7,19 @@ from pathlib import Path
 from benchmarks.figures import HEADER
 from benchmarks.workload import Workload
 
-PARTS = ["speed", "watches", "growth", "stages", "moments", "copies", "cluster", "desk", "search", "archive"]
+PARTS = [
+    "speed",
+    "watches",
+    "growth",
+    "stages",
+    "moments",
+    "copies",
+    "cluster",
+    "desk",
+    "search",
+    "archive",
+    "subscriptions",
+]
 
 
 def main() -> None:

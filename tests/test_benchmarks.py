@@ -17,6 +17,7 @@ from benchmarks import (
     soak,
     speed,
     stages,
+    subscriptions,
     teasers,
     watches,
 )
@@ -43,6 +44,7 @@ def workload():
         (stages, "discover"),
         (moments, "Key moments"),
         (search, "preview"),
+        (subscriptions, "subscribers"),
     ],
 )
 def test_a_part_gives_its_figures(workload, part, row):

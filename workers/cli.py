@@ -144,10 +144,12 @@ def notify(
     from .notify import NotifyStage
 
     if alerts is None:
-        raise BadInput("name the file of endpoints with --alerts or TDTSTREAM_ALERTS")
+        raise BadInput(
+            "name the alerts file with --alerts or TDTSTREAM_ALERTS. For subscriptions alone, it may be empty"
+        )
     export_problems(cluster).checks_database = True
     stage = NotifyStage(cluster, WatchedEndpoints(alerts, desk_url))
-    with stage.delivering():
+    with stage.delivering(desk_url):
         Loop(process, stage).run()
 
 

@@ -15,6 +15,7 @@ from tdtstream.alerts.dispatcher import DeliveryOutcome
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.routing import enqueue, require_deliverable
 from tdtstream.alerts.storylines import enqueue_storylines
+from tdtstream.alerts.subscriber import enqueue_for_subscribers
 from tdtstream.alerts.supervisor import delivering
 from tdtstream.alerts.suppression import EventStatus
 from tdtstream.cluster import Cluster
@@ -59,11 +60,16 @@ class NotifyStage(Stage):
         """Import an earlier release's outboxes first, so that corrections reach the endpoints that it alerted."""
         self.cluster.import_outboxes_and_feeds()
 
-    def delivering(self) -> AbstractContextManager[None]:
+    def delivering(self, desk_url: str = "") -> AbstractContextManager[None]:
         if not list(self._endpoints):
-            log.warning("the alerts file has no endpoints, so no alerts are sent")
+            log.warning("the alerts file has no endpoints, so alerts go only to subscribers")
         return delivering(
-            self._database, self._endpoints, _count, self._event_status, self.cluster.store.withdrawn
+            self._database,
+            self._endpoints,
+            _count,
+            self._event_status,
+            self.cluster.store.withdrawn,
+            desk_url,
         )
 
     def handle(self, batch: Batch) -> None:
@@ -73,6 +79,7 @@ class NotifyStage(Stage):
             placements = [placement for _, placement in batch.read(placement_in, "storylines")]
             now = time.time()
             enqueue(self._database, endpoints, decisions, now)
+            enqueue_for_subscribers(self._database, decisions, now)
             enqueue_storylines(self._database, endpoints, placements, now)
         if time.monotonic() - self._measured >= _MEASURE_EVERY:
             # If this raises, it runs again for the next batch, so the worker is unready while the database is down.

@@ -17,6 +17,7 @@ from tdtstream.core.errors import BadInput, Conflict, NotFound
 from tdtstream.core.formats import unpack
 from tdtstream.database.base import Database
 from tdtstream.database.documents import DatabaseDocuments
+from tdtstream.database.subscriptions import MAIL
 
 FORMAT = 1
 KIND = "channels"
@@ -48,6 +49,11 @@ class Listing(msgspec.Struct, frozen=True):
 
     mail: ListedMailServer | None = None
     channels: list[ListedChannel] = []
+
+    @property
+    def names(self) -> list[str]:
+        """Where a subscription can be sent."""
+        return [MAIL] * bool(self.mail) + [each.name for each in self.channels]
 
     @staticmethod
     def of(mail: MailServer | None, channels: dict[str, Channel], *, in_file: bool) -> "Listing":

@@ -20,6 +20,7 @@ from tdtstream.alerts.planning import Message, Plan, plan
 from tdtstream.alerts.recipients import Reached
 from tdtstream.alerts.standing import Standing, Withdrawn, standings_of
 from tdtstream.alerts.suppression import EventStatus, is_of_removed_event, is_outdated, is_rejected
+from tdtstream.alerts.test_alert import is_test
 from tdtstream.alerts.transport import Transport
 from tdtstream.core.errors import TdtError
 from tdtstream.database.base import Database
@@ -55,13 +56,14 @@ class Dispatcher:
         clock: Callable[[], float] = time.time,
         event_status: EventLookup | None = None,
         withdrawn: Withdrawn = lambda story_ids: (),
+        transport: Transport | None = None,
     ) -> None:
         self._endpoint, self._name, self._clock = endpoint, endpoint.name, clock
         self._outbox, self._withdrawn = Outbox(database, endpoint.name), withdrawn
         self._observe = observe or (lambda endpoint, outcome, count: None)
         self._event_status = event_status or (lambda event_id: EventStatus())
         self._owner = uuid.uuid4().hex
-        self._transport = Transport(endpoint)
+        self._transport = transport or Transport(endpoint)
 
     def close(self) -> None:
         self._transport.close()
@@ -251,7 +253,7 @@ class Dispatcher:
             due = now + back_off(attempts, MAX_RETRY_GAP_SECONDS)
             is_final = failure.permanent if delivery.reached else failure.gone
             has_expired = now - delivery.since >= self._endpoint.retry_seconds
-            outcome = dead if is_final or has_expired else retried
+            outcome = dead if is_final or has_expired or is_test(delivery.decision) else retried
             outcome.append(replace(delivery, attempts=attempts, due=due, error=failure.error))
         self._outbox.move(retried, "waiting", now)
         self._bury(dead, now)
@@ -267,10 +269,11 @@ class Dispatcher:
     def _bury(self, deliveries: list[Delivery], now: float) -> None:
         """Stop retrying deliveries, and record that as a loss."""
         with self._outbox.changing():
+            self._outbox.move((each for each in deliveries if is_test(each.decision)), "dead", now)  # no loss
             if count := self._outbox.move(deliveries, "dead", now):
-                why = f"{deliveries[0].error}: see `tdtstream alerts dead`"
+                why = f"{deliveries[0].error}: {self._endpoint.resend_hint}"
                 losses.note(
-                    DatabaseDocuments(self._outbox.database), "alerts", f"endpoint {self._name}", count, why
+                    DatabaseDocuments(self._outbox.database), "alerts", self._endpoint.label, count, why
                 )
                 self._observe(self._name, "dead", count)
 
@@ -278,6 +281,7 @@ class Dispatcher:
 def resend(outbox: Outbox, now: float, ids: Sequence[str] = ()) -> int:
     """Queue the dead deliveries again, or only those with these decision ids, and enable the endpoint."""
     chosen = [each for each in outbox.dead() if not ids or each.decision["id"] in ids]
+    chosen = [each for each in chosen if not is_test(each.decision)]
     revived = (replace(each, since=now, due=now, attempts=0, held=False, error=None) for each in chosen)
     Health().save(outbox)
     return sum(outbox.move(page, "waiting", now, was="dead") for page in chunked(revived, PAGE))

@@ -13,6 +13,7 @@ from tdtstream.core.addresses import is_web_address
 from tdtstream.core.decision import Decision
 from tdtstream.core.lengths import BRIEFING_LENGTH, LONGEST_BRIEFING
 from tdtstream.core.storyline import MOST_SOURCES
+from tdtstream.database.deliveries import Delivery
 
 MIN_KEY_BYTES = 24
 
@@ -78,6 +79,8 @@ class Endpoint(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     gap_seconds: ClassVar[float] = 1
     """The shortest time between two messages."""
     digest_size: ClassVar[int] = 1000
+    gets_each_story_once: ClassVar[bool] = False
+    """Even if several events match the story."""
 
     def __post_init__(self) -> None:
         self._check_url()
@@ -103,6 +106,30 @@ class Endpoint(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     def only_major(self) -> bool:
         """A briefing interrupts nobody, so it also covers what is new but minor."""
         return self.send == "major" and not self.briefing
+
+    @property
+    def label(self) -> str:
+        return f"endpoint {self.name}"
+
+    @property
+    def resend_hint(self) -> str:
+        return "see `tdtstream alerts dead`"
+
+    # A `Subscriber` answers these four for each alert, from its subscriptions.
+
+    def wants_only_major(self, decision: Decision) -> bool:
+        return self.only_major
+
+    def wants(self, delivery: Delivery) -> bool:
+        """Whether it still wants an alert that was queued for it."""
+        return True
+
+    def briefing_for(self, delivery: Delivery) -> BriefingTimes | None:
+        return self.briefing
+
+    def quiet_until(self, delivery: Delivery) -> float:
+        """When the alert may be sent at the earliest, in Unix seconds."""
+        return 0
 
     def follows(self, decision: Decision) -> bool:
         """Whether the decision's event is in `events` or has one of `tags`. With neither set, every event is."""

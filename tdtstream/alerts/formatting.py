@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime, tzinfo
+from datetime import MAXYEAR, MINYEAR, UTC, datetime, tzinfo
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -91,7 +91,7 @@ class Formatter:
         else:
             remark = _in_brackets(_remark(decision))
             label, written_label = _event(decision) + remark, self._escape(_event(decision)) + remark
-            sentence, byline = _sentence(decision), _byline(decision)
+            sentence, byline = _sentence(decision), _byline(decision, self._zone)
             link, desk_link = (
                 link_from(decision["url"]),
                 self._desk_link(decision["event_id"], decision.get("development")),
@@ -222,7 +222,7 @@ def _sentence(decision: Decision) -> str:
     return one_line(headline_and_sentence(decision)[1], 400)
 
 
-def _byline(decision: Decision) -> str:
+def _byline(decision: Decision, zone: tzinfo) -> str:
     """The source, the date, and the reason for the alert."""
     outlets, terms = decision.get("outlets"), ", ".join(decision["terms"][:6])
     reason = (
@@ -231,7 +231,9 @@ def _byline(decision: Decision) -> str:
     if outlets and outlets > 1 and decision.get("major") and not decision.get("new"):
         reason = f"now reported by {reason}"
     source = one_line(decision["source"] or "", 60)
-    return " · ".join(filter(None, [source, _date(decision["published"] or decision["arrived_at"]), reason]))
+    return " · ".join(
+        filter(None, [source, _date(decision["published"] or decision["arrived_at"], zone), reason])
+    )
 
 
 def _busiest_first(decisions: list[Decision]) -> list[list[Decision]]:
@@ -262,8 +264,11 @@ def _not_shown(count: int) -> list[str]:
     return [f"and {count:,} not shown"] if count > 0 else []
 
 
-def _date(time: str | None) -> str:
+def _date(time: str | None, zone: tzinfo) -> str:
     if not time:
         return ""
     moment = datetime.fromisoformat(time).astimezone(UTC)
-    return f"{moment.day} {moment:%b %Y}" + ("" if is_date_only(moment) else f", {moment:%H:%M} UTC")
+    if is_date_only(moment):
+        return f"{moment.day} {moment:%b %Y}"
+    moment = moment.astimezone(zone) if MINYEAR < moment.year < MAXYEAR else moment
+    return f"{moment.day} {moment:%b %Y, %H:%M %Z}"

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from itertools import chain
 
 from tdtstream.core.decision import Decision
 from tdtstream.database.deliveries import Entry, Gist, Progress, byline_of, delivery_key
@@ -53,6 +54,16 @@ class History:
 
     def delivered(self, decision: Decision) -> Entry | None:
         return self.of_match(decision, _was_delivered)
+
+    def delivered_for_another_event(self, decision: Decision) -> Entry | None:
+        """The latest version of the story, its original or a copy that was delivered for any other event."""
+        original = decision["copy_of"] or decision["story_id"]
+        stories = (self._by_story.get(name, ()) for name in {decision["story_id"], original})
+        return _latest(
+            each
+            for each in chain(*stories, self._by_original.get(original, ()))
+            if _was_delivered(each) and each.gist.event_id not in (None, decision["event_id"])
+        )
 
     def retracted(self, story_id: str | None) -> int:
         """The seq of the story's latest retraction."""

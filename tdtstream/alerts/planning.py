@@ -59,7 +59,9 @@ def plan(
     If the outbox is `crowded`, all alerts go into backlog digests, which is the quickest way to empty it.
     """
     result = Plan()
-    batches = defaultdict[tuple[str, ...], list[Delivery]](list)  # by `reached`, for a briefing or a backlog
+    batches = defaultdict[tuple[bool, tuple[str, ...]], list[Delivery]](
+        list
+    )  # by "is a briefing" and `reached`
     by_event = defaultdict[str, list[Delivery]](list)
     planned = history.copy()  # as it will be once the deliveries so far have been sent
 
@@ -69,14 +71,21 @@ def plan(
     for delivery in sorted(due, key=order):
         decision, standing = delivery.decision, standings[delivery.decision["id"]]
         age = now - max(standing.embargo_end, seconds(decision["arrived_at"]) or delivery.since)
-        if is_outdated(decision, history, standing) or is_redundant(endpoint, delivery, history):
+        briefing = endpoint.briefing_for(delivery)
+        if (
+            not endpoint.wants(delivery)
+            or is_outdated(decision, history, standing)
+            or is_redundant(endpoint, delivery, history)
+        ):
             result.suppressed.append(delivery)
+        elif (end := endpoint.quiet_until(delivery)) > now:
+            result.postponed.append(replace(delivery, since=end, due=end, held=False, kept_quiet=True))
         elif decision["kind"] == "retraction":
             result.messages.append(Message([replace(delivery, decision=_with_sent_title(decision, history))]))
         elif (end := standing.embargo_end) > now:
             result.postponed.append(replace(delivery, since=end, due=end, held=False))
-        elif endpoint.briefing and not delivery.held:
-            at = endpoint.briefing.after(now)
+        elif briefing and not delivery.held:
+            at = briefing.after(now)
             result.postponed.append(replace(delivery, since=at, due=at, held=True))
         elif is_redundant(endpoint, delivery, planned):
             # It duplicates an alert of this plan. Keep it, in case that alert is retracted before it is delivered.
@@ -84,14 +93,15 @@ def plan(
         else:
             planned.assume_delivered(decision)
             delivery = replace(delivery, decision=standing.marked(decision))
-            if endpoint.briefing or delivery.reached or crowded or age > endpoint.backlog_seconds:
-                batches[delivery.reached].append(delivery)
+            is_late = delivery.kept_quiet or crowded or age > endpoint.backlog_seconds
+            if briefing or delivery.reached or is_late:
+                batches[bool(briefing), delivery.reached].append(delivery)
             else:
                 by_event[decision["event_id"] or ""].append(delivery)
 
-    for batch in batches.values():
+    for (is_briefing, _), batch in batches.items():
         result.messages += (
-            [Message(batch, "briefing")] if endpoint.briefing else _digests(endpoint, batch, "backlog")
+            [Message(batch, "briefing")] if is_briefing else _digests(endpoint, batch, "backlog")
         )
     fresh = []
     for event_id, deliveries in by_event.items():

@@ -45,18 +45,18 @@ def enqueue(
     database: Database, endpoints: Iterable[Endpoint], decisions: Iterable[Decision], now: float
 ) -> None:
     """Put each alert in the outbox of every endpoint that may want it. Safe to repeat."""
-    alerts = list(filter(_may_alert, decisions))
+    alerts = list(filter(may_alert, decisions))
     for endpoint in endpoints:
         if wanted := [each for each in alerts if _is_for(endpoint, each)]:
-            _add(Outbox(database, endpoint.name), endpoint, wanted, now)
+            add_to_outbox(Outbox(database, endpoint.name), endpoint, wanted, now)
 
 
-def _add(outbox: Outbox, endpoint: Endpoint, wanted: list[Decision], now: float) -> None:
+def add_to_outbox(outbox: Outbox, endpoint: Endpoint, wanted: list[Decision], now: float) -> None:
     """If the endpoint skips repeats, a match that is not news to it stands by until its development is delivered.
 
     An update waits even if it is not news, because it replaces any earlier version that is still waiting.
     """
-    added = [replace(delivery_of(each, now), only_major=endpoint.only_major) for each in wanted]
+    added = [replace(delivery_of(each, now), only_major=endpoint.wants_only_major(each)) for each in wanted]
     others, repeats = map(list, partition(lambda each: endpoint.skips_repeats and _is_repeat(each), added))
     others, successors = map(list, partition(lambda each: each.decision["kind"] == "successor", others))
     with outbox.changing():
@@ -115,7 +115,7 @@ def blank_alert(alert_id: str, kind: Kind, story_id: str, seq: int) -> Decision:
     )
 
 
-def _may_alert(decision: Decision) -> bool:
+def may_alert(decision: Decision) -> bool:
     """Backfill, a plain NO and kinds that this release does not know alert nobody."""
     if decision["kind"] in ("live", "update", "successor"):
         return decision["decision"] == "YES"

@@ -10,11 +10,14 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
+from tdtstream.alerts.dispatcher import MAX_RETRY_GAP_SECONDS
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.endpoints_file import WatchedEndpoints
 from tdtstream.alerts.health import Health, url_digest
+from tdtstream.alerts.subscriber import label_of
 from tdtstream.core.formats import unpack
 from tdtstream.core.problem import GRACE_SECONDS, Problem, utc
+from tdtstream.database import subscriber_outboxes
 from tdtstream.database.base import Database
 from tdtstream.database.documents import DatabaseDocuments
 from tdtstream.database.outbox import Outbox
@@ -68,6 +71,25 @@ def alert_problems(database: Database) -> Iterator[Problem]:
     for name, digest in summary.url_digests.items():
         if problem := _endpoint_problem(Outbox(database, name), digest, time.time()):
             yield problem
+    yield from _subscriber_problems(database, time.time())
+
+
+def _subscriber_problems(database: Database, now: float) -> Iterable[Problem]:
+    """At most one problem for all mail, and one for each channel."""
+    problems = {}
+    stuck = subscriber_outboxes.with_alerts_due(database, now + MAX_RETRY_GAP_SECONDS, now - GRACE_SECONDS)
+    for name in stuck[:_DELIVERIES_SAMPLED]:
+        label, outbox = label_of(name), Outbox(database, name)
+        health = Health.read(outbox)
+        if health.failing_since and now - health.failing_since >= GRACE_SECONDS:
+            message = f"{label} is failing: {health.error}. See the desk's Channels page"
+            problems[label] = Problem("endpoint_failing", label, message, utc(health.failing_since))
+        elif overdue := outbox.due(now - _OVERDUE_SECONDS, 1):
+            message = (
+                f"{label} is overdue: neither `tdtstream serve` nor a notify worker is keeping up with it"
+            )
+            problems.setdefault(label, Problem("endpoint_overdue", label, message, utc(overdue[0].due)))
+    return problems.values()
 
 
 def _endpoint_problem(outbox: Outbox, digest: str, now: float) -> Problem | None:

@@ -1,4 +1,4 @@
-"""Run one dispatcher thread for each endpoint, and start or stop threads as the endpoints change."""
+"""Run the pool for subscribers, and a dispatcher thread for each endpoint, as the endpoints come and go."""
 
 import logging
 import threading
@@ -14,6 +14,7 @@ from tdtstream.alerts.failures import TIMEOUT_SECONDS
 from tdtstream.alerts.mailings import Mailer
 from tdtstream.alerts.standing import Withdrawn
 from tdtstream.alerts.status import EndpointPublisher
+from tdtstream.alerts.subscriber_pool import SubscriberPool
 from tdtstream.core.errors import TdtError
 from tdtstream.database.base import Database
 from tdtstream.database.outbox import Outbox
@@ -45,6 +46,7 @@ def delivering(
     """
     stopping, running = threading.Event(), dict[str, _Running]()
     publisher, channels = EndpointPublisher(endpoints, database), Channels(database, endpoints, desk_url)
+    pool = SubscriberPool(database, channels, observe, time.time, event_status, withdrawn)
 
     def serve(endpoint: Endpoint, stop: threading.Event) -> None:
         with closing(
@@ -72,6 +74,7 @@ def delivering(
                 if (now := time.time()) >= expire_at:
                     for name in running:
                         Outbox(database, name).expire(now)
+                    pool.expire(now)
                     expire_at = now + _EXPIRE_EVERY_SECONDS
             except TdtError as error:
                 log.debug("cannot look after the outboxes: %s", error)
@@ -82,6 +85,8 @@ def delivering(
     mailer = Mailer(database, channels, event_status, withdrawn)
     mailing = threading.Thread(target=mailer.run, args=[stopping], name="mailing lists", daemon=True)
     mailing.start()
+    subscribers = threading.Thread(target=pool.run, args=[stopping], name="subscribers", daemon=True)
+    subscribers.start()
     try:
         yield
     finally:
@@ -90,6 +95,5 @@ def delivering(
         supervisor.join(TURN_SECONDS)
         for each in list(running.values()):
             each.stop.set()
-        for each in list(running.values()):
-            each.thread.join(max(0, deadline - time.monotonic()))
-        mailing.join(max(0, deadline - time.monotonic()))
+        for thread in [mailing, subscribers, *(each.thread for each in list(running.values()))]:
+            thread.join(max(0, deadline - time.monotonic()))

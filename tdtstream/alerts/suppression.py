@@ -75,6 +75,8 @@ def is_redundant(endpoint: Endpoint, delivery: Delivery, history: History) -> bo
         return decision["storyline"] in history.storylines
     if kind == "retraction":
         return _retracts_an_unknown_story(endpoint, decision, history)
+    if endpoint.gets_each_story_once and _was_told_for_another_event(decision, history):
+        return True
     if _follows_a_partial_delivery(decision, history):
         return False
     if kind == "correction":
@@ -90,6 +92,22 @@ def _was_delivered(delivery: Delivery, history: History) -> bool:
 def _retracts_an_unknown_story(endpoint: Endpoint, decision: Decision, history: History) -> bool:
     """People hear of a retraction only if they were sent the story. A webhook for matches gets every one."""
     return (endpoint.for_people or endpoint.send == "none") and not history.attempted(decision)
+
+
+def _was_told_for_another_event(decision: Decision, history: History) -> bool:
+    """A later version still counts if it is new, and either has a new title or changes a fact for this event."""
+    if (told := history.delivered_for_another_event(decision)) is None:
+        return False
+    is_same_story, own = told.gist.story_id == decision["story_id"], history.delivered(decision)
+    if is_same_story and told.gist.seq >= decision["seq"]:
+        return True
+    if own or decision["kind"] == "successor":
+        return False
+    if decision["kind"] == "correction":
+        return True  # it was not sent as a match of this event
+    had_matched = history.of_match(decision, lambda each: each.gist.seq < decision["seq"])
+    says_otherwise = had_matched or told.gist.title != Gist.of(decision).title
+    return not (decision["kind"] == "update" and decision.get("new") and says_otherwise)
 
 
 def _follows_a_partial_delivery(decision: Decision, history: History) -> bool:

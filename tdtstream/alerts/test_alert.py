@@ -1,4 +1,4 @@
-"""Send a test alert directly, bypassing the outbox, so that the caller sees the result."""
+"""Test alerts, which show that an endpoint, a mail server or a channel works."""
 
 import uuid
 from contextlib import closing
@@ -15,6 +15,7 @@ NAME = "tdtstream-test"
 
 
 def send_test_alert(endpoint: Endpoint, now: float) -> Failure | None:
+    """Send it directly, bypassing the outbox, so that the caller sees the result."""
     time = iso(datetime.fromtimestamp(now, UTC))
     decision: Decision = {
         **blank_alert(uuid.uuid4().hex, "live", NAME, 0),
@@ -31,3 +32,20 @@ def send_test_alert(endpoint: Endpoint, now: float) -> Failure | None:
     }
     with closing(Transport(endpoint)) as transport:
         return transport.send([decision], None, now, Reached())
+
+
+def queued_test(sender: str, now: float) -> Decision:
+    """A test to queue in an outbox. It is a story of its own and has no event, so nothing suppresses it."""
+    alert_id, time = uuid.uuid4().hex, iso(datetime.fromtimestamp(now, UTC))
+    return {
+        **blank_alert(alert_id, "live", f"{NAME}-{alert_id}", 0),
+        "event_name": "Test alert",
+        "title": f"This is a test by {sender}, not a story",
+        "source": "tdtstream",
+        "arrived_at": time,
+        "new": True,
+    }
+
+
+def is_test(decision: Decision) -> bool:
+    return decision["kind"] == "live" and decision["event_id"] is None

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from tdtstream.alerts.endpoints import Endpoint
 from tdtstream.alerts.routing import enqueue
 from tdtstream.alerts.storylines import enqueue_storylines
+from tdtstream.alerts.subscriber import enqueue_for_subscribers
 from tdtstream.alerts.supervisor import delivering
 from tdtstream.alerts.suppression import EventStatus
 from tdtstream.backends.checkpoint import Checkpoint, SavedState
@@ -106,13 +107,13 @@ class Standalone:
             self._pipeline.ingest.weigh(Story("trial", "This loads the counts and the word lists"))
             self._pipeline.score.prepare()
 
-    def delivering(self) -> AbstractContextManager[None]:
+    def delivering(self, desk_url: str = "") -> AbstractContextManager[None]:
         """Send alerts in the background."""
 
         def event_status(event_id: str) -> EventStatus:
             return EventStatus.of(self.registry.store.event(event_id))
 
-        return delivering(self.database, self.endpoints, event_status=event_status)
+        return delivering(self.database, self.endpoints, event_status=event_status, desk_url=desk_url)
 
     @contextmanager
     def expiring(self, match_days: float) -> Iterator[None]:
@@ -168,6 +169,7 @@ class Standalone:
             now = self._clock().timestamp()
             self.archive.add(outcome.developed, outcome.stories, now)
             enqueue(self.database, self.endpoints, outcome.developed, now)
+            enqueue_for_subscribers(self.database, outcome.developed, now)
             enqueue_storylines(self.database, self.endpoints, outcome.placements, now)
             self._pipeline.score.report_losses(self.documents)
         self.retention.keep_up(now, self.documents)

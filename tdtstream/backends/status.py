@@ -88,11 +88,14 @@ def _check_file(db: Database, reported: list[Problem]) -> Status:
 
 
 def _check_cluster(cluster: Cluster, compare_events: bool, database: bool) -> Status:
-    found = Status(cluster.settings.namespace)
+    found, has_subscribers = Status(cluster.settings.namespace), False
     if database and cluster.settings.database:
+        from tdtstream.database.subscriptions import Subscriptions
+
         with _failure_as_problem(found, "database_failing", "database"):
             documents = _check_database(cluster.database, found)
             _check_losses(documents, found)
+            has_subscribers = Subscriptions(cluster.database).exist()
             documents.put(
                 "status", "checked", b"1 %d" % time.time()
             )  # a database may read but refuse to write
@@ -106,6 +109,11 @@ def _check_cluster(cluster: Cluster, compare_events: bool, database: bool) -> St
         for stage, problems in status.check_stages(cluster, topics):
             found.stages.append(stage)
             found.problem_details += problems
+        if has_subscribers and not any(stage.stage == "notify" for stage in found.stages):
+            message = (
+                "people have subscriptions, but no notify worker is running: start `tdtstream-worker notify`"
+            )
+            found.problem_details.append(Problem("stage_stopped", "notify", message))
         _check_losses(cluster.documents, found)
         times = [
             letter.at

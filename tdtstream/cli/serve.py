@@ -158,7 +158,7 @@ def serve(
         desk.pending.add(starting)
         jobs: list[Callable[[], object]] = [partial(inputs.read, stories or [])]
         if alone:
-            stack.enter_context(alone.delivering())
+            stack.enter_context(alone.delivering(public_url if may_be_shared else address))
             if match_days:
                 stack.enter_context(alone.expiring(match_days))
             polling = PollSettings(feed_interval, pace=page_pace, guard=guard, named=[*named])

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec.structs import replace
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, Table, Text, text
 
 from tdtstream.core.decision import Decision, Kind
 from tdtstream.core.errors import require_format
@@ -32,6 +32,10 @@ class Progress(IntEnum):
     DELIVERED = 3
 
 
+OF_SUBSCRIBER = text("substr(endpoint, 1, 1) IN ('@', '#')")
+"""See `subscriptions.outbox_of`. A query must have these very words to use the two partial indexes."""
+_PARTIAL: dict[str, Any] = {"sqlite_where": OF_SUBSCRIBER, "postgresql_where": OF_SUBSCRIBER}
+
 deliveries = Table(
     "deliveries",
     metadata,
@@ -57,6 +61,8 @@ deliveries = Table(
     Index("deliveries_by_original", "endpoint", "copy_of"),
     Index("deliveries_by_development", "endpoint", "development", "seq"),
     Index("deliveries_by_byline", "endpoint", "byline", "seq"),
+    Index("subscribers_by_time", "state", "time", **_PARTIAL),
+    Index("subscribers_by_story", "story", **_PARTIAL),
 )
 
 
@@ -71,6 +77,8 @@ class Delivery(msgspec.Struct, frozen=True, kw_only=True):
     attempts: int = 0
     held: bool = False
     """It has been postponed for a digest or a briefing."""
+    kept_quiet: bool = False
+    """It has been postponed to the end of quiet hours."""
     error: str | None = None
     reached: tuple[str, ...] = ()
     """Hashes of the recipients that already have it. A retry skips them."""

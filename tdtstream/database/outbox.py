@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 from sqlalchemy import (
     BigInteger,
     Column,
@@ -108,6 +109,15 @@ class Window(NamedTuple):
     alerts: int
 
 
+class Outcome(NamedTuple):
+    """What has come of a delivery that was tried. `time` is when it was settled or, if it waits, first due."""
+
+    state: State
+    time: float
+    gist: Gist
+    error: str | None
+
+
 class Outbox:
     """The outbox of one endpoint. Safe for many threads and processes. Every change is harmless if it is repeated."""
 
@@ -160,6 +170,13 @@ class Outbox:
             with self.database.writing() as sql:
                 sql.execute(_ADVANCE, rows)
 
+    def release(self, now: float) -> None:
+        """Make every postponed delivery due, so that it is planned again. A retry keeps its time."""
+        with self.changing():
+            later = self._read(self._in_state("waiting").where(_row.time > now))
+            untried = (replace(each, since=now, due=now, held=False) for each in later if not each.attempts)
+            self.move(untried, "waiting", now)
+
     def due(self, now: float, limit: int, skip: int = 0) -> list[Delivery]:
         """Waiting deliveries whose time has come, by time and then by key."""
         return self._read(self._in_state("waiting").where(_row.time <= now).limit(limit).offset(skip))
@@ -208,6 +225,23 @@ class Outbox:
         found = [Entry(_unpack_gist(gist), *rest) for gist, *rest in self.database.rows(query)]
         return self._imported.entries(decisions) + found
 
+    def outcomes(self, limit: int, story_id: str | None = None) -> list[Outcome]:
+        """Up to `limit` of the latest deliveries of each kind: sent, dead, and waiting after a failure."""
+        query = select(_row.time, _row.gist, _row.delivery).order_by(_row.time.desc(), _row.key.desc())
+        query = query.where(self._mine, *([_row.story == story_id] if story_id else [])).limit(limit)
+        states: dict[State, Select[Any]] = dict.fromkeys(["sent", "dead"], query)
+        states["waiting"] = query.where(_row.progress > int(Progress.UNTRIED))
+        found = []
+        for state, of_state in states.items():
+            for time, gist, stored in self.database.rows(of_state.where(_row.state == state)):
+                unsent = Delivery.decode(stored) if stored else None
+                if unsent is None:
+                    found.append(Outcome(state, time, _unpack_gist(gist), None))
+                elif unsent.error:
+                    since = unsent.since if state == "waiting" else time
+                    found.append(Outcome(state, since, _unpack_gist(gist), unsent.error))
+        return found
+
     def has_later_version(self, decision: Decision) -> bool:
         """Whether a later version of the story is on file, or in this outbox."""
         values = {"endpoint": self.endpoint, "story": decision["story_id"], "seq": decision["seq"]}
@@ -228,6 +262,8 @@ class Outbox:
 
     def has_heard_of(self, decisions: Sequence[Decision]) -> set[str]:
         """The ids of those matches whose development has already been delivered."""
+        if not decisions:
+            return set()
         delivered = select(_row.key).where(self._mine, _row.development == bindparam("name"), _WAS_DELIVERED)
         with self.database.reading() as sql:
             names = set(filter(None, map(development_of, decisions)))

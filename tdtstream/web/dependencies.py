@@ -15,6 +15,7 @@ from tdtstream.desk.briefing import build_briefing
 from tdtstream.desk.desk import Desk
 from tdtstream.desk.drafts import Drafting
 from tdtstream.desk.selection import Selection
+from tdtstream.desk.subscriptions import OwnAlerts
 from tdtstream.engine.rescore.backfill import since_from, until_from
 from tdtstream.web.access import Access
 
@@ -85,6 +86,13 @@ async def _drafting(desk: TheDesk, user: TheUser) -> Drafting:
 
 
 TheDrafting = Annotated[Drafting, Depends(_drafting)]
+
+
+async def _own_alerts(desk: TheDesk, user: TheUser) -> OwnAlerts:
+    return OwnAlerts(desk, user)
+
+
+MyAlerts = Annotated[OwnAlerts, Depends(_own_alerts)]
 
 
 def atom_url(request: Request, desk: Desk, selection: Selection) -> str:

@@ -16,7 +16,9 @@ from tests.web.team import add, client_of
 EXPECTED = {
     r"\w+ /mailing-list/": "public",
     r"\w+ /(briefing|api)/(drafts|lists|mailing-lists|letterhead)": "editor",
-    r"GET /(healthz|readyz|atom/\{secret\})$|\w+ /(sign-in|sign-out|invitation)": "public",
+    r"GET /(healthz|readyz|atom/\{secret\})$|\w+ /(sign-in|sign-out|invitation|unsubscribe)": "public",
+    r"GET /api/channels$|\w+ (/api)?/(alerts|subscriptions)": "viewer",
+    r"\w+ (/api)?/(channels|mail-server)": "admin",
     r"\w+ (/api)?/people": "admin",
     r"GET /(new|new/watch|removed|events/\{event_id\}/(settings|redecide|questions))$": "editor",
     r"GET |POST /(account/|seen$|time-zone$|subscribe$|api/atom$)": "viewer",

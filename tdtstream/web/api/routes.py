@@ -5,6 +5,7 @@ from fastapi import APIRouter
 from tdtstream.web.api import (
     briefings,
     bulk,
+    channels,
     decisions,
     drafts,
     events,
@@ -16,6 +17,7 @@ from tdtstream.web.api import (
     people,
     stories,
     stream,
+    subscriptions,
     watches,
 )
 from tdtstream.web.roles import READ_OR_EDIT
@@ -35,6 +37,8 @@ for module in (
     people,
     history,
     watches,
+    subscriptions,
+    channels,
     health,
 ):
     router.include_router(module.router)

@@ -5,6 +5,7 @@ from fastapi import APIRouter, Depends
 from . import (
     account,
     briefings,
+    channels,
     drafts,
     event,
     examples,
@@ -20,6 +21,7 @@ from . import (
     settings,
     sign_in,
     stories,
+    subscriptions,
     time_zone,
     timeline,
     watches,
@@ -46,6 +48,8 @@ for module in (
     oidc,
     account,
     people,
+    subscriptions,
+    channels,
     history,
 ):
     router.include_router(module.router)

@@ -8,6 +8,7 @@ from fastapi import APIRouter
 from fastapi.responses import Response
 
 from tdtstream.core.days import zone_from
+from tdtstream.desk.subscriptions import OwnAlerts
 from tdtstream.web.dependencies import TheDesk, TheUser
 from tdtstream.web.pages.view import FormText, TheView, redirect
 from tdtstream.web.pages.visits import YEAR_SECONDS
@@ -30,6 +31,7 @@ def choose_time_zone(desk: TheDesk, user: TheUser, name: FormText = "", back: Fo
     response = redirect(f"{path}?{kept}" if kept else path)
     if user.id:
         desk.people.update(user, time_zone=name and str(zone_from(name)))
+        OwnAlerts(desk, user).replan()
     elif name:
         response.set_cookie(CHOSEN_COOKIE, str(zone_from(name)), YEAR_SECONDS, httponly=True)
     else:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any, Generic, TypeVar
 from urllib.parse import urlencode
 
@@ -15,6 +16,7 @@ from tdtstream.core.person import Person
 from tdtstream.database.history import Action
 from tdtstream.desk.catalogue import summary
 from tdtstream.desk.desk import Desk
+from tdtstream.desk.subscriptions import subscribed
 from tdtstream.web.access import LOCAL_USER
 from tdtstream.web.dependencies import EventId
 from tdtstream.web.rendering import render
@@ -48,6 +50,7 @@ class View:
             "is_signed_in": user not in (None, LOCAL_USER),
             "can_edit": bool(user and user.has_role("editor")),
             "is_admin": bool(user and user.has_role("admin")),
+            "subscribed": partial(subscribed, self.desk, user),
             "counters": getattr(request.state, "counters", {}),
         }
         return HTMLResponse(render(template, **shared | context), status)
