@@ -115,6 +115,11 @@ class Definition(msgspec.Struct, frozen=True, kw_only=True):
         return [*self.counter_examples, *self._judged(yes=False)]
 
     @property
+    def labels(self) -> dict[int, bool]:
+        """By seq, whether a person has said that the story is on the event."""
+        return {each.seq: True for each in self.vouched} | {each.seq: False for each in self.negatives}
+
+    @property
     def given(self) -> list[Example]:
         """Every story that a person gave the event: examples, counter-examples and stories with a verdict."""
         return [*self.examples, *self.counter_examples, *(verdict.example for verdict in self.verdicts)]

@@ -76,7 +76,7 @@ def explain(desk: Desk, event_id: str, story_id: str) -> Explanation:
     event = desk.registry.get(event_id)
     story = story_of(desk, event, story_id)
     analyser = Analyser.of(desk.profile.analyser)
-    (now,) = desk.rescorer.decide(event, [story])
+    now = desk.rescorer.decide_in_context(event, story)
     score, threshold = now["score"] or 0.0, now["threshold"] or 0.0
     rules, sensitivity = Rules(analyser, story), None
     if event.is_watch:

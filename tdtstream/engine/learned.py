@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from tdtstream.core.definition import Definition, Example
 from tdtstream.core.formats import unpack
-from tdtstream.scoring.prominence import RecentMatches
+from tdtstream.scoring.prominence import MatchedSeqs, RecentMatches
 
 FORMAT = 2
 """In format 1, `Learned` had only `recent`, and all else was written to the definition."""
@@ -32,6 +32,7 @@ class Learned(msgspec.Struct):
     """The definition's `restarts`. If that has since risen, `prominence` and `examples` are ignored."""
     prominence: int = 0
     examples: tuple[Example, ...] = ()
+    matched: MatchedSeqs = MatchedSeqs()
     format: int = FORMAT
 
 

@@ -202,7 +202,7 @@ class BaseTracker:
         `words_missing`.
         """
         event, story = self._pipeline.registry.get(event_id), self._recent.get(str(story_id))
-        (decision,) = self._rescorer.decide(event, [story])
+        decision = self._rescorer.decide_in_context(event, story)
         return {**decision, **plain(evidence(self._pipeline.ingest.analyser, event, self._rescorer, story))}
 
     @cached_property

@@ -50,6 +50,10 @@ class Weigher:
             story, vector_of(entry), entry.seq, name, kind, copy_of, arrived, edition=entry.edition
         )
 
+    def vectors(self, seqs: Sequence[int]) -> dict[int, Vector]:
+        """The vectors of those seqs that the store retains."""
+        return {entry.seq: vector_of(entry) for entry in self.store.entries(seqs)}
+
     def embed(self, stories: Sequence[Story]) -> list[bytes]:
         """Each story's sentence embedding, which is empty unless the analyser names a model."""
         if self.analyser.embedding is None or not stories:

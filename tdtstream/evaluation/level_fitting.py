@@ -64,7 +64,10 @@ class _Sample:
         return formulas.borg(profile, self.runs) / threshold.levels(profile.level, self.factors)
 
     def follow_prominence(self, profile: Profile) -> None:
-        """Set the thresholds to what the events would have learned from their matches under this profile."""
+        """Set the thresholds to what the events would have learned from their matches under this profile.
+
+        Trials do not hold the stories' neighbours, so here every faint story matches.
+        """
         if (rule := profile.prominence) is None:
             return
         scores, starts = self.scores(profile), (self.cells // 2).searchsorted(np.arange(len(self.on) + 1))

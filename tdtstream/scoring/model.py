@@ -52,6 +52,8 @@ class Model:
     counter_examples: list[Vector]
     own_seqs: frozenset[int]
     """The seqs of the examples and counter-examples, which get no decision."""
+    labels: dict[int, bool]
+    """See `Definition.labels`."""
     centroid: Vector
     """The examples' mean. Its terms are not scaled to unit length; its embedding is."""
     background: SharedBackground
@@ -130,6 +132,7 @@ def build_model(
         examples=examples,
         counter_examples=[vector(example) for example in definition.negatives],
         own_seqs=frozenset(example.seq for example in (*definition.examples, *definition.counter_examples)),
+        labels=definition.labels,
         centroid=_mean(examples),
         background=background,
         ignored=np.flatnonzero(ignored).astype(np.int32),

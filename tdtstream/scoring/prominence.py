@@ -7,18 +7,23 @@ narrow, and a story that only just reaches the threshold is about something else
     steps = log2(recent matches / rule.matches) - rule.narrowing · (mean logarithm of the matches' scores - rule.usual)
 
 Only matches that reach the profile's own threshold count, so a lowered threshold cannot lower itself further.
+
+A *faint* story reaches only the lowered threshold. It matches only if most of its neighbours (see `scoring.window`) are
+matches. The stories of a neighbouring happening are most like each other, so they stay out however busy the event is.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tdtstream.core.profile import Profile, Prominence
+from tdtstream.scoring.window import WINDOW
 
 FORGOTTEN = 20
 """After this many half-lives without a match, an event's count starts again."""
 LEAST_STEPS = -1
 
+_WHOLE_WINDOW = 2 ** (WINDOW + 1) - 1
 _USUAL_MATCHES = 6
 """The mean score is smoothed as if this many earlier matches had had the usual score."""
 _INERTIA = 0.75
@@ -62,10 +67,37 @@ class RecentMatches(NamedTuple):
 
     @classmethod
     def leading_to(cls, rule: Prominence, steps: int, seq: int) -> "RecentMatches":
-        """Matches that would have given an event these steps. They stand in for any that a backup did not hold."""
+        """Matches that, with the one at `seq`, give an event these steps. They stand in for any that a backup lacked."""
         strength = max(-steps, 0) / rule.narrowing if rule.narrowing else 0.0
         log_scores = rule.usual * rule.wait + strength * (rule.wait + _USUAL_MATCHES)
-        return cls(rule.matches * 2 ** max(steps, 0), seq, rule.wait, log_scores)
+        return cls(rule.matches * 2 ** max(steps, 0) - 1, seq, rule.wait, log_scores)
+
+
+class MatchedSeqs(NamedTuple):
+    """The seqs of an event's matches within the window, as a set of bits. Bit n stands for the seq `last` - n."""
+
+    last: int = 0
+    bits: bytes = b""
+
+    def with_match(self, seq: int) -> "MatchedSeqs":
+        last = max(self.last, seq)
+        if last - seq > WINDOW:
+            return self
+        kept = int.from_bytes(self.bits) << min(last - self.last, WINDOW + 1) & _WHOLE_WINDOW
+        bits = kept | 1 << last - seq
+        return MatchedSeqs(last, bits.to_bytes((bits.bit_length() + 7) // 8))
+
+    def has(self, seq: int) -> bool:
+        byte, bit = divmod(self.last - seq, 8)
+        return 0 <= byte < len(self.bits) and bool(self.bits[~byte] >> bit & 1)
+
+
+def is_supported(
+    neighbours: Sequence[int], labels: Mapping[int, bool], matched: Callable[[int], bool]
+) -> bool:
+    """Whether most of a faint story's neighbours are on the event. A person's label overrules the event's decision."""
+    votes = [labels[seq] if seq in labels else matched(seq) for seq in neighbours]
+    return 2 * sum(votes) >= len(votes)
 
 
 def easing(rule: Prominence | None, steps: int) -> float:
@@ -74,17 +106,25 @@ def easing(rule: Prominence | None, steps: int) -> float:
 
 
 def in_hindsight(
-    profile: Profile, threshold: float, stories: Iterable[tuple[int, float, bool]]
+    profile: Profile,
+    threshold: float,
+    stories: Iterable[tuple[int, float, bool]],
+    neighbours: Callable[[int], Sequence[int]] = lambda seq: (),
+    labels: Mapping[int, bool] | None = None,
 ) -> Iterator[tuple[int, bool]]:
     """Yield, for each story, the steps that the event would have taken by then, and whether it would have matched.
 
     Each story is given as its seq, its score and whether it is a copy, in stream order. `threshold` is the event's at 0
-    steps.
+    steps. `neighbours` gives those of a faint story by its seq; without it, every faint story matches.
     """
-    rule, recent, steps = profile.prominence, RecentMatches(), 0
+    rule, recent, steps, matches = profile.prominence, RecentMatches(), 0, set[int]()
     for seq, score, is_copy in stories:
-        matched = score >= threshold * easing(rule, steps)
+        matched = score >= threshold * easing(rule, steps) and (
+            score >= threshold or is_supported(neighbours(seq), labels or {}, matches.__contains__)
+        )
         yield steps, matched
+        if matched:
+            matches.add(seq)
         if rule and matched and not is_copy:
             recent = recent.after(rule, seq, score / profile.threshold.base)
             steps = recent.steps(rule, steps)

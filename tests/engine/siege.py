@@ -14,6 +14,13 @@ def on_event(number, shared):
     return {"id": f"siege-{number}", "text": " ".join([*rng.sample(WORDS, shared), *own])}
 
 
+def nearby(number):
+    """A story on another happening. It has as many of the event's words as a faint story, and its own words besides."""
+    story = on_event(10_000 + number, 6)
+    words = [*story["text"].split()[:28], *(f"inquiry{word}" for word in range(12))]
+    return {"id": f"inquiry-{number}", "text": " ".join(words)}
+
+
 def wire(start, count):
     """Every third story is on the event, clearly or faintly."""
     others = iter(filler(2 * count, 1_000 + 2 * start))

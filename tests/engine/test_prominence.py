@@ -10,8 +10,9 @@ from tdtstream.core.event import Event
 from tdtstream.core.profile import load_profile
 from tdtstream.engine.pipeline import Pipeline
 from tdtstream.reading import story_from
+from tdtstream.scoring.prominence import MatchedSeqs, is_supported
 from tdtstream.stores.memory import MemoryStore
-from tests.engine.siege import on_event, wire
+from tests.engine.siege import nearby, on_event, wire
 from tests.kit import filler
 
 
@@ -35,6 +36,42 @@ def test_the_threshold_rises_for_an_event_whose_few_matches_lie_far_above_it():
     others = iter(filler(1_000, 1_000))
     stories = [one for number in range(4, 24) for one in (on_event(number, 16), *islice(others, 50))]
     assert [one["threshold"] for one in tracking().process(stories)] == [1] * 12 + [1.428571] * 8
+
+
+def beside_another_happening():
+    """The other happening begins before the event's threshold has fallen, and goes on after."""
+    stories = wire(4, 60)
+    for number in range(30):
+        stories.insert(7 * number, nearby(number))
+    return stories
+
+
+def test_a_lowered_threshold_lets_in_faint_stories_but_not_another_happening():
+    tracker = tracking()
+    matches = {one["story_id"]: one for one in tracker.process(beside_another_happening())}
+    assert not [story_id for story_id in matches if story_id.startswith("inquiry")]
+    faint, other = matches["siege-62"], tracker.explain("siege", "inquiry-29")
+    assert faint["threshold"] < faint["score"] < 1
+    assert faint["threshold"] < other["score"] < 1
+    assert (other["decision"], other["threshold"]) == ("NO", 1)
+    assert tracker.explain("siege", "siege-62")["decision"] == "YES"
+    tracker.add_event({"id": "late", "examples": [f"siege-{number}" for number in range(4)]})
+    assert {one["story_id"] for one in tracker.backfill("late")} == matches.keys()
+
+
+def test_the_seqs_of_matches_are_kept_for_a_window_in_any_order():
+    seqs, matched = [5, 2_004, 2_001, 9, 2_009, 3], MatchedSeqs()
+    for seq in seqs:
+        matched = matched.with_match(seq)
+    assert [seq for seq in range(3_000) if matched.has(seq)] == [9, 2_001, 2_004, 2_009]
+    assert matched.with_match(10**12) == MatchedSeqs(10**12, b"\x01")
+
+
+def test_a_verdict_on_a_neighbour_overrules_the_decision_on_it():
+    matched = {1, 2, 3}.__contains__
+    assert is_supported([1, 2, 3, 4, 5], {}, matched)
+    assert not is_supported([1, 2, 3, 4, 5], {3: False}, matched)
+    assert is_supported([1, 2, 3, 4, 5], {3: False, 5: True}, matched)
 
 
 def besieged(**settings):
@@ -65,7 +102,7 @@ def test_turning_adapt_off_and_on_starts_the_count_again():
 
 
 def test_asking_for_every_no_changes_no_yes():
-    stories = [story_from(one) for one in wire(4, 60)]
+    stories = [story_from(one) for one in beside_another_happening()]
     every = besieged().process(stories, everything=True).decisions
     assert [one for one in every if one["decision"] == "YES"] == besieged().process(stories).decisions
     assert all((one["score"] >= one["threshold"]) == (one["decision"] == "YES") for one in every)
@@ -96,10 +133,10 @@ def test_copies_do_not_make_an_event_prominent():
 
 @pytest.mark.parametrize("size", [1, 17])
 def test_neither_batches_nor_saving_and_loading_change_it(tmp_path, size):
-    stories, tracker, decided = wire(4, 30), tracking(), []
+    stories, tracker, decided = beside_another_happening()[:110], tracking(), []
     for start in range(0, len(stories), size):
         decided += tracker.process(stories[start : start + size])
-        if start == 17:
+        if start in (17, 85):
             tracker.save(tmp_path / "saved")
             tracker = Tracker.load(tmp_path / "saved")
     assert decided == tracking().process(stories)

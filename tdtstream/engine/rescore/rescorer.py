@@ -26,13 +26,15 @@ from tdtstream.core.profile import Profile
 from tdtstream.core.vectors import Weighed
 from tdtstream.engine.score.models import ModelBuilder
 from tdtstream.engine.score.stage import Score
+from tdtstream.engine.weighing import Weigher
 from tdtstream.scoring import prominence
 from tdtstream.scoring.base import Scores
 from tdtstream.scoring.compiled.scorer import CompiledScorer
 from tdtstream.scoring.decisions import decide
 from tdtstream.scoring.model import Model
-from tdtstream.scoring.threshold import base_threshold, past_traits
+from tdtstream.scoring.threshold import base_threshold, past_traits, threshold_of
 from tdtstream.scoring.watches import decide_watch
+from tdtstream.scoring.window import WINDOW, Window
 from tdtstream.stores.base import Store
 from tdtstream.stores.memory import MemoryStore
 from tdtstream.text.analyser import Analyser
@@ -40,6 +42,7 @@ from tdtstream.text.analyser import Analyser
 SENSITIVITIES = range(1, 10)
 _FOLDS = 8
 _MODELS_KEPT = 16
+_NEIGHBOURS_KEPT = 50_000
 
 
 class Hit(NamedTuple):
@@ -61,6 +64,10 @@ class Rescorer:
         self._lock = threading.Lock()
         self._kept: deque[Model] = deque(maxlen=_MODELS_KEPT)
         """The latest models are held so that their backgrounds stay loaded."""
+        self._weigher = Weigher(store, profile.analyser)
+        self._window = Window(self._weigher.vectors)
+        self._neighbours: dict[int, list[int]] = {}
+        """A cache, by seq. A story's neighbours are the same for every event."""
 
     def prepare(self) -> None:
         """Compile the scorer."""
@@ -97,9 +104,50 @@ class Rescorer:
         stories = [(hit.story.seq, hit.score, bool(hit.story.copy_of)) for hit in hits]
         # Tracking would have begun at the newest example, with no prominence from the stories before it.
         spans = [one for one in stories if one[0] <= newest], [one for one in stories if one[0] > newest]
-        steps_then = chain.from_iterable(prominence.in_hindsight(profile, threshold, span) for span in spans)
-        found = zip(hits, steps_then, strict=True)
-        return [(hit, steps) for hit, (steps, matched) in found if matched]
+        by_seq, labels = {hit.story.seq: hit.story for hit in hits}, event.labels
+
+        def matches(neighbours: Callable[[int], Sequence[int]]) -> list[tuple[Hit, int]]:
+            steps_then = (
+                prominence.in_hindsight(profile, threshold, span, neighbours, labels) for span in spans
+            )
+            found = zip(hits, chain.from_iterable(steps_then), strict=True)
+            return [(hit, steps) for hit, (steps, matched) in found if matched]
+
+        # Neighbours are found faster in bulk, so a first pass without them shows whose are likely to be needed.
+        known = self._neighbours_of(
+            [hit.story for hit, _ in matches(lambda seq: ()) if hit.score < threshold]
+        )
+        return matches(lambda seq: (known if seq in known else self._neighbours_of([by_seq[seq]]))[seq])
+
+    def decide_in_context(self, event: Definition, story: Weighed) -> Decision:
+        """`decide` one story. If it is faint, the stories before it are decided too, to see what its neighbours say."""
+        (decision,) = self.decide(event, [story])
+        if (
+            event.is_watch
+            or decision["decision"] == "NO"
+            or (decision["score"] or 0) >= self.threshold(event)
+        ):
+            return decision
+        entries = self._weigher.store.entries(range(max(story.seq - WINDOW, 1), story.seq))
+        hits = self.hits(
+            event, [*map(self._weigher.weighed, entries), story], threshold_of(self._profile, event)
+        )
+        base = self.threshold(event)
+        neighbours = self._neighbours_of([hit.story for hit in hits if hit.score < base])
+        matched, labels = set[int](), event.labels
+        for seq in (hit.story.seq for hit in hits):
+            if prominence.is_supported(neighbours.get(seq, ()), labels, matched.__contains__):
+                matched.add(seq)
+        return decision if story.seq in matched else self.decide(replace(event, prominence=0), [story])[0]
+
+    def _neighbours_of(self, stories: Sequence[Weighed]) -> dict[int, list[int]]:
+        with self._lock:
+            if len(self._neighbours) > _NEIGHBOURS_KEPT:
+                self._neighbours.clear()
+            self._neighbours |= self._window.neighbours(
+                [one for one in stories if one.seq not in self._neighbours]
+            )
+            return {story.seq: self._neighbours[story.seq] for story in stories}
 
     def hits(self, event: Definition, stories: Sequence[Weighed], floor: float) -> list[Hit]:
         """Return the stories that score at least `floor`, ignoring the event's rules. Their text is not needed."""

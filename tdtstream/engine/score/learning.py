@@ -19,8 +19,9 @@ from tdtstream.engine.learned import FORMAT, Learned
 from tdtstream.engine.stateful import Records
 from tdtstream.scoring.base import Scores
 from tdtstream.scoring.model import Model
-from tdtstream.scoring.prominence import RecentMatches, easing
+from tdtstream.scoring.prominence import RecentMatches, easing, is_supported
 from tdtstream.scoring.rules import Rules
+from tdtstream.scoring.window import Window
 from tdtstream.text.analyser import Analyser
 
 MAX_LEARNED_BYTES = 900_000
@@ -48,8 +49,8 @@ class Learning:
     the scorer's pairs, story by story. An event is scored again only if its threshold falls below the floor.
     """
 
-    def __init__(self, profile: Profile) -> None:
-        self._profile, self._rule = profile, profile.prominence
+    def __init__(self, profile: Profile, window: Window) -> None:
+        self._profile, self._rule, self._window = profile, profile.prominence, window
         self._analyser = Analyser.of(profile.analyser)
         self.records = Records(Learned, "what an event has learned", FORMAT)
         self._events: dict[str, Learned] = {}
@@ -59,12 +60,13 @@ class Learning:
         """Take in an event that is new or has changed. It must already be combined `with_learning`."""
         record, adapt = self.records.values.get(event.id), event.settings.adapt
         is_own = record and record.registered in (None, event.registered)
-        recent = record.recent if record and is_own and adapt else RecentMatches()
+        kept = record if record and is_own and adapt else Learned(RecentMatches())
+        prominence = event.prominence if adapt else 0
         learned = Learned(
-            recent, event.registered, event.restarts, event.prominence if adapt else 0, event.learned
+            kept.recent, event.registered, event.restarts, prominence, event.learned, kept.matched
         )
         self._events[event.id] = learned
-        if record and recent != record.recent:
+        if record and record is not kept:
             self.records.put(event.id, learned)
 
     def forget(self, event_id: str) -> None:
@@ -104,9 +106,10 @@ class Learning:
             np.ones(len(event_ids), bool),
         )
         events = np.fromiter(map(id, scores.models), np.uint64, len(event_ids))
-        teaches = np.array([story.kind == "live" and not story.copy_of for story in stories])
-        pairs = np.flatnonzero((scores.score >= scores.threshold) & teaches[scores.story])
+        pairs = np.flatnonzero(scores.score >= scores.threshold)
         pairs = pairs[np.argsort(scores.story[pairs], kind="stable")]
+        faint = scores.score[pairs] < [scores.models[pair].base_threshold for pair in pairs.tolist()]
+        neighbours = self._window.neighbours([stories[row] for row in np.unique(scores.story[pairs[faint]])])
 
         lesson, rules = (
             Lesson(scores, set(), {}, set()),
@@ -115,13 +118,19 @@ class Learning:
         for pair, row, score in zip(
             pairs.tolist(), scores.story[pairs].tolist(), scores.score[pairs].tolist(), strict=True
         ):
-            event_id, model = event_ids[pair], scores.models[pair]
+            event_id, model, story = event_ids[pair], scores.models[pair], stories[row]
             if score < now[event_id] or event_id in lesson.outdated or not rules(row).allows(model):
                 continue
+            if score < model.base_threshold and not self._is_supported(model, neighbours[story.seq]):
+                thresholds[pair] = model.base_threshold
+                continue
+            self._note_match(model, story.seq)
+            if story.kind != "live" or story.copy_of:
+                continue
             lesson.matched.add(event_id)
-            if model.settings.follow and self._take_example(event_id, stories[row], score - now[event_id]):
+            if model.settings.follow and self._take_example(event_id, story, score - now[event_id]):
                 lesson.new_examples.add(event_id)
-            if self._count_match(model, stories[row].seq, score) or event_id in lesson.new_examples:
+            if self._count_match(model, story.seq, score) or event_id in lesson.new_examples:
                 later = (events == events[pair]) & (scores.story > row)
                 thresholds[later] = now[event_id] = self.threshold(model)
                 if (
@@ -130,8 +139,17 @@ class Learning:
                     stands[later], lesson.outdated[event_id] = False, row
         return lesson._replace(scores=scores._replace(threshold=thresholds).where(stands))
 
+    def _is_supported(self, model: Model, neighbours: Sequence[int]) -> bool:
+        return is_supported(neighbours, model.labels, self._events[model.id].matched.has)
+
+    def _note_match(self, model: Model, seq: int) -> None:
+        if self._rule and model.settings.adapt:
+            learned = self._events[model.id]
+            learned.matched = learned.matched.with_match(seq)
+            self.records.put(model.id, learned)
+
     def _count_match(self, model: Model, seq: int, score: float) -> bool:
-        """Return whether the event's prominence has changed."""
+        """Count a match that `_note_match` has noted. Return whether the event's prominence has changed."""
         rule, learned = self._rule, self._events[model.id]
         if not rule or not model.settings.adapt:
             return False
@@ -140,7 +158,6 @@ class Learning:
             learned.recent = RecentMatches.leading_to(rule, before, seq)
         learned.recent = learned.recent.after(rule, seq, score / self._profile.threshold.base)
         learned.prominence = learned.recent.steps(rule, before)
-        self.records.put(model.id, learned)
         return learned.prominence != before
 
     def _take_example(self, event_id: str, story: Weighed, margin: float) -> bool:

@@ -28,6 +28,7 @@ from tdtstream.scoring.compiled.scorer import BATCH, CompiledScorer
 from tdtstream.scoring.decisions import decide, without_collection
 from tdtstream.scoring.model import Model
 from tdtstream.scoring.watches import Watches
+from tdtstream.scoring.window import Window
 from tdtstream.stores import losses
 from tdtstream.stores.base import Store
 from tdtstream.stores.documents import Documents
@@ -63,7 +64,8 @@ class Score:
         """Every event that has examples and is not idle."""
         self.watches = Watches(Analyser.of(profile.analyser))
         self.corrections = Corrections(store, self.event, holds)
-        self._learning, self._withdrawals = Learning(profile), Withdrawals()
+        self._window = Window(Weigher(store, profile.analyser).vectors)
+        self._learning, self._withdrawals = Learning(profile, self._window), Withdrawals()
         self.state = RecordSets({LEARNED: self._learning.records, WITHDRAWN: self._withdrawals.records})
         """What the events have learned. Save it with the decisions, and restore it before going on."""
         self._new_scorer, self._scorer = scorer, scorer(profile)
@@ -153,6 +155,7 @@ class Score:
         while start < len(stories):
             self._advance(stories[start])
             part = self._part(stories[start : start + self._part_size])
+            self._window.remember(part)
             rounds = list(self._score_and_learn(part, everything, decided))
             self._apply_withdrawal(part[-1], decided)
             scores = concatenate(rounds, len(self.profile.runs)) if rounds[1:] else rounds[0]
