@@ -68,7 +68,7 @@ class Prominence(_Section, frozen=True):
 
     half_life: Annotated[int, msgspec.Meta(ge=1, le=1_000_000)] = 100
     """In stories of the wire."""
-    matches: Annotated[float, msgspec.Meta(ge=1, le=1e9)] = 2
+    matches: Annotated[float, msgspec.Meta(ge=1, le=1e9)] = 1
     """Each doubling of the recent matches past this many is a step."""
     narrowing: Annotated[float, msgspec.Meta(ge=0, le=100)] = 3.5
     usual: Annotated[float, msgspec.Meta(ge=0, le=100)] = 0.6

@@ -66,10 +66,13 @@ class _Sample:
     def follow_prominence(self, profile: Profile) -> None:
         """Set the thresholds to what the events would have learned from their matches under this profile.
 
-        Trials do not hold the stories' neighbours, so here every faint story matches.
+        Trials do not hold the stories' neighbours, so here every faint story matches. To make up for those that its
+        neighbours would have kept out, each event takes one step fewer.
         """
-        if (rule := profile.prominence) is None:
+        if profile.prominence is None:
             return
+        rule = replace(profile.prominence, matches=2 * profile.prominence.matches)
+        profile = replace(profile, prominence=rule)
         scores, starts = self.scores(profile), (self.cells // 2).searchsorted(np.arange(len(self.on) + 1))
         for first, start, end in zip(self.first_thresholds, starts, starts[1:], strict=False):
             near = start + np.flatnonzero(scores[start:end] >= first * prominence.easing(rule, rule.steps))

@@ -15,8 +15,8 @@ def on_event(number, shared):
 
 
 def nearby(number):
-    """A story on another happening. It has as many of the event's words as a faint story, and its own words besides."""
-    story = on_event(10_000 + number, 6)
+    """A story on another happening. It has a few of the event's words, and twelve of that happening's."""
+    story = on_event(10_000 + number, 3)
     words = [*story["text"].split()[:28], *(f"inquiry{word}" for word in range(12))]
     return {"id": f"inquiry-{number}", "text": " ".join(words)}
 

@@ -50,11 +50,11 @@ def test_a_lowered_threshold_lets_in_faint_stories_but_not_another_happening():
     tracker = tracking()
     matches = {one["story_id"]: one for one in tracker.process(beside_another_happening())}
     assert not [story_id for story_id in matches if story_id.startswith("inquiry")]
-    faint, other = matches["siege-62"], tracker.explain("siege", "inquiry-29")
+    faint, other = matches["siege-59"], tracker.explain("siege", "inquiry-29")
     assert faint["threshold"] < faint["score"] < 1
     assert faint["threshold"] < other["score"] < 1
     assert (other["decision"], other["threshold"]) == ("NO", 1)
-    assert tracker.explain("siege", "siege-62")["decision"] == "YES"
+    assert tracker.explain("siege", "siege-59")["decision"] == "YES"
     tracker.add_event({"id": "late", "examples": [f"siege-{number}" for number in range(4)]})
     assert {one["story_id"] for one in tracker.backfill("late")} == matches.keys()
 
