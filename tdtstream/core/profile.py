@@ -68,7 +68,7 @@ class Prominence(_Section, frozen=True):
 
     half_life: Annotated[int, msgspec.Meta(ge=1, le=1_000_000)] = 100
     """In stories of the wire."""
-    matches: Annotated[float, msgspec.Meta(ge=1, le=1e9)] = 1
+    matches: Annotated[float, msgspec.Meta(ge=1, le=1e9)] = 2
     """Each doubling of the recent matches past this many is a step."""
     narrowing: Annotated[float, msgspec.Meta(ge=0, le=100)] = 3.5
     usual: Annotated[float, msgspec.Meta(ge=0, le=100)] = 0.6
@@ -78,6 +78,8 @@ class Prominence(_Section, frozen=True):
     step: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.3
     """The share of its threshold that each step takes off."""
     steps: Annotated[int, msgspec.Meta(ge=1, le=20)] = 5
+    support: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.0
+    """The share of its neighbours that must be matches, for a story that reaches only a lowered threshold."""
 
 
 class Profile(_Section, frozen=True, kw_only=True):

@@ -69,10 +69,10 @@ class _Sample:
         Trials do not hold the stories' neighbours, so here every faint story matches. To make up for those that its
         neighbours would have kept out, each event takes one step fewer.
         """
-        if profile.prominence is None:
+        if (rule := profile.prominence) is None:
             return
-        rule = replace(profile.prominence, matches=2 * profile.prominence.matches)
-        profile = replace(profile, prominence=rule)
+        if rule.support:
+            profile = replace(profile, prominence=replace(rule, matches=2 * rule.matches))
         scores, starts = self.scores(profile), (self.cells // 2).searchsorted(np.arange(len(self.on) + 1))
         for first, start, end in zip(self.first_thresholds, starts, starts[1:], strict=False):
             near = start + np.flatnonzero(scores[start:end] >= first * prominence.easing(rule, rule.steps))

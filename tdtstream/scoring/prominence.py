@@ -8,8 +8,8 @@ narrow, and a story that only just reaches the threshold is about something else
 
 Only matches that reach the profile's own threshold count, so a lowered threshold cannot lower itself further.
 
-A *faint* story reaches only the lowered threshold. It matches only if most of its neighbours (see `scoring.window`) are
-matches. The stories of a neighbouring happening are most like each other, so they stay out however busy the event is.
+A *faint* story reaches only the lowered threshold. It matches only if the share `rule.support` of its neighbours (see
+`scoring.window`) are matches. The stories of another happening are most like each other, so they keep each other out.
 """
 
 import math
@@ -93,11 +93,11 @@ class MatchedSeqs(NamedTuple):
 
 
 def is_supported(
-    neighbours: Sequence[int], labels: Mapping[int, bool], matched: Callable[[int], bool]
+    rule: Prominence | None, neighbours: Sequence[int], labels: Mapping[int, bool], matched: Callable[[int], bool]
 ) -> bool:
-    """Whether most of a faint story's neighbours are on the event. A person's label overrules the event's decision."""
+    """Whether enough of a faint story's neighbours are on the event. A person's label overrules the event's decision."""
     votes = [labels[seq] if seq in labels else matched(seq) for seq in neighbours]
-    return 2 * sum(votes) >= len(votes)
+    return rule is None or sum(votes) >= rule.support * len(votes)
 
 
 def easing(rule: Prominence | None, steps: int) -> float:
@@ -120,7 +120,7 @@ def in_hindsight(
     rule, recent, steps, matches = profile.prominence, RecentMatches(), 0, set[int]()
     for seq, score, is_copy in stories:
         matched = score >= threshold * easing(rule, steps) and (
-            score >= threshold or is_supported(neighbours(seq), labels or {}, matches.__contains__)
+            score >= threshold or is_supported(rule, neighbours(seq), labels or {}, matches.__contains__)
         )
         yield steps, matched
         if matched:

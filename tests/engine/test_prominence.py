@@ -68,10 +68,10 @@ def test_the_seqs_of_matches_are_kept_for_a_window_in_any_order():
 
 
 def test_a_verdict_on_a_neighbour_overrules_the_decision_on_it():
-    matched = {1, 2, 3}.__contains__
-    assert is_supported([1, 2, 3, 4, 5], {}, matched)
-    assert not is_supported([1, 2, 3, 4, 5], {3: False}, matched)
-    assert is_supported([1, 2, 3, 4, 5], {3: False, 5: True}, matched)
+    rule, matched = load_profile().prominence, {1, 2, 3}.__contains__
+    assert is_supported(rule, [1, 2, 3, 4, 5], {}, matched)
+    assert not is_supported(rule, [1, 2, 3, 4, 5], {3: False}, matched)
+    assert is_supported(rule, [1, 2, 3, 4, 5], {3: False, 5: True}, matched)
 
 
 def besieged(**settings):

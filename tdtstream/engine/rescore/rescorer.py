@@ -136,7 +136,7 @@ class Rescorer:
         neighbours = self._neighbours_of([hit.story for hit in hits if hit.score < base])
         matched, labels = set[int](), event.labels
         for seq in (hit.story.seq for hit in hits):
-            if prominence.is_supported(neighbours.get(seq, ()), labels, matched.__contains__):
+            if prominence.is_supported(self._profile.prominence, neighbours.get(seq, ()), labels, matched.__contains__):
                 matched.add(seq)
         return decision if story.seq in matched else self.decide(replace(event, prominence=0), [story])[0]
 

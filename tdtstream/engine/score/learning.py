@@ -140,7 +140,7 @@ class Learning:
         return lesson._replace(scores=scores._replace(threshold=thresholds).where(stands))
 
     def _is_supported(self, model: Model, neighbours: Sequence[int]) -> bool:
-        return is_supported(neighbours, model.labels, self._events[model.id].matched.has)
+        return is_supported(self._rule, neighbours, model.labels, self._events[model.id].matched.has)
 
     def _note_match(self, model: Model, seq: int) -> None:
         if self._rule and model.settings.adapt:
