@@ -35,6 +35,7 @@ class Level(_Section, frozen=True):
     cohesion: Annotated[float, msgspec.Meta(ge=0, le=4)]
     age: Annotated[float, msgspec.Meta(ge=0, le=4)]
     thinness: Annotated[float, msgspec.Meta(ge=0, le=1e9)] = 0.0
+    separation: Annotated[float, msgspec.Meta(ge=0, le=20)] = 0.0
 
 
 class Negatives(_Section, frozen=True):
@@ -107,6 +108,13 @@ class Profile(_Section, frozen=True, kw_only=True):
             raise BadInput("with breadth or prominence, threshold.base must be above 0")
         if any(isinstance(run, Embedding) for run in self.runs) and not self.analyser.embedding:
             raise BadInput("an embedding run needs a model in analyser.embedding")
+        if self.separates and not self.analyser.embedding:
+            raise BadInput("level.separation needs a model in analyser.embedding")
+
+    @property
+    def separates(self) -> bool:
+        """Whether the level has the factor of `scoring.separation`. Neighbours are then found by their embeddings."""
+        return bool(self.level and self.level.separation)
 
     def to_toml(self) -> str:
         import tomli_w

@@ -24,9 +24,12 @@ FEW_EVENTS = 20
 """A corpus with this many events has half the weight of a very large one."""
 OFF_EVENT = 20_000
 """The fit uses this many of a corpus's highest-scoring off-event pairs, and as large a sample of the rest."""
-_FITTED = ("crowding", "cohesion", "age")
-"""Not fitted: brevity, which sets the scale, and youth and thinness, which matter only on an empty system."""
-_HIGHEST = 4.0
+_FITTED = ("crowding", "cohesion", "age", "separation")
+"""Not fitted: brevity, which sets the scale, and youth and thinness, which matter only on an empty system.
+
+A constant that is 0 stays 0.
+"""
+_HIGHEST = {"crowding": 4.0, "cohesion": 4.0, "age": 4.0, "separation": 20.0}
 _ROUNDS = 2
 
 
@@ -135,6 +138,6 @@ def _scaled(profile: Profile, factors: list[float], tidy: Callable[[float], floa
     assert profile.level
     by = iter(factors)
     deviation = tidy(profile.deviation * next(by))
-    level = {name: tidy(min(getattr(profile.level, name) * next(by), _HIGHEST)) for name in _FITTED}
+    level = {name: tidy(min(getattr(profile.level, name) * next(by), _HIGHEST[name])) for name in _FITTED}
     runs = tuple(replace(run, deviation=tidy(run.deviation * next(by))) for run in profile.runs)
     return replace(profile, deviation=deviation, level=replace(profile.level, **level), runs=runs)

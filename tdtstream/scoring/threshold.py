@@ -3,10 +3,11 @@
 A cosine of 0.2 is a sure match between long articles on a broad wire, but chance between headlines. So a profile with a
 `level` divides the BORG score by an estimate of what this story needs for this event:
 
-    level = (a · crowding + b · brevity + c · youth) · cohesion^d · age^e · (1 + f · thinness)
+    level = (a · crowding + b · brevity + c · youth) · cohesion^d · age^e · (1 + f · thinness) · exp(g · separation)
 
 docs/method.md explains each factor. The compiled kernel leaves out thinness, which can only raise the level, to rule
-pairs out. `levels` then applies the whole formula to the pairs that remain.
+pairs out. `levels` then applies the formula to the pairs that remain. A scorer takes separation to be 0, its least
+value, and `scoring.separation` fills it in afterwards.
 """
 
 import math
@@ -24,7 +25,7 @@ from tdtstream.core.vectors import Weighed
 from tdtstream.scoring import breadth, formulas, prominence
 from tdtstream.scoring.formulas import Floats
 
-FACTORS = ("crowding", "brevity", "youth", "cohesion", "age", "thinness")
+FACTORS = ("crowding", "brevity", "youth", "cohesion", "age", "thinness", "separation")
 NEUTRAL_SENSITIVITY = 5
 NEIGHBOURS = 5
 
@@ -167,14 +168,16 @@ def factors(events: Floats, stories: Floats, crowded: Floats, shared: NDArray[np
     aged = age(day - event_day, seq - registered)
     enough = np.minimum(_ENOUGH_SHARE * (brevity**-2 - 1), _ENOUGH_TERMS)
     thinness = youth * np.maximum(enough / np.maximum(shared, 1) - 1, 0)
-    return np.column_stack([around_event + crowded, brevity, youth * length, cohesion, aged, thinness])
+    separation = np.zeros(len(events))
+    return np.column_stack([around_event + crowded, brevity, youth * length, cohesion, aged, thinness, separation])
 
 
 def levels(level: Level | None, factors: Floats) -> Floats:
     """Return what the BORG score is divided by, for each row of factors."""
     if level is None:
         return np.ones(len(factors))
-    crowded, brevity, youth, cohesion, aged, thinness = factors.T
+    crowded, brevity, youth, cohesion, aged, thinness, separation = factors.T
     chance = level.crowding * crowded + level.brevity * brevity + level.youth * youth
     needed: Floats = chance * cohesion**level.cohesion * aged**level.age * (1 + level.thinness * thinness)
+    needed *= np.exp(level.separation * separation)
     return needed

@@ -3,8 +3,7 @@
 They depend on the stream alone, and not on any event or batch, so every deployment finds the same ones.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 from more_itertools import map_reduce
@@ -34,8 +33,8 @@ class Window:
     A block is indexed only when a search needs it, so remembering a story costs next to nothing.
     """
 
-    def __init__(self, load: Loader) -> None:
-        self._load = load
+    def __init__(self, load: Loader, *, by_embedding: bool = False) -> None:
+        self._load, self._by_embedding = load, by_embedding
         self._blocks: dict[int, _Block] = {}
         """By number, the least recently used first."""
 
@@ -45,16 +44,27 @@ class Window:
 
     def neighbours(self, stories: Sequence[Weighed]) -> dict[int, list[int]]:
         """Return, by each story's seq, the seqs of its neighbours, nearest first. Of two that tie, the later wins."""
-        found = {}
+        return {seq: seqs for seq, seqs, _ in self._search(stories)}
+
+    def mean_embeddings(self, stories: Sequence[Weighed]) -> dict[int, Floats]:
+        """Return, by each story's seq, the mean of its neighbours' embeddings. A story with no neighbour is left out."""
+        return {
+            seq: np.mean([vector.embedding for vector in vectors], axis=0, dtype=np.float64)
+            for seq, _, vectors in self._search(stories)
+            if vectors
+        }
+
+    def _search(self, stories: Sequence[Weighed]) -> Iterator[tuple[int, list[int], list[Vector]]]:
+        """Yield each story's seq, with the seqs and the vectors of its neighbours."""
         for _, own in sorted(map_reduce(stories, lambda story: story.seq // _BLOCK).items()):
             seqs = np.array([story.seq for story in own])
             blocks = self._filled(max(int(seqs.min()) - WINDOW, 1), int(seqs.max()))
             vectors = [story.vector for story in own]
-            cosines = np.hstack([block.cosines(vectors) for block in blocks])
+            cosines = np.hstack([block.cosines(vectors, self._by_embedding) for block in blocks])
             for row, seq in zip(cosines, seqs.tolist(), strict=True):
                 earlier = row[max(seq - WINDOW - blocks[0].first, 0) : seq - blocks[0].first][::-1].copy()
-                found[seq] = [seq - 1 - back for back in _highest(earlier)]
-        return found
+                nearest = [seq - 1 - back for back in _highest(earlier)]
+                yield seq, nearest, [self._blocks[each // _BLOCK].vectors[each] for each in nearest]
 
     def _filled(self, first: int, stop: int) -> list["_Block"]:
         """The blocks of a range of seqs, with every story in that range that can still be had."""
@@ -74,24 +84,36 @@ class Window:
 class _Block:
     def __init__(self, first: int) -> None:
         self.first = first
-        self._vectors: dict[int, Vector] = {}
+        self.vectors: dict[int, Vector] = {}
         self._matrix: Matrix | None = None
+        self._embeddings: Floats | None = None
 
     def update(self, vectors: Mapping[int, Vector]) -> None:
-        self._vectors |= {seq: _shortened(vector) for seq, vector in vectors.items()}
-        self._matrix = None
+        self.vectors |= {seq: _shortened(vector) for seq, vector in vectors.items()}
+        self._matrix = self._embeddings = None
 
     def missing(self, first: int, stop: int) -> list[int]:
-        if len(self._vectors) == _BLOCK:
+        if len(self.vectors) == _BLOCK:
             return []
         seqs = range(max(first, self.first), min(stop, self.first + _BLOCK))
-        return [seq for seq in seqs if seq not in self._vectors]
+        return [seq for seq in seqs if seq not in self.vectors]
 
-    def cosines(self, vectors: Sequence[Vector]) -> Floats:
+    def cosines(self, vectors: Sequence[Vector], by_embedding: bool) -> Floats:
         """A row for each vector, and a column for each of the block's seqs."""
+        if by_embedding:
+            return self._embedding_cosines(np.array([vector.embedding for vector in vectors], np.float64))
         if self._matrix is None:
-            self._matrix = Matrix([self._vectors.get(self.first + at, _EMPTY) for at in range(_BLOCK)])
+            self._matrix = Matrix([self.vectors.get(self.first + at, _EMPTY) for at in range(_BLOCK)])
         return self._matrix.cosines(vectors)
+
+    def _embedding_cosines(self, embeddings: Floats) -> Floats:
+        """The cosines are rounded, because their last bits depend on how many rows are multiplied at once."""
+        if self._embeddings is None:
+            self._embeddings = np.zeros((_BLOCK, embeddings.shape[1]))
+            for seq, vector in self.vectors.items():
+                if vector.packed_embedding:
+                    self._embeddings[seq - self.first] = vector.embedding
+        return (embeddings @ self._embeddings.T).astype(np.float32).astype(np.float64)
 
 
 def _shortened(vector: Vector) -> Vector:

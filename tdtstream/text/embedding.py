@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tdtstream.core.errors import BadInput, Unavailable
 from tdtstream.core.story import Story
 
-TOKENS = 64
+TOKENS = 96
 """Only this many tokens of the title and text are embedded. The time for each story grows with it."""
 _CHARACTERS = 16 * TOKENS
 _TOKENIZER, _WEIGHTS = "tokenizer.json", "onnx/model.onnx"
@@ -21,6 +21,8 @@ _REVISIONS = {
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
 }
 """Pinned revisions of the built-in profiles' models. Stored vectors are checked only by the model's name."""
+_QUANTISED = {"Xenova/all-MiniLM-L6-v2": "onnx/model_quantized.onnx"}
+"""Eight-bit weights, for the models that publish them. They take a third of the time, and give nearly the same vectors."""
 
 log = logging.getLogger("tdtstream")
 
@@ -41,7 +43,7 @@ class _Encoder:
             raise Unavailable(
                 f"this profile needs {error.name}: install the extra with pip install 'tdtstream[semantic]'"
             ) from None
-        weights, tokenizer = _file(model, _WEIGHTS), _file(model, _TOKENIZER)
+        weights, tokenizer = _file(model, _QUANTISED.get(model, _WEIGHTS)), _file(model, _TOKENIZER)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         try:

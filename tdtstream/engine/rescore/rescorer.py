@@ -32,6 +32,7 @@ from tdtstream.scoring.base import Scores
 from tdtstream.scoring.compiled.scorer import CompiledScorer
 from tdtstream.scoring.decisions import decide
 from tdtstream.scoring.model import Model
+from tdtstream.scoring.separation import separated
 from tdtstream.scoring.threshold import base_threshold, past_traits, threshold_of
 from tdtstream.scoring.watches import decide_watch
 from tdtstream.scoring.window import WINDOW, Window
@@ -65,7 +66,7 @@ class Rescorer:
         self._kept: deque[Model] = deque(maxlen=_MODELS_KEPT)
         """The latest models are held so that their backgrounds stay loaded."""
         self._weigher = Weigher(store, profile.analyser)
-        self._window = Window(self._weigher.vectors)
+        self._window = Window(self._weigher.vectors, by_embedding=profile.separates)
         self._neighbours: dict[int, list[int]] = {}
         """A cache, by seq. A story's neighbours are the same for every event."""
 
@@ -155,6 +156,7 @@ class Rescorer:
             Hit(part[row], score)
             for part, scores in self._scores(event, stories, floor)
             for row, score in zip(scores.story.tolist(), scores.score.tolist(), strict=True)
+            if score >= floor
         ]
         return sorted(hits, key=lambda hit: hit.story.seq)
 
@@ -183,6 +185,8 @@ class Rescorer:
             scores = scorer.score(
                 part, floor is None, all_traits=past_traits(part, event, own.traits, model.anchor)
             )
+            with self._lock:
+                scores = separated(self._profile, self._window, part, scores)
             yield part, scores._replace(models=[model] * len(scores.models))
 
     def _parts(

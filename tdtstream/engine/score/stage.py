@@ -27,6 +27,7 @@ from tdtstream.scoring.base import Scorer, Scores, concatenate
 from tdtstream.scoring.compiled.scorer import BATCH, CompiledScorer
 from tdtstream.scoring.decisions import decide, without_collection
 from tdtstream.scoring.model import Model
+from tdtstream.scoring.separation import separated
 from tdtstream.scoring.watches import Watches
 from tdtstream.scoring.window import Window
 from tdtstream.stores import losses
@@ -64,7 +65,7 @@ class Score:
         """Every event that has examples and is not idle."""
         self.watches = Watches(Analyser.of(profile.analyser))
         self.corrections = Corrections(store, self.event, holds)
-        self._window = Window(Weigher(store, profile.analyser).vectors)
+        self._window = Window(Weigher(store, profile.analyser).vectors, by_embedding=profile.separates)
         self._learning, self._withdrawals = Learning(profile, self._window), Withdrawals()
         self.state = RecordSets({LEARNED: self._learning.records, WITHDRAWN: self._withdrawals.records})
         """What the events have learned. Save it with the decisions, and restore it before going on."""
@@ -181,6 +182,7 @@ class Score:
         """Score stories again without learning from them. Return the pairs that reach a share of their threshold."""
         self._advance(stories[-1])
         scores = self._scorer.score(_scorable(stories), share=share)
+        scores = separated(self.profile, self._window, stories, scores)
         thresholds = np.array([self._learning.threshold(model) for model in scores.models])
         return scores.where(scores.score >= share * thresholds)
 
@@ -236,7 +238,7 @@ class Score:
                 scores = scores.where(
                     np.array([not decided(model.id, part[row]) for model, row in pairs], bool)
                 )
-            lesson = self._learning.learn(part, scores)
+            lesson = self._learning.learn(part, separated(self.profile, self._window, part, scores))
             yield lesson.scores
             self.examples_learned += len(lesson.new_examples)
             self._reload(lesson.new_examples)
