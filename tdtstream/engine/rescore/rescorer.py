@@ -13,6 +13,7 @@ import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -33,7 +34,7 @@ from tdtstream.scoring.compiled.scorer import CompiledScorer
 from tdtstream.scoring.decisions import decide
 from tdtstream.scoring.model import Model
 from tdtstream.scoring.separation import separated
-from tdtstream.scoring.threshold import base_threshold, past_traits, threshold_of
+from tdtstream.scoring.threshold import base_threshold, past_traits
 from tdtstream.scoring.watches import decide_watch
 from tdtstream.scoring.window import WINDOW, Window
 from tdtstream.stores.base import Store
@@ -130,16 +131,12 @@ class Rescorer:
         ):
             return decision
         entries = self._weigher.store.entries(range(max(story.seq - WINDOW, 1), story.seq))
-        hits = self.hits(
-            event, [*map(self._weigher.weighed, entries), story], threshold_of(self._profile, event)
-        )
-        base = self.threshold(event)
-        neighbours = self._neighbours_of([hit.story for hit in hits if hit.score < base])
-        matched, labels = set[int](), event.labels
-        for seq in (hit.story.seq for hit in hits):
-            if prominence.is_supported(self._profile.prominence, neighbours.get(seq, ()), labels, matched.__contains__):
-                matched.add(seq)
-        return decision if story.seq in matched else self.decide(replace(event, prominence=0), [story])[0]
+        find, base = partial(self.hits, event, list(map(self._weigher.weighed, entries))), self.threshold(event)
+        matched = {hit.story.seq for hit, _ in self.matching(event, self.candidates(event, find, base), base)}
+        neighbours = self._neighbours_of([story])[story.seq]
+        if prominence.is_supported(self._profile.prominence, neighbours, event.labels, matched.__contains__):
+            return decision
+        return self.decide(replace(event, prominence=0), [story])[0]
 
     def _neighbours_of(self, stories: Sequence[Weighed]) -> dict[int, list[int]]:
         with self._lock:
