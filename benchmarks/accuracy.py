@@ -11,6 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from benchmarks import svm
+from benchmarks.variants import variants
 from tdtstream import Tracker
 from tdtstream.core.profile import Profile, load_profile
 from tdtstream.engine.events.schedule import Schedule
@@ -67,12 +68,24 @@ def rivals(corpora: Sequence[Corpus]) -> Iterator[Table]:
 
 
 def unseen(corpora: Sequence[Corpus]) -> Iterator[Table]:
-    whole = load_profile(UNTUNED)
+    tuned = list(zip(corpora, _left_out(corpora, load_profile(UNTUNED)), strict=True))
     rows = {
-        "`default`": _left_out(corpora, whole),
-        "Without prominence": _left_out(corpora, replace(whole, prominence=None)),
+        name: [_f1(evaluate(corpus, profile, own, everything=False).trials) for corpus, profile in tuned]
+        for name, own in (("`default`", None), ("With `adapt=false`", Conditions(steady=True)))
     }
     yield _table("Macro F1 of each corpus when it is left out of the fit", rows)
+
+
+def derived(corpora: Sequence[Corpus]) -> Iterator[Table]:
+    rows = []
+    for kind, name, wire in variants(dict(zip(CORPORA, corpora, strict=True))):
+        both = (
+            evaluate(wire, load_profile(), Conditions(steady=off), everything=False) for off in (False, True)
+        )
+        rows.append([kind, name, *(f"{_f1(each.trials):.3f}" for each in both)])
+    yield Table(
+        "Macro F1 on wires that nothing is fitted on", ["Variant", "Of", "`default`", "`adapt=false`"], rows
+    )
 
 
 def semantic(corpora: Sequence[Corpus]) -> Iterator[Table]:
@@ -145,10 +158,10 @@ def paper(corpora: Sequence[Corpus]) -> Iterator[Table]:
     yield _table("Lowest NIST cost of the paper's runs, with the 2,000 earlier stories as negatives", rows)
 
 
-def _left_out(corpora: Sequence[Corpus], start: Profile) -> list[float]:
+def _left_out(corpora: Sequence[Corpus], start: Profile) -> list[Profile]:
+    """For each corpus, the profile that is fitted on the others."""
     trials = [evaluate(corpus, start, Conditions(steady=True)).trials for corpus in corpora]
-    tuned = (level_fitting.fitted(start, trials[:at] + trials[at + 1 :], F1) for at in range(len(corpora)))
-    return [_f1(evaluate(c, p, everything=False).trials) for c, p in zip(corpora, tuned, strict=True)]
+    return [level_fitting.fitted(start, trials[:at] + trials[at + 1 :], F1) for at in range(len(corpora))]
 
 
 def _sampled(corpus: Corpus) -> Corpus:
@@ -183,7 +196,8 @@ def read(folder: Path) -> Corpus:
 
 def main() -> None:
     known = {
-        part.__name__: part for part in (unseen, rivals, conditions, backfill, following, semantic, paper)
+        part.__name__: part
+        for part in (unseen, derived, rivals, conditions, backfill, following, semantic, paper)
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(known)}; all by default")

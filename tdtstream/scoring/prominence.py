@@ -93,7 +93,10 @@ class MatchedSeqs(NamedTuple):
 
 
 def is_supported(
-    rule: Prominence | None, neighbours: Sequence[int], labels: Mapping[int, bool], matched: Callable[[int], bool]
+    rule: Prominence | None,
+    neighbours: Sequence[int],
+    labels: Mapping[int, bool],
+    matched: Callable[[int], bool],
 ) -> bool:
     """Whether enough of a faint story's neighbours are on the event. A person's label overrules the event's decision."""
     votes = [labels[seq] if seq in labels else matched(seq) for seq in neighbours]

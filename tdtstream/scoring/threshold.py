@@ -169,7 +169,9 @@ def factors(events: Floats, stories: Floats, crowded: Floats, shared: NDArray[np
     enough = np.minimum(_ENOUGH_SHARE * (brevity**-2 - 1), _ENOUGH_TERMS)
     thinness = youth * np.maximum(enough / np.maximum(shared, 1) - 1, 0)
     separation = np.zeros(len(events))
-    return np.column_stack([around_event + crowded, brevity, youth * length, cohesion, aged, thinness, separation])
+    return np.column_stack(
+        [around_event + crowded, brevity, youth * length, cohesion, aged, thinness, separation]
+    )
 
 
 def levels(level: Level | None, factors: Floats) -> Floats:

@@ -12,17 +12,17 @@ from numpy.typing import NDArray
 from tdtstream.core.errors import BadInput, Unavailable
 from tdtstream.core.story import Story
 
-TOKENS = 96
+TOKENS = 64
 """Only this many tokens of the title and text are embedded. The time for each story grows with it."""
-_CHARACTERS = 16 * TOKENS
+_CHARACTERS_A_TOKEN = 16
 _TOKENIZER, _WEIGHTS = "tokenizer.json", "onnx/model.onnx"
 _REVISIONS = {
     "Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9",
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
 }
 """Pinned revisions of the built-in profiles' models. Stored vectors are checked only by the model's name."""
-_QUANTISED = {"Xenova/all-MiniLM-L6-v2": "onnx/model_quantized.onnx"}
-"""Eight-bit weights, for the models that publish them. They take a third of the time, and give nearly the same vectors."""
+_FASTER = {"Xenova/all-MiniLM-L6-v2": ("onnx/model_quantized.onnx", 96)}
+"""Models that publish eight-bit weights: that file, and the tokens to embed. It takes a third of the time for each token."""
 
 log = logging.getLogger("tdtstream")
 
@@ -43,11 +43,13 @@ class _Encoder:
             raise Unavailable(
                 f"this profile needs {error.name}: install the extra with pip install 'tdtstream[semantic]'"
             ) from None
-        weights, tokenizer = _file(model, _QUANTISED.get(model, _WEIGHTS)), _file(model, _TOKENIZER)
+        name, tokens = _FASTER.get(model, (_WEIGHTS, TOKENS))
+        self._characters = _CHARACTERS_A_TOKEN * tokens
+        weights, tokenizer = _file(model, name), _file(model, _TOKENIZER)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         try:
-            self._tokenize = _tokenizing(tokenizer)
+            self._tokenize = _tokenizing(tokenizer, tokens)
             self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
         except Exception as error:  # neither library has a class of its own for a damaged file
             raise BadInput(f"embedding model {model!r}: {_first_line(error)}") from None
@@ -55,7 +57,7 @@ class _Encoder:
 
     def encode(self, story: Story) -> NDArray[np.float32]:
         """Embed one story alone, so that the result does not depend on the rest of its batch."""
-        text = f"{story.title[:_CHARACTERS]}\n{story.text[:_CHARACTERS]}".strip()
+        text = f"{story.title[: self._characters]}\n{story.text[: self._characters]}".strip()
         ids = np.array([self._tokenize(text).ids], np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         states = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
@@ -66,15 +68,15 @@ class _Encoder:
 _encoder = cache(_Encoder)
 
 
-def _tokenizing(path: str) -> Callable[[str], Any]:
+def _tokenizing(path: str, tokens: int) -> Callable[[str], Any]:
     """Load a tokenizer. Its API changed in tokenizers 1.0, and transformers pins many environments below that."""
     import tokenizers
 
     tokenizer = tokenizers.Tokenizer.from_file(path)
     if hasattr(tokenizer, "compile"):
-        return partial(tokenizer.compile().encode, padding=None, truncation=tokenizers.Truncation(TOKENS))
+        return partial(tokenizer.compile().encode, padding=None, truncation=tokenizers.Truncation(tokens))
     tokenizer.no_padding()
-    tokenizer.enable_truncation(TOKENS)
+    tokenizer.enable_truncation(tokens)
     return partial(tokenizer.encode)
 
 

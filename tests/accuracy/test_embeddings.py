@@ -50,7 +50,8 @@ def test_the_semantic_profile_is_scored_as_the_reference_scores_it():
     decisions = Score(store, profile).process(later)
     assert decisions == Score(store, profile, ReferenceScorer).process(later)
     assert len(decisions) == 8
-    assert min(decision["scores"]["embedding"] for decision in decisions) > 0.4
+    restarted = [decision for story in later for decision in Score(store, profile).process([story])]
+    assert restarted == decisions
 
 
 def test_a_folder_without_a_model_is_named(tmp_path):

@@ -3,10 +3,18 @@
 import numpy as np
 import pytest
 from more_itertools import chunked
+from msgspec.structs import replace
 
+from tdtstream.core.background import Background
+from tdtstream.core.definition import Definition, Example
+from tdtstream.core.event import Settings
+from tdtstream.core.profile import load_profile
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Vector, Weighed
 from tdtstream.scoring import matrix
+from tdtstream.scoring.model import SharedBackground, build_model
+from tdtstream.scoring.reference import ReferenceScorer
+from tdtstream.scoring.separation import separated
 from tdtstream.scoring.window import WINDOW, Window
 
 
@@ -45,6 +53,29 @@ def test_a_new_window_loads_what_it_lacks_in_any_order():
     window = Window(stored)
     for seq in sorted(ASKED, reverse=True):
         assert window.neighbours([STREAM[seq - 1]]) == {seq: plainly(STREAM[seq - 1])}
+
+
+def embedded(seq, *embedding):
+    unit = np.array(embedding, np.float32) / np.linalg.norm(embedding).astype(np.float32)
+    vector = STREAM[0].vector
+    return replace(STREAM[seq - 1], vector=replace(vector, packed_embedding=unit.tobytes()))
+
+
+def test_separation_lowers_the_score_of_a_story_whose_neighbours_are_far_from_the_examples():
+    """All the stories have the same words. The event lies along the first axis, and another happening along the second."""
+    profile = load_profile("semantic")
+    earlier = [*(embedded(seq, 1, 0) for seq in range(1, 6)), *(embedded(seq, 0, 1) for seq in range(6, 11))]
+    stories = [embedded(11, 4, 3), embedded(12, 3, 4)]
+    example = Example(earlier[0].story, earlier[0].vector, 1)
+    event = Definition(
+        id="e", version=1, settings=Settings(), analyser=profile.analyser.name, examples=(example,)
+    )
+    scorer, window = ReferenceScorer(profile), Window(lambda seqs: {}, by_embedding=True)
+    scorer.put(build_model(event, SharedBackground(Background(0)), profile))
+    window.remember(earlier)
+    plain = scorer.score(stories, everything=True)
+    kept = separated(profile, window, stories, plain).score / plain.score
+    assert kept == pytest.approx([1, np.exp(-profile.level.separation * (0.8 - 0 + 0.3 * 0.6 - 0.08))])
 
 
 def test_stories_that_are_gone_are_no_neighbours():

@@ -131,7 +131,10 @@ class Rescorer:
         ):
             return decision
         entries = self._weigher.store.entries(range(max(story.seq - WINDOW, 1), story.seq))
-        find, base = partial(self.hits, event, list(map(self._weigher.weighed, entries))), self.threshold(event)
+        find, base = (
+            partial(self.hits, event, list(map(self._weigher.weighed, entries))),
+            self.threshold(event),
+        )
         matched = {hit.story.seq for hit, _ in self.matching(event, self.candidates(event, find, base), base)}
         neighbours = self._neighbours_of([story])[story.seq]
         if prominence.is_supported(self._profile.prominence, neighbours, event.labels, matched.__contains__):
