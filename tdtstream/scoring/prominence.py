@@ -67,7 +67,7 @@ class RecentMatches(NamedTuple):
 
     @classmethod
     def leading_to(cls, rule: Prominence, steps: int, seq: int) -> "RecentMatches":
-        """Matches that, with the one at `seq`, give an event these steps. They stand in for any that a backup lacked."""
+        """Matches that, with the one at `seq`, give an event these steps. They stand in for any a backup lacked."""
         strength = max(-steps, 0) / rule.narrowing if rule.narrowing else 0.0
         log_scores = rule.usual * rule.wait + strength * (rule.wait + _USUAL_MATCHES)
         return cls(rule.matches * 2 ** max(steps, 0) - 1, seq, rule.wait, log_scores)
@@ -98,7 +98,7 @@ def is_supported(
     labels: Mapping[int, bool],
     matched: Callable[[int], bool],
 ) -> bool:
-    """Whether enough of a faint story's neighbours are on the event. A person's label overrules the event's decision."""
+    """Whether enough of a faint story's neighbours are on the event. A person's label overrules a decision."""
     votes = [labels[seq] if seq in labels else matched(seq) for seq in neighbours]
     return rule is None or sum(votes) >= rule.support * len(votes)
 

@@ -47,7 +47,7 @@ class Window:
         return {seq: seqs for seq, seqs, _ in self._search(stories)}
 
     def mean_embeddings(self, stories: Sequence[Weighed]) -> dict[int, Floats]:
-        """Return, by each story's seq, the mean of its neighbours' embeddings. A story with no neighbour is left out."""
+        """Return, by each story's seq, the mean of its neighbours' embeddings. A story with none is left out."""
         return {
             seq: np.mean([vector.embedding for vector in vectors], axis=0, dtype=np.float64)
             for seq, _, vectors in self._search(stories)

@@ -22,7 +22,7 @@ _REVISIONS = {
 }
 """Pinned revisions of the built-in profiles' models. Stored vectors are checked only by the model's name."""
 _FASTER = {"Xenova/all-MiniLM-L6-v2": ("onnx/model_quantized.onnx", 96)}
-"""Models that publish eight-bit weights: that file, and the tokens to embed. It takes a third of the time for each token."""
+"""Models that publish eight-bit weights: that file, which is three times as fast, and the tokens to embed."""
 
 log = logging.getLogger("tdtstream")
 

@@ -62,7 +62,7 @@ def embedded(seq, *embedding):
 
 
 def test_separation_lowers_the_score_of_a_story_whose_neighbours_are_far_from_the_examples():
-    """All the stories have the same words. The event lies along the first axis, and another happening along the second."""
+    """All the stories have the same words. The event lies along one axis, and another happening along the other."""
     profile = load_profile("semantic")
     earlier = [*(embedded(seq, 1, 0) for seq in range(1, 6)), *(embedded(seq, 0, 1) for seq in range(6, 11))]
     stories = [embedded(11, 4, 3), embedded(12, 3, 4)]

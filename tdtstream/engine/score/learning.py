@@ -18,6 +18,7 @@ from tdtstream.core.vectors import Weighed
 from tdtstream.engine.learned import FORMAT, Learned
 from tdtstream.engine.stateful import Records
 from tdtstream.scoring.base import Scores
+from tdtstream.scoring.formulas import Indices
 from tdtstream.scoring.model import Model
 from tdtstream.scoring.prominence import RecentMatches, easing, is_supported
 from tdtstream.scoring.rules import Rules
@@ -108,8 +109,7 @@ class Learning:
         events = np.fromiter(map(id, scores.models), np.uint64, len(event_ids))
         pairs = np.flatnonzero(scores.score >= scores.threshold)
         pairs = pairs[np.argsort(scores.story[pairs], kind="stable")]
-        faint = scores.score[pairs] < [scores.models[pair].base_threshold for pair in pairs.tolist()]
-        neighbours = self._window.neighbours([stories[row] for row in np.unique(scores.story[pairs[faint]])])
+        neighbours = self._neighbours_of_faint(stories, scores, pairs)
 
         lesson, rules = (
             Lesson(scores, set(), {}, set()),
@@ -121,7 +121,7 @@ class Learning:
             event_id, model, story = event_ids[pair], scores.models[pair], stories[row]
             if score < now[event_id] or event_id in lesson.outdated or not rules(row).allows(model):
                 continue
-            if score < model.base_threshold and not self._is_supported(model, neighbours[story.seq]):
+            if score < model.base_threshold and not self._is_supported(model, neighbours.get(story.seq, ())):
                 thresholds[pair] = model.base_threshold
                 continue
             self._note_match(model, story.seq)
@@ -138,6 +138,15 @@ class Learning:
                 ):  # below its floor
                     stands[later], lesson.outdated[event_id] = False, row
         return lesson._replace(scores=scores._replace(threshold=thresholds).where(stands))
+
+    def _neighbours_of_faint(
+        self, stories: Sequence[Weighed], scores: Scores, pairs: Indices
+    ) -> dict[int, list[int]]:
+        """By seq, the neighbours of each story that may need their support in one of these pairs."""
+        if not self._rule or not self._rule.support:
+            return {}
+        faint = scores.score[pairs] < [scores.models[pair].base_threshold for pair in pairs.tolist()]
+        return self._window.neighbours([stories[row] for row in np.unique(scores.story[pairs[faint]])])
 
     def _is_supported(self, model: Model, neighbours: Sequence[int]) -> bool:
         return is_supported(self._rule, neighbours, model.labels, self._events[model.id].matched.has)
