@@ -19,7 +19,7 @@ def variants(corpora: Mapping[str, Corpus]) -> Iterator[tuple[str, str, Corpus]]
         yield "Undated", name, undated(corpora[name])
     for name in ("incidents", "chinese", "groundfull", "ecbplus"):
         yield "Titles alone", name, titles_alone(corpora[name])
-    for name in ("timelines", "chinese", "crisistweets"):
+    for name in ("groundfull", "ecbplus"):
         yield "One event is half", name, half_filled(corpora[name])
     for first, second in (("groundfull", "ecbplus"), ("headlines", "timelines")):
         yield "Two mixed", f"{first}+{second}", mixed(corpora[first], corpora[second])

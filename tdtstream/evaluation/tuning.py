@@ -1,7 +1,7 @@
 """Tune a profile on labelled corpora: score a grid of runs, select the best, and fit the constants and threshold."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -31,6 +31,8 @@ BORG2: tuple[type[Run], ...] = (KnnAvg1, KnnAvg2)
 BORG3: tuple[type[Run], ...] = (*BORG2, Rocchio)
 THRESHOLDS = 1000
 """The most thresholds that are tried for each run."""
+SCALE_STEP, SCALE_STEPS = 1.25, 6
+"""The factor by which `_rescaled` moves the scores at a time, and its most steps in either direction."""
 SLOPES = (10 * NIST_FALSE_ALARM, NIST_FALSE_ALARM, NIST_FALSE_ALARM / 10)
 """The three regions of a DET curve (low false alarms, middle, low misses), as slopes in miss + slope · false alarm."""
 
@@ -99,6 +101,43 @@ def best_shift(corpora: Sequence[Sequence[Trials]], objective: Objective) -> flo
     return (best + float(below)) / 2
 
 
+def _rescaled(
+    profile: Profile,
+    before: dict[str, Counts],
+    objective: Objective,
+    measure: Callable[[Profile], dict[str, Counts]],
+) -> Tuned:
+    """Scale a fitted profile's scores for as long as real replays improve.
+
+    This is needed only if faint stories need their neighbours' support, which the fit cannot simulate.
+    """
+
+    def tuned(step: int) -> Tuned:
+        scaled = replace(profile, deviation=rounded(profile.deviation * SCALE_STEP**step))
+        return Tuned(scaled, before, measure(scaled))
+
+    def loss(result: Tuned) -> float:
+        return float(
+            np.mean([objective.loss(own) / objective.loss(_never(own)) for own in result.after.values()])
+        )
+
+    best = first = tuned(0)
+    for direction in (-1, 1) if profile.prominence and profile.prominence.support else ():
+        for step in range(1, SCALE_STEPS + 1):
+            if loss(other := tuned(direction * step)) >= loss(best):
+                break
+            best = other
+        if best is not first:
+            break
+    return best
+
+
+def _never(counts: Counts) -> Counts:
+    """The counts of always saying NO to the same stories."""
+    none = np.zeros_like(counts.hits)
+    return Counts(none, none, counts.hits + counts.misses, counts.false_alarms + counts.rejections)
+
+
 def tune(
     corpora: Mapping[str, Corpus],
     start: Profile,
@@ -131,7 +170,7 @@ def tune(
         unfitted = start if keep_runs else level_fitting.with_runs(start, runs, swept)
         profile = level_fitting.fitted(unfitted, swept, objective)
         del swept
-        return Tuned(profile, before, counts(replays(profile, "Checking")))
+        return _rescaled(profile, before, objective, lambda each: counts(replays(each, "Checking")))
     profile = combined(start, runs, swept)
     del swept
 

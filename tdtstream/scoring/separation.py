@@ -44,7 +44,7 @@ def separated(profile: Profile, window: Window, stories: Sequence[Weighed], scor
 
     factors = scores.factors.copy()
     gaps = np.maximum(to_story[places] - to_examples + _COHESION * cohesion - _ALLOWANCE, 0)
-    factors[:, _COLUMN] = np.where(neighbours.any(axis=1)[places], gaps, USUAL)
+    factors[:, _COLUMN] = np.where(np.array([story.seq in means for story in scored])[places], gaps, USUAL)
     score = formulas.borg(profile, scores.runs) / threshold.levels(profile.level, factors)
     return scores._replace(score=score, factors=factors)
 
