@@ -5,7 +5,7 @@ from collections import defaultdict
 from prometheus_client import Counter
 
 from tdtstream.cluster.records import Record, decision_in, decision_message
-from tdtstream.core.decision import Decision
+from tdtstream.core.decision import Decision, changes_matches
 from tdtstream.engine.develop.stage import Develop
 from tdtstream.stores import losses
 
@@ -44,8 +44,7 @@ class DevelopStage(StatefulStage[Develop]):
     def handle(self, batch: Batch) -> None:
         by_partition: defaultdict[int, list[tuple[Record, Decision]]] = defaultdict(list)
         for record, decision in batch.read(decision_in):
-            is_match = decision["decision"] == "YES" and decision["kind"] != "successor"
-            if is_match or decision["kind"] in ("correction", "retraction"):
+            if changes_matches(decision):
                 by_partition[record.partition].append((record, decision))
         retractions = [each for read in by_partition.values() for each in read if self._is_to_relay(*each)]
         if retractions:

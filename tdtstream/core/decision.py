@@ -90,6 +90,12 @@ def decision_id(event_id: str, story_id: str, edition: str, kind: Kind) -> str:
     return xxhash.xxh3_128_hexdigest(f"{len(event_id)}:{event_id}{story_id}\0{edition}\0{kind}".encode())
 
 
+def changes_matches(decision: Decision) -> bool:
+    """True for a match, a correction or a retraction. A successor is left out, since it repeats an earlier match."""
+    is_match = decision["decision"] == "YES" and decision["kind"] != "successor"
+    return is_match or decision["kind"] in ("correction", "retraction")
+
+
 def headline_and_sentence(decision: Decision) -> tuple[str, str]:
     """The two lines to show for a match. The sentence replaces a truncated headline, and is empty if it repeats it."""
     title, sentence = decision["title"], decision.get("sentence", "")

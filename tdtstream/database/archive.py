@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sqlalchemy import bindparam, select
 
 from tdtstream.core.analysis import AnalyserSettings
-from tdtstream.core.decision import Decision, Kind
+from tdtstream.core.decision import Decision, Kind, changes_matches
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import NotFound
 from tdtstream.core.vectors import Vector, Weighed
@@ -54,7 +54,7 @@ class Archive:
         self, decided: Iterable[Filed], stories: Sequence[Weighed] = (), now: float | None = None
     ) -> None:
         """As `add`. Each decision keeps the number that it comes with, unless that has been given out."""
-        worth = [each for each in decided if decisions.is_worth_filing(each.decision)]
+        worth = [each for each in decided if changes_matches(each.decision)]
         if not worth and not stories:
             return
         now = time.time() if now is None else now

@@ -39,12 +39,6 @@ class Filed(NamedTuple):
     decision: Decision
 
 
-def is_worth_filing(decision: Decision) -> bool:
-    """True for a match, a correction or a retraction. A successor is left out, since it repeats an earlier match."""
-    is_match = decision["decision"] == "YES" and decision["kind"] != "successor"
-    return is_match or decision["kind"] in ("correction", "retraction")
-
-
 def shortened(decision: Decision) -> Decision:
     """Truncate or drop the fields that a story's sender can make long. The table `stories` has the story in full."""
     short = decision.copy()

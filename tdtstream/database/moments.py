@@ -35,6 +35,7 @@ class KeyMoment(NamedTuple):
     sentence: str
     story_id: str
     weight: float
+    rank: int
     match: Match | None
     """None if the sentence is from an example that is not a match."""
     example: Story | None
@@ -75,7 +76,15 @@ def event_moments(
     moments = _chosen(source, of_examples, days, sentences, first, last, zone)
     found = read.of_stories(event.id, {moment.story_id for moment in moments})
     return [
-        KeyMoment(each.date, each.sentence, each.story_id, each.weight, match, examples.get(each.story_id))
+        KeyMoment(
+            each.date,
+            each.sentence,
+            each.story_id,
+            each.weight,
+            each.rank,
+            match,
+            examples.get(each.story_id),
+        )
         for each in moments
         if (match := found.get(each.story_id)) or each.story_id in examples
     ]

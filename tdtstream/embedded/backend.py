@@ -9,11 +9,10 @@ from pathlib import Path
 import msgspec
 from more_itertools import chunked
 
-from tdtstream.core.decision import Decision
+from tdtstream.core.decision import Decision, changes_matches
 from tdtstream.core.storyline import Report
 from tdtstream.core.vectors import Weighed
 from tdtstream.database.archive import Archive
-from tdtstream.database.decisions import is_worth_filing
 from tdtstream.database.documents import DatabaseDocuments
 from tdtstream.database.search import SearchIndex
 from tdtstream.database.sqlite import SqliteDatabase
@@ -67,7 +66,7 @@ class EmbeddedBackend:
             pending: list[Decision] = []
             for at, entry in enumerate(entries):
                 if entry.kind == "decided":
-                    decided = filter(is_worth_filing, msgspec.msgpack.decode(entry.payload))
+                    decided = filter(changes_matches, msgspec.msgpack.decode(entry.payload))
                     pending += (each for each in decided if removed_at.get(each["event_id"] or "", -1) < at)
                 if entry.kind != "decided" or len(pending) >= BATCH:
                     self._file(pending)
@@ -96,7 +95,7 @@ class EmbeddedBackend:
 
     def _file(self, decisions: list[Decision]) -> None:
         """A decision that the tracker has developed keeps the development that its caller saw."""
-        developed = filter(is_worth_filing, self._own.develop.process(decisions))
+        developed = filter(changes_matches, self._own.develop.process(decisions))
         self.archive.add([ours | theirs for ours, theirs in zip(developed, decisions, strict=True)])
 
     def _batches_after(self, seq: int) -> list[list[int]]:

@@ -64,6 +64,8 @@ class Moment(msgspec.Struct, frozen=True):
     sentence: str
     story_id: str
     weight: float
+    rank: int
+    """1 for the sentence that tells its day best, 2 for the next, and so on."""
 
 
 class _Story(NamedTuple):
@@ -106,8 +108,9 @@ def key_moments(
     *,
     constants: Constants = FITTED,
 ) -> list[Moment]:
-    """Choose at most `days` days from `first` to `last`, and `sentences` for each. They are returned in date order.
+    """Choose at most `days` days from `first` to `last`, and `sentences` for each.
 
+    They are returned in date order, and those of one day in the order in which they were reported.
     Give the digests of all the event's matches that may be shown, in any order, and not only those in the range:
     later stories tell which days mattered. Stories without dates share one day, None, which is the last to be chosen.
     """
@@ -138,12 +141,17 @@ def key_moments(
             break
         if found := chooser.choose(options[day], sentences):
             chosen[day] = found
+    places = {story.digest.story_id: place for place, story in enumerate(stories)}
     return [
         Moment(
-            date.fromordinal(day) if day else None, each.candidate.text, each.story_id, round(weights[day], 3)
+            date.fromordinal(day) if day else None,
+            each.candidate.text,
+            each.story_id,
+            round(weights[day], 3),
+            nth,
         )
         for day in sorted(chosen)
-        for each in chosen[day]
+        for nth, each in sorted(enumerate(chosen[day], 1), key=lambda pair: places[pair[1].story_id])
     ]
 
 

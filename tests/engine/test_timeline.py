@@ -3,6 +3,7 @@
 import json
 import random
 from datetime import date
+from itertools import permutations
 
 import pytest
 from typer.testing import CliRunner
@@ -40,6 +41,16 @@ def told(stories, *length, **options):
 def test_the_days_that_later_stories_look_back_to_are_chosen_and_dated_by_when_they_happened():
     assert told(FERRY, 2) == [("2031-03-03", SANK), ("2031-03-13", CHARGED)]
     assert told(random.Random(1).sample(FERRY, len(FERRY)), 2) == told(FERRY, 2)
+
+
+@pytest.mark.parametrize(
+    "texts", list(permutations([SANK, "Lifeboats brought 70 survivors ashore on Monday."]))
+)
+def test_the_sentences_of_a_day_come_as_they_were_reported(texts):
+    stories = [story(f"s{-hour}", f"03-03T1{hour}:00:00Z", text) for hour, text in enumerate(texts)]
+    moments = Tracker().timeline(stories, 1, 2)
+    assert tuple(each["sentence"] for each in moments) == texts
+    assert {each["rank"] for each in moments} == {1, 2}
 
 
 def test_a_range_limits_the_days_and_not_the_stories_that_weigh_them():

@@ -180,7 +180,7 @@ def get_timeline(
 ) -> Response:
     """The event's key moments, from its examples and its standing matches. Embargoed stories are left out."""
     found = desk.moments(event, days, sentences, day_from(first), day_from(last), zone_from(time_zone))
-    moments = [TimelineMoment(m.date, m.sentence, m.story_id, m.weight, m.development) for m in found]
+    moments = [TimelineMoment(m.date, m.sentence, m.story_id, m.weight, m.rank, m.development) for m in found]
     return as_json(Timeline(moments))
 
 

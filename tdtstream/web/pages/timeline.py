@@ -24,7 +24,6 @@ _LENGTHS = (5, 10, 20, 40)
 _MOST_A_DAY = 5
 _ENTRIES = 30
 _LATEST = 3
-_EARLIEST = datetime.min.replace(tzinfo=UTC)
 
 
 class KeyDay(NamedTuple):
@@ -81,13 +80,13 @@ def _key_days(
     ranked = [
         (rank, -moment.weight, moment)
         for of_day in by_day.values()
-        for rank, moment in enumerate(unique_everseen(of_day, _news_of))
+        for rank, moment in enumerate(unique_everseen(sorted(of_day, key=lambda each: each.rank), _news_of))
     ]
     kept = [moment for *_, moment in sorted(ranked, key=lambda each: each[:2])[:length]]
     return [
         KeyDay(
             day,
-            sorted((each for each in of_day if each in kept), key=lambda each: each.reported or _EARLIEST),
+            [each for each in of_day if each in kept],
             matches.count_on(event.id, day, zone) if day else 0,
         )
         for day, of_day in by_day.items()
