@@ -60,9 +60,10 @@ def test_a_question_is_about_a_story_near_the_threshold_and_stands_until_it_is_a
 
 
 def test_answers_teach_a_broad_and_a_narrow_event_from_the_same_examples_and_the_asking_ends():
+    """Prominence is off, since on this wire it would make the event as broad as can be before any answer."""
     matches = {}
     for least in (1, 11):
-        tracker = started()
+        tracker = started(adapt=False)
         tracker.process(graded(0))
         before = threshold(tracker)
         asked = answer_all(tracker, lambda question, least=least: overlap_of(question) >= least)
