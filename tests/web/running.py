@@ -8,11 +8,15 @@ from contextlib import ExitStack, closing, contextmanager
 from itertools import count
 
 import httpx
+import pytest
 
 from tests.alerts.receivers import Receiver, endpoints_file
 from tests.servers import BIN, Service, until
 
 _numbers = count()
+
+on_one_backend = pytest.mark.parametrize("backend", ["alone"], indirect=True, scope="module")
+"""For a test of what the browser does with a page, which is the same on both back ends."""
 
 
 class Desk:

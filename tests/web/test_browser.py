@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 
 from tdtstream.cli.demo import wire as demo
 from tests.servers import until
+from tests.web.running import on_one_backend
 
 DRILL = {
     "id": "drill",
@@ -61,6 +62,7 @@ def test_register_from_a_search_see_a_match_and_reject_a_false_alarm(desk, page)
     assert why["decision"] == "YES"  # so it was the verdict that kept it away
 
 
+@on_one_backend
 def test_words_that_are_typed_before_the_script_arrives_are_searched(desk, page, story):
     desk.publish(story(1))
     held = []
@@ -71,6 +73,7 @@ def test_words_that_are_typed_before_the_script_arrives_are_searched(desk, page,
     expect(page.locator("#results li")).to_have_count(1)
 
 
+@on_one_backend
 def test_markup_in_a_story_stays_text_and_pages_fit_a_phone(desk, page, story, event):
     title = "Why x<y && \"q\" isn't '<' or &lt;img onerror=alert(1) " + "w" * 200
     desk.publish(story(1, title=title, url="javascript:alert(1)", source="<img src=x onerror=alert(1)>"))

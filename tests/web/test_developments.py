@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from tests.dam import ARREST, ARREST_AGAIN, BURST, RETOLD, TOLL, TOLL_AGAIN, TOLL_RISES
 from tests.kit import filler
 from tests.servers import until
-from tests.web.running import desk_on
+from tests.web.running import desk_on, on_one_backend
 
 TOKEN = "sesame"
 
@@ -115,6 +115,7 @@ def test_after_signing_out_neither_back_nor_the_old_cookie_shows_a_page(desk, ch
         assert not desk.http.get(path, headers={"cookie": cookies, "authorization": ""}).is_success
 
 
+@on_one_backend
 def test_a_page_whose_session_has_ended_leads_to_the_sign_in_page(desk, page):
     sign_in(page)
     page.goto("/stories")

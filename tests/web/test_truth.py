@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import Error, expect
 
 from tests.servers import until
-from tests.web.running import page_of
+from tests.web.running import on_one_backend, page_of
 
 ANY = {"if-match": "*"}
 PHONE = {"viewport": {"width": 375, "height": 667}, "has_touch": True, "is_mobile": True}
@@ -46,6 +46,7 @@ def back(page):
     until(is_shown)
 
 
+@on_one_backend
 def test_a_rule_that_is_cleared_after_back_is_gone_and_commas_part_words(desk, either_page, event):
     page = either_page
     page.goto(f"/events/{event}/settings")
@@ -60,6 +61,7 @@ def test_a_rule_that_is_cleared_after_back_is_gone_and_commas_part_words(desk, e
     assert "require" not in settings_of(desk, event)
 
 
+@on_one_backend
 def test_going_back_and_saving_keeps_what_another_has_changed(desk, either_page, event):
     page = either_page
     page.goto(f"/events/{event}/settings")
@@ -75,6 +77,7 @@ def test_going_back_and_saving_keeps_what_another_has_changed(desk, either_page,
     expect(page.locator(".note")).to_contain_text("Ring the port")
 
 
+@on_one_backend
 def test_a_draft_outlasts_back_and_a_reload(desk, either_page, story):
     page = either_page
     desk.publish(*map(story, range(5)))
@@ -114,6 +117,7 @@ def test_what_another_does_to_the_event_shows_and_their_verdict_is_not_replaced(
     expect(page.locator("main")).to_contain_text("no event")
 
 
+@on_one_backend
 def test_on_a_phone_the_next_step_is_a_tap_away_and_nothing_is_covered(desk, browser, story):
     desk.publish(*map(story, range(30)))
     with page_of(browser, desk, **PHONE) as page:
@@ -229,6 +233,7 @@ def test_matches_that_an_event_learns_from_do_not_make_its_etag_stale(desk, stor
     desk.api("PATCH", f"/events/{event}", json={"name": "Renamed"}, headers={"if-match": etag})
 
 
+@on_one_backend
 def test_a_lost_connection_is_told_and_then_forgotten(desk, page, story, event):
     desk.publish(story(1))
     desk.decisions(event, 1)
@@ -242,6 +247,7 @@ def test_a_lost_connection_is_told_and_then_forgotten(desk, page, story, event):
     expect(page.locator("#notice")).to_be_empty()
 
 
+@on_one_backend
 def test_a_long_story_can_be_read_to_its_end_and_marks_keep_chinese_words_whole(desk, page, story):
     desk.publish(story(1, text=f"{'Nothing much happened. ' * 2_000}The end."))
     page.goto(f"/story?id={story(1)['id']}")
