@@ -23,6 +23,7 @@ from benchmarks.figures import Figure, cpu_seconds
 from benchmarks.workload import Workload
 from tdtstream.backends.standalone import Standalone
 from tdtstream.core.analysis import AnalyserSettings
+from tdtstream.core.blank_decision import blank_decision
 from tdtstream.core.decision import Decision, decision_id
 from tdtstream.core.event import Event
 from tdtstream.core.vectors import Weighed
@@ -33,7 +34,6 @@ from tdtstream.database.search import SearchIndex
 from tdtstream.database.sqlite import SqliteDatabase
 from tdtstream.desk.desk import Desk
 from tdtstream.engine.ingest.stage import Ingest
-from tdtstream.scoring.decisions import blank_decision
 from tdtstream.stores.memory import MemoryStore
 from tdtstream.stores.sqlite.database import Database as StateFile
 from tdtstream.web.app import create_app

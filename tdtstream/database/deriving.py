@@ -14,7 +14,7 @@ from tdtstream.database.base import Database
 from tdtstream.database.decisions import NO_EVENT, Filed
 from tdtstream.database.digests import update_digests
 from tdtstream.database.lateness import mark_late_news
-from tdtstream.database.match import Match, Verdicts, match_from, settle_copies
+from tdtstream.database.match import Match, Verdicts, development_key, match_from, settle_copies, unpack_match
 from tdtstream.database.match_tables import COUNTS, DATE_ONLY, DAY, QUARTER_HOUR, coverage, matches, totals
 from tdtstream.database.story_state import story_states
 from tdtstream.database.timeline import entries_of
@@ -22,8 +22,6 @@ from tdtstream.text.analyser import Analyser
 
 Key = tuple[str, str]
 """An event's id, with the id of a story or of a development."""
-
-unpack_match = msgspec.msgpack.Decoder(Match).decode
 
 
 def stored_verdicts(database: Database, event_ids: Iterable[str]) -> defaultdict[str, Verdicts]:
@@ -167,10 +165,6 @@ def _add(
         insert = database.insert(table)
         sums = {name: table.c[name] + insert.excluded[name] for name in counts}
         sql.execute(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=sums), rows)
-
-
-def development_key(key: Key) -> str:
-    return "\0".join(key)
 
 
 def match_row(event_id: str, match: Match) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, tzinfo
 
 import msgspec
 
+from tdtstream.core.blank_decision import blank_decision
 from tdtstream.core.days import is_date_only, local_day
 from tdtstream.core.decision import NOT_DECIDED, Decision, iso
 from tdtstream.core.definition import Definition
@@ -12,7 +13,6 @@ from tdtstream.core.outlets import outlet_of
 from tdtstream.core.vectors import Weighed, when
 from tdtstream.database.decisions import NO_EVENT, Filed, shortened
 from tdtstream.database.story_state import StoryState
-from tdtstream.scoring.decisions import blank_decision
 
 
 class Match(msgspec.Struct, omit_defaults=True):
@@ -200,3 +200,11 @@ def _lead_order(match: Match) -> tuple[bool, int]:
 
 def _time(text: str | None) -> datetime | None:
     return datetime.fromisoformat(text) if text else None
+
+
+unpack_match = msgspec.msgpack.Decoder(Match).decode
+
+
+def development_key(key: tuple[str, str]) -> str:
+    """Join the id of an event and that of one of its developments."""
+    return "\0".join(key)

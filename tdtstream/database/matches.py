@@ -13,8 +13,7 @@ from tdtstream.core.days import local_day
 from tdtstream.core.story import Story
 from tdtstream.database.base import Database
 from tdtstream.database.decisions import NO_EVENT
-from tdtstream.database.deriving import development_key, unpack_match
-from tdtstream.database.match import Match
+from tdtstream.database.match import Match, development_key, unpack_match
 from tdtstream.database.match_tables import COUNTS, DATE_ONLY, DAY, QUARTER_HOUR, coverage, matches, totals
 from tdtstream.database.stories import Stories
 from tdtstream.database.timeline import TimelineEntry, entries_of

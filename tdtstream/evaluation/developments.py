@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from tdtstream.core.blank_decision import blank_decision
 from tdtstream.core.decision import Decision
 from tdtstream.core.profile import Profile
 from tdtstream.core.vectors import Weighed
@@ -16,7 +17,6 @@ from tdtstream.evaluation.clustering import Assignment, b_cubed, day_of, one_pas
 from tdtstream.evaluation.corpus import Corpus, note
 from tdtstream.evaluation.protocol import Conditions, Task, tasks
 from tdtstream.evaluation.tables import Table, figure
-from tdtstream.scoring.decisions import blank_decision
 from tdtstream.stores.memory import MemoryStore
 
 STAGE = "develop"

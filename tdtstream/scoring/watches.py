@@ -5,12 +5,13 @@ from datetime import datetime
 
 import msgspec
 
+from tdtstream.core.blank_decision import blank_decision
 from tdtstream.core.decision import Decision, decision_id
 from tdtstream.core.definition import Definition
 from tdtstream.core.event import Settings
 from tdtstream.core.query.parser import parse
 from tdtstream.core.vectors import Weighed, is_after
-from tdtstream.scoring.decisions import blank_decision, show_mention
+from tdtstream.scoring.decisions import show_mention
 from tdtstream.scoring.rules import Rules
 from tdtstream.text.analyser import Analyser
 from tdtstream.text.search.index import QueryIndex

@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
+from tdtstream.core.blank_decision import blank_decision
 from tdtstream.core.decision import decision_id
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import NotFound
@@ -14,7 +15,6 @@ from tdtstream.database.archive import Archive
 from tdtstream.database.history import KEPT, LIVE, Change, History
 from tdtstream.database.matches import Days, Matches
 from tdtstream.database.removed_events import RemovedEvents
-from tdtstream.scoring.decisions import blank_decision
 from tdtstream.stores.memory import MemoryStore
 from tdtstream.web.api.csv_export import as_csv
 

@@ -1,4 +1,4 @@
-"""Processes that only pass records on must not load the compiler."""
+"""Processes that only pass records on must not load the compiler. `archive` needs it, to index the text."""
 
 import subprocess
 import sys
@@ -9,7 +9,7 @@ import pytest
 @pytest.mark.parametrize(
     "module",
     [
-        *(f"tdtstream_workers.{stage}" for stage in ("notify", "archive", "feeds")),
+        *(f"tdtstream_workers.{stage}" for stage in ("notify", "feeds")),
         "tdtstream.backends.monitor",
     ],
 )

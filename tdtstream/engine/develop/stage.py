@@ -6,6 +6,7 @@ A development is one turn of an event, such as an arrest or a new death toll. do
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
+from tdtstream.core.blank_decision import blank_decision
 from tdtstream.core.decision import Decision, decision_id
 from tdtstream.core.definition import Definition, Example
 from tdtstream.core.outlets import outlet_of
@@ -17,7 +18,7 @@ from tdtstream.engine.develop.event_state import Development, EventState, Report
 from tdtstream.engine.develop.importance import weight
 from tdtstream.engine.develop.lead import Fact, Lead
 from tdtstream.engine.weighing import Weigher, vector_of
-from tdtstream.scoring.decisions import blank_decision, show_mention
+from tdtstream.scoring.decisions import show_mention
 from tdtstream.scoring.rules import Rules
 from tdtstream.stores.base import Entry, Store, key
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cache
 
+from tdtstream.core.blank_decision import blank_decision
 from tdtstream.core.decision import EXPIRED, PAUSED, UNFOUNDED, Decision, decision_id
 from tdtstream.core.definition import Definition
 from tdtstream.core.vectors import Weighed, is_after
-from tdtstream.scoring.decisions import blank_decision
 from tdtstream.stores.base import Matches, Store
 
 
