@@ -106,11 +106,14 @@ def retire(cluster: Cluster, stage: str) -> None:
     if stage not in optional:
         raise NotFound(f"{stage!r} is not an optional stage: those are {', '.join(optional)}")
     if stage in cluster.documents.all(NEEDED_STAGES):
-        raise Conflict(f"an endpoint in the alerts file needs {stage}")
+        raise Conflict(f"notify needs {stage} for its alerts: stop and retire notify first")
     with cluster.topics() as topics:
         if workers := topics.workers(stage):
             raise Conflict(f"stop the {stage} workers first: {', '.join(workers)}")
     Heartbeat(datetime.now(UTC), retired=True).save(cluster, stage)
+    if stage == "notify":  # the other stages were needed only for its alerts
+        for needed in cluster.documents.all(NEEDED_STAGES):
+            cluster.documents.put(NEEDED_STAGES, needed, None)
 
 
 def _check_stage(

@@ -202,7 +202,7 @@ class Audit:
             steps = [steps for steps, _ in in_hindsight(self._profile, base, stories)]
             due = [round(base * easing(self._profile.prominence, each), 6) for each in steps]
             wrong = [
-                one["seq"] for one, its in zip(own, due, strict=True) if abs(one["threshold"] - its) > 2e-6
+                one["seq"] for one, its in zip(own, due, strict=True) if not _has_threshold(one, its, base)
             ]
             self.note("thresholds wrong", [(event_id, seq) for seq in wrong])
             self.totals["changes of a threshold"] += sum(a != b for a, b in pairwise(steps))
@@ -302,6 +302,12 @@ class Audit:
             if decision["event_id"] in fixed and decision["kind"] != "correction":
                 scores[decision["event_id"]][decision["seq"]] = _numbers(decision)
         return scores
+
+
+def _has_threshold(decision, due, base):
+    """A faint story, which reaches only the lowered threshold, is held to the base one if it lacks support."""
+    is_refused = not _is_match(decision) and due - 2e-6 <= decision["score"] <= base
+    return any(abs(decision["threshold"] - each) <= 2e-6 for each in ([due, base] if is_refused else [due]))
 
 
 def _is_match(decision):

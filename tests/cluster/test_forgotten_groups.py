@@ -40,6 +40,8 @@ def test_no_stage_reads_a_record_again_or_skips_one_and_no_dead_letter_returns(
         assert dead_letters(cluster) == []
         status = cli("status", status=1).out
         assert "no notify worker is running: start `tdtstream-worker notify` (since" in status
+        assert "needs develop" in cli("retire", "develop", status=1).err
+        cli("retire", "notify")
         cli("retire", "develop")
         assert "develop" not in cli("status", status=1).out
         cli("retire", "score", status=1)

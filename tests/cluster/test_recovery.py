@@ -189,9 +189,9 @@ def test_a_file_that_is_no_backup_or_a_newer_one_is_refused(cluster, cli, tmp_pa
         assert cause in cli("restore", tmp_path / "file", status=1).err
     headers = [("tdtstream-revision", b"1")]
     cluster.send(
-        [Message(cluster.settings.topic("events"), b"e", msgspec.msgpack.encode({"format": 2}), headers)]
+        [Message(cluster.settings.topic("events"), b"e", msgspec.msgpack.encode({"format": 99}), headers)]
     )
-    assert "format 2" in cli("init", "--recover", status=1).err
+    assert "format 99" in cli("init", "--recover", status=1).err
 
 
 def test_the_analyser_is_changed_with_stories_in_flight(service, cluster, cli, tmp_path):
