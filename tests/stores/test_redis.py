@@ -70,8 +70,10 @@ def test_another_analyser_and_newer_formats_are_refused(make_store):
     with pytest.raises(Incompatible, match="analyser is first, but the profile's is second"):
         make_store(namespace=namespace, analyser="second").seq()
     store.put_event(draft(store))
-    store.scripts.client.hset(f"{{{namespace}}}:events", "e", msgspec.msgpack.encode({"format": 2, "new": 1}))
-    with pytest.raises(Incompatible, match="event 'e' has format 2"):
+    store.scripts.client.hset(
+        f"{{{namespace}}}:events", "e", msgspec.msgpack.encode({"format": 99, "new": 1})
+    )
+    with pytest.raises(Incompatible, match="event 'e' has format 99"):
         store.event("e")
     store.scripts.client.hset(f"{{{namespace}}}:meta", "format", 99)
     with pytest.raises(Incompatible, match="has format 99"):
