@@ -21,12 +21,12 @@ LOCAL = Path(__file__).resolve().parents[1] / "deploy" / "local"
 BIN = Path(sys.executable).parent
 
 
-def until(condition, seconds=60, what="the condition"):
+def until(condition, seconds=60, what="the condition", pause=0.05):
     """Wait for a true value, and return it."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what} after {seconds} s"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 

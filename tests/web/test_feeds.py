@@ -1,6 +1,7 @@
 """A team's list of feeds, on both back ends. The stories are model-written."""
 
 from collections import Counter
+from contextlib import suppress
 
 from playwright.sync_api import expect
 
@@ -102,7 +103,9 @@ def test_200_feeds_give_the_right_alerts_and_the_right_health(desk, page, saved)
                 for url, one in reports().items()
             }
 
-        until(lambda: states() == feeds, what="each feed's state")
+        with suppress(AssertionError):
+            until(lambda: states() == feeds, 120, pause=1)
+        assert states() == feeds
         until(lambda: len(desk.every.decisions) >= 3)
         assert {(one["event_id"], one["story_id"]) for one in desk.every.decisions} == {
             (lang, f"urn:{lang}") for lang in EXAMPLES
