@@ -54,10 +54,10 @@ def measure(workload: Workload, small: bool) -> Iterator[Figure]:
 
 
 def measure_on(state: Path, workload: Workload, small: bool) -> Iterator[Figure]:
-    wire = Wire.of(workload, small)
+    wire, scales = Wire.of(workload, small), (2,) if small else SCALES
     yield from _against_relays(state, wire)
-    yield from _workers(state, wire)
-    yield from _shards(state, workload)
+    yield from _workers(state, wire, scales)
+    yield from _shards(state, workload, scales)
     yield from _all_events(state, workload)
 
 
@@ -151,11 +151,11 @@ def _delays(rig: Rig, stories: Sequence[Story]) -> Delays:
     return Delays([at - sent[story_id] for story_id, at in seen.items()], cost)
 
 
-def _workers(state: Path, wire: Wire) -> Iterator[Figure]:
+def _workers(state: Path, wire: Wire, scales: Sequence[int]) -> Iterator[Figure]:
     """Two cores cannot show scaling by the clock, so this is the CPU time of each process for the same backlog."""
     alone: dict[str, float] = {}
-    for workers in SCALES:
-        with closing(Rig(state, max(SCALES))) as rig:
+    for workers in scales:
+        with closing(Rig(state, max(scales))) as rig:
             for stage in ["score", *["ingest"] * workers]:
                 rig.start(stage)
             rig.prepare(wire.history, wire.events)
@@ -167,16 +167,16 @@ def _workers(state: Path, wire: Wire) -> Iterator[Figure]:
             yield Figure(what, each, "µs a story of the wire", alone.setdefault(name, each))
 
 
-def _shards(state: Path, workload: Workload) -> Iterator[Figure]:
+def _shards(state: Path, workload: Workload, scales: Sequence[int]) -> Iterator[Figure]:
     """One shard's scorer on the same vectors, for each number of shards."""
     with closing(Rig(state)) as rig:
         rig.prepare(workload.history, workload.events)
         rig.start("ingest")
         rig.settle()
         _through(rig, _stories(rig, workload.timed), "ingest")
-        groups = [Shard(0, count).group for count in SCALES]
+        groups = [Shard(0, count).group for count in scales]
         vectors, alone = _set_aside(rig, "vectors", *groups), None
-        for count, group in zip(SCALES, groups, strict=True):
+        for count, group in zip(scales, groups, strict=True):
             rig.topics.commit(group, "vectors", rig.topics.ends("vectors"))
             rig.start(group, "--shards", str(count), "--shard", "0")
             rig.settle()

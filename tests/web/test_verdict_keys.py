@@ -5,6 +5,9 @@ from playwright.sync_api import expect
 
 from tests.dam import ARREST, BURST, TOLL, TOLL_RISES
 from tests.servers import until
+from tests.web.running import on_one_backend
+
+pytestmark = on_one_backend
 
 
 @pytest.fixture(scope="module")
