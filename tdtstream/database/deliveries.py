@@ -42,9 +42,8 @@ deliveries = Table(
     Column("endpoint", Text, primary_key=True),
     Column("key", Text, primary_key=True),
     Column("state", Text, nullable=False),
-    Column(
-        "time", Double, nullable=False
-    ),  # when it is due or, once it no longer waits, when it stopped waiting
+    # For a waiting row, `time` is when it is due. For any other, it is when the row stopped waiting.
+    Column("time", Double, nullable=False),
     Column("since", Double, nullable=False),
     Column("progress", Integer, nullable=False),
     Column("new", Boolean, nullable=False),  # see `Delivery.is_news`

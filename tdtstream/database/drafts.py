@@ -34,9 +34,8 @@ mails = Table(
     Column("draft", Text, primary_key=True),
     Column("address", AnyText, primary_key=True),
     Column("state", Text, nullable=False),
-    Column(
-        "time", Double, nullable=False
-    ),  # when it is due or, once it no longer waits, when it stopped waiting
+    # For a waiting row, `time` is when it is due. For any other, it is when the row stopped waiting.
+    Column("time", Double, nullable=False),
     Column("since", Double, nullable=False),
     Column("attempts", Integer, nullable=False),
     Column("error", AnyText, nullable=False),

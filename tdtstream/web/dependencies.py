@@ -24,7 +24,7 @@ MAIL_POLICY = {
 }
 """The header for a mail that is shown in a browser. It has inline styles, and a page of the desk may frame it."""
 SearchFilters = tuple[datetime | None, datetime | None, str, str]
-"""The arguments of `Recent.search` after the query: since, until, source and feed."""
+"""The arguments of `KeptStories.search` after the query: since, until, source and feed."""
 
 
 async def _desk(request: Request) -> Desk:

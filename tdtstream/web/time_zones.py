@@ -2,9 +2,8 @@
 
 from contextlib import suppress
 from datetime import UTC, tzinfo
-from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Request
 
 from tdtstream.core.days import zone_from
 from tdtstream.core.errors import BadInput
@@ -32,6 +31,3 @@ def reader_zone(request: Request) -> tzinfo:
             if name:
                 return zone_from(name)
     return UTC
-
-
-ReaderZone = Annotated[tzinfo, Depends(reader_zone)]
