@@ -21,6 +21,7 @@ from tdtstream.web.middleware import is_loopback
 from tdtstream.web.pages.oidc import Provider
 
 _FOLLOW_SECONDS = 2
+_STOP_SECONDS = 10
 _UNGUARDED = "the desk needs an account or a token: run `tdtstream users add`, or set TDTSTREAM_TOKEN"
 
 
@@ -86,7 +87,7 @@ def run(
     """Serve until a signal, with each job in a thread. A job that fails stops the server, and its error is raised."""
     app = create_app(desk, token, fields, desk_url, provider)
     config = uvicorn.Config(
-        app, log_config=None, server_header=False, ws="none", timeout_graceful_shutdown=10
+        app, log_config=None, server_header=False, ws="none", timeout_graceful_shutdown=_STOP_SECONDS
     )
     server = uvicorn.Server(config)
     failures: list[Exception] = []
@@ -98,18 +99,27 @@ def run(
             failures.append(error)
             server.should_exit = True
 
-    for job in (lambda: _follow_store(desk, app.state.access), *jobs):
-        threading.Thread(target=work, args=[job], daemon=True).start()
-    with desk.backend.monitor.running():
-        server.run([listener])
-        if failures:
-            raise failures[0]
+    stopping = threading.Event()
+    follower, *others = (
+        threading.Thread(target=work, args=[job], daemon=True)
+        for job in (lambda: _follow_store(desk, app.state.access, stopping), *jobs)
+    )
+    for thread in (follower, *others):
+        thread.start()
+    try:
+        with desk.backend.monitor.running():
+            server.run([listener])
+            if failures:
+                raise failures[0]
+    finally:
+        stopping.set()
+        follower.join(_STOP_SECONDS)  # before the caller closes the store
 
 
-def _follow_store(desk: Desk, access: Access) -> None:
+def _follow_store(desk: Desk, access: Access, stopping: threading.Event) -> None:
     """Keep the indexes current, delete the stories that have expired, and start any event that is now ready."""
     desk.rescorer.prepare()
-    while True:
+    while not stopping.is_set():
         try:
             access.has_accounts()  # so that its answer is recent if the database goes down
             desk.pending.catch_up()
@@ -119,4 +129,4 @@ def _follow_store(desk: Desk, access: Access) -> None:
             desk.backend.monitor.report("indexing", None)
         except TdtError as error:
             desk.backend.monitor.report("indexing", error)
-        time.sleep(_FOLLOW_SECONDS)
+        stopping.wait(_FOLLOW_SECONDS)
