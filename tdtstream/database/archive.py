@@ -53,7 +53,7 @@ class Archive:
     def add_numbered(
         self, decided: Iterable[Filed], stories: Sequence[Weighed] = (), now: float | None = None
     ) -> None:
-        """As `add`. Each decision keeps the number that it comes with, unless that has been given out."""
+        """As `add`, but each decision keeps its own number, unless the archive's numbering has passed it."""
         worth = [each for each in decided if changes_matches(each.decision)]
         if not worth and not stories:
             return
@@ -103,7 +103,10 @@ class Archive:
         return list(written.values())
 
     def retained(self, decided: Iterable[Decision]) -> list[Weighed]:
-        """Fetch the decided and the latest version of these stories from the store, unless they are on file."""
+        """Fetch from the store the versions of these decisions' stories that are not on file yet.
+
+        For each story, those are the version that was decided and the latest version.
+        """
         by_story = {decision["story_id"]: decision for decision in decided}
         entries = self._store.entries(sorted({decision["seq"] for decision in by_story.values()}))
         entries += filter(None, map(self._store.find, by_story))
@@ -177,7 +180,7 @@ class Archive:
         return len(old)
 
     def put_back(self, event_id: str, decided: Sequence[Filed]) -> None:
-        """File a removed event's decisions again. They keep their numbers, so no stream or page takes them for news."""
+        """File a removed event's decisions again. They keep their numbers, so they do not appear as new."""
         table = decisions.decisions
         with self.database.writing(FILING) as sql:
             self.forget(event_id)
@@ -192,11 +195,14 @@ class Archive:
                     sql.execute(totals.update().where(*is_older), {"latest": own[-1].number})
                     keys = {(event_id, each.decision["story_id"]) for each in own}
                     Derivation(self.database, sql, self._analyser).run(keys)
-                # Those from another system's backup may need new numbers.
+                # Decisions from another system's backup may need new numbers.
                 self.add(each.decision for each in part if each.number > last or each.number in taken)
 
     def forget_if_removed(self, event_id: str) -> None:
-        """The store is asked again under the lock, since someone may be bringing the event back."""
+        """Delete what is filed for an event, if the store no longer has the event.
+
+        The store is checked again under the lock, since someone may be restoring the event.
+        """
         if self._store.event(event_id) is None:
             with self.database.writing(FILING):
                 if self._store.event(event_id) is None:

@@ -13,9 +13,9 @@ class Database(ABC):
     """Safe for threads. Any call may raise Unavailable, or Incompatible if a later release has migrated the tables."""
 
     dialect: str
-    """SQLAlchemy's name for it."""
+    """SQLAlchemy's name for the kind of database."""
     named = True
-    """False in a service that has been given no database."""
+    """Whether a database is configured. It is false in a service that has no TDTSTREAM_DATABASE."""
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[Connection]:

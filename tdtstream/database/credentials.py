@@ -48,7 +48,7 @@ class Credentials:
         self._database, self._clock, self._people = database, clock, People(database)
 
     def holder(self, kind: Kind, secret: str) -> Person | None:
-        """Whose secret this is, as they are now. None if it is unknown, expired or revoked, or they are removed."""
+        """Return the secret's owner. None if it is unknown, expired or revoked, or its owner was removed."""
         query = PERSONS.join(credentials, credentials.c.person == people.c.id)
         rows = self._database.rows(query.where(credentials.c.hash == _hash(secret), self._is_live(kind)))
         return Person(*rows[0]) if rows else None
@@ -59,7 +59,7 @@ class Credentials:
             return self._issue("session", person, SESSION_SECONDS)
 
     def new_invitation(self, person: Person) -> str:
-        """It replaces any earlier invitation, and lets the account be tied to another user of an OpenID provider."""
+        """Issue an invitation in place of any earlier one, and unlink the account from its OpenID user."""
         with self._database.writing(LOCK):
             self.revoke_all("invitation", person)
             self._people.update(person, issuer=None, subject=None)
@@ -84,7 +84,7 @@ class Credentials:
         return {row.person for row in self._database.rows(query)}
 
     def revoke(self, kind: Kind, secret: str) -> bool:
-        """Return whether the secret was live. Of several calls at once, only one finds it so."""
+        """Revoke a secret, and return whether it was valid. Of concurrent calls, only one returns True."""
         return self._revoke(kind, credentials.c.hash == _hash(secret))
 
     def revoke_token(self, person: Person, token_id: str) -> None:

@@ -14,7 +14,7 @@ from tdtstream.database.columns import AnyText, Digest, Serial, metadata
 NO_EVENT = ""
 """Retractions have no event, so they are stored under this id, which no event can have."""
 NEWEST = 2**53
-"""Above every decision's number."""
+"""A number higher than that of any decision."""
 
 _LONGEST_TEXT = 1_000
 _LONGEST_URL = 4_096

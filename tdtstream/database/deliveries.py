@@ -15,8 +15,9 @@ FORMAT = 1
 _TITLE_LENGTH = 200
 
 State = Literal["waiting", "standby", "dead", "sent", "suppressed", "rejected", "dropped"]
-"""A `standby` match is not news to its endpoint, but takes over if its development's first alert is `rejected` unsent.
-A `dead` delivery is no longer retried, and is `dropped` once it is too old to resend.
+"""A `standby` match is not news to its endpoint. It is sent only if its development's first alert is
+`rejected` before being sent. A `dead` delivery is no longer retried, and is `dropped` once it is too old to
+resend.
 """
 UNSENT: tuple[State, ...] = ("waiting", "standby", "dead")
 """The states in which the whole alert is kept, since it may yet be sent."""
@@ -33,7 +34,10 @@ class Progress(IntEnum):
 
 
 OF_SUBSCRIBER = text("substr(endpoint, 1, 1) IN ('@', '#')")
-"""See `subscriptions.outbox_of`. A query must have these very words to use the two partial indexes."""
+"""True for a subscriber's outbox: see `subscriptions.outbox_of`.
+
+A query must contain this exact SQL to use the two partial indexes.
+"""
 _PARTIAL: dict[str, Any] = {"sqlite_where": OF_SUBSCRIBER, "postgresql_where": OF_SUBSCRIBER}
 
 deliveries = Table(
@@ -86,12 +90,15 @@ class Delivery(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def is_news(self) -> bool:
-        """Whether it is new or, if its endpoint asks for that, major. An earlier release marked nothing as major."""
+        """Whether the match is new or, with `only_major`, major.
+
+        Decisions of earlier releases have no `major` field, so `new` is used for them.
+        """
         new = self.decision.get("new", False)
         return self.decision.get("major", new) if self.only_major else new
 
     def promoted(self, now: float, held: bool) -> "Delivery":
-        """The delivery of a standby that now announces its development."""
+        """Return this standby delivery as the first alert of its development, due now."""
         decision: Decision = {**self.decision, "new": True}
         if self.only_major:
             decision["major"] = True

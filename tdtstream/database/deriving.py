@@ -111,7 +111,7 @@ class Derivation:
         mark_late_news(self._database, (match for match in derived if not match.late), states)
 
     def _values(self, keys: set[Key], value: Callable[[Match], str]) -> set[Key]:
-        """What these matches had, and what they have now."""
+        """Return each event's id with the `value` of these matches, both before and after the update."""
         return {
             (key[0], value(side[key])) for side in (self._before, self._after) for key in keys & side.keys()
         }

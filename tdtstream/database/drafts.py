@@ -1,4 +1,4 @@
-"""Briefings that editors prepare and send: each draft, the editions in which it left, and a mail for each recipient."""
+"""Tables for the briefings that editors send: drafts, their sent editions, and a mail for each recipient."""
 
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
@@ -71,7 +71,7 @@ class DraftRows:
         return packed
 
     def put(self, draft_id: str, state: str, time: float, packed: bytes) -> None:
-        """Discarding a draft also deletes those that were discarded long ago."""
+        """Store a draft. Discarding a draft also deletes the drafts that were discarded over 30 days ago."""
         values = {"state": state, "time": time, "packed": packed}
         insert = self._database.insert(drafts).values(id=draft_id, **values)
         with self._database.writing() as sql:
@@ -81,7 +81,7 @@ class DraftRows:
                 sql.execute(drafts.delete().where(drafts.c.state == state, is_old))
 
     def ids(self) -> list[str]:
-        """Those that are still open and then those that were sent, each the latest first."""
+        """Return the ids of the open drafts and then of the sent ones, each group the latest first."""
         query = select(drafts.c.id).where(drafts.c.state != "discarded")
         order = drafts.c.state == "sent", drafts.c.time.desc()
         return [draft_id for (draft_id,) in self._database.rows(query.order_by(*order))]
@@ -127,7 +127,7 @@ class ListMails:
         return mail._replace(**changes) if moved else None
 
     def in_state(self, state: MailState, until: float, limit: int) -> list[ListMail]:
-        """Those whose `time` has come by then, the earliest first."""
+        """Return the mails in a state whose `time` is at most `until`, the earliest first."""
         query = select(mails).where(mails.c.state == state, mails.c.time <= until)
         return [ListMail(*row) for row in self._database.rows(query.order_by(mails.c.time).limit(limit))]
 

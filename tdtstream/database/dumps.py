@@ -47,7 +47,7 @@ def has_stories(database: Database) -> bool:
 
 
 def load(database: Database, rows: Rows, *, replace: bool) -> None:
-    """Insert exported rows. One whose primary key is taken is skipped, unless it is to `replace` the other."""
+    """Insert exported rows. A row whose primary key exists is skipped or, with `replace`, overwrites it."""
     table = _tables()[rows.table]
     insert = database.insert(table)
     others = {name: insert.excluded[name] for name in rows.columns if not table.c[name].primary_key}

@@ -95,7 +95,7 @@ class History:
     def timed_entries(
         self, event_id: str, before: int | None, offset: int, limit: int
     ) -> list[tuple[int, HistoryEntry]]:
-        """As `entries`, for those before a time in nanoseconds. Each comes with its own time, which is unique."""
+        """As `entries`, but only before a time in nanoseconds. Each entry comes with its unique time."""
         query = select(*(history.c[name] for name in HistoryEntry.__struct_fields__)).where(_of(event_id))
         query = query.where(history.c.time < before) if before else query
         rows = self._database.rows(
@@ -111,7 +111,10 @@ class History:
         }
 
     def move(self, event_id: str, old: str, new: str) -> None:
-        """Move the entries between the live event and a removal, so that a new event with its id begins with none."""
+        """Move an event's entries from one `removal` value to another, to hide them or to restore them.
+
+        A new event that takes the id of a removed event thus begins with an empty history.
+        """
         with self._database.writing("history") as sql:
             sql.execute(history.update().where(_of(event_id, old)), {"removal": new})
 

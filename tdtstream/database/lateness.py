@@ -1,7 +1,8 @@
-"""Find when news could first be told, if that was after its story's date: it came late, or in a later version.
+"""Date the news that arrived after its story's own date, because the story was late or was updated.
 
-Late news belongs to the day of its arrival if the wire is live. In a replayed archive every story is late, and keeps
-its own day. The stories that arrived just before and after it show which is the case.
+On a live wire, late news belongs to the day of its arrival. In a replayed archive every story is late, so
+each keeps its own date. The stories that arrived just before and after the late story show whether the wire
+is live.
 """
 
 from collections.abc import Iterable, Mapping
@@ -17,7 +18,7 @@ from tdtstream.database.stories import Version, stories, unpack_version
 from tdtstream.database.story_state import StoryState
 
 _NEIGHBOURS = 10
-"""On each side."""
+"""How many stories to look at on each side of a late story."""
 _PROMPT = timedelta(minutes=1)
 _FRESH = timedelta(days=1)
 _SAME_REPLAY = timedelta(hours=1)
@@ -60,7 +61,7 @@ def _first_told(
 
 
 def _is_fresh(version: Version) -> bool:
-    """A date with no time lasts a whole day."""
+    """Whether it arrived within a day of its date. A date with no time is allowed one more day."""
     published, arrived = version.story.published, version.arrived
     return bool(published and arrived and arrived - published < _FRESH * (1 + is_date_only(published)))
 
@@ -70,7 +71,10 @@ def _around(version: Version) -> range:
 
 
 def _dated_versions(database: Database, seqs: set[int]) -> dict[int, Version]:
-    """By seq. What a feed already listed when it was first read says nothing about the wire."""
+    """Return the dated versions that have these seqs, by seq.
+
+    A feed's backlog is left out, since its age does not show whether the wire is live.
+    """
     if not seqs:
         return {}
     query = select(stories.c.version).join(search, search.c.number == stories.c.number)

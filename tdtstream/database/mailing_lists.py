@@ -24,7 +24,7 @@ lists = Table(
     Column("removed", Boolean, nullable=False),
 )
 
-# An address that is taken off a list keeps its row, so that its links still work and its unsubscribing still holds.
+# An address that is taken off a list keeps its row, so that its links work and it stays unsubscribed.
 recipients = Table(
     "list_recipients",
     metadata,
@@ -40,9 +40,9 @@ class MailingList(msgspec.Struct, frozen=True):
     id: str
     name: str
     addresses: list[str]
-    """Those who get its briefings."""
+    """The addresses that get the list's briefings."""
     unsubscribed: list[str]
-    """They get nothing from this list, even if they are added again. Only they can undo that."""
+    """Addresses that get nothing from this list, even if added again. Only their owners can resubscribe."""
 
 
 class Recipient(NamedTuple):

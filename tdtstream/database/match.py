@@ -22,7 +22,10 @@ class Match(msgspec.Struct, omit_defaults=True):
     """The latest decision on the story, with the seq, title, address and embargo of the story's latest version."""
     time: datetime
     original: str
-    """This field and the next four repeat the story's `StoryState`."""
+    """The id of the story that this story copies, or its own id.
+
+    This field and the next four repeat the story's `StoryState`.
+    """
     corrected: bool = False
     withdrawn: bool = False
     original_corrected: bool = False
@@ -33,15 +36,15 @@ class Match(msgspec.Struct, omit_defaults=True):
     new_at: int | None = None
     """The seq of the latest version of the story that the develop stage marked as new, if there is one."""
     filed: int = 0
-    """The number of the decision on that version, or else of the story's first decision."""
+    """The archive number of the decision on the `new_at` version, or else of the story's first decision."""
     major: bool = False
     """Whether the develop stage marked any version of the story as major."""
     leads_copies: bool = False
-    """Whether it is the one to show of all the matches that have its `original`."""
+    """Whether this match is shown for the whole group of matches that share its `original`."""
     opens_entry: bool = False
     """Whether it is the first standing match of an entry in the timeline."""
     opens_news: bool = False
-    """Whether it opens an entry that is new."""
+    """Whether it opens a timeline entry that is new: see `TimelineEntry.new`."""
     late: datetime | None = None
     """When its news could first be told, if that was after its `time`. See `lateness.py`."""
 
@@ -59,7 +62,7 @@ class Match(msgspec.Struct, omit_defaults=True):
 
     @property
     def development(self) -> str:
-        """A match that has not passed the develop stage forms a development with its copies."""
+        """The id of its development. Before the develop stage, a match forms one with its copies."""
         return self.decision.get("development") or self.original
 
     @property
@@ -79,7 +82,7 @@ class Match(msgspec.Struct, omit_defaults=True):
 
     @property
     def told(self) -> datetime:
-        """When its news could first be told: once it had come, and was free of any embargo."""
+        """When its news became available: the latest of its `time`, a late arrival and its embargo's end."""
         return max(filter(None, (self.time, self.late, self.embargo_end)))
 
     @property
@@ -93,7 +96,7 @@ class Match(msgspec.Struct, omit_defaults=True):
 
     @property
     def accepted(self) -> bool:
-        """Whether it is on the event: by a person's verdict, or else by the latest decision."""
+        """Whether the story belongs to the event, by a person's verdict or else by the latest decision."""
         return self.decision["decision"] == "YES" if self.verdict is None else self.verdict
 
     @property
@@ -151,7 +154,10 @@ def match_from(
 
 
 def _precedence(each: Filed) -> tuple[int, bool, bool]:
-    """Of two decisions on the same version, a YES overrules a correction, and a live decision a backfill."""
+    """The order in which decisions apply: by version, with the decision that should prevail last.
+
+    On the same version, a YES overrules a correction, and a live decision overrules a backfill.
+    """
     return each.decision["seq"], each.decision["decision"] == "YES", each.decision["kind"] != "backfill"
 
 
@@ -172,7 +178,7 @@ def _apply_state(match: Match, state: StoryState) -> None:
 
 
 def _without_sentence(decision: Decision) -> Decision:
-    """For a story that has changed, since its new version may lack the sentence."""
+    """Copy a decision without its sentence, which the story's new version may lack."""
     copy = decision.copy()
     copy.pop("sentence", None)
     copy.pop("marks", None)

@@ -31,7 +31,12 @@ _MIDNIGHT, _DAYS_END = datetime.min.time(), datetime.max.time()
 
 
 class Totals(NamedTuple):
-    """An event's counts. All but the first two count the matches that have the property of that name."""
+    """An event's counts.
+
+    `standing`, `leads`, `entries` and `news` count the matches for which `standing`, `leads_copies`,
+    `opens_entry` and `opens_news` are true. `developed` counts the matches that have passed the develop
+    stage.
+    """
 
     latest: int = 0
     """The number of its latest decision."""
@@ -82,7 +87,10 @@ class Matches:
     def page(
         self, event_id: str, after: tuple[int, str] | None, limit: int, standing: bool | None = None
     ) -> list[Match]:
-        """Return some of an event's matches, the latest arrival first. They follow the one with this seq and story."""
+        """Return a page of an event's matches, the latest arrival first.
+
+        `after` is the seq and the story id of the last match on the previous page.
+        """
         query = _PACKED.where(matches.c.event == event_id).limit(limit)
         if standing is not None:
             query = query.where(matches.c.standing == standing)
@@ -98,7 +106,7 @@ class Matches:
         return self._read(query.order_by(matches.c.seq.desc()).offset(offset).limit(limit))
 
     def copies(self, event_id: str, leads: Iterable[Match]) -> defaultdict[str, list[Match]]:
-        """Return the matches that these lead, by `original`, the earliest first."""
+        """Return the other matches that share an original with these leads, by `original`, earliest first."""
         found = defaultdict(list)
         groups = self._looked_up(event_id, matches.c.original, [lead.original for lead in leads])
         for match in sorted(groups, key=lambda match: match.seq):
@@ -131,7 +139,7 @@ class Matches:
         return sorted(found, key=lambda match: match.seq)
 
     def news(self, event_id: str, limit: int) -> list[TimelineEntry]:
-        """Return some of the event's news, beginning with what was told last."""
+        """Return up to `limit` of the event's news entries, the latest `told` first."""
         return self._news(event_id, _PACKED.limit(limit))
 
     def news_openers(
@@ -142,9 +150,9 @@ class Matches:
         offset: int = 0,
         limit: int | None = None,
     ) -> list[Match]:
-        """Return some of the matches that open these events' news, beginning with what was told last.
+        """Return a page of the matches that open these events' news entries, the latest `told` first.
 
-        They follow the match whose `told`, seq, event and story are `after`.
+        `after` is the `told`, seq, event id and story id of the last match on the previous page.
         """
         if len(event_ids) == 1:  # with an equality, the index gives the rows in order
             chosen = matches.c.event == next(iter(event_ids))
@@ -196,13 +204,13 @@ class Matches:
         return sorted(found, key=lambda pair: (pair[1].first.told, pair[1].first.seq), reverse=True)
 
     def news_filed_after(self, event_id: str, number: int, limit: int) -> list[TimelineEntry]:
-        """Return the news that was filed last, if that was after a decision's number. A backfill does not count."""
+        """Return the latest news entries filed after the decision with this number, without backfills."""
         query = _PACKED.where(matches.c.event == event_id, _IS_NEWS, matches.c.filed > number, _is_free())
         entries = self._entries(event_id, self._read(query.order_by(matches.c.filed.desc()).limit(limit)))
         return sorted(entries, key=lambda entry: (entry.time, entry.first.seq), reverse=True)
 
     def major_filed_after(self, event_id: str, number: int, limit: int) -> list[TimelineEntry]:
-        """Return the entries that last became major, if that was after a decision's number."""
+        """Return the latest entries that became major after the decision with this number."""
         query = _PACKED.where(matches.c.event == event_id, _IS_MAJOR, matches.c.filed > number, _is_free())
         entries = self._entries(event_id, self._read(query.order_by(matches.c.filed.desc()).limit(limit)))
         return list(unique_everseen(entries, lambda entry: entry.id))
@@ -224,9 +232,10 @@ class Matches:
     def histogram(
         self, event_id: str, since: datetime | None = None, until: datetime | None = None
     ) -> dict[datetime, int]:
-        """Count the standing matches in each quarter of an hour, by its middle. A date with no time is at midnight.
+        """Count the standing matches in each quarter of an hour, keyed by the middle of that quarter.
 
-        With no `since`, an event that is both large and old is counted by the days of UTC instead, which is quicker.
+        A date with no time is counted at midnight. With no `since`, an event that is both large and old is
+        counted by the days of UTC instead, which is quicker.
         """
 
         def counts(*widths: int) -> dict[datetime, int]:
@@ -255,7 +264,7 @@ class Matches:
         return counts
 
     def by_outlet(self, event_id: str, days: Days) -> dict[str, int]:
-        """Count these days' standing matches from each outlet, as it is spelt. It reads those days of one index."""
+        """Count these days' standing matches by outlet. Different spellings of an outlet are not merged."""
         query = select(matches.c.outlet, func.count()).where(*_standing_on(event_id, days))
         return {row[0]: row[1] for row in self._database.rows(query.group_by(matches.c.outlet))}
 
@@ -286,7 +295,10 @@ class Matches:
         return [by_story[first.story_id] for first in firsts if first.story_id in by_story]
 
     def _looked_up(self, event_id: str, column: ColumnElement[str], values: Iterable[str]) -> list[Match]:
-        """The event is checked here, since in the query it could tempt the planner to read all the event's rows."""
+        """Return the event's matches that have one of these values in the column.
+
+        The event is filtered in Python, since in SQL it could make the planner scan all the event's rows.
+        """
         found = self._read(_PACKED.where(self._database.among(column, values)))
         return [match for match in found if match.decision["event_id"] == event_id]
 

@@ -39,7 +39,7 @@ class KeyMoment(NamedTuple):
     match: Match | None
     """None if the sentence is from an example that is not a match."""
     example: Story | None
-    """That example, and otherwise None."""
+    """The example that the sentence is from, if `match` is None."""
 
     @property
     def development(self) -> str | None:
@@ -97,7 +97,7 @@ class _Source(NamedTuple):
     event_id: str
     since: float | None
     state: object
-    """It changes whenever the matches that may be shown do."""
+    """A value that changes whenever the matches that may be shown change, and so invalidates the cache."""
 
     def read(self) -> list[Digest]:
         """Read up to MOST_MATCHES digests. Story keys are hashes, so the lowest ones are a stable random sample."""
@@ -126,7 +126,7 @@ def _chosen(
 
 
 def _examples(database: Database, event: Definition) -> Iterator[Story]:
-    """Yield the current version of each example that may be shown. One that is also a match is left to its match."""
+    """Yield the current version of each example that may be shown, except those that are also matches."""
     given = {each.story.id: each.story for each in event.examples}
     left_out = {*event.withdrawn, *(each.story.id for each in event.negatives)}
     ids = given.keys() - left_out - Matches(database).of_stories(event.id, given).keys()

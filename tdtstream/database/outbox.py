@@ -110,7 +110,10 @@ class Window(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """What has come of a delivery that was tried. `time` is when it was settled or, if it waits, first due."""
+    """The result of a delivery that was tried.
+
+    `time` is when it was sent or given up. If it is still waiting, `time` is when it first became due.
+    """
 
     state: State
     time: float
@@ -127,7 +130,7 @@ class Outbox:
         self._mine = _row.endpoint == endpoint
 
     def changing(self) -> AbstractContextManager[Connection]:
-        """A transaction that excludes the others on this outbox, for a change that depends on what it holds."""
+        """Open a transaction that locks this outbox, for a change that depends on what it holds."""
         return self.database.writing(f"outbox {self.endpoint}")
 
     # Deliveries
@@ -141,7 +144,8 @@ class Outbox:
     def move(self, moved: Iterable[Delivery], state: State, now: float, was: State = "waiting") -> int:
         """Store deliveries in a new state, and return how many moved.
 
-        Only those that are still in the state `was` move, so a dispatcher that has lost its claim brings nothing back.
+        Only deliveries that are still in the state `was` move. A dispatcher that has lost its claim therefore
+        cannot undo the work of the dispatcher that replaced it.
         """
         rows = [
             {
@@ -190,7 +194,7 @@ class Outbox:
         return self._read(select(_row.delivery).where(self._mine, of_stories, _row.state + "" == "waiting"))
 
     def dead(self) -> list[Delivery]:
-        """Dead deliveries, in the order of their deaths."""
+        """Dead deliveries, in the order in which they were given up."""
         return self._read(self._in_state("dead"))
 
     def sizes(self) -> Sizes:
@@ -209,8 +213,10 @@ class Outbox:
     # What was sent
 
     def entries(self, decisions: Sequence[Decision]) -> list[Entry]:
-        """The deliveries of these decisions' stories and originals, the originals' delivered copies, and the latest
-        delivered match of each decision's byline.
+        """Return the earlier deliveries that bear on whether these decisions should be sent.
+
+        They are the deliveries of the decisions' stories and of their originals, the originals' delivered
+        copies, and the latest delivered match of each decision's byline (see `byline_of`).
         """
         among, of_mine = self.database.among, select(_row.gist, _row.key, _row.state, _row.progress, _row.new)
         of_mine = of_mine.where(self._mine)
@@ -283,7 +289,11 @@ class Outbox:
         return bool(self.database.rows(query.where(_WAS_DELIVERED, is_taken_back).limit(1)))
 
     def promote_standbys(self, decisions: Iterable[Decision], now: float, held: bool = False) -> None:
-        """In each of these decisions' developments whose new matches were rejected unsent, queue the first standby."""
+        """Queue the first standby of each of these decisions' developments that has lost its alert.
+
+        That is a development whose new matches were rejected, and of which nothing is delivered, waiting or
+        dead.
+        """
         if not (names := set(filter(None, map(development_of, decisions)))):
             return
         rejected: ColumnElement[bool] = (_row.state == "rejected") & _row.new

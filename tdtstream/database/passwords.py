@@ -43,7 +43,10 @@ class Passwords:
         self._people, self._credentials = People(database), Credentials(database, clock)
 
     def check(self, address: str, password: str) -> Person | None:
-        """The person with this address and password, or None. Raises TooManyAttempts, without checking it."""
+        """Return the person with this address and password, or None.
+
+        After too many wrong passwords it raises TooManyAttempts, and does not check the password.
+        """
         address = address.strip().lower()
         self._count_attempt(address)
         person = self._people.find(address)
@@ -66,7 +69,7 @@ class Passwords:
             self._forget_attempts(person.address)
 
     def invitee(self, invitation: str) -> Person:
-        """Whom an invitation is for. Raises NotFound."""
+        """Return the person who was invited. Raises NotFound."""
         if (person := self._credentials.holder("invitation", invitation)) is None:
             raise NotFound(
                 "this invitation has been used, replaced or has expired: ask an admin for a new one"
@@ -109,7 +112,7 @@ def hash_of(password: str) -> str:
 
 
 def _encoded(password: str) -> bytes:
-    """Keyboards differ in how they compose accented letters."""
+    """Normalise and encode a password, since keyboards differ in how they compose accented letters."""
     return normalised("NFKC", password).encode(errors="replace")
 
 

@@ -11,7 +11,8 @@ from tdtstream.core.person import Person, Role, address_from, name_from
 from tdtstream.database.base import Database
 from tdtstream.database.columns import AnyText, Digest, metadata
 
-# A removed account keeps its row, with no role. The desk then stays closed, and a restore does not bring it back.
+# A removed account keeps its row, with no role. So the desk still requires sign-in, and restoring a
+# backup does not bring the account back.
 people = Table(
     "people",
     metadata,
@@ -106,7 +107,7 @@ class People:
             sql.execute(visits.delete().where(visits.c.person == person.id))
 
     def _require_another_admin(self, leaving: Person, by: Person | None) -> None:
-        """An admin who has only been invited does not count, since the invitation may never be used."""
+        """Raise Conflict if no other admin would remain. An admin who has never signed in does not count."""
         if by is None or not by.id:
             return  # whoever has the command line or the desk's token cannot be locked out
         for person, signed_in in self.accounts():

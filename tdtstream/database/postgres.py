@@ -143,7 +143,10 @@ class PostgresDatabase(Database):
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
-        """The cause is dropped, because it holds the statement's values and may hold the password."""
+        """Turn database errors into Unavailable.
+
+        The original exception is not chained, because it holds the statement's values and maybe the password.
+        """
         try:
             yield
         except exc.TimeoutError:
@@ -185,7 +188,7 @@ def _parameters(url: str) -> dict[str, Any]:
 
 
 def _schema_name(namespace: str) -> str:
-    """PostgreSQL would cut a long name short, and two namespaces could then share a schema."""
+    """Return the namespace's schema name. A long name ends in a hash, so that truncation cannot clash."""
     if len(namespace) <= _LONGEST_NAME:
         return namespace
     return f"{namespace[: _LONGEST_NAME - 17]}-{xxhash.xxh3_64_hexdigest(namespace.encode())}"

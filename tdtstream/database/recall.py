@@ -30,7 +30,10 @@ def filed_matches(database: Database, story_ids: Iterable[str]) -> dict[str, Mat
 
 
 def recall(database: Database, store: Store, story_ids: Iterable[str]) -> None:
-    """Put back what the store has forgotten of these stories. Call it before admitting them, as the only writer."""
+    """Reload into the store what it has forgotten of these stories.
+
+    Call it before admitting the stories, and only from the store's single writer.
+    """
     if not (matches := filed_matches(database, story_ids)):
         return
     seq, lives = store.seq(), store.lives(matches)
@@ -46,9 +49,10 @@ def recall(database: Database, store: Store, story_ids: Iterable[str]) -> None:
 
 
 def recall_late(database: Database, store: Store, filed: Sequence[Weighed]) -> list[Weighed]:
-    """Put back these stories' matches afterwards. In a cluster, the stream sees a version before the database does.
+    """Reload the matches of stories that have already been admitted.
 
-    Return the versions that follow a match which the store had forgotten. The scorers must check them for corrections.
+    In a cluster, the stream sees a version before the database does. Return the versions that follow a match
+    which the store had forgotten. The scorers must check those versions for corrections.
     """
     matches = filed_matches(database, (each.story.id for each in filed))
 

@@ -40,7 +40,10 @@ removed_decisions = Table(
 
 
 class Removal(msgspec.Struct, frozen=True):
-    """`id` tells apart the removals of events that had the same id. The event can be brought back `until` then."""
+    """A removed event, which can be restored up to the time `until`.
+
+    `id` tells apart the removals of events that had the same `event_id`.
+    """
 
     id: str
     event_id: str

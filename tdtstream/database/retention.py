@@ -30,7 +30,7 @@ retention = Table(
 _PASS_SECONDS = 60
 _BATCH = 2_000
 _RECHECKED = 20_000
-"""How many of the matched stories that are past their time each pass looks at again."""
+"""How many expired versions, kept only for their matches, each pass checks again."""
 
 
 class Policy(msgspec.Struct, frozen=True, kw_only=True):
@@ -120,7 +120,7 @@ class Retention:
         return cut
 
     def _recheck(self, oldest: float) -> None:
-        """Delete the old stories that were kept for matches that have gone since."""
+        """Delete the expired stories that were kept only for matches which no longer exist."""
         number, first_queued = stories.c.number, self._database.value(select(func.min(sizes.c.number)))
         query = select(number, (stories.c.filed_at < oldest) & ~OF_A_MATCH).where(number > self._rechecked)
         if first_queued is not None:

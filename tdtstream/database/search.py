@@ -167,7 +167,8 @@ class SearchIndex:
     def find(self, query: Query | None, filters: Filters, *, exactly: bool = True) -> Numbers:
         """Return the numbers of the stories that match a query and pass the filters, ascending.
 
-        If the index cannot answer the query, its candidates' text is read. Without `exactly`, they are all returned.
+        If the index alone cannot answer the query, each candidate's text is checked. With `exactly=False`
+        that check is skipped, and all candidates are returned.
         """
         passes = list(filters.conditions())
         if query is None:
@@ -273,7 +274,7 @@ class SearchIndex:
         return self.outlines(range(block * _BLOCK, (block + 1) * _BLOCK))
 
     def _pack_blocks(self, changed: Iterable[int]) -> None:
-        """The newest block is never cached, since it is still growing."""
+        """Rebuild the cache of these blocks. The newest block is never cached, since it is still growing."""
         with self._database.writing() as sql:
             newest = (sql.scalar(select(func.max(search.c.number))) or 0) // _BLOCK
             for block in changed:
@@ -335,6 +336,9 @@ def _packed(members: Mapping[int, Weighed]) -> bytes:
 
 
 def _size(version: int, text: int, weighed: Weighed, its_tokens: str) -> int:
-    """Estimate a version's bytes on disk. The vector counts twice (outline, block), as do the tokens (row, index)."""
+    """Estimate a version's bytes on disk.
+
+    The vector is stored twice (outline and block), and so are the tokens (row and index).
+    """
     vector = 16 * len(weighed.vector) + len(weighed.vector.packed_embedding)
     return int(_ROW_BYTES + _SLACK * (2 * version + text + vector + 1.5 * len(its_tokens.encode())))

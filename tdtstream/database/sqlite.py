@@ -51,7 +51,7 @@ class SqliteDatabase(Database):
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
-        """Errors leave as SQLite's own, which the state file records and reports."""
+        """Lend a connection. Errors are re-raised as SQLite's own, which the state file records."""
         try:
             with self._engine.connect() as sql:
                 yield sql

@@ -104,7 +104,10 @@ def _own_states(
 
 
 def _in_force(versions: list[Version]) -> list[Version]:
-    """Apply the stream's rules again, since the stream forgets a story after a time and the database does not."""
+    """Drop the versions that are repeats, or that were already outdated when they arrived.
+
+    The stream applies the same rules, but it forgets a story after a time and the database does not.
+    """
     first, *later = versions
     kept = [first]
     if later:
@@ -136,7 +139,10 @@ def version_in(decision: Decision) -> Version:
 def _copies_an_earlier_version(
     copy: Version, original: StoryState, whole: Mapping[tuple[str, int], Story]
 ) -> bool:
-    """Find which version the copy's words are closest to. A slow outlet may run the old text after the correction."""
+    """Whether the copy's words are closest to a version from before the original's correction.
+
+    The time of arrival cannot tell, since a slow outlet may run the old text after the correction.
+    """
     usable = [version for version in original.versions if not version.story.withdrawn]
     with_text = all((version.story.id, version.seq) in whole for version in (copy, *usable))
 

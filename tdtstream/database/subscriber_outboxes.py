@@ -14,7 +14,10 @@ _WAITING = select(_row.endpoint).where(OF_SUBSCRIBER, _row.state == "waiting")
 
 
 def with_alerts_due(database: Database, now: float, since: float | None = None) -> list[str]:
-    """The outboxes with an alert that is due, the longest due first. With `since`, it first became due by then."""
+    """Return the names of the outboxes that have an alert due, the most overdue first.
+
+    With `since`, an alert counts only if it first became due at that time or earlier.
+    """
     query = _WAITING.where(_row.time <= now)
     query = query if since is None else query.where(_row.since <= since)
     # Grouping by an expression keeps SQLite from scanning a whole index that is in order of endpoint.

@@ -74,7 +74,7 @@ class Hours(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Subscription(msgspec.Struct, frozen=True):
-    """One person's wish for alerts on an event, on the events with a tag or, with neither, on all events."""
+    """One person's subscription to an event, to the events with a tag or, with neither, to all events."""
 
     person: str
     event: str
@@ -83,11 +83,11 @@ class Subscription(msgspec.Struct, frozen=True):
     channel: str = MAIL
     muted_until: float = 0
     hours: Hours = Hours()
-    """Its owner's."""
+    """The briefing hour and quiet hours of the subscription's owner."""
 
     @property
     def id(self) -> str:
-        """The same wish always has the same id, so subscribing twice changes nothing."""
+        """A hash of the person, topic, `send` and channel, so that subscribing twice changes nothing."""
         return xxhash.xxh3_128_hexdigest(ascii((self.person, self.topic, self.send, self.channel)).encode())[
             :24
         ]
@@ -200,7 +200,7 @@ class Subscriptions:
             return str(sql.scalar(upsert.returning(unsubscribe_links.c.secret)))
 
     def link(self, secret: str) -> tuple[str, list[Subscription]] | None:
-        """Whose link this is, and the subscriptions that it would end now. None if there is no such link."""
+        """Return the id of the link's owner and the subscriptions that it would end, or None if unknown."""
         links = unsubscribe_links.c
         if not (secret.isascii() and secret.isprintable()):
             return None

@@ -55,9 +55,10 @@ _NEVER = _Group("NOT", (_ALWAYS,))
 
 
 def conditions(query: Query, languages: Iterable[Language], dialect: str) -> Iterator[ColumnElement[bool]]:
-    """Yield a condition for each way in which the languages read a query. Each story that matches meets one.
+    """Yield a SQL condition for each distinct way in which the languages tokenise a query.
 
-    Unless the query `is_exact`, other stories may meet one too.
+    Every story that matches the query meets one of the conditions. Unless the query `is_exact`, other stories
+    may meet one too.
     """
     readers = defaultdict(list)
     for language in languages:
@@ -78,7 +79,10 @@ def is_exact(query: Query, depth: int = 0) -> bool:
 
 
 def _expression(query: Query, language: Language, depth: int = 0, excluded: bool = False) -> _Expression:
-    """Where it cannot be exact, the expression finds more than the query. An `excluded` part therefore finds less."""
+    """Translate a query into an expression for the index, which must miss no matching story.
+
+    A part that the index cannot answer exactly is widened or, if the part is `excluded`, narrowed.
+    """
     if depth > _DEEPEST or (excluded and isinstance(query, Near | Phrase) and not is_exact(query)):
         return _NEVER if excluded else _ALWAYS
     if isinstance(query, Phrase):
@@ -91,7 +95,7 @@ def _expression(query: Query, language: Language, depth: int = 0, excluded: bool
 
 
 def _for_sqlite(expression: _Expression) -> str:
-    """In FTS5, NOT needs something on its left."""
+    """Write an expression in FTS5's syntax, in which NOT needs an operand on its left."""
     if isinstance(expression, str):
         return '"{}"{}'.format(expression.rstrip("*").replace('"', '""'), "*" * expression.endswith("*"))
     if expression.operator == "OR":
