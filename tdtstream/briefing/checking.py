@@ -1,4 +1,4 @@
-"""Compare a draft's items with their stories' current state. The editor's pages and the sender both ask here."""
+"""Check a draft's items against their stories' current state, for the editor's pages and the sender."""
 
 from collections.abc import Callable, Container, Sequence
 from datetime import UTC, datetime
@@ -33,10 +33,11 @@ def flags_of(
     verdicts_of: Callable[[str], dict[str, bool] | None],
     withdrawn: Callable[[Sequence[str]], Container[str]],
 ) -> dict[str, Flag]:
-    """Return a flag, by the item's id, for each item that cannot go as it is.
+    """Return a flag, by item id, for each item that cannot be sent as it is.
 
-    The archive may be behind. So `verdicts_of` gives an event's verdicts by story id, or None if the event was
-    removed, and `withdrawn` picks the story ids that ingest knows to be withdrawn.
+    The archive may lag, so two callbacks supply fresher facts. `verdicts_of` gives an event's verdicts by
+    story id, or None if the event was removed. `withdrawn` returns those of the given story ids that ingest
+    knows to be withdrawn.
     """
     story_ids = {item.report.story_id for item in items}
     states, flags = story_states(database, story_ids), {}
@@ -67,7 +68,10 @@ def _unfit(state: StoryState) -> str:
 
 
 def _unwanted(lineage: list[str], verdicts: dict[str, bool] | None, match: Match | None) -> str:
-    """A verdict on a story holds for its copies too, unless the copy has one of its own."""
+    """Return why the event no longer wants the story, or an empty string if it still does.
+
+    A verdict on a story holds for its copies too, unless the copy has a verdict of its own.
+    """
     if verdicts is None:
         return "its event was removed"
     judged = [*lineage, match.judged if match else None]
@@ -95,9 +99,10 @@ def _current(report: BriefingItem, state: StoryState, match: Match | None) -> Br
 
 
 def as_they_leave(items: Sequence[DraftItem], flags: dict[str, Flag]) -> list[DraftItem]:
-    """Take out what must not go, and give each corrected story its current words.
+    """Return the items as they will be sent: without those taken out, and with corrections applied.
 
-    If those words differ, the editor's headline and comment may be wrong too, so they are left out until reviewed.
+    If a correction changed the quoted words, the editor's headline and comment may be wrong too, so they are
+    left out until an editor reviews the item.
     """
     leaving = []
     for item in items:

@@ -1,4 +1,4 @@
-"""A draft: an editor's version of a briefing, from its start until it is on file as sent."""
+"""A draft: an editor's version of a briefing. It stays stored after it has been sent."""
 
 import secrets
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ DraftState = Literal["draft", "scheduled", "sent", "discarded"]
 
 
 class DraftItem(msgspec.Struct, frozen=True, kw_only=True):
-    """`report` is what the story says, and the fields after it are the editor's."""
+    """An item of a draft. `report` is what the story says, and the fields after it are set by the editor."""
 
     id: str = msgspec.field(default_factory=lambda: secrets.token_hex(4))
     event_name: str
@@ -50,7 +50,10 @@ class Sending(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Draft(msgspec.Struct, frozen=True, kw_only=True):
-    """`version` rises with every change. `event` or `tag` says which automatic briefing it started from."""
+    """An editor's version of a briefing. `version` rises with every change.
+
+    `event` or `tag` says which automatic briefing the draft started from.
+    """
 
     format: int = FORMAT
     id: str
@@ -66,7 +69,7 @@ class Draft(msgspec.Struct, frozen=True, kw_only=True):
     last_day: date
     time_zone: str
     items: list[DraftItem]
-    """An event's items stand together."""
+    """Items of the same event are adjacent."""
     dropped: list[DraftItem] = []
     """The items that were dropped last, which can be put back with their headlines and comments."""
     sending: Sending | None = None
@@ -79,7 +82,7 @@ class Draft(msgspec.Struct, frozen=True, kw_only=True):
         return self.state in ("draft", "scheduled")
 
     def as_briefing(self, items: list[DraftItem]) -> Briefing:
-        """The briefing with these of its items. Its period grows to hold any that were added from other days."""
+        """Build a briefing from the given items. Its period is widened to include every item's day."""
         sections = [
             BriefingSection(own[0].report.event_id, own[0].event_name, [item.shown for item in own])
             for own in by_event(items)
@@ -90,5 +93,5 @@ class Draft(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def by_event(items: Iterable[DraftItem]) -> list[list[DraftItem]]:
-    """Group the items. Each event stands where its first item does."""
+    """Group the items by event. The groups are in the order of their first items."""
     return list(map_reduce(items, lambda item: item.report.event_id).values())

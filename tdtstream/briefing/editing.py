@@ -12,17 +12,18 @@ _READ_AT_A_GLANCE = 6
 
 
 def without_repeats(items: Sequence[BriefingItem]) -> list[BriefingItem]:
-    """Leave a story that several events matched to the event that it is most relevant to."""
+    """Keep each story only under the event to which it is most relevant."""
     by_relevance = sorted(items, key=lambda item: (item.relevance, item.event_id))
     events = {item.story_id: item.event_id for item in by_relevance}
     return [item for item in items if events[item.story_id] == item.event_id]
 
 
 def ranked(items: Sequence[BriefingItem]) -> list[BriefingItem]:
-    """Put items in the order in which they earn a place. Of two with the same weight, the later comes first.
+    """Sort items by priority, the highest first. Of two items with the same weight, the later comes first.
 
-    Each event's best item comes before any event's second. After that, an event's nth item counts for an nth of its
-    weight, so a big event gets more room than a small one, but not all of it. An item with no weight comes last.
+    Each event's best item comes before any event's second. After that, the weight of an event's nth item is
+    divided by n, so a big event gets more room than a small one, but not all of it. An item with no weight
+    comes last.
     """
     totals, places, priorities = Counter(item.event_id for item in items), Counter[str](), []
     for weight, item in sorted(_weighed(items), key=lambda pair: pair[0])[::-1]:
@@ -32,7 +33,10 @@ def ranked(items: Sequence[BriefingItem]) -> list[BriefingItem]:
 
 
 def _weighed(items: Iterable[BriefingItem]) -> Iterator[tuple[float, BriefingItem]]:
-    """Yield the items in order of time. A changed fact weighs at least as much as the report that it outdates."""
+    """Yield each item with its weight, in order of time.
+
+    A changed fact weighs at least as much as the report that it outdates.
+    """
     heaviest = defaultdict[tuple[str, str | None], float](float)
     for item in sorted(items, key=lambda item: (item.day, item.time, item.changes_a_fact)):
         key = item.event_id, item.development

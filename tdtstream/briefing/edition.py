@@ -14,11 +14,11 @@ from tdtstream.stores.documents import Documents
 LOGO_ID = "logo@tdtstream"
 """The Content-ID of the logo, which travels inside the mail."""
 _UNSUBSCRIBE = "about:unsubscribe"
-"""Stands for each recipient's own link."""
+"""A placeholder for each recipient's own unsubscribe link."""
 
 
 class Edition(msgspec.Struct, frozen=True, kw_only=True):
-    """A briefing gets a further edition if one of its stories changes while some recipients still wait for it."""
+    """One rendering of a draft. A briefing gets a new edition if a story changes while mails are queued."""
 
     format: int = FORMAT
     subject: str
@@ -29,7 +29,7 @@ class Edition(msgspec.Struct, frozen=True, kw_only=True):
     changes: list[str]
     """How it differs from the editor's draft, because of what happened to the stories."""
     is_empty: bool
-    """Whether it had items that were all taken out, or has nothing to say."""
+    """True if all of the draft's items were taken out, or if it has neither items nor an introduction."""
 
     @classmethod
     def of(cls, draft: Draft, flags: dict[str, Flag], head: letterhead.StoredLetterhead) -> "Edition":

@@ -23,11 +23,11 @@ T = TypeVar("T")
 class ItemEdit(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     id: str
     headline: str = ""
-    """Empty for the story's own."""
+    """Empty to keep the story's own headline."""
     comment: str = ""
     top: bool = False
     reviewed: int = 0
-    """To accept a correction, give the `seq` of the item's `current` report."""
+    """To accept a correction, set this to `current.seq` of the item's flag."""
 
 
 class Edits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -60,7 +60,10 @@ def tidied(edits: Edits) -> Edits:
 
 
 def applied(draft: Draft, edits: Edits, corrected: Mapping[str, BriefingItem]) -> Draft:
-    """`corrected` has the current report of each item whose story has changed, by id. An unknown item is skipped."""
+    """Return the draft with the edits applied. An edit to an unknown item is skipped.
+
+    `corrected` has the current report of each item whose story has changed, by item id.
+    """
     unused, items = {item.id: item for item in (*draft.items, *draft.dropped)}, []
     for edit in edits.items:
         if item := unused.pop(edit.id, None):
@@ -88,13 +91,13 @@ def require_within_limits(draft: Draft) -> None:
 class Merged(NamedTuple):
     edits: Edits
     overruled: dict[str, str]
-    """The colleague's text where both changed the same field. The key is a field's name, then any `-ITEM_ID`."""
+    """The colleague's value for each field that both changed, under `FIELD` or `FIELD-ITEM_ID`."""
 
 
 def merged(base: Edits, mine: Edits, theirs: Edits) -> Merged:
     """Combine two sets of changes to `base`. Where both changed a field or the order, `mine` wins.
 
-    An item that one editor dropped stays if the other wrote on it.
+    An item that one editor dropped stays if the other editor changed it.
     """
     overruled = {}
 
@@ -142,6 +145,6 @@ def without(draft: Draft, item_id: str) -> Draft:
 
 
 def with_item(draft: Draft, item: DraftItem) -> Draft:
-    """Put a new or a dropped item after its event's others."""
+    """Add a new item, or put back a dropped one, after the other items of its event."""
     dropped = [each for each in draft.dropped if each.report.story_id != item.report.story_id]
     return replace(draft, items=list(flatten(by_event([*draft.items, item]))), dropped=dropped)

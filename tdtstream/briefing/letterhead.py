@@ -16,7 +16,7 @@ LARGEST_LOGO = 200 * 1024
 
 _DOCUMENT, _LOGOS = ("briefings", "letterhead"), "logos"
 _IMAGE_TYPES = {rb"\x89PNG\r\n\x1a\n": "png", rb"\xff\xd8\xff": "jpeg", rb"GIF8[79]a": "gif"}
-"""By their first bytes. These are the types that every mail reader shows."""
+"""The image types that every mail reader shows, keyed by a pattern for a file's first bytes."""
 
 
 class StoredLetterhead(msgspec.Struct, frozen=True):
@@ -36,7 +36,10 @@ def read(documents: Documents) -> StoredLetterhead:
 
 
 def change(documents: Documents, name: str, image: bytes | None) -> None:
-    """An `image` of None keeps the logo, and an empty one removes it. Raises BadInput."""
+    """Set the team's name and logo. An `image` of None keeps the logo, and empty bytes remove it.
+
+    Raises BadInput.
+    """
     name, logo = name_from(name), read(documents).logo if image is None else ""
     if image:
         if len(image) > LARGEST_LOGO or not image_type(image):

@@ -28,7 +28,7 @@ class BriefingItem(msgspec.Struct, frozen=True, kw_only=True):
     time: datetime
     """The story's own time."""
     day: date
-    """The day on which it could first be told or, for a key moment, on which it happened."""
+    """The day on which its story became available, free of embargo. For a key moment, the day it happened."""
     headline: str
     sentence: str
     story_id: str
@@ -40,9 +40,9 @@ class BriefingItem(msgspec.Struct, frozen=True, kw_only=True):
     outlets: list[str]
     stories: int = 1
     weight: float = 0
-    """How much it matters, beside its event's other items."""
+    """How much it matters, compared with its event's other items."""
     relevance: float = CONFIRMED
-    """The story's score over its event's threshold."""
+    """The story's score divided by its event's threshold."""
     key_moment: bool = False
     """If true, only `sentence` tells the news. The story may be a later one that looks back."""
     remark: str = ""
@@ -74,7 +74,10 @@ class BriefingSection(msgspec.Struct, frozen=True):
 
 
 class Briefing(msgspec.Struct, frozen=True):
-    """Both days are included. The event with the weightiest news comes first, and events without news are left out."""
+    """The news from `first_day` to `last_day`, both included.
+
+    The event with the weightiest news comes first, and events without news are left out.
+    """
 
     title: str
     first_day: date
@@ -98,20 +101,26 @@ def long_date(day: date) -> str:
 
 
 def relevance_of(decision: Decision) -> float:
-    """A match with no score is one that a person confirmed."""
+    """Return score / threshold, at least 1. A match with no score was confirmed by a person."""
     score, threshold = decision["score"], decision["threshold"]
     return round(max(score / threshold, 1), 3) if score and threshold else CONFIRMED
 
 
 def weight_of(decision: Decision, *, outlets: int, major: bool, changes_a_fact: bool = False) -> float:
-    """News weighs more with its outlets and its relevance, if it was major, and if it changes a fact."""
+    """Return an item's weight, which grows with its outlets and relevance.
+
+    Major news and changed facts weigh more. See "How items are chosen" in docs/briefings.md.
+    """
     factor = (_MAJOR if major else 1) * (_CHANGED_FACT if changes_a_fact else 1)
     factor *= 1 if _names_its_subject(decision) else _OFF_SUBJECT
     return round(factor * (1 + log2(max(outlets, 1))) * log2(1 + relevance_of(decision)), 3)
 
 
 def _names_its_subject(decision: Decision) -> bool:
-    """Whether the lines to show have one of the main terms that matched. A teaser for another story has none."""
+    """Whether the headline or the sentence has one of the main terms that matched.
+
+    A teaser for another story has none of them.
+    """
     shown, source = (
         " ".join(headline_and_sentence(decision)).casefold(),
         (decision["source"] or "").casefold(),

@@ -1,6 +1,6 @@
-"""Write a briefing as plain text, Markdown or HTML. Whatever came from a story or a user stays text.
+"""Write a briefing as plain text, Markdown or HTML. Text from stories and users is escaped.
 
-Each function takes the desk's address, for links to what was left out. With None, it gives only the counts.
+Each function takes the desk's address, for links to what was left out. With None, it gives no such links.
 """
 
 import re
@@ -30,7 +30,7 @@ def one_line(text: str, limit: int = 1_000) -> str:
 def as_lines(
     briefing: Briefing, desk_url: str | None, escape: Callable[[str], str] = str, heading: str = ""
 ) -> list[str]:
-    """Plain text for mail and chat. The first line serves as a subject. `escape` disarms a service's markup."""
+    """Plain text for mail and chat. The first line serves as a subject. `escape` escapes chat markup."""
 
     def text(given: str) -> str:
         return escape(one_line(given))
@@ -170,7 +170,7 @@ def _page(item: BriefingItem, desk_url: str | None) -> str:
 
 
 def _is_prose(headline: str) -> bool:
-    """A story with no title goes by a sentence, which would be tiring to read in bold."""
+    """Whether a headline is really a sentence, as for a story with no title. It is then not set in bold."""
     return len(headline) > _LONGEST_TITLE or bool(_SENTENCE_END.search(headline))
 
 

@@ -44,10 +44,11 @@ class Follower(msgspec.Struct, frozen=True):
 
 
 class Storyline(msgspec.Struct, frozen=True):
-    """`sources` counts the outlets with an original story. The list is ranked by `heat`.
+    """A storyline as the Breaking list shows it. The list is ranked by `heat`.
 
-    `also` names similar storylines that were merged into this one. `chart` counts the stories in equal intervals,
-    from `chart_from` to the time of the latest story on the wire.
+    `sources` counts the outlets with an original story. `also` names similar storylines that were merged into
+    this one. `chart` counts the stories in equal intervals, from `chart_from` to the time of the latest story
+    on the wire.
     """
 
     storyline: str
@@ -83,7 +84,7 @@ class Followed(msgspec.Struct, frozen=True):
 
 
 class Breaking:
-    """Make one for each request. It ignores a story until its embargo ends."""
+    """The Breaking list. Create an instance for each request. It ignores a story until its embargo ends."""
 
     def __init__(self, desk: Desk) -> None:
         self._desk, self._events = desk, desk.catalogue.examples()
@@ -95,7 +96,10 @@ class Breaking:
         return Ranking(now, sum(map(len, storylines.values())), [each for each in described if each])
 
     def one(self, storyline: str) -> tuple[Storyline, list[Report]]:
-        """Describe a storyline, given as for `follow`, and list its stories in order of time. Raises NotFound."""
+        """Describe a storyline, and list its stories in order of time. Raises NotFound.
+
+        `storyline` is the storyline's id, or the id of one of its stories.
+        """
         found = self._find(storyline)
         if (described := self._described(found, self._desk.recent.now().timestamp())) is None:
             raise NotFound(f"the stories of storyline {storyline!r} are no longer kept")
@@ -137,7 +141,7 @@ class Breaking:
         raise NotFound(f"there is no storyline {wanted!r}: it may have faded, or become part of another")
 
     def _followers(self, trend: Trend) -> list[Follower]:
-        """The events that have one of the trend's stories as an example, or that matched half of its latest."""
+        """The events that have a story of the trend as an example, or matched half of its latest stories."""
         story_ids = [report.story_id for report in trend.reports]
         latest, matched = story_ids[-_LATEST:], defaultdict[str, list[int]](list)
         for seqs in self._desk.store.matches(latest):

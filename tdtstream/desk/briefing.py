@@ -20,16 +20,16 @@ from tdtstream.desk.selection import Selection
 
 MOST_EVENTS = 100
 MOST_CANDIDATES = 5_000
-"""The events share this many. An event with more news than its share offers only its latest."""
+"""The most items to consider, shared among the events. An event over its share gives its latest items."""
 _WEEK = timedelta(6)
 
 
 def build_briefing(
     desk: Desk, selection: Selection, first: str, last: str, time_zone: str, length: int = BRIEFING_LENGTH
 ) -> Briefing:
-    """By default it covers a week, and ends on the day of the latest story or news.
+    """Build a briefing. By default it covers the week that ends on the day of the latest story or news.
 
-    Over more than a week, an event with more news than room is told by its key moments.
+    Over more than a week, an event whose news does not all fit is summarised by its key moments.
     """
     if not 1 <= length <= LONGEST_BRIEFING:
         raise BadInput(f"a briefing's length must be from 1 to {LONGEST_BRIEFING:,} items")
@@ -58,7 +58,10 @@ def build_briefing(
 def _with_key_moments(
     desk: Desk, shown: list[BriefingItem], candidates: list[BriefingItem], totals: dict[str, int], days: Days
 ) -> Iterator[BriefingItem]:
-    """Give the places of each event that was cut short to its key moments. Its items keep the places that are left."""
+    """Replace the items of each event whose news did not all fit with its key moments.
+
+    If the event has fewer key moments than places, its own items fill the rest.
+    """
     by_event = map_reduce(shown, lambda item: item.event_id)
     moments = [
         _moment_item(event_id, moment, days.zone)

@@ -116,7 +116,7 @@ class Desk:
         return self._questions.of(event, limit)
 
     def backfill(self, event_id: str, since: datetime | None = None, after_seq: int = 0) -> list[Decision]:
-        """Publish and return the event's matches from before it was registered, unless the archive has them."""
+        """Publish and return the event's matches from before it was registered, except those on file."""
         with self._backfilling:
             event = self.registry.get(event_id)
             found = earlier_matches(self.recent, self.rescorer, event, since, datetime.now(UTC))

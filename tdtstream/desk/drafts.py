@@ -43,7 +43,7 @@ class Offer(NamedTuple):
 
 
 class Drafting:
-    """One editor's work on drafts. Each change raises Conflict if the draft is not the latest version, or has left."""
+    """One editor's work on drafts. A change raises Conflict if the draft is outdated, sent or discarded."""
 
     def __init__(self, desk: Desk, editor: Person) -> None:
         self._desk, self._database, self._by = desk, desk.backend.database, editor.label
@@ -75,7 +75,7 @@ class Drafting:
         return self.add(draft)
 
     def _with_seq(self, item: BriefingItem) -> BriefingItem:
-        """A key moment that quotes an event's example does not say which version that is."""
+        """Fill in a missing `seq` with the story's latest. A key moment from an event's example has none."""
         state = None if item.seq else story_states(self._database, [item.story_id]).get(item.story_id)
         return replace(item, seq=state.latest.seq) if state else item
 
@@ -86,7 +86,7 @@ class Drafting:
         return self.drafts.save(replace(draft, problem=""), self._by)
 
     def flags(self, draft: Draft) -> dict[str, Flag]:
-        """What has happened to the items' stories. A briefing that has left has no flags."""
+        """Flag the items whose stories have changed, by item id. A sent or discarded draft has no flags."""
         if not draft.is_open:
             return {}
         return draft_flags(
@@ -103,7 +103,10 @@ class Drafting:
     # Adding items
 
     def with_story(self, draft: Draft, story_id: str, event_id: str = "") -> Draft:
-        """The draft with one more item, which is not saved. With no event, it goes under one that matched the story."""
+        """Return the draft with an item for this story added. The draft is not saved.
+
+        With no `event_id`, the item goes under an event that matched the story, if there is one.
+        """
         if any(item.report.story_id == story_id for item in draft.items):
             raise BadInput("that story is already in the briefing")
         offer = self._offer(draft, story_id, event_id)
@@ -172,7 +175,7 @@ class Drafting:
     # Sending
 
     def editions(self, draft: Draft) -> list[Edition]:
-        """The editions that were sent or, for an open draft, the one that would leave now."""
+        """The editions that were sent or, for an open draft, the edition that would be sent now."""
         if draft.is_open:
             return [Edition.of(draft, self.flags(draft), letterhead.read(self._desk.backend.documents))]
         return [Edition.decode(packed) for packed in self.drafts.rows.editions(draft.id)]

@@ -23,7 +23,10 @@ _MOST_LOST = 0.5
 
 
 class Exclusion(msgspec.Struct, frozen=True):
-    """A word or phrase, how many rejected stories have it, and how many other kept matches would go with it."""
+    """A word or phrase to exclude.
+
+    `rejected` counts the rejected stories that have it, and `others` the other matches that it would remove.
+    """
 
     word: str
     rejected: int
@@ -89,7 +92,8 @@ def accept(desk: Desk, event_id: str, word: str, version: int | None = None) -> 
     if len(words := pieces(word)) < 2 or not all(gap.isspace() for gap in words[2:-1:2] if gap):
         raise BadInput(f"{word!r} is not a word to exclude")
     word = "".join(words[1:-1])
-    # Quotes would change how a lower-case "or" in the query is read, and a bare "OR" would be an operator.
+    # Quote only where needed: quotes can turn a lower-case "or" in the query into an operator.
+    # A word in capitals needs them, since a bare "OR" would be an operator itself.
     exclusion = word if word.isalnum() and not word.isupper() else f'"{word}"'
     query = f"{event.settings.query} -{exclusion}"
     return desk.registry.update(event_id, {"query": query}, version or event.version)

@@ -32,8 +32,10 @@ AFFECTS_DECISIONS = {
 
 
 class Explanation(msgspec.Struct, frozen=True, kw_only=True):
-    """`decision`, the scores and the words are for the event as it is now. `matched` says whether the story is one of
-    its matches, and `filed` is the archived decision on it.
+    """The reasons why a story did or did not match an event.
+
+    `decision`, the scores and the words are for the event as it is now. `matched` says whether the story is
+    one of the event's matches, and `filed` is the archived decision on it.
 
     `sensitivity` is the lowest at which the score reaches the threshold. `changes` lists how the event has changed
     since the story arrived. Each word in `words_for` adds its weight to the story's cosine with the examples.

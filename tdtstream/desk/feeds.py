@@ -23,7 +23,7 @@ class Imported(msgspec.Struct):
 
 
 def add_feed(feeds: FeedList, address: str, settings: FeedSettings, guard: AddressGuard) -> FeedReport:
-    """Given a site's address, it adds the site's feed. Raises BadInput or Conflict."""
+    """Add a feed, given its address or that of its site. Raises BadInput or Conflict."""
     return feeds.report(feeds.add(find_feed(address, guard), settings))
 
 
@@ -38,12 +38,15 @@ def import_feeds(feeds: FeedList, data: bytes, name: str, tags: Iterable[str] = 
 
 
 def report_for(person: Person, report: FeedReport) -> FeedReport:
-    """A feed's address may hold a password or an API key, which only an editor sees."""
+    """Redact a feed's address unless the person is an editor, since it may hold a password or a key."""
     return report if person.has_role("editor") else replace(report, url=redacted_url(report.url))
 
 
 def export_feeds(feeds: FeedList, redact: bool = False) -> bytes:
-    """The feeds as OPML, at their current addresses. Secrets are redacted in those from --feed, or in all."""
+    """Return the feeds as OPML, at their current addresses.
+
+    Secrets are always redacted in the addresses from --feed. With `redact`, they are redacted in all.
+    """
     listed = {}
     for feed in sorted(feeds.all(), key=lambda feed: (feed.added, feed.url)):
         health = feeds.health(feed)

@@ -31,7 +31,7 @@ from tdtstream.text.analyser import Analyser
 
 MOST_GROUPED = 1_000
 _LEAST_SIMILARITY = 0.12
-"""Less joins different news in articles, and more splits the same news in headlines."""
+"""A lower value merges different news in full articles. A higher one splits the same news in headlines."""
 _QUERY_WEIGHT = 0.4
 """Every mention has the query's words. At their full weight, a rare name would join unrelated short stories."""
 _HALVING_DAYS = 14
@@ -47,7 +47,8 @@ _following = threading.Lock()
 class Happening:
     """Mentions that report the same thing.
 
-    The most prominent of the typical ones leads. The others follow, the most typical first and the embargoed last.
+    The first mention is the highest-scoring of the more typical half. The others follow, the most typical
+    first. Embargoed mentions come last.
     """
 
     mentions: list[Match]
@@ -86,7 +87,10 @@ class Happening:
 
 
 def happenings(desk: Desk, event: Definition, days: Days, source: str | None = None) -> list[Happening]:
-    """Group the latest MOST_GROUPED standing matches of these days, or of one source on them. The weightiest leads."""
+    """Group the latest MOST_GROUPED standing matches of these days into happenings, the weightiest first.
+
+    With `source`, only that outlet's matches are grouped.
+    """
     matches, outlets = desk.matches, None
     if source is not None:
         outlets = [each for each in matches.by_outlet(event.id, days) if each.casefold() == source.casefold()]

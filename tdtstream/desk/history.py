@@ -23,7 +23,7 @@ log = logging.getLogger("tdtstream.desk")
 
 
 def record(database: Database, event_id: str, changes: Sequence[Change]) -> None:
-    """Events can change while the database is down. The change is then logged instead."""
+    """Add changes to an event's history. If the database is down, they are only logged."""
     if not (changes and database.named):
         return
     try:

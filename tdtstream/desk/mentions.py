@@ -1,4 +1,4 @@
-"""Counts of a watch's mentions: by day, by source, and to be expected. They suit any other event's matches too."""
+"""Count a watch's mentions, or any event's matches, by day and by source, and estimate a query's rate."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -44,7 +44,7 @@ class MentionCounts(msgspec.Struct, frozen=True):
 
 
 class ExpectedRate(msgspec.Struct, frozen=True):
-    """A query found so many `matches` among the stories of the last `days`."""
+    """The number of `matches` that a query found among the stories of the last `days` days."""
 
     matches: int
     days: float
@@ -55,7 +55,7 @@ class ExpectedRate(msgspec.Struct, frozen=True):
 
 
 def period(desk: Desk, length: int, last: date | None, zone: tzinfo) -> Days:
-    """So many days up to `last`, or else up to the day that the wire has reached."""
+    """Return the `length` days that end on `last`, or else on the day that the wire has reached."""
     if not 1 <= length <= MOST_DAYS:
         raise BadInput(f"a period can have from 1 to {MOST_DAYS} days")
     if last and last.year not in _YEARS:
@@ -65,7 +65,7 @@ def period(desk: Desk, length: int, last: date | None, zone: tzinfo) -> Days:
 
 
 def count_mentions(desk: Desk, event: Definition, days: Days) -> MentionCounts:
-    """The cost depends on these days alone, and not on how much else is on file."""
+    """Count an event's mentions on these days. The cost does not depend on how much else is on file."""
     matches = desk.matches
     by_day, by_outlet = matches.by_day(event.id, days), Counter(matches.by_outlet(event.id, days))
     every_day = (days.first + at * _DAY for at in range((days.last - days.first).days + 1))
@@ -88,7 +88,7 @@ def compare(desk: Desk, event_ids: Sequence[str], days: Days) -> list[MentionCou
 
 
 def expected_rate(desk: Desk, query: str, source: str = "") -> ExpectedRate:
-    """Count what a search finds in the last week, or in 30 days if that is little. Raises BadQuery.
+    """Count what a search finds in the last week, or in 30 days if that gives under ten. Raises BadQuery.
 
     The period is cut to the time that the kept stories span, but is at least a day.
     """

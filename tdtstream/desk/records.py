@@ -18,9 +18,10 @@ from tdtstream.database.timeline import TimelineEntry
 class CurrentMatch(Decision):
     """The latest decision on a story, with the headline of its latest version and with what holds now.
 
-    `standing` says whether it still counts as a match. `verdict` is a person's Yes or No, and `judged` the story that
-    they gave it on, which may be a copy of this one. The two fields that begin with `original` are for a copy, and
-    say what has become of the story that it copied. `time` is the story's date, or its arrival if that is earlier.
+    `standing` says whether it still counts as a match. `verdict` is a person's Yes or No, and `judged`
+    is the id of the story that they judged: this story, its original or a copy. The two fields that begin
+    with `original` are for a copy, and say what has become of the story that it copied. `time` is the story's
+    date, or its arrival if that is earlier.
     """
 
     time: str
@@ -50,7 +51,7 @@ def current_match(match: Match) -> CurrentMatch:
 class NewsItem(BriefingItem, frozen=True, kw_only=True):
     """A development's first report, or a change in one of its facts.
 
-    `told` is when it could first be told: once its story had come and was free of any embargo.
+    `told` is when its story was first available and free of any embargo.
     """
 
     told: datetime

@@ -15,7 +15,10 @@ from tdtstream.desk import atom_secrets, history
 
 
 def remove(backend: Backend, event_id: str, version: int | None = None) -> None:
-    """The event is copied to the database first, so it cannot be removed while that is down. Raises Conflict."""
+    """Remove an event. Raises Conflict.
+
+    A copy for `restore` is stored in the database first, so removal fails while the database is down.
+    """
     database, registry = backend.database, backend.registry
     if not database.named:
         registry.remove(event_id, version)

@@ -70,7 +70,7 @@ class Found(Outlines):
         self.query, self.unknown, self.mistake = query, list(unknown), mistake
 
     def number_at(self, at: int) -> int:
-        """Return the lasting number of the result at this place. A story that is filed later has a higher number."""
+        """Return the story number of the result at this index. A story filed later has a higher number."""
         return int(self._numbers[at])
 
     def place_after(self, number: int) -> int:
@@ -201,7 +201,7 @@ class KeptStories(Recent):
         return next(iter(self.whole(self.named([story_id]))), None) or super()._older(story_id)
 
     def _file(self, entries: Sequence[Entry]) -> None:
-        """Skip the versions that are on file under another seq, as they can be once a store has been rebuilt."""
+        """File these entries, except versions on file under another seq, as after a store rebuild."""
         on_file = Stories(self._database).versions(entry.arrival.story.id for entry in entries)
 
         def is_renumbered(entry: Entry) -> bool:

@@ -79,7 +79,11 @@ class OwnAlerts:
     def subscribe(
         self, selection: Selection, send: Send, channel: str, desk_url: str, browser_zone: str = ""
     ) -> Subscription:
-        """`desk_url` and `browser_zone` apply only if no address and no time zone are known yet."""
+        """Add a subscription, and return it.
+
+        `desk_url` is remembered only if the desk's address is not known yet. `browser_zone` is stored if the
+        person has no other subscription, and applies while their account has no time zone.
+        """
         selection.title(self._desk)  # raises if there is no such event or tag
         self._use_channel(channel, desk_url)
         added = Subscription(self._person.id, selection.event, selection.tag, send, channel)
@@ -94,7 +98,7 @@ class OwnAlerts:
         self._replan(ended)
 
     def mute(self, muted: Sequence[Subscription], seconds: float) -> None:
-        """Zero seconds end a mute."""
+        """Mute subscriptions for some seconds. Zero unmutes them."""
         if not 0 <= seconds <= LONGEST_MUTE_SECONDS:
             raise BadInput("a mute lasts up to 366 days")
         self._stored.mute(muted, seconds and time.time() + seconds)
@@ -111,7 +115,7 @@ class OwnAlerts:
         self.replan()
 
     def replan(self) -> None:
-        """Call this when the person's hours or time zone have changed."""
+        """Reschedule the person's postponed alerts. Call it when their hours or time zone have changed."""
         self._replan(self.subscriptions())
 
     def _replan(self, changed: Sequence[Subscription]) -> None:
@@ -119,9 +123,10 @@ class OwnAlerts:
             Outbox(self._database, name).release(time.time())
 
     def send_test(self, channel: str, desk_url: str) -> Tested:
-        """The test goes through the outbox, since only the process that delivers may have the secrets.
+        """Send a test alert, and wait for its outcome. It is tried once.
 
-        It is tried once. Only an admin's test ends the pause of a channel that has been failing.
+        The test goes through the outbox, since only the process that delivers may have the secrets. Only an
+        admin's test ends the pause of a channel that has been failing.
         """
         self._use_channel(channel, desk_url)
         outbox, now = self._outbox(channel), time.time()
@@ -165,7 +170,10 @@ class OwnAlerts:
 
 
 def subscribed(desk: Desk, person: Person | None, event: str = "", tag: str = "") -> Subscribed | None:
-    """None if the person cannot get mail, or while the database is down."""
+    """The person's mail subscriptions to an event or a tag.
+
+    Returns None if the person cannot get mail, or while the database is down.
+    """
     with suppress(Unavailable):
         if person and person.id and desk.channels.listing().mail:
             own, wanted = OwnAlerts(desk, person), (event, tag, MAIL)
@@ -176,7 +184,7 @@ def subscribed(desk: Desk, person: Person | None, event: str = "", tag: str = ""
 
 
 def name_of(desk: Desk, subscription: Subscription) -> str:
-    """A subscription outlasts its event's removal, since the event may be brought back."""
+    """The name of a subscription's event or tag. The event may be removed: the subscription outlasts it."""
     with suppress(NotFound):
         return subscription.tag or Selection(subscription.event).title(desk)
     return f"{subscription.event} (removed)"

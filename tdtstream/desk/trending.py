@@ -76,7 +76,10 @@ class Trend:
 
 
 def trend_of(recent: KeptStories, storyline: str, reports: Sequence[Report]) -> Trend | None:
-    """The sample is spread evenly over the stories that are not copies. Returns None if none of it is retained."""
+    """Make a storyline's trend, with a sample that is spread evenly over its stories other than copies.
+
+    Returns None if no story of the sample is retained.
+    """
     own = [report.story_id for report in reports if not report.copy]
     sample = recent.named(own[:: -(len(own) // _SAMPLE_SIZE + 1)])
     return Trend([storyline], list(reports), sample) if sample else None

@@ -115,7 +115,7 @@ def _near(typed: str, at: int, distance: str) -> Lexeme:
 
 
 def _refuse_other_syntax(typed: str, text: str, bare: re.Match[str]) -> None:
-    """Taken as plain words, another tool's field or operator would give a watch that silently finds nothing."""
+    """Raise BadQuery for another tool's field or operator, which as plain words would find nothing."""
     if field := _OTHER_FIELD.match(text, bare.start()):
         problem = (
             f"{field[0]} is not one of the fields title:, source: and lang:. If it is text, put it in quotes"

@@ -40,7 +40,7 @@ Query = Phrase | Near | And | Or | Not
 
 
 def phrases(query: Query, *, wanted: bool = True) -> Iterator[Phrase]:
-    """The phrases that speak for a match or, if not `wanted`, against one."""
+    """Yield the phrases that the query asks for or, with `wanted=False`, the phrases that it excludes."""
     if isinstance(query, Phrase):
         if wanted:
             yield query

@@ -1,4 +1,4 @@
-"""What counts as a word, alike in a query and in a story."""
+"""Split text into words, in the same way for a query and for a story."""
 
 import regex
 
