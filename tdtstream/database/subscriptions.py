@@ -190,6 +190,12 @@ class Subscriptions:
         with self._database.writing() as sql:
             sql.execute(insert.on_conflict_do_update(index_elements=["person"], set_=values))
 
+    def set_first_hours(self, person: str, hours: Hours) -> None:
+        """Does nothing if the person has hours already."""
+        insert = self._database.insert(alert_hours).values(person=person, **msgspec.structs.asdict(hours))
+        with self._database.writing() as sql:
+            sql.execute(insert.on_conflict_do_nothing())
+
     def link_secret(self, person: str, ended: Collection[Subscription], now: float) -> str:
         """The secret of a link that ends these subscriptions or, given none, all of the person's mail."""
         ids = " ".join(sorted(each.id for each in ended))

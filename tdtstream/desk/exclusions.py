@@ -8,6 +8,7 @@ from more_itertools import unique_everseen
 
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput
+from tdtstream.core.query.lexer import BOOLEAN_OPERATORS
 from tdtstream.core.query.parser import parse
 from tdtstream.core.query.tree import And, Phrase, phrases
 from tdtstream.core.query.words import pieces
@@ -92,8 +93,6 @@ def accept(desk: Desk, event_id: str, word: str, version: int | None = None) -> 
     if len(words := pieces(word)) < 2 or not all(gap.isspace() for gap in words[2:-1:2] if gap):
         raise BadInput(f"{word!r} is not a word to exclude")
     word = "".join(words[1:-1])
-    # Quote only where needed: quotes can turn a lower-case "or" in the query into an operator.
-    # A word in capitals needs them, since a bare "OR" would be an operator itself.
-    exclusion = word if word.isalnum() and not word.isupper() else f'"{word}"'
+    exclusion = word if word.isalnum() and word.upper() not in (*BOOLEAN_OPERATORS, "NEAR") else f'"{word}"'
     query = f"{event.settings.query} -{exclusion}"
     return desk.registry.update(event_id, {"query": query}, version or event.version)

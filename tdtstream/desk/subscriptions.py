@@ -82,13 +82,13 @@ class OwnAlerts:
         """Add a subscription, and return it.
 
         `desk_url` is remembered only if the desk's address is not known yet. `browser_zone` is stored if the
-        person has no other subscription, and applies while their account has no time zone.
+        person has no hours yet, and applies while their account has no time zone.
         """
         selection.title(self._desk)  # raises if there is no such event or tag
         self._use_channel(channel, desk_url)
         added = Subscription(self._person.id, selection.event, selection.tag, send, channel)
-        if browser_zone and not self.subscriptions():
-            self._stored.set_hours(self._person.id, replace(self.hours(), time_zone=browser_zone))
+        if browser_zone:
+            self._stored.set_first_hours(self._person.id, Hours(time_zone=browser_zone))
         self._stored.add(added)
         self._replan([added])
         return self.get(added.id)

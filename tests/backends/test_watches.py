@@ -1,6 +1,7 @@
 """The desk's operations on a watch: preview, learning from a No, and deciding again."""
 
 from contextlib import closing
+from itertools import product
 
 import pytest
 
@@ -8,6 +9,8 @@ from tdtstream.backends.standalone import Standalone
 from tdtstream.core.errors import BadInput
 from tdtstream.core.event import Event
 from tdtstream.core.profile import load_profile
+from tdtstream.core.query.parser import parse
+from tdtstream.core.query.tree import And
 from tdtstream.core.story import Story
 from tdtstream.desk import exclusions, redecision
 from tdtstream.desk.desk import Desk
@@ -49,3 +52,13 @@ def test_a_no_leads_to_an_exclusion_that_keeps_the_watch_a_watch(tmp_path):
         assert [each["story_id"] for each in redecision.apply(desk, "apple").going] == ["cider"]
         with pytest.raises(BadInput, match="not a word"):
             exclusions.accept(desk, "apple", 'pie" OR "tart')
+
+
+def test_an_exclusion_leaves_the_rest_of_the_query_as_it_was(tmp_path):
+    with closing(Standalone(tmp_path / "desk.db", load_profile())) as backend:
+        desk = Desk(backend)
+        queries = ["trick or treat", '"dam" or "dike"', "dam OR dike"]
+        for number, (query, word) in enumerate(product(queries, ["Apple Pay", "OR", "not", "NEAR", "U.S"])):
+            event = desk.register(Event(id=f"watch-{number}", query=query))
+            *rest, excluded = parse(exclusions.accept(desk, event.id, word).settings.query).parts
+            assert (And(tuple(rest)) if rest[1:] else rest[0], excluded.part.typed) == (parse(query), word)

@@ -58,6 +58,7 @@ def marked(typed, text, title=""):
         ('("dam" or "dike") and not drill', "The [dam] or the wall."),
         ("+dam && (burst || broke)", "The [dam] [broke]."),
         ("to be or not", "[To] [be] [or] [not]."),
+        ('"NOT GUILTY" or acquitted', "She was [acquitted]."),
         ("Breaking: dam", "[Breaking] a [dam]."),
     ],
 )

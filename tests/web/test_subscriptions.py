@@ -12,7 +12,9 @@ from tdtstream.alerts.channels import Channels
 from tdtstream.alerts.subscriber_pool import SubscriberPool
 from tdtstream.database import dumps
 from tdtstream.database.columns import metadata
-from tdtstream.database.subscriptions import Subscriptions
+from tdtstream.database.subscriptions import Hours, Subscriptions
+from tdtstream.desk.selection import Selection
+from tdtstream.desk.subscriptions import OwnAlerts
 from tdtstream.reading import story_from
 from tdtstream.web.app import create_app
 from tests.alerts.receivers import MailServer
@@ -91,6 +93,20 @@ def test_by_api_each_manages_only_their_own_and_no_secret_comes_back(tmp_path, s
         assert len(ann.get("/api/subscriptions").json()["subscriptions"]) == 2
         assert stranger.post(link, files={"List-Unsubscribe": (None, "One-Click")}).status_code == 200
         assert ann.get("/api/subscriptions").json()["subscriptions"] == []
+
+
+def test_subscribing_from_another_time_zone_does_not_move_the_hours(tmp_path):
+    desk = open_desk(tmp_path / "desk.db")
+    with closing(desk.backend):
+        app = create_app(desk, None)
+        channel = {"type": "slack", "url": "http://127.0.0.1/world"}
+        client_of(app, add(app, "admin")).put("/api/channels/world", json=channel).raise_for_status()
+        ann, bob = (OwnAlerts(desk, add(app, "viewer", name)) for name in ("ann", "bob"))
+        ann.set_hours(Hours("06:30"), browser_zone="Europe/Oslo")
+        for own in ann, bob:
+            own.subscribe(Selection("e"), "new", "world", "http://localhost", browser_zone="Asia/Tokyo")
+        assert ann.hours() == Hours("06:30", time_zone="Europe/Oslo")
+        assert bob.hours() == Hours(time_zone="Asia/Tokyo")
 
 
 def test_several_people_subscribe_in_their_browsers(browser, desk, story, smtp):

@@ -9,6 +9,7 @@ from tdtstream.core.query.words import PAUSES, pieces
 
 SHORTEST_PREFIX = 2
 FARTHEST_NEAR = 100
+BOOLEAN_OPERATORS = ("AND", "OR", "NOT")
 
 Kind = Literal["(", ")", "AND", "OR", "NOT", "NEAR", "field", "phrase", "end"]
 
@@ -43,7 +44,6 @@ _LEXEME = re.compile(
 _NEAR = re.compile(r"NEAR(?:/(?P<distance>.*))?|(?i:near/)(?P<lower>\d+)")
 _OTHER_FIELD = re.compile(r"[A-Za-z_]{2,}:(?=[\w\"(\[])")
 _OTHER_OPERATOR = re.compile(r"(?:[~^][\d.]+|(?<!\S)(?i:w|pre|onear|adj)/\d+|(?<!\S)AROUND(?=\())(?![^\s()])")
-_CAPITAL_OPERATOR = re.compile(r"\b(?:AND|OR|NOT)\b")
 
 
 class BadQuery(BadInput):
@@ -73,9 +73,9 @@ class Lexeme(NamedTuple):
 def lexemes(typed: str) -> Iterator[Lexeme]:
     """Yield the lexemes, and then an `end`. Punctuation that stands alone is left out. Raises BadQuery."""
     text = typed.translate(_LOOK_ALIKES)
-    # Some tools take operators in any case. In plain words, such as a pasted headline, "or" is just a word.
-    any_case = ('"' in text or "(" in text) and not _CAPITAL_OPERATOR.search(text)
-    for found in _LEXEME.finditer(text):
+    matches = list(_LEXEME.finditer(text))
+    any_case = _has_operators_in_any_case(matches)
+    for found in matches:
         at, bare = found.start(), found["bare"]
         if found["bracket"]:
             yield Lexeme(cast(Kind, found[0]), at)
@@ -87,7 +87,7 @@ def lexemes(typed: str) -> Iterator[Lexeme]:
             yield Lexeme("field", at, _FIELDS[found["field"].lower()])
         elif found["quoted"] is not None or found["single"]:
             yield _quoted(typed, found)
-        elif bare and (operator := bare.upper() if any_case else bare) in ("AND", "OR", "NOT"):
+        elif bare and (operator := bare.upper() if any_case else bare) in BOOLEAN_OPERATORS:
             yield Lexeme(cast(Kind, operator), at)
         elif bare and (near := _NEAR.fullmatch(bare)):
             yield _near(typed, at, near["distance"] or near["lower"] or "")
@@ -96,6 +96,19 @@ def lexemes(typed: str) -> Iterator[Lexeme]:
             if words := _words(typed, bare, at, quoted=False):
                 yield Lexeme("phrase", at, bare, words)
     yield Lexeme("end", len(typed.rstrip()))
+
+
+def _has_operators_in_any_case(matches: list[re.Match[str]]) -> bool:
+    """Some tools take operators in any case. In plain words, such as a pasted headline, "or" is just a word.
+
+    An excluded phrase is no sign of such a tool, so adding one never changes what the rest of a query means.
+    """
+    if any(found["bare"] in BOOLEAN_OPERATORS for found in matches):
+        return False
+    return any(
+        found["bracket"] == "(" or (found["quoted"] is not None and not (before and before["minus"]))
+        for before, found in zip([None, *matches], matches, strict=False)
+    )
 
 
 def _quoted(typed: str, found: re.Match[str]) -> Lexeme:
