@@ -196,9 +196,7 @@ class Audit:
         base = self._profile.threshold.base
         for event_id in self.lasting - self.watches.keys():
             own = [one for one in self.decisions if one["event_id"] == event_id and one["score"] is not None]
-            stories = [
-                (one["seq"], one["score"], one["kind"] != "live" or bool(one["copy_of"])) for one in own
-            ]
+            stories = [(one["seq"], one["score"], not _moves_threshold(one)) for one in own]
             steps = [steps for steps, _ in in_hindsight(self._profile, base, stories)]
             due = [round(base * easing(self._profile.prominence, each), 6) for each in steps]
             wrong = [
@@ -308,6 +306,11 @@ def _has_threshold(decision, due, base):
     """A faint story, which reaches only the lowered threshold, is held to the base one if it lacks support."""
     is_refused = not _is_match(decision) and due - 2e-6 <= decision["score"] <= base
     return any(abs(decision["threshold"] - each) <= 2e-6 for each in ([due, base] if is_refused else [due]))
+
+
+def _moves_threshold(decision):
+    """A faint story that lacked support is no match, so its event does not take a step at it."""
+    return _is_match(decision) and decision["kind"] == "live" and not decision["copy_of"]
 
 
 def _is_match(decision):
