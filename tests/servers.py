@@ -17,8 +17,11 @@ import psycopg
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.commands import Command, finished
+
 LOCAL = Path(__file__).resolve().parents[1] / "deploy" / "local"
-BIN = Path(sys.executable).parent
+HTTP = httpx.Client(trust_env=False, limits=httpx.Limits(max_keepalive_connections=0))
+"""For polling. `httpx.get` would load the trusted certificates again for each request."""
 
 
 def until(condition, seconds=60, what="the condition", pause=0.05):
@@ -107,17 +110,14 @@ class Servers:
 class Worker:
     """A running `tdtstream-worker`."""
 
-    def __init__(self, command, env, log):
+    def __init__(self, arguments, env, log):
         self.port, self.log = free_port(), log
-        with log.open("w") as output:
-            self.process = subprocess.Popen(
-                [*command, "--metrics-port", str(self.port)], env=env, stdout=output, stderr=output
-            )
+        self.process = Command(["tdtstream-worker", *arguments, "--metrics-port", self.port], env, log)
 
     def get(self, path):
         """The response, or None while nothing listens."""
         try:
-            return httpx.get(f"http://127.0.0.1:{self.port}{path}", trust_env=False)
+            return HTTP.get(f"http://127.0.0.1:{self.port}{path}")
         except httpx.TransportError:
             return None
 
@@ -160,17 +160,9 @@ class Service:
         extra = {f"TDTSTREAM_{name.upper()}": str(value) for name, value in settings.items()}
         return ambient | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"} | self.env | extra
 
-    def run(self, *arguments, status=0, input=None, **settings):
+    def run(self, *arguments, status=0, **settings):
         """Run `tdtstream`, and require this exit status unless it is None."""
-        done = subprocess.run(
-            [BIN / "tdtstream", *map(str, arguments)],
-            env=self.environment(**settings),
-            input=input,
-            capture_output=True,
-            text=True,
-            timeout=240,
-            check=False,
-        )
+        done = finished(["tdtstream", *arguments], self.environment(**settings))
         assert status in (None, done.returncode), f"exit status {done.returncode}\n{done.stderr}"
         assert "Traceback" not in done.stderr, done.stderr
         return done
@@ -179,12 +171,10 @@ class Service:
         """What a command prints, one JSON record a line."""
         return [json.loads(line) for line in self.run(*arguments, **settings).stdout.splitlines()]
 
-    def worker(self, stage, *arguments, program=(BIN / "tdtstream-worker",), **settings):
+    def worker(self, stage, *arguments, **settings):
         """Start a worker. Call `ready()` on it to wait until it works."""
         log = self.folder / f"{stage}-{len(self.workers)}.log"
-        self.workers.append(
-            Worker([*program, stage, *map(str, arguments)], self.environment(**settings), log)
-        )
+        self.workers.append(Worker([stage, *arguments], self.environment(**settings), log))
         return self.workers[-1]
 
     def close(self):

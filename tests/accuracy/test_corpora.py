@@ -16,7 +16,7 @@ from tdtstream.evaluation.evaluate import evaluate
 from tdtstream.evaluation.objectives import NIST
 from tdtstream.evaluation.protocol import Conditions
 from tdtstream.evaluation.trials import actual, curve
-from tests.servers import BIN
+from tests.commands import BIN
 from tests.shared import shared
 
 

@@ -20,7 +20,8 @@ from tdtstream.core.event import Event
 from tdtstream.core.story import Story
 from tdtstream.engine.ingest.stage import Ingest
 from tests.alerts.receivers import SECRET, decision, endpoints_file, retraction, stories
-from tests.servers import BIN, free_port, until
+from tests.commands import BIN
+from tests.servers import free_port, until
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "alerts.md").read_text()
 RECEIVER, SUBSCRIBER = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)

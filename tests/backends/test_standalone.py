@@ -12,9 +12,10 @@ import pytest
 from tdtstream import Tracker
 from tdtstream.core.profile import load_profile
 from tests.alerts.receivers import SECRET, Receiver
+from tests.commands import BIN
 from tests.feeds.news_site import Site, rss
 from tests.kit import filler
-from tests.servers import BIN, until
+from tests.servers import until
 from tests.web.running import Desk
 
 pytestmark = pytest.mark.slow

@@ -1,13 +1,13 @@
 """The workers of a run."""
 
 import json
-import multiprocessing
-import os
 import signal
+from functools import partial
 from itertools import count
 
 from tdtstream.cluster.shards import shards
 from tests.chaos import worker
+from tests.commands import Command
 from tests.servers import until
 
 SOURCES = {
@@ -20,26 +20,21 @@ SOURCES = {
 }
 """Each stage comes after those that it waits for."""
 
-_FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload([worker.__name__])
-
 
 class Member:
     def __init__(self, stage, name, shard, environment, log, change):
         self.stage, self.name, self.shard, self.log = stage, name, shard, log
         self.group = shard.group if shard else stage
         flags = ("--shards", shard.of, "--shard", shard.number) if shard else ()
-        log.touch()
-        self.process = _FORKS.Process(target=worker.run, args=(stage, name, flags, environment, log, change))
-        self.process.start()
+        arguments = ["tdtstream-worker", stage, "--worker-id", name, *flags]
+        prepare = partial(worker.prepare, stage, log.parent, change)
+        self.process = Command(arguments, environment, log, prepare=prepare)
 
     def signal(self, how):
-        if self.process.exitcode is None:
-            os.kill(self.process.pid, how)
+        self.process.send_signal(how)
 
     def ended(self):
-        self.process.join(90)
-        return self.process.exitcode
+        return self.process.wait(90)
 
     def says(self):
         """The last whole line of its log."""
@@ -93,7 +88,7 @@ class Fleet:
     def problems(self):
         """No fault is a reason for a worker to end, or to log anything but its own lines."""
         for member in self.members:
-            if member.process.exitcode is not None:
+            if member.process.poll() is not None:
                 yield f"{member.name} ended by itself: see {member.log}"
         for member in self.everyone:
             for line in member.log.read_text().split("\n")[:-1]:

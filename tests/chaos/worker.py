@@ -1,26 +1,21 @@
-"""The real `tdtstream-worker`, wrapped so that it can be struck at any step of a batch.
-
-Workers are forked from a process that has imported this module, which saves seconds at each start.
-"""
+"""The real `tdtstream-worker`, wrapped so that it can be struck at any step of a batch."""
 
 import os
 import signal
-import sys
 import threading
 import time
 from functools import partial
-from pathlib import Path
 
 from kafka import KafkaConsumer, KafkaProducer
 
-from tdtstream.cluster import Cluster, ClusterSettings
+from tdtstream.cluster import Cluster
 from tdtstream.cluster.clients import send
 from tdtstream.core import cuts
 from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.stores.base import Limits
 from tdtstream.stores.lifecycle import Lifecycle
 from tdtstream.stores.redis import store as redis_store
-from tdtstream_workers import cli, session
+from tdtstream_workers import session
 from tdtstream_workers.archive import ArchiveStage
 from tdtstream_workers.develop import DevelopStage
 from tdtstream_workers.discover import DiscoverStage
@@ -149,17 +144,8 @@ def with_small_windows():
     cuts._RECENT = 1
 
 
-def run(stage, name, flags, environment, log, change):
-    os.environ.clear()
-    os.environ.update(environment)
-    with Path(log).open("a") as output:
-        os.dup2(output.fileno(), sys.stderr.fileno())
+def prepare(stage, folder, change):
+    """Called in a worker's process before it starts."""
     if change:
         change()
-    Trap(Path(log).parent, stage).install()
-    sys.argv = ["tdtstream-worker", stage, "--worker-id", name, *map(str, flags)]
-    cli.main()
-
-
-ScoreStage(Cluster(ClusterSettings()), everything=True)  # loads the compiled code, and connects to nothing
-DiscoverStage(Cluster(ClusterSettings()))
+    Trap(folder, stage).install()

@@ -19,9 +19,10 @@ from pathlib import Path
 import redis
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 
+from tests.commands import BIN
 from tests.compatibility.generated import generated_wire
 from tests.feeds.news_site import Site, item, rss
-from tests.servers import BIN, Servers, Service, free_port, until
+from tests.servers import Servers, Service, free_port, until
 from tests.web.running import Desk
 
 HERE = Path(__file__).parent

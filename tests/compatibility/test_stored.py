@@ -26,6 +26,7 @@ from tdtstream.stores.redis import migrating
 from tdtstream.stores.sqlite.migrating import FORMAT
 from tests.alerts.receivers import Receiver
 from tests.cluster.wire import connect
+from tests.commands import BIN
 from tests.compatibility.record import (
     FEED_PORTS,
     FETCHING,
@@ -40,7 +41,7 @@ from tests.compatibility.record import (
     write_endpoints,
 )
 from tests.feeds.news_site import Site
-from tests.servers import BIN, until
+from tests.servers import until
 from tests.web.running import Desk
 
 pytestmark = pytest.mark.parametrize(

@@ -15,9 +15,11 @@ import yaml
 
 from tdtstream.cluster import Cluster
 from tdtstream.cluster.settings import ClusterSettings
+from tdtstream.core.event import Event
 from tdtstream.core.story import Story
 from tests.alerts.receivers import Receiver, endpoints_file
-from tests.servers import BIN, Service, free_port, until
+from tests.commands import BIN
+from tests.servers import HTTP, Service, free_port, until
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 STAGES = ["ingest", "score", "develop", "discover", "notify", "archive", "feeds"]
@@ -26,7 +28,7 @@ FLOOD = "The river Ash broke its levee at Marlow Bend and flooded the town overn
 
 def get(url, **arguments):
     with suppress(httpx.TransportError):
-        return httpx.get(url, trust_env=False, **arguments)
+        return HTTP.get(url, **arguments)
 
 
 class Stack:
@@ -43,8 +45,8 @@ class Stack:
         self.desk_port, self.prometheus = free_port(), f"127.0.0.1:{free_port()}"
         self.start("desk", self.local(compose["desk"]["command"], self.desk_port))
         self.start_prometheus()
-        service.run("events", "add", "-", input=json.dumps({"id": "flood", "examples": [{"text": FLOOD}]}))
         self.cluster = cleanup.enter_context(Cluster(ClusterSettings.load(service.env)))
+        self.cluster.registry.add(Event(id="flood", examples=(Story("example", text=FLOOD),)))
         for worker in self.workers.values():
             worker.ready()
 

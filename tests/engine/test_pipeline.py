@@ -19,8 +19,8 @@ from tdtstream.engine.events.schedule import Schedule
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.evaluate import evaluate
 from tdtstream.reading import read_events, read_labels, read_stories
+from tests.commands import BIN
 from tests.engine.drifting import drifting
-from tests.servers import BIN
 from tests.shared import shared
 
 

@@ -11,7 +11,8 @@ import httpx
 import pytest
 
 from tests.alerts.receivers import Receiver, endpoints_file
-from tests.servers import BIN, Service, until
+from tests.commands import BIN, Command, finished
+from tests.servers import Service, until
 
 _numbers = count()
 
@@ -22,14 +23,14 @@ on_one_backend = pytest.mark.parametrize("backend", ["alone"], indirect=True, sc
 class Desk:
     def __init__(self, folder, environment, *arguments, command="serve", stdin=None):
         self.environment, self.log = environment, folder / f"desk-{next(_numbers)}.log"
+        arguments = [command, "--port", "0", *map(str, arguments)]
+        if stdin is None:
+            self.process = Command(["tdtstream", *arguments], environment, self.log, folder=folder)
+            return
         with self.log.open("w") as output:
+            streams = {"stdin": stdin, "stdout": output, "stderr": output}
             self.process = subprocess.Popen(
-                [BIN / "tdtstream", command, "--port", "0", *map(str, arguments)],
-                env=environment,
-                stdin=stdin,
-                stdout=output,
-                stderr=output,
-                cwd=folder,
+                [BIN / "tdtstream", *arguments], env=environment, cwd=folder, **streams
             )
 
     def __enter__(self):
@@ -61,8 +62,7 @@ class Desk:
 
     def run(self, *arguments, status=0):
         """What a `tdtstream` command on the same system prints."""
-        command = [BIN / "tdtstream", *map(str, arguments), *self.flags]
-        done = subprocess.run(command, env=self.environment, capture_output=True, text=True, check=False)
+        done = finished(["tdtstream", *arguments, *self.flags], self.environment)
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout
 

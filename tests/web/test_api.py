@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import re
-import subprocess
 from datetime import UTC, datetime
 from itertools import islice
 from urllib.parse import quote
@@ -14,17 +13,11 @@ import pytest
 
 from tdtstream.reading import read_labels
 from tdtstream.web.middleware import MAX_BODY_BYTES
-from tests.servers import BIN, until
+from tests.servers import until
 
 
 def ids(records, field="story_id"):
     return [record[field] for record in records]
-
-
-def command(desk, *arguments):
-    return subprocess.check_output(
-        [BIN / "tdtstream", *arguments, *desk.flags], env=desk.environment, text=True
-    )
 
 
 def test_matches_are_filed_once_and_paged_newest_first(desk, story, event):
@@ -69,9 +62,7 @@ def test_backfill_meets_the_live_decisions_with_no_gap_and_no_repeat(desk, story
     desk.publish(story(4))
     since = desk.api("POST", f"/events/{story.name}/backfill", json={"since": "2020-01-03"})
     assert ids(since["decisions"]) == ids(map(story, [2, 3]), "id")
-    assert ids(map(json.loads, command(desk, "events", "backfill", story.name).splitlines())) == [
-        story(1)["id"]
-    ]
+    assert ids(map(json.loads, desk.run("events", "backfill", story.name).splitlines())) == [story(1)["id"]]
     assert desk.api("POST", f"/events/{story.name}/backfill")["decisions"] == []
     expected = [(story(number)["id"], "live" if number == 4 else "backfill") for number in (1, 2, 3, 4)]
     assert sorted((one["story_id"], one["kind"]) for one in desk.decisions(story.name, 4)) == expected
@@ -132,7 +123,7 @@ def test_an_explanation_gives_the_live_score_and_the_words(desk, story, event):
     why = desk.api("GET", f"/events/{event}/explanation", params={"story_id": story(1)["id"]})
     assert (why["decision"], why["score"]) == ("YES", pytest.approx(live["score"], rel=0.02))
     assert why["words_for"][0]["word"] == live["terms"][0]
-    why_not = json.loads(command(desk, "explain", event, "far"))
+    why_not = json.loads(desk.run("explain", event, "far"))
     assert (why_not["decision"], why_not["words_for"]) == ("NO", [])
     assert "orchard" in ids(why_not["words_against"], "word")
 
@@ -224,7 +215,7 @@ def test_verdicts_export_as_labels_that_a_spreadsheet_does_not_run(desk, story, 
     desk.publish(*(story(number, id=story_id) for number, story_id in enumerate(odd)))
     desk.register("@event", *odd[:2])
     desk.api("POST", "/events/@event/feedback", json={"story_id": odd[2], "yes": False})
-    (tmp_path / "labels.csv").write_text(text := command(desk, "events", "labels"))
+    (tmp_path / "labels.csv").write_text(text := desk.run("events", "labels"))
     assert "'=1+1,'@event,YES" in text
     labels = [label for label in read_labels(tmp_path / "labels.csv") if label.event_id == "@event"]
     assert [(label.story_id, label.level) for label in labels] == list(

@@ -15,9 +15,10 @@ from tdtstream.core.profile import load_profile
 from tdtstream.desk.desk import Desk as EmbeddedDesk
 from tdtstream.reading import event_from, stories_from_bytes
 from tdtstream.stores import losses
+from tests.commands import BIN
 from tests.feeds.news_site import Site, item, rss
 from tests.kit import filler
-from tests.servers import BIN, until
+from tests.servers import until
 from tests.web.running import Desk, Subject, desk_on
 
 

@@ -1,0 +1,71 @@
+"""Run `tdtstream` and `tdtstream-worker` in processes of their own.
+
+Each is forked from a process that has imported `tests.preloaded`, which saves seconds at every start. The installed
+commands are run by the tests of the package, of the Compose file and of standard input.
+"""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+from importlib.metadata import entry_points
+from pathlib import Path
+
+BIN = Path(sys.executable).parent
+
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["tests.preloaded"])
+
+
+class Command:
+    """A running command, with those methods of `subprocess.Popen` that the tests use.
+
+    Its output is added to the file `log`, and its errors too unless they have their own file.
+    The new process calls `prepare` before the command starts.
+    """
+
+    def __init__(self, arguments, environment, log, *, error_log=None, folder=None, prepare=None):
+        self.arguments = [str(argument) for argument in arguments]
+        logs = [Path(log).absolute(), Path(error_log or log).absolute()]
+        for path in logs:
+            path.touch()
+        given = self.arguments, dict(environment or os.environ), logs, folder or Path.cwd(), prepare
+        self._process = _FORKS.Process(target=_main, args=given, daemon=True)
+        self._process.start()
+        self.pid = self._process.pid
+
+    def poll(self):
+        return self._process.exitcode
+
+    def send_signal(self, how):
+        if self.poll() is None:
+            os.kill(self.pid, how)
+
+    def wait(self, seconds):
+        self._process.join(seconds)
+        if self.poll() is None:
+            self._process.kill()
+            raise subprocess.TimeoutExpired(self.arguments, seconds)
+        return self.poll()
+
+
+def finished(arguments, environment):
+    """Run a command to its end, and return what `subprocess.run` would."""
+    with tempfile.TemporaryDirectory() as folder:
+        output, errors = Path(folder, "output"), Path(folder, "errors")
+        status = Command(arguments, environment, output, error_log=errors).wait(240)
+        return subprocess.CompletedProcess(arguments, status, output.read_text(), errors.read_text())
+
+
+def _main(arguments, environment, logs, folder, prepare):
+    os.environ.clear()
+    os.environ.update(environment)
+    os.chdir(folder)
+    for stream, path in zip((sys.stdout, sys.stderr), logs, strict=True):
+        with path.open("a") as file:
+            os.dup2(file.fileno(), stream.fileno())
+    if prepare:
+        prepare()
+    sys.argv = arguments
+    entry_points(group="console_scripts")[arguments[0]].load()()
