@@ -37,6 +37,7 @@ CORPORA = (
     "dtels",
     "crisistweets",
 )
+CHINESE = ("chinese", "dtels")
 SAMPLE = 20
 """A condition that replays the corpus for each event, or asks as it goes, takes so many events, evenly spread."""
 BIG = 50
@@ -89,8 +90,24 @@ def derived(corpora: Sequence[Corpus]) -> Iterator[Table]:
 
 
 def semantic(corpora: Sequence[Corpus]) -> Iterator[Table]:
-    f1 = [_f1(evaluate(corpus, load_profile("semantic"), everything=False).trials) for corpus in corpora]
-    yield _table("Macro F1", {"`semantic`": f1})
+    names = [name for name in CORPORA if name not in CHINESE]
+    english = [corpora[CORPORA.index(name)] for name in names]
+    shipped, untuned = load_profile("semantic"), load_profile(UNTUNED)
+    assert untuned.level
+    start = replace(untuned, analyser=shipped.analyser, level=replace(untuned.level, separation=1.0))
+    rows = {
+        name: [_f1(evaluate(*pair, everything=False).trials) for pair in zip(english, profiles, strict=True)]
+        for name, profiles in (
+            ("`semantic`, left out of the fit", _left_out(english, start)),
+            ("`semantic` as shipped", [shipped] * len(english)),
+        )
+    }
+    yield _table("Macro F1 on the English corpora", rows, names)
+
+
+def multilingual(corpora: Sequence[Corpus]) -> Iterator[Table]:
+    f1 = [_f1(evaluate(corpus, load_profile("multilingual"), everything=False).trials) for corpus in corpora]
+    yield _table("Macro F1 within one language", {"`multilingual` as shipped": f1})
 
 
 def conditions(corpora: Sequence[Corpus]) -> Iterator[Table]:
@@ -184,9 +201,9 @@ def _at_one_threshold(corpora: Sequence[Scored]) -> list[float]:
     return list(f1[:, f1.mean(axis=0).argmax()])
 
 
-def _table(title: str, rows: Mapping[str, Iterable[float]]) -> Table:
+def _table(title: str, rows: Mapping[str, Iterable[float]], names: Sequence[str] = CORPORA) -> Table:
     figures = ([name, *(f"{x:.3f}" for x in (*row, np.mean(list(row))))] for name, row in rows.items())
-    return Table(title, ["", *CORPORA, "Mean"], list(figures))
+    return Table(title, ["", *names, "Mean"], list(figures))
 
 
 def read(folder: Path) -> Corpus:
@@ -197,7 +214,7 @@ def read(folder: Path) -> Corpus:
 def main() -> None:
     known = {
         part.__name__: part
-        for part in (unseen, derived, rivals, conditions, backfill, following, semantic, paper)
+        for part in (unseen, derived, rivals, conditions, backfill, following, semantic, multilingual, paper)
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(known)}; all by default")
