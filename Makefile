@@ -33,7 +33,7 @@ bench: .venv/installed-dev ## Measure speed and memory beside their baselines
 	$(BIN)/python -m benchmarks --data $(DATA)
 	$(BIN)/python -m benchmarks.partitions $(DATA)/timelines
 
-chaos: .venv/installed-dev ## Stream news through some 150 seeded faults, and account for all of it
+chaos: .venv/installed-dev ## Stream news through 200 seeded faults, and account for all of it
 	deploy/install-tools
 	$(BIN)/python -m tests.chaos --seed $(SEED)
 

@@ -94,7 +94,8 @@ def semantic(corpora: Sequence[Corpus]) -> Iterator[Table]:
     english = [corpora[CORPORA.index(name)] for name in names]
     shipped, untuned = load_profile("semantic"), load_profile(UNTUNED)
     assert untuned.level
-    start = replace(untuned, analyser=shipped.analyser, level=replace(untuned.level, separation=1.0))
+    level = replace(untuned.level, separation=1.0)
+    start = replace(untuned, analyser=shipped.analyser, prominence=shipped.prominence, level=level)
     rows = {
         name: [_f1(evaluate(*pair, everything=False).trials) for pair in zip(english, profiles, strict=True)]
         for name, profiles in (

@@ -53,7 +53,7 @@ class Model:
     own_seqs: frozenset[int]
     """The seqs of the examples and counter-examples, which get no decision."""
     labels: dict[int, bool]
-    """See `Definition.labels`."""
+    """`Definition.labels`, and True for the stories before the anchor that are likely to be on the event."""
     centroid: Vector
     """The examples' mean. Its terms are not scaled to unit length; its embedding is."""
     background: SharedBackground
@@ -116,8 +116,9 @@ def build_model(
     # 2. The negatives are the background's stories, less those that are likely to be on the event.
     ignored = background.holds([example.seq for example in positives])
     others = ~ignored
-    ignored |= _suspects(profile, anchor, background, cohesion, closeness * others, to_centroid * others)
-    ignored |= background.holds(not_negatives)
+    likely = _suspects(profile, anchor, background, cohesion, closeness * others, to_centroid * others)
+    ignored |= likely | background.holds(not_negatives)
+    undecided = background.seqs[likely & (background.seqs <= anchor)]
     negatives = np.flatnonzero(~ignored)
 
     # 3. Each Rocchio run's query zone, and the norm of its prototype.
@@ -132,7 +133,7 @@ def build_model(
         examples=examples,
         counter_examples=[vector(example) for example in definition.negatives],
         own_seqs=frozenset(example.seq for example in (*definition.examples, *definition.counter_examples)),
-        labels=definition.labels,
+        labels=dict.fromkeys(undecided.tolist(), True) | definition.labels,
         centroid=_mean(examples),
         background=background,
         ignored=np.flatnonzero(ignored).astype(np.int32),

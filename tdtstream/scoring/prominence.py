@@ -98,7 +98,7 @@ def is_supported(
     labels: Mapping[int, bool],
     matched: Callable[[int], bool],
 ) -> bool:
-    """Whether enough of a faint story's neighbours are on the event. A person's label overrules a decision."""
+    """Whether enough of a faint story's neighbours are on the event. A label overrules a decision."""
     votes = [labels[seq] if seq in labels else matched(seq) for seq in neighbours]
     return rule is None or sum(votes) >= rule.support * len(votes)
 

@@ -29,7 +29,7 @@ producer.id.expiration.check.interval.ms=2000
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
     parser.add_argument("--seed", type=int, default=0, help="chooses the faults and their order")
-    parser.add_argument("--faults", type=int, default=2 * len(faults.DECK), help="(default: %(default)s)")
+    parser.add_argument("--faults", type=int, default=200, help="(default: %(default)s)")
     parser.add_argument("--generated", action="store_true", help="use generated stories instead of real news")
     arguments = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="tdtstream-chaos-"))

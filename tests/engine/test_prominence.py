@@ -59,6 +59,19 @@ def test_a_lowered_threshold_lets_in_faint_stories_but_not_another_happening():
     assert {one["story_id"] for one in tracker.backfill("late")} == matches.keys()
 
 
+def test_an_events_stories_from_before_its_examples_support_a_faint_story():
+    def at_the_harbour(story):
+        return story | {"text": " ".join([story["text"], *(f"harbour{word}" for word in range(4))])}
+
+    tracker, earlier = Tracker(), [at_the_harbour(on_event(number, 16)) for number in range(900, 905)]
+    tracker.process([*filler(1_900, 10_000), *earlier, *filler(100), *(on_event(at, 16) for at in range(4))])
+    tracker.add_event({"id": "siege", "examples": [f"siege-{number}" for number in range(4)]})
+    tracker.process(wire(4, 60))
+    (faint,) = tracker.process([at_the_harbour(on_event(999, 2))])
+    assert faint["threshold"] < faint["score"] < 1
+    assert tracker.explain("siege", "siege-999")["decision"] == "YES"
+
+
 def test_the_seqs_of_matches_are_kept_for_a_window_in_any_order():
     seqs, matched = [5, 2_004, 2_001, 9, 2_009, 3], MatchedSeqs()
     for seq in seqs:

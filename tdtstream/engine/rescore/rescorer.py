@@ -106,7 +106,7 @@ class Rescorer:
         stories = [(hit.story.seq, hit.score, bool(hit.story.copy_of)) for hit in hits]
         # Tracking would have begun at the newest example, with no prominence from the stories before it.
         spans = [one for one in stories if one[0] <= newest], [one for one in stories if one[0] > newest]
-        by_seq, labels = {hit.story.seq: hit.story for hit in hits}, event.labels
+        by_seq, labels = {hit.story.seq: hit.story for hit in hits}, self.model(event).labels
 
         def matches(neighbours: Callable[[int], Sequence[int]]) -> list[tuple[Hit, int]]:
             steps_then = (
@@ -136,8 +136,8 @@ class Rescorer:
             self.threshold(event),
         )
         matched = {hit.story.seq for hit, _ in self.matching(event, self.candidates(event, find, base), base)}
-        neighbours = self._neighbours_of([story])[story.seq]
-        if prominence.is_supported(self._profile.prominence, neighbours, event.labels, matched.__contains__):
+        neighbours, labels = self._neighbours_of([story])[story.seq], self.model(event).labels
+        if prominence.is_supported(self._profile.prominence, neighbours, labels, matched.__contains__):
             return decision
         return self.decide(replace(event, prominence=0), [story])[0]
 
