@@ -18,7 +18,7 @@ from tdtstream.engine.events.schedule import Schedule
 from tdtstream.evaluation import level_fitting
 from tdtstream.evaluation.corpus import Corpus
 from tdtstream.evaluation.curves import Curve, candidates
-from tdtstream.evaluation.evaluate import BASELINES, evaluate
+from tdtstream.evaluation.evaluate import BASELINES, Evaluation, evaluate
 from tdtstream.evaluation.measures import Flags, Numbers
 from tdtstream.evaluation.objectives import F1, NIST
 from tdtstream.evaluation.protocol import Conditions, tasks
@@ -120,11 +120,26 @@ def conditions(corpora: Sequence[Corpus]) -> Iterator[Table]:
         "Ten questions": Conditions(questions=10),
     }.items():
         for corpus in corpora:
-            slow = hard.questions or hard.registration == "empty"
-            evaluation = evaluate(_sampled(corpus) if slow else corpus, profile, hard, everything=False)
+            evaluation = _under(hard, corpus, profile)
             rows.setdefault(name, []).append(_f1(evaluation.trials))
             for lifted, trials in evaluation.comparisons.items():
                 rows.setdefault(f"… with {lifted}", []).append(_f1(trials))
+    yield _table("Macro F1 of the default profile", rows)
+
+
+def ablated(corpora: Sequence[Corpus]) -> Iterator[Table]:
+    """Each part that serves one hard condition is removed, in that condition. Compare with `conditions`."""
+    default, rows = load_profile(), dict[str, list[float]]()
+    assert default.level
+    late, empty = Conditions(registration="late"), Conditions(registration="empty")
+    for name, hard, change in (
+        ("Late, without suspects", late, {"negatives": replace(default.negatives, likeness=None)}),
+        ("Empty, without youth", empty, {"level": replace(default.level, youth=0.0)}),
+        ("Empty, without thinness", empty, {"level": replace(default.level, thinness=0.0)}),
+        ("Ten questions, without breadth", Conditions(questions=10), {"breadth": None}),
+    ):
+        profile = replace(default, **change)
+        rows[name] = [_f1(_under(hard, corpus, profile).trials) for corpus in corpora]
     yield _table("Macro F1 of the default profile", rows)
 
 
@@ -182,6 +197,11 @@ def _left_out(corpora: Sequence[Corpus], start: Profile) -> list[Profile]:
     return [level_fitting.fitted(start, trials[:at] + trials[at + 1 :], F1) for at in range(len(corpora))]
 
 
+def _under(hard: Conditions, corpus: Corpus, profile: Profile) -> Evaluation:
+    slow = hard.questions or hard.registration == "empty"
+    return evaluate(_sampled(corpus) if slow else corpus, profile, hard, everything=False)
+
+
 def _sampled(corpus: Corpus) -> Corpus:
     if (events := corpus.events) is None:
         return corpus
@@ -213,10 +233,8 @@ def read(folder: Path) -> Corpus:
 
 
 def main() -> None:
-    known = {
-        part.__name__: part
-        for part in (unseen, derived, rivals, conditions, backfill, following, semantic, multilingual, paper)
-    }
+    parts = unseen, derived, rivals, conditions, ablated, backfill, following, semantic, multilingual, paper
+    known = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(known)}; all by default")
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds the corpora")
