@@ -27,7 +27,7 @@ def test_a_kill_loses_nothing_acknowledged_and_changes_no_score(tmp_path, story)
         desk.publish(*before)
         desk.register("e", story(0)["id"])
         desk.api("POST", "/stories", 202, json=after[:50])
-    with Desk(tmp_path, None) as desk:
+    with Desk(tmp_path, None, installed=True) as desk:
         desk.publish(*after)
         found = desk.decisions("e", 2)
         assert desk.kill(signal.SIGTERM) == 0
@@ -130,7 +130,7 @@ def test_a_desk_that_cannot_write_is_unhealthy_and_its_input_waits(tmp_path, sto
     """A write waits a minute for a lock before it fails."""
     os.mkfifo(pipe := tmp_path / "wire")
     writing = os.open(pipe, os.O_RDWR)
-    with pipe.open() as stdin, Desk(tmp_path, None, "-", stdin=stdin) as desk:
+    with pipe.open() as stdin, Desk(tmp_path, None, "-", installed=True, stdin=stdin) as desk:
         with closing(sqlite3.connect(tmp_path / "tdtstream.db", isolation_level=None)) as sql:
             sql.execute(fault)
             os.write(writing, json.dumps(story(0)).encode() + b"\n")

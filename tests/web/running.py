@@ -21,10 +21,11 @@ on_one_backend = pytest.mark.parametrize("backend", ["alone"], indirect=True, sc
 
 
 class Desk:
-    def __init__(self, folder, environment, *arguments, command="serve", stdin=None):
+    def __init__(self, folder, environment, *arguments, command="serve", installed=False, stdin=None):
+        """The `installed` command is slower to start than a fork, but reads `stdin` and exits as Python does."""
         self.environment, self.log = environment, folder / f"desk-{next(_numbers)}.log"
         arguments = [command, "--port", "0", *map(str, arguments)]
-        if stdin is None:
+        if not installed:
             self.process = Command(["tdtstream", *arguments], environment, self.log, folder=folder)
             return
         with self.log.open("w") as output:
