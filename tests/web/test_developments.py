@@ -63,6 +63,7 @@ def test_a_day_on_a_new_desk(desk, page):
     page.locator(".moments h3 a").last.click()
     expect(page.locator("main")).to_contain_text("One development")
     lasting = page.url
+    page.goto("about:blank")  # an open page would go to sign in by itself, and abort the next navigation
     page.context.clear_cookies()
     sign_in(page, lasting)
     expect(page.locator("[data-item]")).to_contain_text(["Engineer arrested"])
