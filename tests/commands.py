@@ -1,7 +1,7 @@
 """Run `tdtstream` and `tdtstream-worker` in processes of their own.
 
-Each is forked from a process that has imported `tests.preloaded`, which saves seconds at every start. The installed
-commands are run by the tests of the package, of the Compose file, of standard input and of a clean exit.
+Each is forked from a process that has imported `tests.preloaded`, which saves seconds at every start. A fork
+has no standard input and skips Python's clean-up at exit. A test that needs either runs the installed command.
 """
 
 import multiprocessing

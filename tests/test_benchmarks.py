@@ -89,5 +89,5 @@ def test_an_accuracy_table_has_a_figure_in_each_cell(part):
 
 def test_teasers_with_their_pages_fetched_are_tracked_as_whole_articles_are():
     corpus = accuracy.read(shared("data", "incidents"))
-    whole, fetched, cut = teasers.measure(corpus, stories=900).values()
+    whole, fetched, cut = teasers.measure(corpus, stories=1_500).values()
     assert cut < fetched == pytest.approx(whole, abs=0.03)

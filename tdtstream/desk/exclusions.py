@@ -93,6 +93,7 @@ def accept(desk: Desk, event_id: str, word: str, version: int | None = None) -> 
     if len(words := pieces(word)) < 2 or not all(gap.isspace() for gap in words[2:-1:2] if gap):
         raise BadInput(f"{word!r} is not a word to exclude")
     word = "".join(words[1:-1])
+    # Without quotes, a phrase would be split, and a word such as "or" could be read as an operator.
     exclusion = word if word.isalnum() and word.upper() not in (*BOOLEAN_OPERATORS, "NEAR") else f'"{word}"'
     query = f"{event.settings.query} -{exclusion}"
     return desk.registry.update(event_id, {"query": query}, version or event.version)

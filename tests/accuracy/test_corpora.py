@@ -1,6 +1,5 @@
 """The figures that the default profile is held to on real news."""
 
-import dataclasses
 import json
 import subprocess
 from collections import defaultdict
@@ -48,8 +47,8 @@ def test_chinese_needs_no_spaces():
 
 @pytest.mark.parametrize(("registration", "most"), [("late", 0.05), ("empty", 0.10)])
 def test_a_hard_registration_costs_little(registration, most):
-    labelled = dataclasses.replace(corpus("headlines"), events=corpus("headlines").events[::3])
-    evaluation = evaluate(labelled, load_profile(), Conditions(registration=registration), everything=False)
+    conditions = Conditions(registration=registration)
+    evaluation = evaluate(corpus("headlines"), load_profile(), conditions, everything=False)
     (easier,) = evaluation.comparisons.values()
     assert actual(evaluation.trials).macro("f1") >= actual(easier).macro("f1") - most
 

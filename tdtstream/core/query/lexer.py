@@ -99,9 +99,10 @@ def lexemes(typed: str) -> Iterator[Lexeme]:
 
 
 def _has_operators_in_any_case(matches: list[re.Match[str]]) -> bool:
-    """Some tools take operators in any case. In plain words, such as a pasted headline, "or" is just a word.
+    """Whether a lower-case "and", "or" or "not" is an operator. In a pasted headline, it is just a word.
 
-    An excluded phrase is no sign of such a tool, so adding one never changes what the rest of a query means.
+    It is an operator if the query has brackets or a quoted phrase, and no operator in capitals. An excluded phrase
+    does not count, so adding one never changes what the rest of a query means.
     """
     if any(found["bare"] in BOOLEAN_OPERATORS for found in matches):
         return False
