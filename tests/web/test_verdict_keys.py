@@ -18,19 +18,24 @@ def dam(desk):
     desk.decisions("dam", 3)
 
 
-def type_keys(page, keys, notice):
-    """Type them all before the desk gets the first verdict, and wait for the answer to the last."""
+@pytest.fixture
+def type_keys(page):
+    """Types all the keys before the desk gets the first verdict, and waits for the answer to the last."""
     held = []
+    # One route for the whole test: a request can slip past a route that is set on a page already open.
     page.route("**/verdict", lambda route: held.append(route))
-    page.keyboard.type(keys)
-    for _ in keys.replace("j", ""):
-        until(lambda: page.title() and held).pop().continue_()
-    page.unroute("**/verdict")
-    expect(page.locator("#notice")).to_contain_text(notice)
+
+    def type_and_release(keys, notice):
+        page.keyboard.type(keys)
+        for _ in keys.replace("j", ""):
+            until(lambda: page.title() and held, what="a verdict").pop().continue_()
+        expect(page.locator("#notice")).to_contain_text(notice)
+
+    return type_and_release
 
 
 @pytest.mark.parametrize("tab", ["matches", "timeline"])
-def test_keys_act_on_verdicts_that_are_still_on_their_way(desk, page, dam, tab):
+def test_keys_act_on_verdicts_that_are_still_on_their_way(desk, page, dam, type_keys, tab):
     def verdicts():
         decisions = desk.api("GET", "/events/dam/decisions")["decisions"]
         return {
@@ -39,20 +44,20 @@ def test_keys_act_on_verdicts_that_are_still_on_their_way(desk, page, dam, tab):
 
     page.goto(f"/events/dam/{tab}")
     expect(page.locator("[data-item]")).to_have_count(3)
-    type_keys(page, "jnu", "taken back")
+    type_keys("jnu", "taken back")
     assert verdicts() == {}
 
     page.reload()
-    type_keys(page, "jyn", "Rejected")
+    type_keys("jyn", "Rejected")
     assert verdicts() == {ARREST["id"]: False}
 
-    type_keys(page, "jnu", "taken back")
+    type_keys("jnu", "taken back")
     assert verdicts() == {ARREST["id"]: False}
 
     page.reload()  # and at a speed at which each answer arrives before the next key
     page.keyboard.type("jj")
     for key, notice in ("y", "Confirmed"), ("n", "Rejected"), ("u", "taken back"):
-        type_keys(page, key, notice)
+        type_keys(key, notice)
     assert verdicts() == {ARREST["id"]: False}
     desk.api("DELETE", "/events/dam/feedback", params={"story_id": ARREST["id"]})
 
