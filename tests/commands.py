@@ -50,6 +50,16 @@ class Command:
         return self.poll()
 
 
+def start_command(arguments, environment, log, *, folder=None, installed=False, stdin=None):
+    """The `installed` command is slower to start than a fork, but reads `stdin` and exits as Python does."""
+    if not installed:
+        return Command(arguments, environment, log, folder=folder)
+    name, *rest = map(str, arguments)
+    with log.open("w") as output:
+        streams = {"stdin": stdin, "stdout": output, "stderr": output}
+        return subprocess.Popen([BIN / name, *rest], env=environment, cwd=folder, **streams)
+
+
 def finished(arguments, environment):
     """Run a command to its end, and return what `subprocess.run` would."""
     with tempfile.TemporaryDirectory() as folder:

@@ -17,7 +17,7 @@ import psycopg
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.commands import Command, finished
+from tests.commands import finished, start_command
 
 LOCAL = Path(__file__).resolve().parents[1] / "deploy" / "local"
 HTTP = httpx.Client(trust_env=False, limits=httpx.Limits(max_keepalive_connections=0))
@@ -110,9 +110,10 @@ class Servers:
 class Worker:
     """A running `tdtstream-worker`."""
 
-    def __init__(self, arguments, env, log):
+    def __init__(self, arguments, env, log, installed=False):
         self.port, self.log = free_port(), log
-        self.process = Command(["tdtstream-worker", *arguments, "--metrics-port", self.port], env, log)
+        arguments = ["tdtstream-worker", *arguments, "--metrics-port", self.port]
+        self.process = start_command(arguments, env, log, installed=installed)
 
     def get(self, path):
         """The response, or None while nothing listens."""
@@ -171,10 +172,10 @@ class Service:
         """What a command prints, one JSON record a line."""
         return [json.loads(line) for line in self.run(*arguments, **settings).stdout.splitlines()]
 
-    def worker(self, stage, *arguments, **settings):
+    def worker(self, stage, *arguments, installed=False, **settings):
         """Start a worker. Call `ready()` on it to wait until it works."""
         log = self.folder / f"{stage}-{len(self.workers)}.log"
-        self.workers.append(Worker([stage, *arguments], self.environment(**settings), log))
+        self.workers.append(Worker([stage, *arguments], self.environment(**settings), log, installed))
         return self.workers[-1]
 
     def close(self):

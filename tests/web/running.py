@@ -2,7 +2,6 @@
 
 import re
 import signal
-import subprocess
 import uuid
 from contextlib import ExitStack, closing, contextmanager
 from itertools import count
@@ -11,7 +10,7 @@ import httpx
 import pytest
 
 from tests.alerts.receivers import Receiver, endpoints_file
-from tests.commands import BIN, Command, finished
+from tests.commands import finished, start_command
 from tests.servers import Service, until
 
 _numbers = count()
@@ -21,18 +20,10 @@ on_one_backend = pytest.mark.parametrize("backend", ["alone"], indirect=True, sc
 
 
 class Desk:
-    def __init__(self, folder, environment, *arguments, command="serve", installed=False, stdin=None):
-        """The `installed` command is slower to start than a fork, but reads `stdin` and exits as Python does."""
+    def __init__(self, folder, environment, *arguments, command="serve", **how):
         self.environment, self.log = environment, folder / f"desk-{next(_numbers)}.log"
-        arguments = [command, "--port", "0", *map(str, arguments)]
-        if not installed:
-            self.process = Command(["tdtstream", *arguments], environment, self.log, folder=folder)
-            return
-        with self.log.open("w") as output:
-            streams = {"stdin": stdin, "stdout": output, "stderr": output}
-            self.process = subprocess.Popen(
-                [BIN / "tdtstream", *arguments], env=environment, cwd=folder, **streams
-            )
+        arguments = ["tdtstream", command, "--port", 0, *arguments]
+        self.process = start_command(arguments, environment, self.log, folder=folder, **how)
 
     def __enter__(self):
         def address():

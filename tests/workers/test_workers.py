@@ -20,6 +20,7 @@ from tdtstream_workers import develop, discover, metrics
 from tdtstream_workers.ingest import IngestStage
 from tdtstream_workers.session import Session
 from tdtstream_workers.sources import Sources
+from tests.alerts.receivers import Receiver, endpoints_file
 from tests.cluster.wire import (
     connect,
     dead_letters,
@@ -247,3 +248,15 @@ def test_the_manual_lists_every_metric():
     for metric in declared:
         assert f"`{metric.name}{'_total' * (metric.type == 'counter')}`" in manual
         assert metric.documentation in manual
+
+
+def test_the_installed_worker_exits_cleanly_from_every_stage(service, cluster, tmp_path):
+    init(cluster)
+    cluster.register(fire_event())
+    with closing(Receiver()) as receiver:
+        alerts = endpoints_file(tmp_path, hook={"url": receiver.url})
+        worker = service.worker("run", "--alerts", alerts, installed=True).ready()
+        run_through(cluster, [fire(1)])
+        until(lambda: receiver.accepted)
+        assert worker.stop() == 0
+    assert json.loads(worker.log.read_text().splitlines()[-1])["message"] == "stopped"
