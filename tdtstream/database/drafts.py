@@ -62,6 +62,14 @@ class ListMail(NamedTuple):
     """The number of the edition that the mail server was given."""
 
 
+class ListedDraft(NamedTuple):
+    """A draft's sort key in the list of drafts."""
+
+    is_sent: bool
+    negated_time: float
+    id: str
+
+
 class DraftRows:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -80,11 +88,11 @@ class DraftRows:
                 is_old = drafts.c.time < time - _KEEP_DISCARDED_SECONDS
                 sql.execute(drafts.delete().where(drafts.c.state == state, is_old))
 
-    def ids(self) -> list[str]:
-        """Return the ids of the open drafts and then of the sent ones, each group the latest first."""
-        query = select(drafts.c.id).where(drafts.c.state != "discarded")
-        order = drafts.c.state == "sent", drafts.c.time.desc()
-        return [draft_id for (draft_id,) in self._database.rows(query.order_by(*order))]
+    def listed(self) -> list[ListedDraft]:
+        """Return the open drafts and then the sent ones, each group the latest first."""
+        query = select(drafts.c.state, drafts.c.time, drafts.c.id).where(drafts.c.state != "discarded")
+        rows = self._database.rows(query)
+        return sorted(ListedDraft(state == "sent", -time, draft_id) for state, time, draft_id in rows)
 
     def scheduled(self, until: float) -> dict[str, float]:
         """The time of each draft that is to be sent by then, by id, the earliest first."""

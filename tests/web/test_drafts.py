@@ -139,6 +139,16 @@ def test_a_story_that_must_not_leave_is_taken_out(editor, smtp, how):
     assert how in editor.http.get(f"/briefing{editor.path}").text
 
 
+def test_a_draft_that_is_started_between_two_pages_repeats_no_row(editor):
+    later = editor.api("POST", "/drafts", 201)["draft"]
+    first = editor.api("GET", "/drafts?limit=1")
+    editor.api("POST", "/drafts", 201)
+    second = editor.api("GET", f"/drafts?limit=1&cursor={first['next']}")
+    listed = [each["draft"]["id"] for each in first["drafts"] + second["drafts"]]
+    assert listed == [later["id"], editor.draft["id"]]
+    assert second["next"] is None
+
+
 def test_a_correction_is_flagged_until_reviewed_and_the_old_toll_never_leaves(editor, smtp):
     api, path = editor.api, editor.path
     editor.publish(MONDAY, toll(9), others=0)

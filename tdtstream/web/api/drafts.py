@@ -15,11 +15,12 @@ from tdtstream.briefing.edits import Edits
 from tdtstream.core.errors import BadInput
 from tdtstream.core.lengths import BRIEFING_LENGTH
 from tdtstream.core.problem import utc
-from tdtstream.database.drafts import MailState
+from tdtstream.database.drafts import ListedDraft, MailState
 from tdtstream.desk.drafts import Drafting
 from tdtstream.desk.selection import Selection
+from tdtstream.web.api.cursors import Cursor, key_in, page_of
 from tdtstream.web.api.openapi import as_json, described
-from tdtstream.web.api.parameters import Body, Limit, Offset, Version, api_router, parse_body
+from tdtstream.web.api.parameters import Body, Limit, Version, api_router, parse_body
 from tdtstream.web.dependencies import MAIL_POLICY, TheDesk, TheDrafting
 from tdtstream.web.roles import EDITOR
 
@@ -60,6 +61,7 @@ class DraftReport(msgspec.Struct):
 class DraftList(msgspec.Struct):
     drafts: list[DraftReport]
     total: int
+    next: str | None
 
 
 class RecipientMail(msgspec.Struct):
@@ -100,17 +102,18 @@ def _answer(drafting: Drafting, draft: Draft, status: int = 200) -> Response:
 
 
 @router.get("/drafts", **described(DraftList))
-def list_drafts(drafting: TheDrafting, limit: Limit = 25, offset: Offset = 0) -> Response:
+def list_drafts(drafting: TheDrafting, cursor: Cursor = "", limit: Limit = 25) -> Response:
     """Drafts, and then the briefings that were sent, each the latest first."""
-    ids = drafting.drafts.rows.ids()
-    drafts = (drafting.drafts.get(each, even_discarded=True) for each in ids[offset : offset + limit])
-    return as_json(DraftList([_report(drafting, draft) for draft in drafts], len(ids)))
+    listed, after = drafting.drafts.rows.listed(), key_in(cursor, ListedDraft)
+    page, following = page_of([each for each in listed if not after or each > after], limit, tuple)
+    drafts = (drafting.drafts.get(each.id, even_discarded=True) for each in page)
+    return as_json(DraftList([_report(drafting, draft) for draft in drafts], len(listed), following))
 
 
 @router.post("/drafts", **described(DraftReport, NewDraft, 201))
 def start_draft(drafting: TheDrafting, body: Body) -> Response:
     """Make a draft of the automatic briefing."""
-    new = parse_body(body, NewDraft)
+    new = parse_body(body or b"{}", NewDraft)
     draft = drafting.start(Selection(new.event, new.tag), new.first, new.last, new.time_zone, new.length)
     return _answer(drafting, draft, 201)
 

@@ -117,10 +117,10 @@ def list_sent_alerts(own: MyAlerts, limit: Limit = 100) -> Response:
 @router.post("/alerts/test", **described(Tested, ChannelChoice))
 def send_test_alert(request: Request, own: MyAlerts, body: Body) -> Response:
     """Send a test alert, and wait up to ten seconds for its outcome."""
-    return as_json(own.send_test(parse_body(body, ChannelChoice).channel, str(request.base_url)))
+    return as_json(own.send_test(parse_body(body or b"{}", ChannelChoice).channel, str(request.base_url)))
 
 
 @router.post("/alerts/resend", **described(Resent, ChannelChoice))
 def resend_alerts(own: MyAlerts, body: Body) -> Response:
     """Queue your failed alerts again. An admin may also do so for a channel."""
-    return as_json(Resent(own.resend(parse_body(body, ChannelChoice).channel)))
+    return as_json(Resent(own.resend(parse_body(body or b"{}", ChannelChoice).channel)))

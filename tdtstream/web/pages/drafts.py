@@ -28,8 +28,8 @@ def path_of(draft: Draft) -> str:
 
 @router.get("")
 def list_drafts(view: TheView, drafting: TheDrafting, p: int = 1) -> Response:
-    paged = Paged(drafting.drafts.rows.ids(), p)
-    drafts = [drafting.drafts.get(draft_id, even_discarded=True) for draft_id in paged.items]
+    paged = Paged(drafting.drafts.rows.listed(), p)
+    drafts = [drafting.drafts.get(each.id, even_discarded=True) for each in paged.items]
     rows = [(draft, drafting.flags(draft).values(), drafting.mails.counts(draft.id)) for draft in drafts]
     return view.page("drafts.html", rows=rows, paged=paged)
 
