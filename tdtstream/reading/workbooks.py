@@ -25,7 +25,8 @@ def first_sheet(workbook: bytes) -> bytes:
         _check_size(zipfile.ZipFile(io.BytesIO(workbook)))
     try:
         book = python_calamine.load_workbook(io.BytesIO(workbook))
-        sheets = [sheet for sheet in map(book.get_sheet_by_name, book.sheet_names) if sheet.height]
+        every = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+        sheets = [sheet for sheet in every if sheet.height]
     except python_calamine.CalamineError:
         raise Unreadable(
             "it is an archive, a text document, or a workbook that is damaged or has a password: "
