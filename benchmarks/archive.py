@@ -35,7 +35,7 @@ from tdtstream.database.sqlite import SqliteDatabase
 from tdtstream.desk.desk import Desk
 from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.stores.memory import MemoryStore
-from tdtstream.stores.sqlite.database import Database as StateFile
+from tdtstream.stores.sqlite.state_file import StateFile
 from tdtstream.web.app import create_app
 
 _EVENTS = 20

@@ -14,7 +14,7 @@ from tdtstream.evaluation.timelines import Figures, Overlaps, SimpleRule, by_key
 from tdtstream.reading.references import Reference, read_references
 from tdtstream.scoring.moments import Constants
 from tdtstream.text.analyser import Analyser
-from tdtstream.text.digest import digest_of
+from tdtstream.text.synopsis import synopsis_of
 
 GRID = [Constants(*values) for values in product((0, 0.5, 1, 2), (0, 0.25), (0.5, 1))]
 
@@ -27,11 +27,11 @@ def left_out(corpus: Corpus, references: list[Reference]) -> Table:
     baseline: dict[str, list[Overlaps]] = {}
     for event in dict.fromkeys(reference.event for reference in references):
         stories = [corpus.stories[at] for at in corpus.yes[event]]
-        digests, simple = [digest_of(story, analyser) for story in stories], SimpleRule(stories, analyser)
+        synopses, simple = [synopsis_of(story, analyser) for story in stories], SimpleRule(stories, analyser)
         own = [reference for reference in references if reference.event == event]
         baseline[event] = [overlaps(simple.timeline(each), each, tokens) for each in own]
         scores[event] = {
-            constants: [overlaps(by_key_moments(digests, each, constants), each, tokens) for each in own]
+            constants: [overlaps(by_key_moments(synopses, each, constants), each, tokens) for each in own]
             for constants in GRID
         }
 

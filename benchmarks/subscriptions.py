@@ -15,7 +15,7 @@ from tdtstream.database.base import Database
 from tdtstream.database.people import People
 from tdtstream.database.sqlite import SqliteDatabase
 from tdtstream.database.subscriptions import Subscription, Subscriptions
-from tdtstream.stores.sqlite.database import Database as StateFile
+from tdtstream.stores.sqlite.state_file import StateFile
 
 EACH = 20
 

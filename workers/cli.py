@@ -143,7 +143,9 @@ def notify(
 
     from .notify import NotifyStage
 
-    if alerts is None:
+    if (
+        alerts is None
+    ):  # this worker would take partitions from those that have the file, and drop their alerts
         raise BadInput(
             "name the alerts file with --alerts or TDTSTREAM_ALERTS. For subscriptions alone, it may be empty"
         )

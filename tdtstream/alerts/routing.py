@@ -9,8 +9,11 @@ from more_itertools import partition
 from msgspec.structs import replace
 
 from tdtstream.alerts.endpoints import Endpoint
-from tdtstream.core.decision import FORMAT, Decision, Kind
+from tdtstream.core.blank_decision import blank_decision
+from tdtstream.core.decision import Decision, Kind
 from tdtstream.core.errors import BadInput
+from tdtstream.core.story import Story
+from tdtstream.core.vectors import Vector, Weighed
 from tdtstream.database.base import Database
 from tdtstream.database.deliveries import Delivery
 from tdtstream.database.outbox import Outbox
@@ -88,31 +91,8 @@ def delivery_of(decision: Decision, now: float) -> Delivery:
 
 def blank_alert(alert_id: str, kind: Kind, story_id: str, seq: int) -> Decision:
     """A YES with no event, score or text, as a base for the alerts that no scorer produced."""
-    return Decision(
-        format=FORMAT,
-        id=alert_id,
-        kind=kind,
-        story_id=story_id,
-        seq=seq,
-        event_id=None,
-        event_version=None,
-        event_name=None,
-        tags=[],
-        decision="YES",
-        score=None,
-        threshold=None,
-        scores={},
-        terms=[],
-        ruled_out=None,
-        title="",
-        url=None,
-        source=None,
-        published=None,
-        embargoed=None,
-        copy_of=None,
-        arrived_at=None,
-        decided_at=None,
-    )
+    blank = blank_decision(Weighed(Story(story_id), Vector(b"", b""), seq, "", kind), None)
+    return blank | {"id": alert_id, "decision": "YES"}
 
 
 def may_alert(decision: Decision) -> bool:

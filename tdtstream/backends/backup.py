@@ -36,7 +36,7 @@ from tdtstream.engine.weighing import Weigher
 from tdtstream.scoring.model import anchor_of
 from tdtstream.stores.base import LastingStore, StoreExport
 from tdtstream.stores.pages import TABLES
-from tdtstream.stores.sqlite.database import Database
+from tdtstream.stores.sqlite.state_file import StateFile
 from tdtstream.stores.sqlite.store import SqliteStore
 
 _EVENTS_A_PART = 100
@@ -44,7 +44,7 @@ _RECORDS_A_PART = 1_000
 _DERIVED = {
     table.name
     for table in (
-        *(match_tables.matches, match_tables.totals, match_tables.coverage, match_tables.digests),
+        *(match_tables.matches, match_tables.totals, match_tables.coverage, match_tables.synopses),
         *(search.search, search.outlines, search.blocks, search.sizes, words.words, retention.retention),
         verdict_log.verdict_log,
     )
@@ -173,7 +173,7 @@ def _count_again(
     """
     with (
         TemporaryDirectory() as folder,
-        closing(Database(Path(folder) / "counts.db")) as file,
+        closing(StateFile(Path(folder) / "counts.db")) as file,
         file.writing(),
     ):
         store = SqliteStore(file, profile.analyser.name)

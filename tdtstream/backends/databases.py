@@ -8,7 +8,7 @@ from tdtstream.database.documents import DatabaseDocuments
 from tdtstream.database.legacy import outbox
 from tdtstream.database.sqlite import SqliteDatabase
 from tdtstream.stores.documents import Documents
-from tdtstream.stores.sqlite.database import Database as StateFile
+from tdtstream.stores.sqlite.state_file import StateFile
 
 
 @lru_cache(maxsize=1)

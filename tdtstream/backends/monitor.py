@@ -15,8 +15,8 @@ from prometheus_client.registry import Collector
 from tdtstream.backends.status import Status, check_status
 from tdtstream.cluster import Cluster
 from tdtstream.core.problem import GRACE_SECONDS, Problem, ProblemKind, utc
-from tdtstream.stores.sqlite.database import Database
 from tdtstream.stores.sqlite.health import HealthFile, disk_problems, probe_write, write_problems
+from tdtstream.stores.sqlite.state_file import StateFile
 
 _CLUSTER_CACHE_SECONDS = 10
 _COMPARE_EVENTS_SECONDS = 600
@@ -44,7 +44,7 @@ class Monitor(Collector):
     Safe for threads.
     """
 
-    def __init__(self, system: Cluster | Database, *, checks_database: bool = True) -> None:
+    def __init__(self, system: Cluster | StateFile, *, checks_database: bool = True) -> None:
         self._system, self.checks_database = system, checks_database
         self._lock = threading.Lock()
         self._dates = _StartDates()
@@ -73,7 +73,7 @@ class Monitor(Collector):
 
         Returns None until the first check has finished.
         """
-        if isinstance(self._system, Database):
+        if isinstance(self._system, StateFile):
             return self.status()
         with self._lock:
             expired = time.monotonic() - self._refreshed > _CLUSTER_CACHE_SECONDS
@@ -101,7 +101,7 @@ class Monitor(Collector):
     def _own_problems(self) -> list[Problem]:
         """Return the problems that only this process can see: those of its threads, and of its writes."""
         now, alive = time.time(), {thread.name for thread in threading.enumerate()}
-        problems = list(write_problems(self._system)) if isinstance(self._system, Database) else []
+        problems = list(write_problems(self._system)) if isinstance(self._system, StateFile) else []
         problems += [problem for name, problem in self._dead_threads.copy().items() if name not in alive]
         problems += [
             problem
@@ -133,7 +133,7 @@ class Monitor(Collector):
 
             threading.excepthook = on_thread_death
             stack.callback(setattr, threading, "excepthook", previous_hook)
-            if isinstance(db := self._system, Database):
+            if isinstance(db := self._system, StateFile):
                 file, dates = HealthFile(db), _StartDates()
 
                 def write_report() -> None:
@@ -164,7 +164,7 @@ class Monitor(Collector):
             if times:
                 starts.add_metric([kind], min(times).timestamp())
         yield from (counts, starts)
-        if isinstance(self._system, Database):
+        if isinstance(self._system, StateFile):
             ready = GaugeMetricFamily(
                 "tdtstream_ready", "1 while `serve` can run the stage", labels=["stage"]
             )

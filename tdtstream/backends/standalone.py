@@ -39,8 +39,8 @@ from tdtstream.feeds.polling import PollSettings
 from tdtstream.feeds.scheduler import FeedScheduler
 from tdtstream.stores.base import Limits
 from tdtstream.stores.feeds import FeedList
-from tdtstream.stores.sqlite.database import Database
 from tdtstream.stores.sqlite.documents import SqliteDocuments
+from tdtstream.stores.sqlite.state_file import StateFile
 from tdtstream.stores.sqlite.store import SqliteStore
 
 BATCH = 250
@@ -65,7 +65,7 @@ class Standalone:
         clock: Callable[[], datetime] = utc_now,
         keep: int | None = None,
     ) -> None:
-        self.db = Database(path)
+        self.db = StateFile(path)
         self.database = SqliteDatabase(self.db)
         self.monitor = Monitor(self.db)
         self._index = SearchIndex(self.database, profile.analyser)
@@ -210,7 +210,7 @@ def reanalyse(path: Path, profile: Profile) -> None:
     The word counts are rebuilt from the retained stories alone. Each example gets a new vector from its text.
     """
     name = profile.analyser.name
-    with closing(Database(path)) as db, db.writing() as sql:
+    with closing(StateFile(path)) as db, db.writing() as sql:
         if db.meta("analyser") in (None, name):
             return
         sql.execute("UPDATE meta SET value = ? WHERE name = 'analyser'", [name])

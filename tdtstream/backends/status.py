@@ -17,11 +17,11 @@ from tdtstream.core.problem import Problem, ProblemKind
 from tdtstream.stores.documents import Documents
 from tdtstream.stores.feeds import FeedList
 from tdtstream.stores.losses import Loss, undismissed
-from tdtstream.stores.sqlite.database import Database
 from tdtstream.stores.sqlite.health import HealthFile, disk_problems
+from tdtstream.stores.sqlite.state_file import StateFile
 
 if TYPE_CHECKING:
-    from tdtstream.database.base import Database as SqlDatabase
+    from tdtstream.database.base import Database
 
 _LINES_PER_KIND = 10
 _MOST_DEAD_LETTERS = 10_000
@@ -56,7 +56,7 @@ class Status(msgspec.Struct):
 
 
 def check_status(
-    system: Cluster | Database,
+    system: Cluster | StateFile,
     own: list[Problem] | None = None,
     *,
     compare_events: bool = True,
@@ -75,7 +75,7 @@ def check_status(
     return found.with_problems(found.problem_details)
 
 
-def _check_file(db: Database, reported: list[Problem]) -> Status:
+def _check_file(db: StateFile, reported: list[Problem]) -> Status:
     from tdtstream.backends.databases import database_of
 
     found = Status(str(db.path), problem_details=list(reported))
@@ -138,7 +138,7 @@ def _check_cluster(cluster: Cluster, compare_events: bool, database: bool) -> St
     return found
 
 
-def _check_database(database: "SqlDatabase", found: Status) -> Documents:
+def _check_database(database: "Database", found: Status) -> Documents:
     """Check the endpoints and the feeds, and return the database's documents."""
     from tdtstream.alerts.mailings import mailing_problems
     from tdtstream.alerts.status import alert_problems

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from tdtstream.alerts.endpoints import Endpoint
     from tdtstream.cluster import Cluster
     from tdtstream.database.outbox import Outbox
-    from tdtstream.stores.sqlite.database import Database
+    from tdtstream.stores.sqlite.state_file import StateFile
 
 app = typer.Typer(
     help="Test the endpoints that alerts go to, and resend the alerts that they missed.", no_args_is_help=True
@@ -42,7 +42,7 @@ def send_test(names: Names = None, alerts: AlertsOption = None) -> None:
 
 @app.command()
 @with_system
-def dead(system: "Cluster | Database", names: Names = None, alerts: AlertsOption = None) -> None:
+def dead(system: "Cluster | StateFile", names: Names = None, alerts: AlertsOption = None) -> None:
     """Print the dead deliveries, which are no longer retried, as one JSON record a line."""
     for outbox in _outboxes(system, _selected_endpoints(alerts, names)):
         name = outbox.endpoint
@@ -57,7 +57,7 @@ def dead(system: "Cluster | Database", names: Names = None, alerts: AlertsOption
 @app.command()
 @with_system
 def resend(
-    system: "Cluster | Database",
+    system: "Cluster | StateFile",
     names: Names = None,
     ids: Annotated[
         list[str] | None, typer.Option("--id", help="Only this decision. May be repeated.")
@@ -89,7 +89,7 @@ def _selected_endpoints(path: Path | None, names: list[str] | None) -> list["End
     return [endpoints[name] for name in dict.fromkeys(names or endpoints)]
 
 
-def _outboxes(system: "Cluster | Database", endpoints: list["Endpoint"]) -> list["Outbox"]:
+def _outboxes(system: "Cluster | StateFile", endpoints: list["Endpoint"]) -> list["Outbox"]:
     from tdtstream.backends.databases import database_of
     from tdtstream.cluster import Cluster
     from tdtstream.database.outbox import Outbox

@@ -12,10 +12,10 @@ from tdtstream.core.errors import NotFound
 if TYPE_CHECKING:
     from tdtstream.backends.base import Backend
     from tdtstream.cluster import Cluster
-    from tdtstream.database.base import Database as SqlDatabase
+    from tdtstream.database.base import Database
     from tdtstream.desk.desk import Desk
     from tdtstream.stores.documents import Documents
-    from tdtstream.stores.sqlite.database import Database
+    from tdtstream.stores.sqlite.state_file import StateFile
 
 
 @contextmanager
@@ -45,10 +45,10 @@ def _desk_from(**flags: Any) -> Iterator["Desk"]:
 
 
 @contextmanager
-def _system_from(state: Path | None, **flags: str | None) -> Iterator["Cluster | Database"]:
-    from tdtstream.stores.sqlite.database import Database
+def _system_from(state: Path | None, **flags: str | None) -> Iterator["Cluster | StateFile"]:
+    from tdtstream.stores.sqlite.state_file import StateFile
 
-    with closing(Database(_require(state))) if state else cluster_from(**flags) as system:
+    with closing(StateFile(_require(state))) if state else cluster_from(**flags) as system:
         yield system
 
 
@@ -61,16 +61,16 @@ def _documents_from(state: Path | None, **flags: str | None) -> Iterator["Docume
 
 
 @contextmanager
-def database_from(state: Path | None, **flags: str | None) -> Iterator["SqlDatabase"]:
+def database_from(state: Path | None, **flags: str | None) -> Iterator["Database"]:
     """Open the database alone, which needs neither Kafka nor Redis. A missing state file is created."""
     from tdtstream.database.sqlite import SqliteDatabase
-    from tdtstream.stores.sqlite.database import Database
+    from tdtstream.stores.sqlite.state_file import StateFile
 
     if state is None:
         with cluster_from(**flags) as cluster:
             yield cluster.database
     else:
-        with closing(Database(state)) as file:
+        with closing(StateFile(state)) as file:
             yield SqliteDatabase(file)
 
 

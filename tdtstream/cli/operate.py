@@ -10,7 +10,7 @@ from tdtstream.cli.desk import with_system
 
 if TYPE_CHECKING:
     from tdtstream.cluster import Cluster
-    from tdtstream.stores.sqlite.database import Database
+    from tdtstream.stores.sqlite.state_file import StateFile
 
 dead_letters = typer.Typer(
     help="List, replay or dismiss the records that a worker could not use.", no_args_is_help=True
@@ -19,7 +19,7 @@ dead_letters = typer.Typer(
 
 @with_system
 def status(
-    system: "Cluster | Database",
+    system: "Cluster | StateFile",
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON record.")] = False,
 ) -> None:
     """Show each stage's workers and lag, and every problem. Exits with 1 if there is a problem."""

@@ -34,22 +34,22 @@ def timeline(
     field: FieldsOption = None,
 ) -> None:
     """Take every story as a match of one event, and print the event's key moments."""
-    from tdtstream.engine.timeline import current_digests
+    from tdtstream.engine.timeline import current_synopses
     from tdtstream.scoring.moments import key_moments
 
     start, end, zone, skipped = day_from(first), day_from(last), zone_from(time_zone), Skipped()
     read = read_stories(stories, parse_fields(field), skipped)
-    digests = current_digests(read, load_profile(profile).analyser, datetime.now(UTC))
-    moments = key_moments(digests, days, sentences, start, end, zone)
+    synopses = current_synopses(read, load_profile(profile).analyser, datetime.now(UTC))
+    moments = key_moments(synopses, days, sentences, start, end, zone)
     if format is TimelineFormat.json:
         emit(moments)
     else:
-        sources = {digest.story_id: digest.outlet or digest.story_id for digest in digests}
+        sources = {synopsis.story_id: synopsis.outlet or synopsis.story_id for synopsis in synopses}
         for day, its_moments in groupby(moments, lambda moment: moment.date):
             print(f"{day.day} {day:%B %Y}" if day else "Undated")
             for moment in its_moments:
                 line = printable(f"{moment.sentence} ({sources[moment.story_id]})")
                 print(textwrap.fill(line, 100, initial_indent="  - ", subsequent_indent="    "))
     if not moments:
-        say("no story tells of a day in this range" if digests else "there are no stories that may be shown")
+        say("no story tells of a day in this range" if synopses else "there are no stories that may be shown")
     skipped.finish()

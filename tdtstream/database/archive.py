@@ -18,12 +18,12 @@ from tdtstream.database import decisions, verdict_log
 from tdtstream.database.base import Database
 from tdtstream.database.decisions import NEWEST, NO_EVENT, Filed
 from tdtstream.database.deriving import Derivation, add_to_totals, stored_verdicts
-from tdtstream.database.digests import delete_digests_of_event
 from tdtstream.database.match import Verdicts
 from tdtstream.database.match_tables import coverage, matches, totals
 from tdtstream.database.search import SearchIndex
 from tdtstream.database.stories import FILING, Stories
 from tdtstream.database.story_state import story_states
+from tdtstream.database.synopses import delete_synopses_of_event
 from tdtstream.stores.base import Store
 from tdtstream.text.analyser import Analyser
 
@@ -211,7 +211,7 @@ class Archive:
     def forget(self, event_id: str) -> None:
         """Delete all that is filed for an event."""
         with self.database.writing(FILING) as sql:
-            delete_digests_of_event(sql, event_id)
+            delete_synopses_of_event(sql, event_id)
             for table in decisions.decisions, matches, coverage, totals, verdict_log.verdict_log:
                 sql.execute(table.delete().where(table.c.event == event_id))
             add_to_totals(self.database, sql, {NO_EVENT: {}})

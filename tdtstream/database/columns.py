@@ -18,7 +18,7 @@ _ESCAPED = re.compile("\x01([0-9a-f]{4})")
 class AnyText(TypeDecorator[str]):
     """Text that may hold NUL or a lone surrogate. Each is stored as U+0001 and four hex digits, and read back whole.
 
-    PostgreSQL cannot index a value of more than about 2,700 bytes, so look up longer text by its `Digest`.
+    PostgreSQL cannot index a value of more than about 2,700 bytes, so look up longer text in a `Hashed` column.
     """
 
     impl, cache_ok = Text, True
@@ -30,7 +30,7 @@ class AnyText(TypeDecorator[str]):
         return value and _ESCAPED.sub(lambda found: chr(int(found[1], 16)), value)
 
 
-class Digest(TypeDecorator[str]):
+class Hashed(TypeDecorator[str]):
     """A column that stores an id of any length as a 128-bit hash. Queries pass the id, but cannot read it back."""
 
     impl, cache_ok = Text, True

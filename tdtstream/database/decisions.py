@@ -9,7 +9,7 @@ from sqlalchemy import Column, Double, Index, LargeBinary, Select, Table, select
 from tdtstream.core.decision import FORMAT, Decision
 from tdtstream.core.errors import require_format
 from tdtstream.database.base import Database
-from tdtstream.database.columns import AnyText, Digest, Serial, metadata
+from tdtstream.database.columns import AnyText, Hashed, Serial, metadata
 
 NO_EVENT = ""
 """Retractions have no event, so they are stored under this id, which no event can have."""
@@ -24,7 +24,7 @@ decisions = Table(
     metadata,
     Column("number", Serial, primary_key=True, autoincrement=False),
     Column("event", AnyText, nullable=False),
-    Column("story", Digest, nullable=False),
+    Column("story", Hashed, nullable=False),
     Column("decided_at", Double, nullable=False),  # in Unix seconds
     Column("packed", LargeBinary, nullable=False),  # in JSON
     Index("decisions_by_event", "event", "number"),

@@ -9,7 +9,7 @@ from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Larg
 
 from tdtstream.core.decision import Decision, Kind
 from tdtstream.core.errors import require_format
-from tdtstream.database.columns import Digest, metadata
+from tdtstream.database.columns import Hashed, metadata
 
 FORMAT = 1
 _TITLE_LENGTH = 200
@@ -51,12 +51,12 @@ deliveries = Table(
     Column("since", Double, nullable=False),
     Column("progress", Integer, nullable=False),
     Column("new", Boolean, nullable=False),  # see `Delivery.is_news`
-    Column("story", Digest, nullable=False),
+    Column("story", Hashed, nullable=False),
     Column("seq", BigInteger, nullable=False),
-    Column("copy_of", Digest),
-    Column("development", Digest),
+    Column("copy_of", Hashed),
+    Column("development", Hashed),
     Column("outlets", Integer),
-    Column("byline", Digest),
+    Column("byline", Hashed),
     Column("gist", LargeBinary, nullable=False),  # a `Gist` in MessagePack
     Column("delivery", LargeBinary),  # a `Delivery` in JSON, while it is UNSENT
     Index("deliveries_by_state", "endpoint", "state", "time", "key"),

@@ -12,11 +12,11 @@ from tdtstream.core.days import is_date_only
 from tdtstream.database import decisions
 from tdtstream.database.base import Database
 from tdtstream.database.decisions import NO_EVENT, Filed
-from tdtstream.database.digests import update_digests
 from tdtstream.database.lateness import mark_late_news
 from tdtstream.database.match import Match, Verdicts, development_key, match_from, settle_copies, unpack_match
 from tdtstream.database.match_tables import COUNTS, DATE_ONLY, DAY, QUARTER_HOUR, coverage, matches, totals
 from tdtstream.database.story_state import story_states
+from tdtstream.database.synopses import update_synopses
 from tdtstream.database.timeline import entries_of
 from tdtstream.text.analyser import Analyser
 
@@ -79,7 +79,7 @@ class Derivation:
         self._write(self._changed())
         stories = {story for _, story in keys}
         current = [match for (_, story), match in self._after.items() if story in stories]
-        update_digests(self._database, self._analyser, stories, current)
+        update_synopses(self._database, self._analyser, stories, current)
 
     def _load(self, column: Column[str], values: Iterable[str]) -> None:
         if values := list(values):

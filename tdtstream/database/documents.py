@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from sqlalchemy import BigInteger, Column, Double, LargeBinary, Table, Text, delete, select, update
 
 from tdtstream.database.base import Database
-from tdtstream.database.columns import AnyText, Digest, metadata
+from tdtstream.database.columns import AnyText, Hashed, metadata
 
 FEED_MEMORY_SECONDS = 30 * 86_400
 
@@ -14,7 +14,7 @@ documents = Table(
     "desk_documents",
     metadata,
     Column("kind", Text, primary_key=True),
-    Column("key", Digest, primary_key=True),
+    Column("key", Hashed, primary_key=True),
     Column("name", AnyText, nullable=False),
     Column("created", BigInteger, nullable=False),  # in nanoseconds since 1970
     Column("value", LargeBinary, nullable=False),

@@ -10,7 +10,7 @@ from sqlalchemy import BigInteger, Column, ColumnElement, Table, Text, func, sel
 
 from tdtstream.core.person import Person
 from tdtstream.database.base import Database
-from tdtstream.database.columns import AnyText, Digest, metadata
+from tdtstream.database.columns import AnyText, Hashed, metadata
 
 KEPT = 2_000
 """How many of an event's latest changes are kept."""
@@ -33,7 +33,7 @@ Action = Literal[
 history = Table(
     "event_history",
     metadata,
-    Column("event", Digest, primary_key=True),
+    Column("event", Hashed, primary_key=True),
     Column("time", BigInteger, primary_key=True),  # in nanoseconds since 1970
     Column("removal", Text, nullable=False),  # LIVE, or the id of the removal while the event is removed
     Column("address", AnyText, nullable=False),

@@ -15,7 +15,7 @@ from sqlalchemy import (
     true,
 )
 
-from tdtstream.database.columns import AnyText, Digest, metadata
+from tdtstream.database.columns import AnyText, Hashed, metadata
 from tdtstream.database.stories import stories
 
 
@@ -27,10 +27,10 @@ def _partial_index(name: str, columns: list[str], where: ColumnElement[bool]) ->
 matches = Table(
     "event_matches",
     metadata,
-    Column("story", Digest, primary_key=True),
+    Column("story", Hashed, primary_key=True),
     Column("event", AnyText, primary_key=True),
-    Column("original", Digest, nullable=False),
-    Column("development", Digest, nullable=False),
+    Column("original", Hashed, nullable=False),
+    Column("development", Hashed, nullable=False),
     Column("seq", BigInteger, nullable=False),
     Column("time", Double, nullable=False),  # in Unix seconds, like `embargoed`
     Column("filed", BigInteger, nullable=False),  # 0 for a backfill
@@ -57,10 +57,10 @@ matches = Table(
 )
 
 # A row for each story that is a match of any event. `packed` is what key moments need of its current version.
-digests = Table(
-    "story_digests",
+synopses = Table(
+    "story_synopses",
     metadata,
-    Column("story", Digest, primary_key=True),
+    Column("story", Hashed, primary_key=True),
     Column("seq", BigInteger, nullable=False),
     Column("from_text", Boolean, nullable=False),  # else it is from a decision's headline and sentence
     Column("packed", LargeBinary, nullable=False),
@@ -95,7 +95,7 @@ removed_stories = Table(
     "removed_stories",
     metadata,
     Column("removal", Text, primary_key=True),
-    Column("story", Digest, primary_key=True, index=True),
+    Column("story", Hashed, primary_key=True, index=True),
 )
 
 OF_A_MATCH = (

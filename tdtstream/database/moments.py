@@ -1,4 +1,4 @@
-"""An event's key moments, chosen from the digests of its standing matches and from its examples."""
+"""An event's key moments, chosen from the synopses of its standing matches and from its examples."""
 
 import time
 from collections.abc import Iterator
@@ -13,14 +13,14 @@ from tdtstream.core.definition import Definition
 from tdtstream.core.story import Story
 from tdtstream.database.base import Database
 from tdtstream.database.match import Match
-from tdtstream.database.match_tables import digests, matches
+from tdtstream.database.match_tables import matches, synopses
 from tdtstream.database.matches import Matches
 from tdtstream.database.stories import Stories
 from tdtstream.database.story_state import story_states
 from tdtstream.scoring.moments import Moment, key_moments
 from tdtstream.text.analyser import Analyser
-from tdtstream.text.digest import Digest, digest_of
 from tdtstream.text.language_detection import with_language
+from tdtstream.text.synopsis import Synopsis, synopsis_of
 
 MOST_MATCHES = 10_000
 """An event with more standing matches is represented by a random sample of this size."""
@@ -72,7 +72,7 @@ def event_moments(
     # Earlier stories tell little about a range, so a sample leaves them out.
     since = _seconds(first) - 2 * _DAY if first and totals.standing > MOST_MATCHES else None
     source = _Source(database, event.id, since, (event.registered, totals, database.value(held)))
-    of_examples = tuple(_example_digest(story, analyser) for story in examples.values())
+    of_examples = tuple(_example_synopsis(story, analyser) for story in examples.values())
     moments = _chosen(source, of_examples, days, sentences, first, last, zone)
     found = read.of_stories(event.id, {moment.story_id for moment in moments})
     return [
@@ -91,7 +91,7 @@ def event_moments(
 
 
 class _Source(NamedTuple):
-    """Which digests to read. It is part of the cache's key."""
+    """Which synopses to read. It is part of the cache's key."""
 
     database: Database
     event_id: str
@@ -99,8 +99,8 @@ class _Source(NamedTuple):
     state: object
     """A value that changes whenever the matches that may be shown change, and so invalidates the cache."""
 
-    def read(self) -> list[Digest]:
-        """Read up to MOST_MATCHES digests. Story keys are hashes, so the lowest ones are a stable random sample."""
+    def read(self) -> list[Synopsis]:
+        """Read up to MOST_MATCHES synopses. Story keys are hashes, so the lowest ones are a stable random sample."""
         chosen = select(matches.c.story).where(
             matches.c.event == self.event_id,
             matches.c.standing == true(),
@@ -108,14 +108,14 @@ class _Source(NamedTuple):
         )
         chosen = chosen if self.since is None else chosen.where(matches.c.time >= self.since)
         sample = chosen.order_by(matches.c.story).limit(MOST_MATCHES).subquery()
-        query = select(digests.c.packed).join(sample, sample.c.story == digests.c.story)
-        return [Digest.unpack(packed) for (packed,) in self.database.rows(query)]
+        query = select(synopses.c.packed).join(sample, sample.c.story == synopses.c.story)
+        return [Synopsis.unpack(packed) for (packed,) in self.database.rows(query)]
 
 
 @lru_cache(_CACHED)
 def _chosen(
     source: _Source,
-    examples: tuple[Digest, ...],
+    examples: tuple[Synopsis, ...],
     days: int,
     sentences: int,
     first: date | None,
@@ -144,9 +144,9 @@ def _examples(database: Database, event: Definition) -> Iterator[Story]:
 
 
 @lru_cache(_CACHED)
-def _example_digest(story: Story, settings: AnalyserSettings) -> Digest:
+def _example_synopsis(story: Story, settings: AnalyserSettings) -> Synopsis:
     analyser = Analyser.of(settings)
-    return digest_of(with_language(story, analyser.language), analyser)
+    return synopsis_of(with_language(story, analyser.language), analyser)
 
 
 def _seconds(day: date) -> float:

@@ -31,7 +31,7 @@ from sqlalchemy import (
 
 from tdtstream.core.decision import Decision
 from tdtstream.database.base import Database
-from tdtstream.database.columns import AnyText, Digest, metadata
+from tdtstream.database.columns import AnyText, Hashed, metadata
 from tdtstream.database.deliveries import (
     UNSENT,
     Delivery,
@@ -63,7 +63,7 @@ rate_windows = Table(
     "rate_windows",
     metadata,
     Column("endpoint", Text, primary_key=True),
-    Column("event", Digest, primary_key=True),
+    Column("event", Hashed, primary_key=True),
     Column("event_id", AnyText, nullable=False),
     Column("start", Double, nullable=False),
     Column("alerts", Integer, nullable=False),

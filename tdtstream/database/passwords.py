@@ -12,7 +12,7 @@ from tdtstream.core.errors import BadInput, NotFound, TooManyAttempts
 from tdtstream.core.normalising import normalised
 from tdtstream.core.person import Person
 from tdtstream.database.base import Database
-from tdtstream.database.columns import Digest, metadata
+from tdtstream.database.columns import Hashed, metadata
 from tdtstream.database.credentials import Credentials
 from tdtstream.database.people import LOCK, People
 
@@ -25,7 +25,7 @@ _REMEMBERED_SECONDS = 86_400
 attempts = Table(
     "password_attempts",
     metadata,
-    Column("address", Digest, primary_key=True),
+    Column("address", Hashed, primary_key=True),
     Column("count", Integer, nullable=False),
     Column("last", Double, nullable=False, index=True),  # in Unix seconds
 )

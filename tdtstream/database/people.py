@@ -9,7 +9,7 @@ from sqlalchemy import BigInteger, Column, Double, Table, Text, select
 from tdtstream.core.errors import Conflict, NotFound
 from tdtstream.core.person import Person, Role, address_from, name_from
 from tdtstream.database.base import Database
-from tdtstream.database.columns import AnyText, Digest, metadata
+from tdtstream.database.columns import AnyText, Hashed, metadata
 
 # A removed account keeps its row, with no role. So the desk still requires sign-in, and restoring a
 # backup does not bring the account back.
@@ -31,7 +31,7 @@ visits = Table(
     "visits",
     metadata,
     Column("person", Text, primary_key=True),
-    Column("page", Digest, primary_key=True),
+    Column("page", Hashed, primary_key=True),
     Column("since", BigInteger, nullable=False),
     Column("shown", BigInteger, nullable=False),
     Column("time", BigInteger, nullable=False),

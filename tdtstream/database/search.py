@@ -31,7 +31,7 @@ from tdtstream.core.query.tree import Phrase, Query
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed, outline_of, stack, time_of
 from tdtstream.database.base import Database
-from tdtstream.database.columns import Digest, Serial, metadata
+from tdtstream.database.columns import Hashed, Serial, metadata
 from tdtstream.database.stories import FILING, Stories, stories, unpack_text, unpack_version
 from tdtstream.database.words import conditions, is_exact, words
 from tdtstream.text.analyser import Analyser
@@ -46,14 +46,14 @@ search = Table(
     "search",
     metadata,
     Column("number", Serial, primary_key=True, autoincrement=False),
-    Column("story", Digest, nullable=False, index=True, unique=True),
+    Column("story", Hashed, nullable=False, index=True, unique=True),
     Column("seq", BigInteger, nullable=False, index=True),
     Column("time", Double, nullable=False, index=True),  # in Unix seconds
     Column("dated", Boolean, nullable=False),  # whether `time` may be the story's own date
-    Column("source", Digest, index=True),  # these three are case-folded
-    Column("feed", Digest, index=True),
-    Column("lang", Digest, index=True),
-    Column("analyser", Digest, nullable=False, index=True),
+    Column("source", Hashed, index=True),  # these three are case-folded
+    Column("feed", Hashed, index=True),
+    Column("lang", Hashed, index=True),
+    Column("analyser", Hashed, nullable=False, index=True),
 )
 outlines = Table(
     "search_outlines",

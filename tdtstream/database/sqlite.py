@@ -10,8 +10,7 @@ from sqlalchemy.exc import DBAPIError
 
 from tdtstream.database import migrations
 from tdtstream.database.base import Database
-from tdtstream.stores.sqlite.database import Database as StateFile
-from tdtstream.stores.sqlite.database import json_array
+from tdtstream.stores.sqlite.state_file import StateFile, json_array
 
 
 class SqliteDatabase(Database):

@@ -12,7 +12,7 @@ from sqlalchemy import BigInteger, Column, Double, Index, LargeBinary, Table, se
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed
 from tdtstream.database.base import Database
-from tdtstream.database.columns import Digest, Serial, metadata
+from tdtstream.database.columns import Hashed, Serial, metadata
 
 FILING = "filing"
 """The lock of all transactions that file stories or decisions. It makes rows appear in the order of their numbers."""
@@ -21,7 +21,7 @@ stories = Table(
     "stories",
     metadata,
     Column("number", Serial, primary_key=True),
-    Column("story", Digest, nullable=False),
+    Column("story", Hashed, nullable=False),
     Column("seq", BigInteger, nullable=False),
     Column("filed_at", Double, nullable=False),  # in Unix seconds
     Column("version", LargeBinary, nullable=False),  # a `Version` in MessagePack

@@ -10,7 +10,7 @@ from sqlalchemy import Column, ColumnElement, Double, Table, Text, func, select
 
 from tdtstream.core.errors import BadInput
 from tdtstream.database.base import Database
-from tdtstream.database.columns import AnyText, Digest, metadata
+from tdtstream.database.columns import AnyText, Hashed, metadata
 from tdtstream.database.people import people
 
 MAIL = "mail"
@@ -27,7 +27,7 @@ subscriptions = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("person", Text, nullable=False, index=True),
-    Column("topic", Digest, nullable=False, index=True),  # see `topic_of`
+    Column("topic", Hashed, nullable=False, index=True),  # see `topic_of`
     Column("event", AnyText, nullable=False),
     Column("tag", AnyText, nullable=False),
     Column("send", Text, nullable=False),
@@ -49,7 +49,7 @@ unsubscribe_links = Table(
     "unsubscribe_links",
     metadata,
     Column("person", Text, primary_key=True),
-    Column("key", Digest, primary_key=True),  # of `subscriptions`
+    Column("key", Hashed, primary_key=True),  # of `subscriptions`
     Column("subscriptions", Text, nullable=False),  # their ids, with spaces between them
     Column("secret", Text, nullable=False, index=True),
     Column("mailed", Double, nullable=False),  # the last time, in Unix seconds

@@ -8,7 +8,7 @@ from more_itertools import unique_everseen
 
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput
-from tdtstream.core.query.lexer import BOOLEAN_OPERATORS
+from tdtstream.core.query.lexer import OPERATORS
 from tdtstream.core.query.parser import parse
 from tdtstream.core.query.tree import And, Phrase, phrases
 from tdtstream.core.query.words import pieces
@@ -94,6 +94,6 @@ def accept(desk: Desk, event_id: str, word: str, version: int | None = None) -> 
         raise BadInput(f"{word!r} is not a word to exclude")
     word = "".join(words[1:-1])
     # Without quotes, a phrase would be split, and a word such as "or" could be read as an operator.
-    exclusion = word if word.isalnum() and word.upper() not in (*BOOLEAN_OPERATORS, "NEAR") else f'"{word}"'
+    exclusion = word if word.isalnum() and word.upper() not in OPERATORS else f'"{word}"'
     query = f"{event.settings.query} -{exclusion}"
     return desk.registry.update(event_id, {"query": query}, version or event.version)

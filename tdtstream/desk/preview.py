@@ -64,7 +64,7 @@ def preview(desk: Desk, draft: Definition, since: datetime | None = None) -> Pre
 
 
 def _of_watch(desk: Desk, draft: Definition, since: datetime | None) -> Preview:
-    """Sensitivity does not affect a watch, so all levels are alike. Of equally prominent matches, the latest leads."""
+    """Sensitivity does not affect a watch, so all levels are alike. Of equally salient matches, the latest leads."""
     now = desk.recent.now()
     span, times = _rate_period(desk, draft, now), dict[int, datetime]()
 

@@ -21,7 +21,7 @@ from tdtstream.engine.events.registry import Registry
 from tdtstream.engine.pipeline import BATCH, Pipeline
 from tdtstream.engine.score.corrections import note_matches
 from tdtstream.engine.weighing import Weigher
-from tdtstream.stores.sqlite.database import Database as StateFile
+from tdtstream.stores.sqlite.state_file import StateFile
 
 
 class EmbeddedBackend:

@@ -26,7 +26,7 @@ from tdtstream.engine.rescore.evidence import evidence
 from tdtstream.engine.rescore.recent import Recent
 from tdtstream.engine.rescore.rescorer import Rescorer
 from tdtstream.engine.score.corrections import note_matches
-from tdtstream.engine.timeline import current_digests
+from tdtstream.engine.timeline import current_synopses
 from tdtstream.reading import event_from, parse_fields, story_from
 from tdtstream.scoring.moments import key_moments
 from tdtstream.stores.files import read_record, write_record
@@ -186,8 +186,8 @@ class BaseTracker:
         """
         start, end, zone = day_from(first), day_from(last), zone_from(time_zone)
         stories = self._stories_on(event) if isinstance(event, str) else chain(*self._batches(event))
-        digests = current_digests(stories, self._pipeline.profile.analyser, datetime.now(UTC))
-        return [plain(moment) for moment in key_moments(digests, days, sentences, start, end, zone)]
+        synopses = current_synopses(stories, self._pipeline.profile.analyser, datetime.now(UTC))
+        return [plain(moment) for moment in key_moments(synopses, days, sentences, start, end, zone)]
 
     def _stories_on(self, event_id: str) -> list[Story]:
         event, recent = self._pipeline.registry.get(event_id), self._recent

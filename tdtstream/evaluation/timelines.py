@@ -22,9 +22,9 @@ from tdtstream.reading.references import Reference
 from tdtstream.scoring.moments import FITTED, Chooser, Constants, Option, key_moments
 from tdtstream.text.analyser import Analyser
 from tdtstream.text.dates import mentions, reference_day
-from tdtstream.text.digest import LEAD, Candidate, Digest, digest_of
 from tdtstream.text.language_detection import with_language
 from tdtstream.text.sentences import sentences
+from tdtstream.text.synopsis import LEAD, Candidate, Synopsis, synopsis_of
 
 MOMENTS, SIMPLE, MAJOR, SPREAD = "key moments", "simple rule", "major", "as many new, evenly spread"
 
@@ -78,10 +78,10 @@ def measure(corpus: Corpus, profile: Profile, conditions: Conditions, given: Seq
         event: [with_language(corpus.stories[at], analyser.language) for at in corpus.yes[event]]
         for event in dict.fromkeys(each.event for each in references)
     }
-    digests = {event: [digest_of(story, analyser) for story in its] for event, its in stories.items()}
+    synopses = {event: [synopsis_of(story, analyser) for story in its] for event, its in stories.items()}
     simple = {event: SimpleRule(its, analyser) for event, its in stories.items()}
     rules: dict[str, Rule] = {
-        MOMENTS: lambda reference: by_key_moments(digests[reference.event], reference),
+        MOMENTS: lambda reference: by_key_moments(synopses[reference.event], reference),
         SIMPLE: lambda reference: simple[reference.event].timeline(reference),
     }
     matches = develop_true_matches(corpus, profile, conditions)
@@ -129,11 +129,11 @@ def overlaps(made: Timeline, reference: Reference, tokens: Tokeniser) -> Overlap
 
 
 def by_key_moments(
-    digests: Sequence[Digest], reference: Reference, constants: Constants = FITTED
+    synopses: Sequence[Synopsis], reference: Reference, constants: Constants = FITTED
 ) -> Timeline:
     days = reference.timeline
     moments = key_moments(
-        digests, len(days), reference.sentences_a_day, min(days), max(days), constants=constants
+        synopses, len(days), reference.sentences_a_day, min(days), max(days), constants=constants
     )
     return _by_day((moment.date, moment.sentence) for moment in moments if moment.date)
 

@@ -1,6 +1,6 @@
 """Key moments: the days of an event that mattered most, each told in a few of its stories' own sentences.
 
-docs/timelines.md explains the method. This module reads only digests, so it needs no store and no story's text.
+docs/timelines.md explains the method. This module reads only synopses, so it needs no store and no story's text.
 """
 
 from collections import Counter, defaultdict
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from tdtstream.core.days import local_day
 from tdtstream.core.errors import BadInput
-from tdtstream.text.digest import LEAD, Candidate, Digest
+from tdtstream.text.synopsis import LEAD, Candidate, Synopsis
 
 UPTAKE = 0.25
 """What a story adds to the day on which it was published. A reference to a day adds 1 or more."""
@@ -72,12 +72,12 @@ class _Story(NamedTuple):
     day: int
     """The ordinal of its day in the reader's time zone, or `_UNDATED`."""
     is_copy: bool
-    digest: Digest
+    synopsis: Synopsis
     anniversaries: dict[int, int]
     """Shared by the event's stories. See `_anniversaries`."""
 
     def resolved(self, day: int) -> int:
-        """The ordinal of one of its `Digest.days`."""
+        """The ordinal of one of its `Synopsis.days`."""
         if day <= 0:
             return self.day + day
         return self.anniversaries.get(day, day) if abs(self.day - day) > 1 else day
@@ -99,7 +99,7 @@ class Option(NamedTuple):
 
 
 def key_moments(
-    digests: Iterable[Digest],
+    synopses: Iterable[Synopsis],
     days: int,
     sentences: int = 1,
     first: date | None = None,
@@ -111,17 +111,17 @@ def key_moments(
     """Choose at most `days` days from `first` to `last`, and `sentences` for each.
 
     They are returned in date order, and those of one day in the order in which they were reported.
-    Give the digests of all the event's matches that may be shown, in any order, and not only those in the range:
+    Give the synopses of all the event's matches that may be shown, in any order, and not only those in the range:
     later stories tell which days mattered. Stories without dates share one day, None, which is the last to be chosen.
     """
     if days < 1 or sentences < 1:
         raise BadInput("a timeline needs at least one day, and one sentence a day")
     if first and last and first > last:
         raise BadInput(f"the first day, {first}, is after the last, {last}")
-    stories = _in_order(digests, zone)
+    stories = _in_order(synopses, zone)
     if not stories:
         return []
-    chooser = Chooser(candidate for story in stories for candidate in story.digest.candidates)
+    chooser = Chooser(candidate for story in stories for candidate in story.synopsis.candidates)
     options, weights = _options(stories, chooser.on_topic(), constants), _day_weights(stories, constants)
     start = next((story.day for story in stories if story.day), _UNDATED) - 2 * NEARBY
     for day, its_options in options.items():
@@ -141,7 +141,7 @@ def key_moments(
             break
         if found := chooser.choose(options[day], sentences):
             chosen[day] = found
-    places = {story.digest.story_id: place for place, story in enumerate(stories)}
+    places = {story.synopsis.story_id: place for place, story in enumerate(stories)}
     return [
         Moment(
             date.fromordinal(day) if day else None,
@@ -155,13 +155,13 @@ def key_moments(
     ]
 
 
-def _in_order(digests: Iterable[Digest], zone: tzinfo) -> list[_Story]:
+def _in_order(synopses: Iterable[Synopsis], zone: tzinfo) -> list[_Story]:
     """The stories by time, the undated first. A story is a copy if an earlier one has the same lead."""
     stories, originals, anniversaries = [], set(), dict[int, int]()
-    for digest in sorted(digests, key=lambda each: (each.time is not None, each.time, each.story_id)):
-        day = local_day(digest.time, zone).toordinal() if digest.time else _UNDATED
-        stories.append(_Story(day, digest.original in originals, digest, anniversaries))
-        originals.add(digest.original)
+    for synopsis in sorted(synopses, key=lambda each: (each.time is not None, each.time, each.story_id)):
+        day = local_day(synopsis.time, zone).toordinal() if synopsis.time else _UNDATED
+        stories.append(_Story(day, synopsis.original in originals, synopsis, anniversaries))
+        originals.add(synopsis.original)
     anniversaries.update(_anniversaries(stories))
     return stories
 
@@ -174,7 +174,7 @@ def _anniversaries(stories: Sequence[_Story]) -> Iterator[tuple[int, int]]:
     """
     with_year, reported, recalled = Counter[int](), Counter[int](), set[int]()
     for story in stories:
-        for day in map(story.resolved, story.digest.days):
+        for day in map(story.resolved, story.synopsis.days):
             if story.day - day > _YEAR:
                 with_year[day] += 1
             elif abs(story.day - day) <= 1:
@@ -192,12 +192,12 @@ def _day_weights(stories: Sequence[_Story], constants: Constants) -> defaultdict
     by_source = defaultdict[tuple[int, str], float](float)
     highest_counts = Counter[str]()
     for story in stories:
-        digest, share = story.digest, COPY if story.is_copy else 1.0
-        source = digest.outlet or digest.story_id
+        synopsis, share = story.synopsis, COPY if story.is_copy else 1.0
+        source = synopsis.outlet or synopsis.story_id
         by_source[story.day, source] += share * UPTAKE
-        for day in set(map(story.resolved, digest.days)):
+        for day in set(map(story.resolved, synopsis.days)):
             by_source[day, source] += share * story.recall(day, constants.look_back)
-        if risen := {kind: number for kind, number in digest.counts if number > highest_counts[kind]}:
+        if risen := {kind: number for kind, number in synopsis.counts if number > highest_counts[kind]}:
             by_source[story.day, source] += CHANGED_FACT
             highest_counts |= Counter(risen)
     totals = defaultdict[int, float](float)
@@ -220,13 +220,13 @@ def _options(
 ) -> dict[int, list[Option]]:
     """Each day's options. `on_topic` has a value for each candidate of each story, in their order."""
     options = defaultdict[int, list[Option]](list)
-    candidates = ((story, candidate) for story in stories for candidate in story.digest.candidates)
+    candidates = ((story, candidate) for story in stories for candidate in story.synopsis.candidates)
     for (story, candidate), is_on_topic in zip(candidates, on_topic, strict=True):
         if not story.is_copy:
             factor = (1 if is_on_topic else constants.off_topic) * (1 if candidate.named else _UNCLEAR)
             for day, fit in _days_told(story, candidate):
                 vote = factor * max(fit, _LIKELY) * story.recall(day, 1) ** 0.25
-                options[day].append(Option(fit * factor, candidate, story.digest.story_id, vote))
+                options[day].append(Option(fit * factor, candidate, story.synopsis.story_id, vote))
     return options
 
 
@@ -239,7 +239,7 @@ def _days_told(story: _Story, candidate: Candidate) -> Iterator[tuple[int, float
         if day <= story.day or story.day == _UNDATED:  # a forecast does not tell what happened
             yield day, _DOUBTFUL
     if not candidate.days and candidate.place < LEAD:
-        lead = (day for each in story.digest.candidates if each.place < LEAD for day in each.days)
+        lead = (day for each in story.synopsis.candidates if each.place < LEAD for day in each.days)
         recent = [day for day in map(story.resolved, lead) if story.day - 2 <= day <= story.day]
         yield max(recent, default=story.day), _LIKELY if candidate.place >= 0 else _UNCLEAR
 

@@ -18,7 +18,7 @@ from tdtstream.text.search.index import QueryIndex
 from tdtstream.text.search.mentions import Mention
 
 THRESHOLD = 1.0
-"""A story that matches the query scores this much plus its mention's prominence. Any other story scores 0."""
+"""A story that matches the query scores this much plus its mention's salience. Any other story scores 0."""
 
 
 class Watch(msgspec.Struct, frozen=True, gc=False):
@@ -116,7 +116,7 @@ def _decisions(
         decision["id"] = decision_id(watch.id, story_id, edition, weighed.kind)
         decision["event_id"], decision["event_version"] = watch.id, watch.version
         decision["event_name"], decision["tags"] = watch.settings.name or watch.id, [*watch.settings.tags]
-        decision["score"] = THRESHOLD + mention.prominence if mention else 0.0
+        decision["score"] = THRESHOLD + mention.salience if mention else 0.0
         decision["threshold"], decision["scores"] = THRESHOLD, {}
         decision["terms"] = [*mention.words] if mention else []
         if mention and watch.has_rules:

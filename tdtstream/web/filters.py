@@ -82,7 +82,7 @@ def without_event(message: str) -> str:
     return re.sub(r"""^event ('.*?'|".*?"): """, "", message)
 
 
-def digest(text: str) -> str:
+def hashed(text: str) -> str:
     """A short hash, which makes any text usable in an element's id."""
     return xxhash.xxh3_64_hexdigest(text.encode())
 
@@ -103,7 +103,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
         is_web_address,
         event_path,
         development_path,
-        digest,
+        hashed,
         mistake_in,
     )
 }

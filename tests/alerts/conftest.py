@@ -13,7 +13,7 @@ from tdtstream.core.vectors import Vector, Weighed
 from tdtstream.database.outbox import Outbox
 from tdtstream.database.sqlite import SqliteDatabase
 from tdtstream.database.stories import Stories
-from tdtstream.stores.sqlite.database import Database
+from tdtstream.stores.sqlite.state_file import StateFile
 from tests.alerts.receivers import SECRET, MailServer, Receiver, reroute_apprise
 
 
@@ -67,7 +67,7 @@ def through_apprise(tmp_path, closing_later):
 
 
 def state_file(path, closing_later):
-    return SqliteDatabase(closing_later(Database(path)))
+    return SqliteDatabase(closing_later(StateFile(path)))
 
 
 class Route:

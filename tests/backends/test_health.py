@@ -26,7 +26,7 @@ from tdtstream.database.deliveries import Delivery
 from tdtstream.database.outbox import Outbox
 from tdtstream.stores.feeds import FeedList
 from tdtstream.stores.sqlite import health
-from tdtstream.stores.sqlite.database import Database
+from tdtstream.stores.sqlite.state_file import StateFile
 from tests.alerts.receivers import SECRET, decision
 from tests.servers import until
 from tests.web.running import Desk, Subject, desk_on
@@ -99,7 +99,7 @@ def test_status_knows_from_another_process_that_serve_cannot_write(tmp_path):
 
 @pytest.fixture
 def db(tmp_path):
-    with closing(Database(tmp_path / "state.db")) as opened:
+    with closing(StateFile(tmp_path / "state.db")) as opened:
         yield opened
 
 

@@ -50,13 +50,13 @@ pytestmark = pytest.mark.parametrize(
 
 _KILLED_IN_A_MIGRATION = """
 import os, signal, sqlite3, sys
-from tdtstream.stores.sqlite import database, migrating
+from tdtstream.stores.sqlite import migrating, state_file
 def connect(*given, connect=sqlite3.connect, **named):
     sql, last = connect(*given, **named), f"PRAGMA user_version = {migrating.FORMAT}"
     sql.set_trace_callback(lambda statement: statement == last and os.kill(os.getpid(), signal.SIGKILL))
     return sql
 sqlite3.connect = connect
-database.Database(sys.argv[1])
+state_file.StateFile(sys.argv[1])
 """
 _DECIDED = ("id", "story_id", "kind", "seq", "decision", "score", "threshold", "development", "new")
 _DRIFT = 0.01

@@ -13,7 +13,7 @@ import tdtstream.database
 from tdtstream.core.errors import BadInput, Incompatible, Unavailable
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Vector, Weighed
-from tdtstream.database.columns import AnyText, Digest, metadata
+from tdtstream.database.columns import AnyText, Hashed, metadata
 from tdtstream.database.postgres import PostgresDatabase
 from tdtstream.database.stories import Stories
 
@@ -71,7 +71,7 @@ def test_nested_blocks_are_one_transaction(open_database):
 
 
 def test_any_text_and_any_id_can_be_stored(database):
-    table = Table("odd", MetaData(), Column("id", Digest, primary_key=True), Column("words", AnyText))
+    table = Table("odd", MetaData(), Column("id", Hashed, primary_key=True), Column("words", AnyText))
     odd = ["", "a\0b", "\ud800", "\x010000", "é😀'%s", "".join(map(chr, range(0x4E00, 0x9000)))]
     with database.writing() as sql:
         table.create(sql)

@@ -11,9 +11,9 @@ from tdtstream.core.story import Story
 from tdtstream.core.vectors import Vector, Weighed
 from tdtstream.database import moments
 from tdtstream.database.archive import Archive
-from tdtstream.database.match_tables import digests
+from tdtstream.database.match_tables import synopses
 from tdtstream.engine.pipeline import Pipeline
-from tdtstream.engine.timeline import current_digests
+from tdtstream.engine.timeline import current_synopses
 from tdtstream.scoring.moments import key_moments
 from tdtstream.stores.memory import MemoryStore
 from tests.database.test_archive import match
@@ -47,7 +47,7 @@ def told(database):
 def test_the_moments_are_the_commands_in_any_order_of_filing(archive, told):
     stories = [report(2), report(3), report(4)]
     everything = [each.story for each in (report(1), *stories)]
-    wanted = key_moments(current_digests(everything, PROFILE.analyser, datetime.now(UTC)), 20)
+    wanted = key_moments(current_synopses(everything, PROFILE.analyser, datetime.now(UTC)), 20)
     writes = [([match(each, development="d")], []) for each in stories] + [([], [each]) for each in stories]
     for write in random.Random(1).sample(2 * writes, 2 * len(writes)):
         archive.add(*write)
@@ -72,9 +72,9 @@ def test_a_match_whose_text_was_lost_is_told_by_its_sentence(archive, told):
     assert [each.sentence for each in told()] == TEXTS[:2]
 
 
-def test_a_digest_is_stored_once_and_goes_with_the_last_match(archive, database):
+def test_a_synopsis_is_stored_once_and_goes_with_the_last_match(archive, database):
     def stored():
-        return database.value(select(func.count()).select_from(digests))
+        return database.value(select(func.count()).select_from(synopses))
 
     stories = [report(2), report(3), report(4)]
     archive.add([match(stories[0]), match(stories[0], "f"), match(stories[1])], stories)

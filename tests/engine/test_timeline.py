@@ -13,7 +13,7 @@ from tdtstream.cli.app import app
 from tdtstream.core.analysis import AnalyserSettings
 from tdtstream.reading import story_from
 from tdtstream.text.analyser import Analyser
-from tdtstream.text.digest import Digest, digest_of
+from tdtstream.text.synopsis import Synopsis, synopsis_of
 from tests.dam import ARREST, BURST, WIRE
 from tests.kit import filler
 
@@ -142,11 +142,11 @@ def test_a_bad_request_is_refused(options):
         Tracker().timeline(FERRY, **options)
 
 
-def test_a_digest_survives_storage_and_stays_small_for_any_text():
+def test_a_synopsis_survives_storage_and_stays_small_for_any_text():
     text = " ".join(f"Divers found crate {n} near the ferry on March {n % 28 + 1}." for n in range(20_000))
-    digest = digest_of(story_from(story("long", "04-01", text)), Analyser.of(AnalyserSettings()))
-    assert Digest.unpack(digest.pack()) == digest
-    assert len(digest.pack()) < 4_000
+    synopsis = synopsis_of(story_from(story("long", "04-01", text)), Analyser.of(AnalyserSettings()))
+    assert Synopsis.unpack(synopsis.pack()) == synopsis
+    assert len(synopsis.pack()) < 4_000
 
 
 def test_the_command_prints_json_lines_or_text(tmp_path):

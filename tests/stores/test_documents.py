@@ -1,14 +1,14 @@
 import pytest
 
 from tdtstream.stores.documents import MemoryDocuments
-from tdtstream.stores.sqlite.database import Database
 from tdtstream.stores.sqlite.documents import SqliteDocuments
+from tdtstream.stores.sqlite.state_file import StateFile
 
 
 @pytest.fixture(params=["memory", "sqlite"])
 def documents(request, tmp_path):
     return (
-        MemoryDocuments() if request.param == "memory" else SqliteDocuments(Database(tmp_path / "state.db"))
+        MemoryDocuments() if request.param == "memory" else SqliteDocuments(StateFile(tmp_path / "state.db"))
     )
 
 
@@ -23,7 +23,7 @@ def test_the_last_change_to_a_name_counts(documents):
 
 
 def test_documents_commit_with_the_transaction_around_them(tmp_path):
-    db = Database(tmp_path / "state.db")
+    db = StateFile(tmp_path / "state.db")
     documents = SqliteDocuments(db)
     documents.put("feed", "a", b"1")
 
@@ -34,4 +34,4 @@ def test_documents_commit_with_the_transaction_around_them(tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         fail()
-    assert SqliteDocuments(Database(db.path)).all("feed") == {"a": b"1"}
+    assert SqliteDocuments(StateFile(db.path)).all("feed") == {"a": b"1"}

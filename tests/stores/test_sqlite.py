@@ -13,7 +13,7 @@ from tdtstream.core.story import Story
 from tdtstream.database.outbox import Outbox
 from tdtstream.stores.base import Limits
 from tdtstream.stores.memory import MemoryStore
-from tdtstream.stores.sqlite.database import Database
+from tdtstream.stores.sqlite.state_file import StateFile
 from tdtstream.stores.sqlite.store import SqliteStore
 from tests.stores.contract import StoreContract, counts, ingest
 
@@ -26,17 +26,17 @@ def path(tmp_path):
 class TestSqliteStore(StoreContract):
     @pytest.fixture
     def make_store(self, path):
-        return lambda limits: SqliteStore(Database(path), limits=limits)
+        return lambda limits: SqliteStore(StateFile(path), limits=limits)
 
 
 def test_stores_that_share_a_file_and_restart_agree_with_one_in_memory(path):
     limits, rng = Limits(generation=15, recent_stories=25), np.random.default_rng(1)
     bodies = [" ".join(f"w{w}" for w in rng.integers(500, size=60)) for _ in range(12)]
-    plain, stores = MemoryStore(limits), [SqliteStore(Database(path), limits=limits) for _ in range(3)]
+    plain, stores = MemoryStore(limits), [SqliteStore(StateFile(path), limits=limits) for _ in range(3)]
     copies = 0
     for step in range(240):
         if step % 7 == 0:
-            stores[0] = SqliteStore(Database(path), limits=limits)
+            stores[0] = SqliteStore(StateFile(path), limits=limits)
         story = Story(str(rng.integers(60)), text=bodies[rng.integers(12)])
         (weighed,) = ingest(stores[2 if step % 80 == 0 else step % 2], story)
         assert [weighed] == ingest(plain, story)
@@ -45,7 +45,7 @@ def test_stores_that_share_a_file_and_restart_agree_with_one_in_memory(path):
 
 
 def test_a_failed_transaction_leaves_no_count_behind(path):
-    store = SqliteStore(Database(path))
+    store = SqliteStore(StateFile(path))
     ingest(store, Story("a", "fire"))
 
     def fail():
@@ -60,21 +60,21 @@ def test_a_failed_transaction_leaves_no_count_behind(path):
 
 
 def test_a_file_that_cannot_be_used_is_refused_and_left_alone(path, tmp_path):
-    SqliteStore(Database(path), "one")
+    SqliteStore(StateFile(path), "one")
     with pytest.raises(Incompatible, match="is one, but the profile's is two"):
-        SqliteStore(Database(path), "two")
-    with Database(path).writing() as sql:
+        SqliteStore(StateFile(path), "two")
+    with StateFile(path).writing() as sql:
         sql.execute("PRAGMA user_version = 999")
     with pytest.raises(Incompatible, match="upgrade"):
-        Database(path)
+        StateFile(path)
 
     with closing(sqlite3.connect(tmp_path / "other.db")) as other:
         other.execute("CREATE TABLE accounts (name)")
     with pytest.raises(BadInput, match="another program"):
-        Database(tmp_path / "other.db")
+        StateFile(tmp_path / "other.db")
     (notes := tmp_path / "notes.txt").write_text("notes " * 100)
     with pytest.raises(Unavailable, match="not a database"):
-        Database(notes)
+        StateFile(notes)
     assert notes.read_text() == "notes " * 100
 
 
@@ -94,8 +94,8 @@ def test_every_thread_and_the_outbox_write_through_one_connection(path, monkeypa
 
 
 def test_another_process_cannot_write_between_a_commit_and_its_checkpoint(path):
-    """SQLite's own lock is free from the commit on. A second `Database` stands for the other process."""
-    first, second, written = Database(path), Database(path), threading.Event()
+    """SQLite's own lock is free from the commit on. A second `StateFile` stands for the other process."""
+    first, second, written = StateFile(path), StateFile(path), threading.Event()
 
     def write():
         with second.writing():

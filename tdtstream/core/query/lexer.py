@@ -9,7 +9,8 @@ from tdtstream.core.query.words import PAUSES, pieces
 
 SHORTEST_PREFIX = 2
 FARTHEST_NEAR = 100
-BOOLEAN_OPERATORS = ("AND", "OR", "NOT")
+_BOOLEAN_OPERATORS = ("AND", "OR", "NOT")
+OPERATORS = (*_BOOLEAN_OPERATORS, "NEAR")
 
 Kind = Literal["(", ")", "AND", "OR", "NOT", "NEAR", "field", "phrase", "end"]
 
@@ -87,7 +88,7 @@ def lexemes(typed: str) -> Iterator[Lexeme]:
             yield Lexeme("field", at, _FIELDS[found["field"].lower()])
         elif found["quoted"] is not None or found["single"]:
             yield _quoted(typed, found)
-        elif bare and (operator := bare.upper() if any_case else bare) in BOOLEAN_OPERATORS:
+        elif bare and (operator := bare.upper() if any_case else bare) in _BOOLEAN_OPERATORS:
             yield Lexeme(cast(Kind, operator), at)
         elif bare and (near := _NEAR.fullmatch(bare)):
             yield _near(typed, at, near["distance"] or near["lower"] or "")
@@ -104,7 +105,7 @@ def _has_operators_in_any_case(matches: list[re.Match[str]]) -> bool:
     It is an operator if the query has brackets or a quoted phrase, and no operator in capitals. An excluded phrase
     does not count, so adding one never changes what the rest of a query means.
     """
-    if any(found["bare"] in BOOLEAN_OPERATORS for found in matches):
+    if any(found["bare"] in _BOOLEAN_OPERATORS for found in matches):
         return False
     return any(
         found["bracket"] == "(" or (found["quoted"] is not None and not (before and before["minus"]))

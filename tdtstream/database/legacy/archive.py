@@ -10,7 +10,7 @@ from tdtstream.database.decisions import Filed, unpack_decision
 from tdtstream.stores.base import Entry, Store
 from tdtstream.stores.redis.old_archive import delete_old_archive, old_archive
 from tdtstream.stores.redis.store import RedisStore
-from tdtstream.stores.sqlite.database import Database as StateFile
+from tdtstream.stores.sqlite.state_file import StateFile
 
 Weigh = Callable[[Entry], Weighed]
 

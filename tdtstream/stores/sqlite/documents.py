@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from tdtstream.stores.sqlite.database import Database
+from tdtstream.stores.sqlite.state_file import StateFile
 
 _PUT = "INSERT INTO documents VALUES (?, ?, ?) ON CONFLICT (kind, name) DO UPDATE SET value = excluded.value"
 
@@ -10,7 +10,7 @@ _PUT = "INSERT INTO documents VALUES (?, ?, ?) ON CONFLICT (kind, name) DO UPDAT
 class SqliteDocuments:
     """See `Documents`. Changes made inside `db.writing()` commit with that transaction."""
 
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: StateFile) -> None:
         self._db = db
 
     def get(self, kind: str, name: str) -> bytes | None:

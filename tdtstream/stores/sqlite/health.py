@@ -17,7 +17,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_fi
 from tdtstream.core.errors import BadInput, Unavailable
 from tdtstream.core.formats import unpack
 from tdtstream.core.problem import GRACE_SECONDS, Problem, utc
-from tdtstream.stores.sqlite.database import Database
+from tdtstream.stores.sqlite.state_file import StateFile
 
 FORMAT = 1
 _STALE_SECONDS = 30
@@ -33,7 +33,7 @@ class _Report(msgspec.Struct):
     format: int = FORMAT
 
 
-def write_problems(db: Database) -> Iterator[Problem]:
+def write_problems(db: StateFile) -> Iterator[Problem]:
     """Yield whatever is keeping this process from writing the state file."""
     path, write, now = str(db.path), db.open_write, time.time()
     if not Path(path).exists():
@@ -50,7 +50,7 @@ def write_problems(db: Database) -> Iterator[Problem]:
         yield Problem("stage_stopped", write.thread.name, message, utc(write.since))
 
 
-def disk_problems(db: Database) -> Iterator[Problem]:
+def disk_problems(db: StateFile) -> Iterator[Problem]:
     """Warn when the disk has less than 256 MiB free, and also less than 5%."""
     with suppress(OSError):
         disk = shutil.disk_usage(Path(db.path).parent)
@@ -59,7 +59,7 @@ def disk_problems(db: Database) -> Iterator[Problem]:
             yield Problem("disk_nearly_full", str(db.path), message)
 
 
-def probe_write(db: Database) -> None:
+def probe_write(db: StateFile) -> None:
     """Make a test write, so that even an idle `serve` notices when writing fails and when it works again."""
     failure = db.failure
     if failure and time.time() - failure.latest < GRACE_SECONDS:
@@ -76,7 +76,7 @@ def probe_write(db: Database) -> None:
 class HealthFile:
     """The file exists only while `serve` runs, or after it has crashed or was killed."""
 
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: StateFile) -> None:
         self.path = Path(f"{Path(db.path).resolve()}-health")
         self._failing_since: float | None = None
 

@@ -22,7 +22,7 @@ from tdtstream.stores.counts import Counts
 from tdtstream.stores.long_memory import HEADER, LongMemory
 from tdtstream.stores.memory import CHANGES_KEPT, successor
 from tdtstream.stores.pages import Pages, Table, page_number
-from tdtstream.stores.sqlite.database import Database, json_array
+from tdtstream.stores.sqlite.state_file import StateFile, json_array
 
 _pack = msgspec.msgpack.encode
 _entry = msgspec.msgpack.Decoder(Entry).decode
@@ -55,7 +55,7 @@ class _Cache:
 class SqliteStore(LongMemory):
     """See `LastingStore`. Safe for threads and processes. Calls inside `db.writing()` commit together."""
 
-    def __init__(self, db: Database, analyser: str = "", limits: Limits | None = None) -> None:
+    def __init__(self, db: StateFile, analyser: str = "", limits: Limits | None = None) -> None:
         self.db, self.limits = db, limits or Limits()
         self._cache: _Cache | None = None
         db.on_rollback.append(self._discard_cache)

@@ -32,7 +32,7 @@ class Mention(msgspec.Struct, frozen=True, gc=False):
     marks: Sequence[Range]
     words: Sequence[str]
     """The first occurrence of each phrase, as the story writes it."""
-    prominence: float
+    salience: float
     """1 for a mention in the headline, plus about 1 - 1/n for n mentions in the text."""
 
 

@@ -5,7 +5,7 @@ from fastapi.responses import Response
 
 from tdtstream.core.query.parser import parse
 from tdtstream.desk.explain import explain, story_of
-from tdtstream.web.filters import digest
+from tdtstream.web.filters import hashed
 from tdtstream.web.pages import cards, charts
 from tdtstream.web.pages.view import Paged, TheEventView
 from tdtstream.web.roles import EDITOR, READ_OR_EDIT
@@ -27,7 +27,7 @@ def show_matches(view: TheEventView, p: int = 1) -> Response:
     # The row that has the reader's focus stays on the page, though new matches have pushed it off.
     focused = view.request.headers.get("x-keep")
     leads = matches.leads(event_id, first, size + (_PUSHED_AT_MOST if focused else 0))
-    rows = leads[:size] + [lead for lead in leads[size:] if f"s{digest(lead.story_id)}" == focused]
+    rows = leads[:size] + [lead for lead in leads[size:] if f"s{hashed(lead.story_id)}" == focused]
     copies = matches.copies(event_id, rows)
     decisions = [match.decision for lead in rows for match in (lead, *copies[lead.original][:_COPIES_SHOWN])]
     shown = {"rows": rows, "copies": copies, "cards": cards.of_decisions(view.desk, decisions)}

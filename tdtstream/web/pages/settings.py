@@ -18,7 +18,7 @@ from tdtstream.desk.preview import preview
 from tdtstream.engine.rescore.backfill import since_from
 from tdtstream.reading import event_from
 from tdtstream.reading.event_tables import split_cell
-from tdtstream.web.filters import digest
+from tdtstream.web.filters import hashed
 from tdtstream.web.pages import cards
 from tdtstream.web.pages.view import EventView, FormFlag, FormText, TheEventView, redirect
 from tdtstream.web.pages.watches import query_preview
@@ -47,7 +47,7 @@ Submitted = Annotated[FormValues, Depends(_submitted)]
 @router.get("/settings")
 def show_settings(view: TheEventView) -> Response:
     values = _as_form(view.event.settings)
-    return _page(view, view.event.settings, values=values, seen=_digests(values))
+    return _page(view, view.event.settings, values=values, seen=_hashes(values))
 
 
 @router.post("/settings")
@@ -56,13 +56,13 @@ def change_settings(
 ) -> Response:
     """Save only the fields that this user changed, and none if someone else has changed one of those meanwhile.
 
-    `seen` holds a digest of each field as the form first showed it. Without `save`, the changes are only previewed.
+    `seen` holds a hash of each field as the form first showed it. Without `save`, the changes are only previewed.
     """
     event, stored = view.event, _as_form(view.event.settings)
     shown = dict(zip(values, seen.split(), strict=False))
-    mine = {name: text for name, text in values.items() if digest(text) != shown.get(name)}
+    mine = {name: text for name, text in values.items() if hashed(text) != shown.get(name)}
     clashes = [
-        name for name in mine if digest(stored[name]) != shown.get(name) and stored[name] != mine[name]
+        name for name in mine if hashed(stored[name]) != shown.get(name) and stored[name] != mine[name]
     ]
     if mistake_in(values["query"]):  # the form shows it at its place
         return _page(view, event.settings, 400 if save else 200, values=values, seen=seen)
@@ -80,7 +80,7 @@ def change_settings(
         return _page(view, event.settings, 400, values=values, seen=seen, problem=str(error))
     except Conflict as error:
         return _page(
-            view, event.settings, 409, values=stored | mine, seen=_digests(stored), problem=str(error)
+            view, event.settings, 409, values=stored | mine, seen=_hashes(stored), problem=str(error)
         )
     if changes.keys() & AFFECTS_DECISIONS:
         return view.redirect(done="saved", changed=1)
@@ -166,5 +166,5 @@ def _entries(text: str, stored: tuple[str, ...]) -> list[str]:
     return [entry for line in lines for entry in ([line] if line in stored else split_cell(line))]
 
 
-def _digests(values: FormValues) -> str:
-    return " ".join(map(digest, values.values()))
+def _hashes(values: FormValues) -> str:
+    return " ".join(map(hashed, values.values()))

@@ -8,7 +8,7 @@ from fastapi import Request
 from fastapi.responses import Response
 
 from tdtstream.core.errors import Unavailable
-from tdtstream.web.filters import digest
+from tdtstream.web.filters import hashed
 
 _PAUSE_SECONDS = 30 * 60
 """A visit ends when the page has not been in view for this long."""
@@ -57,4 +57,4 @@ def _stored(request: Request, tag: str) -> Visit | None:
 
 def _cookie_name(request: Request, tag: str) -> str:
     """The name includes the port, since browsers share cookies between all ports of a host."""
-    return f"tdtstream-seen-{digest(f'{request.url.port} {tag}')[:8]}"
+    return f"tdtstream-seen-{hashed(f'{request.url.port} {tag}')[:8]}"

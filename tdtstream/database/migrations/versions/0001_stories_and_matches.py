@@ -65,7 +65,7 @@ def upgrade() -> None:
     _partial_index("standing_by_story", ["event", "story", "time"], sa.column("standing") == sa.true())
 
     op.create_table(
-        "story_digests",
+        "story_synopses",
         sa.Column("story", sa.Text, primary_key=True),
         sa.Column("seq", sa.BigInteger, nullable=False),
         sa.Column("from_text", sa.Boolean, nullable=False),

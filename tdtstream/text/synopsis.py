@@ -1,4 +1,4 @@
-"""A story's digest: the dates, counts and sentences from which key moments are chosen. It is made once, and stored."""
+"""A story's synopsis: the dates, counts and sentences from which key moments are chosen. It is stored once."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -49,7 +49,7 @@ class Candidate(msgspec.Struct, frozen=True, array_like=True, gc=False):
     place: int
     """-1 for the headline, below LEAD for a sentence of the lead, and LEAD or more for a later one."""
     days: tuple[int, ...]
-    """The days that it tells of, written as in `Digest.days`."""
+    """The days that it tells of, written as in `Synopsis.days`."""
     passing: tuple[int, ...]
     """The days that it only mentions in passing."""
     standalone: bool
@@ -58,7 +58,7 @@ class Candidate(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """False if it says "the company" or the like, where an earlier sentence gave the name."""
 
 
-class Digest(msgspec.Struct, frozen=True, gc=False):
+class Synopsis(msgspec.Struct, frozen=True, gc=False):
     """About 1 kB for an article. It does not depend on the event, on other stories, or on the reader's time zone."""
 
     story_id: str
@@ -80,8 +80,8 @@ class Digest(msgspec.Struct, frozen=True, gc=False):
         return msgspec.msgpack.encode(self)
 
     @classmethod
-    def unpack(cls, packed: bytes) -> "Digest":
-        return unpack(packed, cls, "a story's digest", FORMAT)
+    def unpack(cls, packed: bytes) -> "Synopsis":
+        return unpack(packed, cls, "a story's synopsis", FORMAT)
 
 
 class _Sentence(NamedTuple):
@@ -91,7 +91,7 @@ class _Sentence(NamedTuple):
     mentions: list[Mention]
 
 
-def digest_of(story: Story, analyser: Analyser, arrived: datetime | None = None) -> Digest:
+def synopsis_of(story: Story, analyser: Analyser, arrived: datetime | None = None) -> Synopsis:
     """Read a story, with its `lang` as ingest set it. `arrived` dates it if its own date is missing or later."""
     published = min(filter(None, (story.published, arrived)), default=None)
     today = reference_day(published)
@@ -121,7 +121,7 @@ def digest_of(story: Story, analyser: Analyser, arrived: datetime | None = None)
     lead = [sentence.text[:LONGEST_SENTENCE] for sentence in read if sentence.place < LEAD]
     counts = {count.kind: count.number for text in reversed(lead) for count in facts.counts(text, today)}
     first = next((each for each in candidates if each.place >= 0), candidates[0])
-    return Digest(
+    return Synopsis(
         story_id=story.id,
         time=published,
         outlet=outlet_of(story.source, story.url).casefold(),

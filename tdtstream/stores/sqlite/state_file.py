@@ -49,7 +49,7 @@ class OpenWrite(NamedTuple):
     waiting: bool
 
 
-class Database:
+class StateFile:
     """All writes go through one connection, which threads take in turn. Any call may raise Unavailable.
 
     Each thread reads through a read-only connection of its own, so readers never wait. Inside `writing()`, a
