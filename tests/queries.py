@@ -15,6 +15,13 @@ WORDS = [
     "orsted",
     "espana",
 ]
+ACCENTED_FORMS = [
+    ("pt", "inundação", "inundações"),
+    ("pt", "inundação", "inundacao"),
+    ("fr", "blessé", "blessées"),
+    ("es", "dimitir", "dimitió"),
+    ("ro", "inundație", "inundațiile"),
+]
 SOURCES = ["Courier", "Evening Courier", "Herald"]
 
 
@@ -75,13 +82,17 @@ def _phrase(rng):
         f"{word[: rng.randint(2, 9)].lower()}*" if rng.random() < 0.2 else word
         for word in rng.choices(WORDS, k=rng.choice([1, 1, 2]))
     ]
+    is_quoted = len(asked) > 1 or rng.random() < 0.2
 
     def is_same(word, written, lang):
         stem, plain = STEMMERS[lang].stemWord, FORMS.get(written, written.lower())
         if word.endswith("*"):
             prefix = word[:-1].translate(str.maketrans("øäñ", "oan"))
-            return plain.startswith(prefix) or stem(plain).startswith(prefix)
-        return written == word if asked == ["WHO"] else stem(plain) == stem(FORMS.get(word, word.lower()))
+            return plain.startswith(prefix)
+        if (word == "WHO" and set(asked) != {"WHO"}) or asked == ["WHO"]:
+            return written == word
+        form = str if is_quoted and not asked[1:] else stem
+        return form(plain) == form(FORMS.get(word, word.lower()))
 
     def spans(story, text):
         words = text.split()
@@ -91,4 +102,4 @@ def _phrase(rng):
             if all(is_same(word, words[at + offset], story.lang) for offset, word in enumerate(asked))
         ]
 
-    return f'"{" ".join(asked)}"' if asked[1:] else asked[0], spans
+    return f'"{" ".join(asked)}"' if is_quoted else asked[0], spans

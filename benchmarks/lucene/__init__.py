@@ -15,7 +15,7 @@ from tdtstream.core.story import Story
 from tdtstream.scoring.model import Model
 from tdtstream.text.analyser import Analyser
 from tdtstream.text.languages import Language, language
-from tdtstream.text.search.tokens import Tokens, reading
+from tdtstream.text.search.tokens import Tokens, readings_of
 
 QUERY_TERMS = 25
 _HERE = Path(__file__).parent
@@ -32,7 +32,9 @@ def stories_a_second(workload: Workload, models: Sequence[Model], seconds: float
 def watches(workload: Workload, typed: Sequence[str], seconds: float) -> tuple[float, float]:
     """Stories a second, and matches a story. Each story comes with the prefixes that it has, as further terms."""
     english, queries = language("en", "en"), list(map(parse, typed))
-    tokens = {token for query in queries for each in phrases(query) for token in reading(each, english)}
+    tokens = {
+        token for query in queries for each in phrases(query) for token in readings_of(each, english)[0]
+    }
 
     def line(story: Story) -> str:
         own = Tokens(story, english)
@@ -68,7 +70,7 @@ def _weighted(model: Model) -> str:
 def _polish(query: Query, its_language: Language) -> str:
     """A query in the prefix notation that Rival.java reads."""
     if isinstance(query, Phrase):
-        return f"PHRASE {len(query.words)} {' '.join(reading(query, its_language))}"
+        return f"PHRASE {len(query.words)} {' '.join(readings_of(query, its_language)[0])}"
     if isinstance(query, Not):
         return f"NOT {_polish(query.part, its_language)}"
     parts = " ".join(_polish(part, its_language) for part in query.parts)

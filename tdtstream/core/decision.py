@@ -11,8 +11,9 @@ Kind = Literal["live", "update", "correction", "retraction", "successor", "backf
 
 PAUSED, EXPIRED = "the event is paused", "the event has expired"
 UNFOUNDED = "the wire has withdrawn the event's examples"
-NOT_DECIDED = (PAUSED, EXPIRED, UNFOUNDED)
-"""Each `ruled_out` of a correction whose event did not decide the new version."""
+REJECTED = "it has been rejected"
+NOT_DECIDED = (PAUSED, EXPIRED, UNFOUNDED, REJECTED)
+"""Each `ruled_out` of a correction whose event did not decide the new version on its merits."""
 
 Marks = list[list[int]]
 """The parts of a text to highlight, in order. Each is a pair of indexes, as for a slice."""

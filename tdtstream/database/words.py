@@ -25,7 +25,7 @@ from sqlalchemy.dialects.postgresql import TSQUERY
 from tdtstream.core.query.tree import Near, Not, Or, Phrase, Query
 from tdtstream.database.columns import metadata
 from tdtstream.text.languages import Language
-from tdtstream.text.search.tokens import END_OF_TITLE, language_token, reading
+from tdtstream.text.search.tokens import END_OF_TITLE, acronyms_in, language_token, readings_of
 
 words = Table(
     "search_words",
@@ -69,11 +69,16 @@ def conditions(query: Query, languages: Iterable[Language], dialect: str) -> Ite
 
 
 def is_exact(query: Query, depth: int = 0) -> bool:
-    """Whether the index alone can answer a query. It cannot tell distances, nor where a prefix stands in a phrase."""
+    """Whether the index alone can answer a query.
+
+    It cannot tell distances, nor where a prefix or an acronym such as WHO stands in a phrase.
+    """
     if depth > _DEEPEST or isinstance(query, Near):
         return False
     if isinstance(query, Phrase):
-        return len(query.words) == 1 or not any(word.endswith("*") for word in query.words)
+        return len(query.words) == 1 or not (
+            acronyms_in(query) or any(word.endswith("*") for word in query.words)
+        )
     parts = (query.part,) if isinstance(query, Not) else query.parts
     return all(is_exact(part, depth + 1) for part in parts)
 
@@ -86,8 +91,11 @@ def _expression(query: Query, language: Language, depth: int = 0, excluded: bool
     if depth > _DEEPEST or (excluded and isinstance(query, Near | Phrase) and not is_exact(query)):
         return _NEVER if excluded else _ALWAYS
     if isinstance(query, Phrase):
-        tokens = reading(query, language)
-        return " ".join(tokens) if is_exact(query) else _Group("AND", tokens)
+        first, *others = (
+            " ".join(tokens) if is_exact(query) else _Group("AND", tokens)
+            for tokens in readings_of(query, language)
+        )
+        return _Group("OR", (first, *others)) if others else first
     if isinstance(query, Not):
         return _Group("NOT", (_expression(query.part, language, depth + 1, not excluded),))
     parts = tuple(_expression(part, language, depth + 1, excluded) for part in query.parts)

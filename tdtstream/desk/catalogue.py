@@ -92,8 +92,8 @@ class Catalogue:
         return sorted({tag for line in self._caught_up() for tag in line.settings.tags}, key=str.casefold)
 
     def examples(self) -> list[tuple[EventSummary, frozenset[str]]]:
-        """Each event, with the ids of the stories that it has as positive examples."""
-        return [(line.summary, line.example_ids) for line in self._caught_up()]
+        """Each event that is not a watch, with the ids of the stories that it has as positive examples."""
+        return [(line.summary, line.example_ids) for line in self._caught_up() if not line.summary.is_watch]
 
     def cursor(self) -> int | None:
         """A number that changes whenever any event does."""

@@ -1,5 +1,6 @@
 """Matches, developments and stories as the flat records that programs get, from the API and from `Tracker`."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import cast
 
@@ -7,12 +8,15 @@ import msgspec
 
 from tdtstream.briefing.model import BriefingItem, item_of
 from tdtstream.core.decision import Decision, iso
+from tdtstream.core.query.tree import Query
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Weighed
-from tdtstream.database.base import Database
 from tdtstream.database.match import Match
 from tdtstream.database.story_state import story_states
 from tdtstream.database.timeline import TimelineEntry
+from tdtstream.desk.desk import Desk
+from tdtstream.text.analyser import Analyser
+from tdtstream.text.search.mentions import Mentions, Range
 
 
 class CurrentMatch(Decision):
@@ -65,7 +69,10 @@ def news_item(entry: TimelineEntry) -> NewsItem:
 
 
 class Retained(msgspec.Struct):
-    """A story's latest version. The two fields that begin with `original` are for a copy."""
+    """A story's latest version. The two fields that begin with `original` are for a copy.
+
+    In the results of a query, `sentence` and `marks` show the mention, as in a watch's decision.
+    """
 
     story: Story
     seq: int
@@ -73,13 +80,20 @@ class Retained(msgspec.Struct):
     copy_of: str | None
     original_corrected: bool = False
     original_withdrawn: bool = False
+    sentence: str = ""
+    marks: Sequence[Range] = ()
 
 
-def retained(database: Database, stories: list[Weighed]) -> list[Retained]:
-    states = story_states(database, [each.story.id for each in stories if each.copy_of])
+def retained(desk: Desk, stories: Sequence[Weighed], query: Query | None = None) -> list[Retained]:
+    analyser = Analyser.of(desk.profile.analyser)
+    states = story_states(desk.backend.database, [each.story.id for each in stories if each.copy_of])
     records = [Retained(each.story, each.seq, each.arrived, each.copy_of) for each in stories]
     for record in records:
         if state := states.get(record.story.id):
             record.original_corrected = state.original_corrected
             record.original_withdrawn = state.original_withdrawn
+        if query is not None:
+            mentions = Mentions(record.story, analyser.language_of(record.story))
+            mention = mentions.mention(mentions.find(query) or ())
+            record.sentence, record.marks = mention.sentence, mention.marks
     return records

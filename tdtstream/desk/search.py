@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from tdtstream.core.analysis import AnalyserSettings
 from tdtstream.core.definition import Definition
 from tdtstream.core.query.lexer import BadQuery
-from tdtstream.core.query.parser import parse
+from tdtstream.core.query.parser import mistake_in, parse
 from tdtstream.core.query.tree import Query, phrases
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Vector, Weighed, stack
@@ -149,17 +149,21 @@ class KeptStories(Recent):
         source: str | None = None,
         feed: str | None = None,
     ) -> Found:
-        """Return the stories that match a typed query, or the story with that id. Raises BadQuery."""
+        """Return the stories that match a typed query, and the story that has it as its id. Raises BadQuery."""
         index, typed = self.refresh(), typed.strip()
         start, end = (each.timestamp() if each else None for each in (since, until))
         filters = Filters(start, end, source, feed)
         if not typed:
             return Found(index, index.find(None, filters))
-        if index.named([typed]):
-            return Found(index, index.find(None, filters._replace(story_id=typed)))
+        named = index.find(None, filters._replace(story_id=typed))
+        if mistake_in(typed) and index.named([typed]):
+            return Found(index, named)
         query = parse(typed)
+        numbers = index.find(query, filters)
+        if len(named):
+            return Found(index, np.union1d(numbers, named), query)
         unknown = index.missing(dict.fromkeys(each for each in phrases(query) if not each.field))
-        return Found(index, index.find(query, filters), query, [each.typed for each in unknown])
+        return Found(index, numbers, query, [each.typed for each in unknown])
 
     def search_or_explain(self, typed: str, *filters: Any) -> Found:
         """As `search`, for a page: a query with a mistake finds nothing, and the result says what is wrong."""

@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime
+from datetime import UTC, date, datetime
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 from msgspec.structs import asdict
 
-from tdtstream.core.days import day_from
+from tdtstream.core.days import day_from, zone_from
 from tdtstream.core.decision import Decision
 from tdtstream.core.errors import BadInput
 from tdtstream.core.event import Event, Settings
@@ -16,8 +17,10 @@ from tdtstream.core.profile import Profile
 from tdtstream.core.story import Story
 from tdtstream.embedded.journal import MAX_BYTES, Journal
 from tdtstream.engine.rescore.backfill import since_from, until_from
-from tdtstream.engine.tracker import BaseTracker, Row, SavedStages, plain
+from tdtstream.engine.timeline import current_synopses
+from tdtstream.engine.tracker import BaseTracker, Row, SavedStages, Stories, plain
 from tdtstream.reading import event_from
+from tdtstream.scoring.moments import Moment, key_moments
 from tdtstream.stores.memory import MemoryStore
 
 if TYPE_CHECKING:
@@ -38,8 +41,8 @@ class Tracker(BaseTracker):
     nothing. If your stories have unusual field names, map them with `fields`, such as {"title": "headline.main"}.
 
     A method that returns a list returns dicts, which `pandas.DataFrame` takes as rows. `matches`, `developments`,
-    `briefing`, `search`, `preview`, `breaking`, `follow` and `redecide` run the desk's code. Each first files, in a
-    temporary database, the stories and matches that have come since the last such call.
+    `timeline`, `briefing`, `search`, `preview`, `breaking`, `follow` and `redecide` run the desk's code. Each first
+    files, in a temporary database, the stories and matches that have come since the last such call.
     """
 
     def update_event(self, event_id: str, /, **settings: Any) -> None:
@@ -83,6 +86,31 @@ class Tracker(BaseTracker):
         openers = matches.news_openers(event_ids, since_from(since))
         return [plain(news_item(entry)) for entry in reversed(matches.entries_opened_by(openers))]
 
+    def timeline(
+        self,
+        event: str | Stories,
+        days: int = 20,
+        sentences: int = 1,
+        *,
+        first: str | date | None = None,
+        last: str | date | None = None,
+        time_zone: str = "UTC",
+    ) -> list[Row]:
+        """The key moments, each with its `date`, `sentence`, `story_id`, `weight` and `rank`.
+
+        Give an event's id, to use its examples and its standing matches, or give its stories.
+        """
+        scope = days, sentences, day_from(first), day_from(last), zone_from(time_zone)
+        if isinstance(event, str):
+            moments = self._desk().moments(self._pipeline.registry.get(event), *scope)
+            return [
+                plain({name: getattr(each, name) for name in Moment.__struct_fields__}) for each in moments
+            ]
+        synopses = current_synopses(
+            chain(*self._batches(event)), self._pipeline.profile.analyser, datetime.now(UTC)
+        )
+        return [plain(moment) for moment in key_moments(synopses, *scope)]
+
     def briefing(
         self,
         event_id: str = "",
@@ -123,8 +151,8 @@ class Tracker(BaseTracker):
         from tdtstream.desk.records import retained
 
         desk, rows = self._desk(), []
-        found = desk.recent.search(query, since_from(since), until_from(until), source)
-        for each in retained(desk.backend.database, desk.recent.whole(found[: _checked_limit(limit)])):
+        found = desk.recent.search(str(query or ""), since_from(since), until_from(until), source)
+        for each in retained(desk, desk.recent.whole(found[: _checked_limit(limit)]), found.query):
             fields = asdict(each)
             rows.append(plain(asdict(fields.pop("story")) | fields))
         return rows

@@ -4,15 +4,13 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import UTC, date, datetime
+from datetime import datetime
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 
-from tdtstream.core.days import day_from, zone_from
 from tdtstream.core.decision import Decision
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput
@@ -21,14 +19,12 @@ from tdtstream.core.profile import Profile, load_profile
 from tdtstream.core.story import Story
 from tdtstream.engine.events.questions import Questions
 from tdtstream.engine.pipeline import BATCH, Pipeline
-from tdtstream.engine.rescore.backfill import earlier_matches, past_matches, since_from
+from tdtstream.engine.rescore.backfill import earlier_matches, since_from
 from tdtstream.engine.rescore.evidence import evidence
 from tdtstream.engine.rescore.recent import Recent
 from tdtstream.engine.rescore.rescorer import Rescorer
 from tdtstream.engine.score.corrections import note_matches
-from tdtstream.engine.timeline import current_synopses
 from tdtstream.reading import event_from, parse_fields, story_from
-from tdtstream.scoring.moments import key_moments
 from tdtstream.stores.files import read_record, write_record
 from tdtstream.stores.memory import MemoryStore
 
@@ -152,6 +148,8 @@ class BaseTracker:
 
         On a watch, a verdict holds for that story and its copies alone.
         """
+        if yes not in (True, False):
+            raise BadInput(f"a verdict is True or False, not {yes!r}")
         self._questions.answer(event_id, str(story_id), bool(yes))
 
     def questions(self) -> list[Row]:
@@ -169,33 +167,6 @@ class BaseTracker:
         note_matches(self._store, matches)
         self._note(matches)
         return matches
-
-    def timeline(
-        self,
-        event: str | Stories,
-        days: int = 20,
-        sentences: int = 1,
-        *,
-        first: str | date | None = None,
-        last: str | date | None = None,
-        time_zone: str = "UTC",
-    ) -> list[Row]:
-        """The key moments, each with its `date`, `sentence`, `story_id` and `weight`.
-
-        Give an event's id, to use its examples and its matches among the recent stories, or give its stories.
-        """
-        start, end, zone = day_from(first), day_from(last), zone_from(time_zone)
-        stories = self._stories_on(event) if isinstance(event, str) else chain(*self._batches(event))
-        synopses = current_synopses(stories, self._pipeline.profile.analyser, datetime.now(UTC))
-        return [plain(moment) for moment in key_moments(synopses, days, sentences, start, end, zone)]
-
-    def _stories_on(self, event_id: str) -> list[Story]:
-        event, recent = self._pipeline.registry.get(event_id), self._recent
-        matches = past_matches(recent, self._rescorer, event, lambda _: True, lambda _: True, None)
-        examples = [each.story for each in event.examples if each.story.id not in event.withdrawn]
-        rejected = {each.story.id for each in event.negatives}
-        matched = (recent.get(match["story_id"]).story for match in matches)
-        return [*examples, *(story for story in matched if story.id not in rejected)]
 
     def explain(self, event_id: str, story_id: str) -> Row:
         """Decide a retained story by the event as it is now, and add `words_for`, `words_against` and

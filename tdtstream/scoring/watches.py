@@ -6,7 +6,7 @@ from datetime import datetime
 import msgspec
 
 from tdtstream.core.blank_decision import blank_decision
-from tdtstream.core.decision import Decision, decision_id
+from tdtstream.core.decision import REJECTED, Decision, decision_id
 from tdtstream.core.definition import Definition
 from tdtstream.core.event import Settings
 from tdtstream.core.query.parser import parse
@@ -43,7 +43,7 @@ class Watch(msgspec.Struct, frozen=True, gc=False):
         """Why a story is ruled out, even if it matches the query."""
         yield from rules.by_lists(self.settings)
         if rules.weighed.story.id in self.rejected or rules.weighed.copy_of in self.rejected:
-            yield "it has been rejected"
+            yield REJECTED
 
 
 class Watches:

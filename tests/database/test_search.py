@@ -92,11 +92,21 @@ FINDS = [
     ("村民说，老虎", "tiger"),
     ("Haus strasse", "german"),
     ("tiger", "tiger"),
+    ('"WHO warns"', "agency"),
+    ('"WHO knows"', ""),
+    ('Norrow -"bankruptcies"', "run filed"),
 ]
 
 
 def test_a_search_finds_what_was_typed(recent):
     assert [(typed, ids(recent.search(typed))) for typed, _ in FINDS] == FINDS
+
+
+def test_forms_that_differ_in_their_accents_find_each_other(wire):
+    forms = queries.ACCENTED_FORMS
+    _, kept = wire(*(Story(f"s{at}", other, lang=lang) for at, (lang, _, other) in enumerate(forms)))
+    for at, (_, one, _) in enumerate(forms):
+        assert f"s{at}" in ids(kept.search(one))
 
 
 def test_a_word_that_no_story_has_is_named_and_not_dropped(recent):

@@ -132,6 +132,56 @@ def test_with_examples_too_the_query_must_hold_and_the_examples_decide():
     assert tracker.process([{"title": "Apple tart"}], all=True) == []
 
 
+def watching_acme(*titles):
+    tracker = Tracker()
+    tracker.add_event({"id": "acme", "query": "Acme"})
+    tracker.process(
+        [{"id": str(at), "title": title, "published": "2031-03-04"} for at, title in enumerate(titles)]
+    )
+    return tracker
+
+
+def test_undoing_a_no_restores_a_mention_that_was_updated_meanwhile():
+    tracker = watching_acme("Acme buys Beta")
+    tracker.feedback("acme", "0", False)
+    tracker.process([{"id": "0", "title": "Acme buys Beta for $5bn"}])
+    assert tracker.matches("acme", standing=True) == []
+    tracker.undo_feedback("acme")
+    assert [each["title"] for each in tracker.matches("acme", standing=True)] == ["Acme buys Beta for $5bn"]
+
+
+def test_the_timeline_has_the_matches_as_they_stand_and_not_those_of_a_changed_query():
+    tracker = watching_acme(
+        "Acme buys Beta for five billion dollars", "Zeta wins the football cup in extra time"
+    )
+    tracker.update_event("acme", query="Zeta")
+    assert [each["story_id"] for each in tracker.timeline("acme", 9, 9)] == ["0"]
+    with pytest.raises(TdtError, match="True or False"):
+        tracker.feedback("acme", "0", "no")
+    tracker.feedback("acme", "0", False)
+    tracker.feedback("acme", "1", True)
+    assert [each["story_id"] for each in tracker.timeline("acme", 9, 9)] == ["1"]
+
+
+def test_a_mention_with_a_yes_can_still_be_followed_as_an_event():
+    tracker = watching_acme("Acme buys Beta for five billion dollars")
+    tracker.feedback("acme", "0", True)
+    assert tracker.follow("0") != "acme"
+
+
+def test_an_export_that_comes_back_leaves_its_verdicts_as_verdicts():
+    tracker = watching_acme("Acme buys Beta")
+    tracker.feedback("acme", "0", False)
+    tracker.add_event(tracker.events()[0] | {"name": "Acme Inc."})
+    tracker.undo_feedback("acme", "0")
+    assert tracker.matches("acme")[0]["standing"]
+
+
+def test_search_marks_its_mentions_and_a_story_with_the_query_as_its_id_hides_none():
+    found = watching_acme("Terminal 1 is closed", "Wheat harvest is up").search("1")
+    assert [(each["id"], each["marks"]) for each in found] == [("1", []), ("0", [[9, 10]])]
+
+
 def test_watches_are_read_from_a_table_and_a_mistake_has_its_line(tmp_path):
     path = tmp_path / "watches.csv"
     path.write_text('Name;Query;Tags\nChips;"Nvidia OR\n""Jensen Huang""";a,b\n', encoding="utf-8")
@@ -145,16 +195,16 @@ def test_watches_are_read_from_a_table_and_a_mistake_has_its_line(tmp_path):
 @pytest.mark.slow
 def test_a_watch_on_a_name_finds_what_a_plain_text_search_finds():
     stories = list(read_stories(shared("data", "timelines", "stories.jsonl.gz")))
-    names = [
-        "Hayward",
-        "Transocean",
-        "Mubarak",
-        "Assad",
-        "Obama",
-        "Conrad Murray",
-        "Lehman Brothers",
-        "Tripoli",
-    ]
+    names = ["Hayward", "Transocean", "Mubarak", "Assad", "Obama", "Conrad Murray", "Lehman Brothers"]
+    names += [
+        "Hamas",
+        "Hama",
+        "UPS",
+        "Citi",
+        "Roberts",
+        "Adams",
+        "Boeing",
+    ]  # each has the stem of another word
     tracker, found = Tracker(), {name: set() for name in names}
     for name in names:
         tracker.add_event({"id": name, "query": f'"{name}"'})
@@ -164,8 +214,7 @@ def test_a_watch_on_a_name_finds_what_a_plain_text_search_finds():
         assert match["sentence"][start:end].lower().startswith(match["event_id"][:5].lower())
     texts = {each.id: f"{each.title} _ {each.text}".lower() for each in stories}
     for name in names:
-        # Any form of a word counts, so "Transoceanic" does. No other name here has such a form in these stories.
-        pattern = r"(?<![^\W_]){}(?:s|ic)?(?![^\W_])".format(name.replace(" ", r"\W+"))
+        pattern = r"(?<![^\W_]){}(?![^\W_])".format(name.replace(" ", r"\W+"))
         first, plain = name.split()[0].lower(), re.compile(pattern, re.IGNORECASE)
         assert found[name] == {each for each, text in texts.items() if first in text and plain.search(text)}
         assert found[name]

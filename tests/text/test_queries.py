@@ -59,6 +59,11 @@ def marked(typed, text, title=""):
         ("+dam && (burst || broke)", "The [dam] [broke]."),
         ("to be or not", "[To] [be] [or] [not]."),
         ('"NOT GUILTY" or acquitted', "She was [acquitted]."),
+        ('"Hamas"', "[Hamas] and [HAMAS], but not Hama."),
+        ('"Hama" OR Citi*', "[Hama] is a city, unlike Hamas and [Citigroup]."),
+        ("UPS SUV", "[UPS] put up [SUVs]."),
+        ('"WHO says"', "The [WHO says] so, whoever else who says no."),
+        ('"Theresa May"', "[THERESA MAY] goes."),
         ("Breaking: dam", "[Breaking] a [dam]."),
     ],
 )
@@ -70,6 +75,8 @@ def test_what_is_found_is_marked(typed, expected):
     ("typed", "title", "text"),
     [
         ('"C++"', "", "Vitamin C, and C+ grades"),
+        ("apple -.NET", "", "Apple and .NET"),
+        ("apple !fruit", "", "An apple is a fruit"),
         ("Disney+", "", "Disney films"),
         ("WHO", "", "Who knows who?"),
         ("老虎", "", "他很老，虎年出生"),
@@ -84,6 +91,16 @@ def test_what_is_found_is_marked(typed, expected):
 )
 def test_what_is_not_found(typed, title, text):
     assert marked(typed, text, title) is None
+
+
+@pytest.mark.parametrize(("lang", "one", "other"), queries.ACCENTED_FORMS)
+def test_forms_that_differ_in_their_accents_find_each_other(lang, one, other):
+    for typed, text in (one, other), (other, one):
+        story, index = reader(Story("s", text, lang=lang)), QueryIndex()
+        for query in typed, f"title:{typed}":
+            index.add(query, parse(query))
+            assert story.find(parse(query))
+        assert len(index.candidates(story)) == 2
 
 
 def test_the_sentence_is_the_first_with_most_of_the_query():

@@ -168,7 +168,9 @@ def test_events_and_verdicts_in_bulk(api, story, event):
     assert actions == ["undo", "no", "yes", "registered"]
     exported = api("GET", "/bulk/events", tag=event)
     assert [each["id"] for each in exported["events"]] == [event, watch["id"]]
-    assert api("POST", "/bulk/events", body=exported, replace=True)["failed"] == 0
+    for replace in False, True:
+        assert api("POST", "/bulk/events", body=exported, replace=replace)["failed"] == 0
+        assert not api("GET", f"/events/{event}")["event"].get("counter_examples")
 
     many = [{"id": f"many-{number}", "query": "dam"} for number in range(1_001)]
     assert "1,000" in api("POST", "/bulk/events", 400, many)["error"]

@@ -25,14 +25,14 @@ def _replay() -> None:
     from rich.console import Console
 
     from tdtstream.cli.demo import wire
+    from tdtstream.embedded.tracker import Tracker
     from tdtstream.engine.events.schedule import Schedule
-    from tdtstream.engine.tracker import BaseTracker
 
     say("The first run compiles the scorer, which takes some seconds.")
     show = Console(markup=False, highlight=False, soft_wrap=True).print
     show("A fictional newswire: every place, company and event in it is made up.\n", style="italic")
     stories, events = wire.stories(), wire.events()
-    tracker, matches = BaseTracker(), []
+    tracker, matches = Tracker(), []
     for batch, due in Schedule(events).steps(stories, batch_size=1):
         for story in batch:
             (placement,) = tracker.discover([story], developments=True)

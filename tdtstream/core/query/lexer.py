@@ -33,7 +33,7 @@ _FIELDS = {
 _SYMBOLS: dict[str, Kind] = {"&&": "AND", "||": "OR", "|": "OR"}
 _LEXEME = re.compile(
     rf"""(?P<bracket>[()])
-    | (?P<minus>-)(?=[\w"'(\#@$])
+    | (?P<minus>[-!])(?=\.?[\w"'(\#@$])
     | \+(?=[\w"'(])                                   # other tools mark a required word so
     | (?P<symbol>&&|\|\|?)
     | (?P<field>(?i:{"|".join(_FIELDS)})):
@@ -69,6 +69,7 @@ class Lexeme(NamedTuple):
     text: str = ""
     """A phrase as it was typed, a field's name, or the distance of a NEAR."""
     words: tuple[str, ...] = ()
+    quoted: bool = False
 
 
 def lexemes(typed: str) -> Iterator[Lexeme]:
@@ -120,7 +121,7 @@ def _quoted(typed: str, found: re.Match[str]) -> Lexeme:
     inside += (found["closed"] or "")[1:]
     if not (words := _words(typed, inside, at + 1, quoted=True)):
         raise BadQuery(typed, at, "these quotation marks hold no word")
-    return Lexeme("phrase", at, " ".join(inside.split()), words)
+    return Lexeme("phrase", at, " ".join(inside.split()), words, quoted=True)
 
 
 def _near(typed: str, at: int, distance: str) -> Lexeme:

@@ -119,7 +119,7 @@ class _Parser:
 
     def _phrase(self, phrase: Lexeme, field: Field) -> Phrase:
         if field != "lang":
-            return _shared_phrase(phrase.words, field, phrase.text)
+            return _shared_phrase(phrase.words, field, phrase.text, phrase.quoted)
         if code := declared(phrase.text):
             return Phrase((code,), field, phrase.text)
         raise self._mistake(phrase, "lang: needs a language, such as en or German")

@@ -15,6 +15,7 @@ class Phrase(msgspec.Struct, frozen=True, gc=False, cache_hash=True):
     words: tuple[str, ...]
     field: Field
     typed: str
+    quoted: bool = False
 
 
 class Near(msgspec.Struct, frozen=True, gc=False):

@@ -112,21 +112,7 @@ class Registry:
                 if version == 0:
                     raise Conflict(f"there is already an event {event.id!r}") from None
 
-        def redefine(old: Definition) -> Definition:
-            known = {example.story: example for example in (*old.examples, *old.counter_examples)}
-            judged = {verdict.example.story.id for verdict in old.verdicts}
-            return replace(
-                old,
-                settings=draft.settings,
-                verdicts=(
-                    *old.verdicts,
-                    *(new for new in draft.verdicts if new.example.story.id not in judged),
-                ),
-                examples=tuple(known.get(new.story, new) for new in draft.examples),
-                counter_examples=tuple(known.get(new.story, new) for new in draft.counter_examples),
-            )
-
-        return self.change(event.id, redefine, version)
+        return self.change(event.id, lambda old: _redefined(old, draft), version)
 
     def add_examples(
         self,
@@ -325,6 +311,30 @@ class Registry:
         stored = self.store.put_event(new)
         self.on_change(old, stored)
         return stored
+
+
+def _redefined(old: Definition, draft: Definition) -> Definition:
+    """Give an event a draft's settings and stories.
+
+    An export lists verdicts among the examples and counter-examples. When it comes back, those stay verdicts.
+    """
+    known = {example.story: example for example in (*old.examples, *old.counter_examples)}
+    answers = {verdict.example.story.id: verdict.yes for verdict in old.verdicts}
+
+    def unjudged(examples: Sequence[Example], *, yes: bool) -> tuple[Example, ...]:
+        return tuple(known.get(new.story, new) for new in examples if answers.get(new.story.id) != yes)
+
+    examples = unjudged(draft.examples, yes=True) or draft.examples
+    counter_examples = unjudged(draft.counter_examples, yes=False)
+    given = {example.story.id for example in (*examples, *counter_examples)}
+    verdicts = (*old.verdicts, *(new for new in draft.verdicts if new.example.story.id not in answers))
+    return replace(
+        old,
+        settings=draft.settings,
+        examples=examples,
+        counter_examples=counter_examples,
+        verdicts=tuple(verdict for verdict in verdicts if verdict.example.story.id not in given),
+    )
 
 
 def _edited(old: Definition, new: Definition) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cache
 
 from tdtstream.core.blank_decision import blank_decision
-from tdtstream.core.decision import EXPIRED, PAUSED, UNFOUNDED, Decision, decision_id
+from tdtstream.core.decision import EXPIRED, PAUSED, REJECTED, UNFOUNDED, Decision, decision_id
 from tdtstream.core.definition import Definition
 from tdtstream.core.vectors import Weighed, is_after
 from tdtstream.stores.base import Matches, Store
@@ -95,4 +95,6 @@ def _reason(weighed: Weighed, event: Definition) -> str:
         return EXPIRED
     if event.settings.paused:
         return PAUSED
+    if any(each.story.id in (weighed.story.id, weighed.copy_of) for each in event.negatives):
+        return REJECTED
     return UNFOUNDED if event.unfounded else "this version does not match"

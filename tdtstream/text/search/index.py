@@ -112,7 +112,7 @@ def _paths(query: Query, language: Language) -> set[Path]:
 
     def paths(part: Query) -> set[Path]:
         if isinstance(part, Phrase):
-            return {path(readings(language)[part])}
+            return set(map(path, readings(language)[part]))
         if isinstance(part, Not):
             return {()}
         if isinstance(part, Or):

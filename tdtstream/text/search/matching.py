@@ -6,7 +6,7 @@ from typing import cast
 from tdtstream.core.query.tree import And, Near, Not, Or, Phrase, Query
 from tdtstream.core.story import Story
 from tdtstream.text.languages import Language
-from tdtstream.text.search.tokens import Tokens, readings
+from tdtstream.text.search.tokens import Reading, Tokens, readings
 
 Span = tuple[int, int]
 """The place of a phrase's first word, and the place after its last."""
@@ -22,7 +22,7 @@ class Matcher(Tokens):
     def __init__(self, story: Story, its_language: Language) -> None:
         super().__init__(story, its_language)
         self._readings = readings(its_language)
-        self._spans: dict[tuple[str, ...], Spans] = {}
+        self._spans: dict[Reading, Spans] = {}
 
     def find(self, query: Query) -> Occurrences | None:
         """Return None if the story does not match."""
@@ -46,7 +46,12 @@ class Matcher(Tokens):
         return self._near(cast(Near, query))
 
     def spans(self, phrase: Phrase) -> Spans:
-        tokens = self._readings[phrase]
+        its_readings = self._readings[phrase]
+        if len(its_readings) == 1:
+            return self._spans_of(its_readings[0])
+        return tuple(sorted({span for each in its_readings for span in self._spans_of(each)}))
+
+    def _spans_of(self, tokens: Reading) -> Spans:
         if (spans := self._spans.get(tokens)) is None:
             starts, length = self.places(tokens[0]), len(tokens)
             if not starts:

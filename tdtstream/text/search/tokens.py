@@ -4,7 +4,8 @@ A word's first token is its stem, without case or accents. Stop words are kept. 
 
 | Token | For | Lets a query find |
 |---|---|---|
-| `universities·` | A word that differs from its stem | `universit*` |
+| `·universities` | Every word, unstemmed | `universit*`, `"Universal"` |
+| `°inund` | A word whose accents give it another stem, such as inundações | `inundação` |
 | `¤¤who`, `¤may` | A short stop word that is written like a name | `WHO`, `May` |
 | `§univers` | Each token of the title | `title:university` |
 
@@ -26,11 +27,14 @@ from tdtstream.core.story import Story
 from tdtstream.text.languages import STOP, Language, language
 from tdtstream.text.words import fold, spaced
 
+Reading = tuple[str, ...]
+"""The tokens that a story must have in a row. A prefix keeps its `*`."""
+
 END_OF_TITLE = "¬"
 """Every story has this token, and no phrase can span it."""
 
 _MARKERS: dict[Field, str] = {"": "", "title": "§", "source": "¶", "lang": "¿"}
-_UNSTEMMED, _AS_WRITTEN = "·", "¤"
+_UNSTEMMED, _ACCENTED_STEM, _AS_WRITTEN = "·", "°", "¤"
 _SYMBOLS = {"&": "and", "＆": "and", "+": "⊕", "++": "⊕⊕", "#": "♯"} | dict.fromkeys(PAUSES, "¦")
 _LONGEST_TOKEN = 200
 """PostgreSQL cannot index a token of more than 2 kB."""
@@ -102,15 +106,50 @@ class Tokens:
         return sorted(self._places)
 
 
-def reading(phrase: Phrase, its_language: Language) -> tuple[str, ...]:
-    """The tokens that a story in this language must have in a row. A prefix keeps its `*`."""
+def readings_of(phrase: Phrase, its_language: Language) -> tuple[Reading, ...]:
+    """A story in this language has the phrase if it has any of these readings. They are all of one length."""
+    words, marker = phrase.words, _MARKERS[phrase.field]
     if phrase.field == "lang":
-        return (language_token(phrase.words[0]),)
-    marker, words = _MARKERS[phrase.field], phrase.words
-    if phrase.field != "source" and len(words) == 1 and (name := _as_name(words[0])):
-        return (marker + name,)
-    stem = _plain if phrase.field == "source" else lambda word: _vocabulary(its_language, "")[word][0]
-    return tuple(marker + (f"{_plain(word[:-1])}*" if word[-1] == "*" else stem(word)) for word in words)
+        return ((language_token(words[0]),),)
+    if phrase.field == "source":
+        return (tuple(marker + _plain(word.rstrip("*")) + "*" * word.endswith("*") for word in words),)
+    if len(words) == 1:
+        return tuple((marker + token,) for token in _tokens_alone(words[0], phrase.quoted, its_language))
+    acronyms = acronyms_in(phrase)
+    return (tuple(marker + (acronyms.get(word) or _token_in_phrase(word, its_language)) for word in words),)
+
+
+def acronyms_in(phrase: Phrase) -> dict[str, str]:
+    """The token of each word such as WHO or US. In a phrase that is all in capitals, those are ordinary words."""
+    if all(word == word.upper() for word in phrase.words):
+        return {}
+    return {word: token for word in phrase.words if word.isupper() and (token := _as_name(word))}
+
+
+def _token_in_phrase(word: str, its_language: Language) -> str:
+    return f"{_UNSTEMMED}{_plain(word[:-1])}*" if word[-1] == "*" else _vocabulary(its_language, "")[word][0]
+
+
+def _tokens_alone(word: str, quoted: bool, its_language: Language) -> list[str]:
+    """The tokens of which a story needs one, to have a word that is not part of a longer phrase."""
+    token = _token_in_phrase(word, its_language)
+    if word[-1] == "*":
+        return [token]
+    if name := _as_name(word):
+        return [name]
+    is_acronym = word.isupper() and len(word) in _NAME_LENGTHS and token != _plain(word)  # UPS is not "up"
+    if quoted or is_acronym:
+        return [_UNSTEMMED + _plain(word)]
+    if (accented := _accented_stem(word, its_language)) is None:
+        return [token]
+    return [*dict.fromkeys([token, accented]), _ACCENTED_STEM + accented]
+
+
+def _accented_stem(word: str, its_language: Language) -> str | None:
+    """Stem a word before it loses its accents, which mark many endings. English has none, and gives None."""
+    if its_language.code == "en":
+        return None
+    return _plain(its_language.stem(fold(normalised("NFC", word[: 2 * _LONGEST_TOKEN]))) or word)
 
 
 def language_token(code: str) -> str:
@@ -152,23 +191,25 @@ class _Vocabulary(dict[str, tuple[str, ...]]):
             tokens = [marker + plain]
         else:
             stem = self._language.stem(plain) or plain
-            tokens = [stem] if stem == plain else [stem, plain + _UNSTEMMED]
+            tokens = [stem, _UNSTEMMED + plain]
+            if (accented := _accented_stem(word, self._language)) not in (None, stem):
+                tokens.append(f"{_ACCENTED_STEM}{accented}")
             tokens += filter(None, [_as_name(word)])
             tokens += [marker + token for token in tokens if marker]
         self[word] = found = tuple(tokens)
         return found
 
 
-class _Readings(dict[Phrase, tuple[str, ...]]):
-    """A cache of each phrase's `reading` in one language."""
+class _Readings(dict[Phrase, tuple[Reading, ...]]):
+    """A cache of each phrase's readings in one language."""
 
     def __init__(self, its_language: Language) -> None:
         self._language = its_language
 
-    def __missing__(self, phrase: Phrase) -> tuple[str, ...]:
+    def __missing__(self, phrase: Phrase) -> tuple[Reading, ...]:
         if len(self) >= _WORDS_CACHED:
             self.clear()
-        self[phrase] = found = reading(phrase, self._language)
+        self[phrase] = found = readings_of(phrase, self._language)
         return found
 
 

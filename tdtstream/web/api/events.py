@@ -1,5 +1,6 @@
 """The API's routes for registering and changing events."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated
 
@@ -8,7 +9,7 @@ from fastapi import HTTPException, Request
 from fastapi.responses import Response
 
 from tdtstream.core.addresses import event_path
-from tdtstream.core.definition import Definition, Example
+from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput, Conflict
 from tdtstream.core.event import Event, Settings
 from tdtstream.core.story import Story
@@ -177,18 +178,25 @@ def _event_response(desk: Desk, definition: Definition, status: int = 200) -> Re
 
 
 def is_unchanged(stored: Definition, event: Event) -> bool:
-    """Whether an event that is sent again has the settings and the examples that are stored."""
+    """Whether an event that is sent again has the settings and the examples that are stored, or is their export."""
 
-    def same(examples: tuple[Example, ...], given: tuple[str | Story, ...]) -> bool:
-        return len(examples) == len(given) and all(
-            story == example.story.id if isinstance(story, str) else story.content == example.story.content
-            for example, story in zip(examples, given, strict=True)
+    def same(own: Sequence[str | Story], given: Sequence[str | Story]) -> bool:
+        return len(own) == len(given) and all(
+            isinstance(kept, Story)
+            and (story == kept.id if isinstance(story, str) else story.content == kept.content)
+            for kept, story in zip(own, given, strict=True)
         )
 
-    return (
-        all(getattr(stored.settings, name) == getattr(event, name) for name in Settings.__struct_fields__)
-        and same(stored.examples, event.examples)
-        and same(stored.counter_examples, event.counter_examples)
+    export = stored.export()
+    forms = (
+        ([each.story for each in stored.examples], [each.story for each in stored.counter_examples]),
+        (export.examples, export.counter_examples),
+    )
+    return all(
+        getattr(stored.settings, name) == getattr(event, name) for name in Settings.__struct_fields__
+    ) and any(
+        same(examples, event.examples) and same(counters, event.counter_examples)
+        for examples, counters in forms
     )
 
 

@@ -75,7 +75,8 @@ def search_stories(
     found, after = desk.recent.search(q, *filters), key_in(cursor, Position, offset)
     start = offset if after is None else found.place_after(after)
     _, following = page_of(range(start, len(found)), limit, found.number_at)
-    return as_json(Stories(len(found), _whole(desk, found[start : start + limit]), found.unknown, following))
+    stories = retained(desk, desk.recent.whole(found[start : start + limit]), found.query)
+    return as_json(Stories(len(found), stories, found.unknown, following))
 
 
 def _similar(desk: Desk, like: list[str], cursor: str, offset: int, limit: int) -> Stories:
@@ -89,7 +90,7 @@ def _similar(desk: Desk, like: list[str], cursor: str, offset: int, limit: int) 
 
 
 def _whole(desk: Desk, outlines: Sequence[Weighed]) -> list[Retained]:
-    return retained(desk.backend.database, desk.recent.whole(outlines))
+    return retained(desk, desk.recent.whole(outlines))
 
 
 @router.get("/stories/{story_id}", **described(Retained))
@@ -97,7 +98,7 @@ def get_story(
     desk: TheDesk, story_id: Annotated[str, Path(description="The story's id, percent-encoded.")]
 ) -> Response:
     """A story's latest version, with its text. A story that is withdrawn gives 404."""
-    return as_json(retained(desk.backend.database, [desk.story(unquote(story_id))])[0])
+    return as_json(retained(desk, [desk.story(unquote(story_id))])[0])
 
 
 @router.get("/sources", **described(Sources))
