@@ -9,6 +9,7 @@ _SEPARATOR = re.compile(r"\s[-–—·•»>/:]+\s|:\s|[|｜]|\s\([^()]*\)$")
 _SECTION = (
     r"(?:top|latest|breaking|all|local|regional|national|international|world|home|front|business|economy|markets"
     r"|money|politics|sports?|culture|arts|entertainment|lifestyle|science|tech(?:nology)?|health|opinion|uk|us"
+    r"|environment|climate|education|travel|weather|finance|energy|media|crime|inland|gesellschaft|panorama|wissen"
     r"|stories|headlines|page|archives|category|rss|feed|politik|wirtschaft|kultur|lokales|schlagzeilen|ausland"
     r"|politique|[ée]conomie|actualit[ée]s|portada|deportes|pol[ií]tica|econom[ií]a|internacional|cronaca)"
 )

@@ -26,6 +26,12 @@ _NAMESPACE = "{urn:tdtstream:opml:1}"
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _AMPERSAND = re.compile(r"&(?:#?\w+;)?")
 _FEED_OR_SITE = re.compile(r"rss|atom|feed|\.(?:xml|rdf|json)\b|^\w+://[^/]+/?$", re.IGNORECASE)
+_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_COMMENT_START = re.compile(r"[#;]|//|(?:--|REM)$")
+_CELL_BREAK = re.compile(
+    r"(?<=\S)[,;](?=https?://)|(?:(?<=rss)|(?<=feed)|(?<=atom)|(?<=\.xml)|(?<=/))[,;](?=[A-Z\"])"
+)
+"""A comma or a semicolon between two cells. Addresses have those too, so only the sure cases count."""
 _TRUE, _FALSE = ("true", "yes", "1"), ("false", "no", "0")
 
 _Entry = tuple[int, str, FeedSettings]
@@ -89,8 +95,11 @@ def opml(feeds: Mapping[str, FeedSettings]) -> bytes:
 def _lines(data: bytes) -> Iterator[_Entry]:
     if b"\0" in data:
         raise not_utf8()
-    for number, line in enumerate(data.decode(errors="replace").splitlines(), 1):
-        words = list(takewhile(lambda word: not word.startswith(("#", ";", "//")), line.split()))
+    text = _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), data.decode(errors="replace"))
+    for number, line in enumerate(text.splitlines(), 1):
+        words = list(
+            takewhile(lambda word: not _COMMENT_START.match(word), _CELL_BREAK.sub(" ", line).split())
+        )
         for address in [word for word in words if "://" in word] or words[:1]:
             yield number, address.strip("\"',;<>"), FeedSettings()
 
@@ -147,7 +156,8 @@ def _attributes(outline: etree._Element) -> dict[str, str]:
 def _is_switched_off(attributes: Mapping[str, str]) -> bool:
     """OPML has no attribute for a paused feed, so each feed reader has made up its own."""
     off = (
-        attributes.get(name, "").lower() in _TRUE for name in ("paused", "disabled", "isdisabled", "muted")
+        attributes.get(name, "").lower() in _TRUE
+        for name in ("paused", "disabled", "isdisabled", "isswitchedoff", "muted")
     )
     return any(off) or any(attributes.get(name, "").lower() in _FALSE for name in ("enabled", "active"))
 

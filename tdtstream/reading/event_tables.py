@@ -7,7 +7,7 @@ from typing import Any
 
 from tdtstream.core.event import Event
 from tdtstream.reading import json_records, tables
-from tdtstream.reading.fields import normalise_name, story_field_for, story_fields
+from tdtstream.reading.fields import has_body, normalise_name, story_field_for, story_fields
 from tdtstream.reading.problems import RawRecord, Unreadable, quoted
 from tdtstream.reading.streams import Lines
 
@@ -91,15 +91,18 @@ def _row_fields(row: dict[str, str], columns: dict[str, str | None]) -> dict[str
         elif column and column != "story":
             given[column] = cell
     cells = {normalise_name(name): cell for name, cell in row.items()}
-    telling = (
-        {"text"} if "query" in given else {"title", "text"}
-    )  # a title beside a query is the watch's name
+    # Beside a query, a title is the watch's name and a description is its note.
+    own = story_fields(story, None)
+    is_story = has_body(story) if "query" in given else bool({"title", "text"} & own.keys())
     if "storyid" in cells and "text" in cells:
         given["examples"] = [story | {"id": cells["storyid"]}]
-    elif not given["examples"] and telling & story_fields(story, None).keys():
+    elif not given["examples"] and is_story:
         given["examples"] = [story]
-    elif "title" in cells and "storyid" not in cells:
-        given.setdefault("name", cells["title"])
+    elif "storyid" not in cells:
+        if "title" in cells:
+            given.setdefault("name", cells["title"])
+        if "query" in given and "text" in own:
+            given.setdefault("note", own["text"])
     return given
 
 

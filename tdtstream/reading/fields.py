@@ -1,7 +1,7 @@
 """Map the keys of an input item to the fields of a story."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -14,8 +14,9 @@ Fields = Mapping[str, str]
 _KNOWN_KEYS = {
     "id": "id story_id uri guid uuid article_id doc_id document_id stories_id",
     "title": "headline headlines title web_title",
-    "text": "full_text full_content text body bodies maintext content_text content_html article_body content"
-    " article story raw_text description descriptions summary abstract lead_paragraph snippet excerpt"
+    "text": "full_text full_content full_body full_article text body body_text bodies maintext"
+    " content_text content_html article_body content"
+    " article story raw_text full_description description descriptions summary abstract lead_paragraph snippet excerpt"
     " opening_text content_snippet",
     "published": "published published_at date_published date_publish publish_date published_date pub_date"
     " publication_date web_publication_date version_created first_created date_time date timestamp"
@@ -29,12 +30,28 @@ _KNOWN_KEYS = {
     "url": "url link web_url canonical_link permalink canonical_url canonical alternate",
     "lang": "lang language meta_lang",
     "status": "pub_status status",
-    "embargoed": "embargoed embargoed_until embargo",
+    "embargoed": "embargoed embargoed_until embargo embargo_until embargo_date_time embargo_date embargo_end"
+    " embargo_ends embargo_lifts embargo_expires embargo_at embargo_time",
 }
 """The keys that fill each field, best first."""
 _PREFIX = re.compile("^(?:story|article|item|entry|post|news|document)")
 _RENDITION = re.compile(r"(headline|body|description)_(?!.*(?:count|length|type|id)$)", re.IGNORECASE)
-_WRAPPER_KEYS = ("value", "main", "rendered", "text", "name", "title", "content", "href", "$date", "$oid")
+_WRAPPER_KEYS = (
+    "value",
+    "main",
+    "rendered",
+    "text",
+    "name",
+    "title",
+    "content",
+    "plain",
+    "html",
+    "href",
+    "$date",
+    "$oid",
+)
+_RENDITION_KEYS = ("role", "contenttype", "lang", "language", "format")
+_BLOCK_TYPES = ("paragraph", "p", "heading", "header")
 _MAIN_ROLES = ("main", "text", None)
 
 
@@ -80,19 +97,19 @@ def story_fields(item: Mapping[str, Any], fields: Fields | None) -> dict[str, An
         if field not in parts:
             value = item[key]
             if type(value) is not str and value is not None:
-                value = "yes" if value is True and field == "embargoed" else _flatten(value)
+                value = "yes" if value is True and field == "embargoed" else _flatten(value, field)
             if value is not None and (type(value) is not str or (value and not value.isspace())):
                 parts[field] = value
     for field, path in fields.items() if fields else ():
         _checked_field(field)
-        if (value := _flatten(value_at_path(item, path))) not in (None, ""):
+        if (value := _flatten(value_at_path(item, path), field)) not in (None, ""):
             parts[field] = value
     return parts
 
 
 def text_candidates(item: Mapping[str, Any]) -> list[object]:
     """The values of all the keys that could be the item's text, such as its content and its description."""
-    return [_flatten(item[key]) for key, field in _ranked_keys(tuple(item)) if field == "text"]
+    return [_flatten(item[key], field) for key, field in _ranked_keys(tuple(item)) if field == "text"]
 
 
 def has_body(item: Mapping[str, Any]) -> bool:
@@ -148,11 +165,13 @@ def _member(item: Mapping[str, Any], name: str) -> Any:
     return next((value for key, value in item.items() if normalise_name(key) == wanted), None)
 
 
-def _flatten(value: Any) -> Any:
+def _flatten(value: Any, field: str = "") -> Any:
     """Reduce to one value a wrapper such as {"name": ...}, a list of ninjs renditions or a list of paragraphs."""
     if isinstance(value, list | tuple):
         if all(isinstance(part, str) for part in value):
             return "\n".join(value)
+        if field == "text" and _are_blocks(value):
+            return "\n".join(filter(None, map(unwrap, value)))
         if any(isinstance(part, str) for part in value) or all(map(_is_styled, value)):
             return "".join(str(_flatten(part) or "") for part in value if not isinstance(part, list | tuple))
         renditions = [part for part in value if isinstance(part, Mapping) and unwrap(part)]
@@ -160,6 +179,16 @@ def _flatten(value: Any) -> Any:
     if isinstance(value, Mapping):
         return unwrap(value)
     return None if isinstance(value, bool) or (isinstance(value, float) and value != value) else value
+
+
+def _are_blocks(parts: Sequence[object]) -> bool:
+    """Whether these are a text's paragraphs, and neither its styled spans nor its renditions in several formats."""
+    blocks = [part for part in parts if isinstance(part, Mapping)]
+    kinds = {str(block.get("type", "")).lower() for block in blocks}
+    has_renditions = any(_member(block, key) for block in blocks for key in _RENDITION_KEYS)
+    if len(blocks) < len(parts) or has_renditions or any("/" in kind for kind in kinds):
+        return False
+    return not all(map(_is_styled, blocks)) or not kinds.isdisjoint(_BLOCK_TYPES)
 
 
 def _is_styled(part: object) -> bool:

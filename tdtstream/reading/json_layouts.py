@@ -1,6 +1,8 @@
 """Find the stories inside a JSON value: an array, an API's response, a feed reader's export or a data frame."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from tdtstream.reading.fields import Fields, has_body, story_field_for, story_fields, unwrap
@@ -17,7 +19,7 @@ _MAIN_FIELDS = {"id", "title", "text", "url", "published"}
 def story_list(value: Any, fields: Fields | None) -> list[Any] | None:
     """The items that a value holds, or None if the value is itself one item. Raises Unreadable."""
     if not isinstance(value, dict):
-        return value if isinstance(value, list) else None
+        return [*_expanded(value, fields)] if isinstance(value, list) else None
     nested = [key for key, member in value.items() if isinstance(member, list | dict)]
     if not nested or has_body(value):
         return None
@@ -26,11 +28,29 @@ def story_list(value: Any, fields: Fields | None) -> list[Any] | None:
     own = story_fields(value, fields).keys()
     if fields and "text" in fields and "text" in own:
         return None
+    found: list[Any] | None = None
     for key in sorted(nested, key=lambda key: key not in _LIST_KEYS):
         items = None if _ATTACHMENTS.search(key) else story_list(value[key], fields)
-        if items is not None and _holds_stories(key, items, set(own), fields):
-            return items
-    return None
+        if items is None:
+            continue
+        if found is None and _holds_stories(key, items, set(own), fields):
+            found = items
+        elif found and _first_fields(items, fields).keys() == _first_fields(found, fields).keys():
+            found = [*found, *items]  # such as "starred" beside "unread"
+    return found
+
+
+def _expanded(items: list[Any], fields: Fields | None) -> Iterator[Any]:
+    """Replace each item that is a collection, such as a feed among feeds, by its own items."""
+    for item in items:
+        inner = None
+        with suppress(Unreadable):  # one item's fault must not cost the others
+            inner = story_list(item, fields) if isinstance(item, dict) else None
+        yield from inner or [item]
+
+
+def _first_fields(items: list[Any], fields: Fields | None) -> dict[str, Any]:
+    return story_fields(items[0], fields) if items and isinstance(items[0], dict) else {}
 
 
 def _holds_stories(key: str, items: list[Any], own: set[str], fields: Fields | None) -> bool:
@@ -38,10 +58,10 @@ def _holds_stories(key: str, items: list[Any], own: set[str], fields: Fields | N
 
     A collection may have a title of its own, such as "Starred", and a story may have lists of its own.
     """
-    first = story_fields(items[0], fields) if items and isinstance(items[0], dict) else {}
+    first = _first_fields(items, fields)
     if key in _LIST_KEYS and not own & _TEXT_FIELDS:
         return True
-    if key in ("items", "entries"):
+    if key in ("items", "entries") or (key in ("articles", "stories") and items):
         return bool(first.keys() & _TEXT_FIELDS) if items else "published" not in own
     is_dated_story = own >= {"title", "published"}
     return is_complete_story(first) and ("text" in first or "published" in first) and not is_dated_story

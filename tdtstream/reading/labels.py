@@ -18,7 +18,17 @@ _COLUMNS = {
     "story_id": ("storyid", "story", "docid", "docno", "articleid", "id"),
     "event_id": ("eventid", "event", "topicid", "topic"),
     "development_id": ("developmentid", "development"),
-    "level": ("level", "label", "judgment", "judgement", "relevance", "relevant"),
+    "level": (
+        "level",
+        "label",
+        "judgment",
+        "judgement",
+        "relevance",
+        "relevant",
+        "isrelevant",
+        "verdict",
+        "decision",
+    ),
 }
 _LEVELS: dict[str, Relevance] = {
     **dict.fromkeys(["yes", "y", "true", "1"], "YES"),
@@ -58,6 +68,8 @@ def read_labels(
                 place = f"line {line}"
                 if isinstance(row, Unreadable):
                     raise row
+                if "level" not in columns:
+                    _refuse_unnamed_level(row, columns)
                 if columns[group] in row:
                     cells = {field: row.get(name, "") for field, name in columns.items()}
                     _add(labels, _label(cells | {"event_id": cells[group]}, line))
@@ -71,6 +83,13 @@ def read_labels(
 def _columns(names: list[str]) -> dict[str, str]:
     given = {normalise_name(name): name for name in names}
     return {field: given[name] for field, usual in _COLUMNS.items() for name in usual[::-1] if name in given}
+
+
+def _refuse_unnamed_level(row: dict[str, str], columns: dict[str, str]) -> None:
+    """With no column for the level, every row is a YES. That would be wrong if another column holds the answers."""
+    for name, cell in row.items():
+        if name not in columns.values() and cell.lower() in ("no", "false"):
+            raise Unreadable(f"the column {quoted(name)} has a NO. If it holds the labels, name it level")
 
 
 def _label(cells: dict[str, str], line: int) -> Labelled:

@@ -5,7 +5,8 @@ import re
 NOTICE_WORDS = re.compile(
     r"cookie|subscri|\b(?:sign|log)(?:ged|ed)?[ -]?(?:in|up)\b|(?:continue|keep) reading|paywall|javascript|ad ?block"
     r"|your (?:device|browser|consent|privacy|region)|accept all|our (?:\d+ )?partners|access denied|captcha"
-    r"|paid plans|datenschutz|nos partenaires"
+    r"|paid plans|datenschutz|nos (?:\d+ )?partenaires|tout accepter|not a robot|from loading"
+    r"|why did this happen|part of this site|browser (?:extension|settings)|different browser|your connection"
     r"|\babb?on+[aenéo]|\babo\b|suscri|inicia sesión|assinante|assine|anmelden|подпис|订阅|有料会員",
     re.IGNORECASE,
 )

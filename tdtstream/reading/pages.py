@@ -20,10 +20,11 @@ _LANGUAGES = (
 )
 _FEED_TYPES = re.compile(r"rss|atom|rdf|feed\+json", re.IGNORECASE)
 _PARAGRAPHS = (
-    "//*[self::p or self::div or self::section][text()[string-length(normalize-space()) > 40]]"
+    "//*[self::p or self::div or self::section][(text() | span/text())[string-length(normalize-space()) > 40]]"
     "[not(ancestor::aside or ancestor::nav or ancestor::footer or ancestor::figure or ancestor::blockquote)]"
 )
 _OWN_ARTICLE = "ancestor-or-self::article[.//h1 or .//h2][1]"
+_OWN_HEADINGS = ".//h1 | .//h2 | .//h3 | .//h4"
 _NOT_ARTICLE = re.compile(
     "comment|related|promo|newsletter|author|bio|teaser|cookie|consent|footer", re.IGNORECASE
 )
@@ -35,6 +36,8 @@ _HEADINGS = "preceding::*[self::h1 or self::h2 or self::h3 or contains(@class, '
 _TITLE_SEPARATOR = re.compile(r"\s[-–—|·•»:]+\s|[|｜]")
 _MAX_BLOCKS = 300
 _MAX_SITE_NAME_WORDS = 6
+_SLOGAN_OVERLAP = 0.2
+"""A long title that has no more than this share of its words in the text may be the site's slogan."""
 
 
 def article_in(page: bytes, info: ResponseInfo) -> dict[str, Any]:
@@ -87,7 +90,8 @@ def _parse(page: bytes, info: ResponseInfo) -> Any:
 def _article_blocks(tree: Any) -> dict[Any, list[Any]]:
     """The elements that hold the article's prose, each with its paragraphs.
 
-    They are the largest block of prose, the blocks that share a CSS class with it, and the rest of its <article>.
+    They are the largest block of prose, the blocks that share a CSS class with it, the rest of its <article>, and
+    the blocks beside it that have several paragraphs and no heading.
     """
     blocks: dict[Any, list[Any]] = {}
     for paragraph in tree.xpath(_PARAGRAPHS):
@@ -99,12 +103,15 @@ def _article_blocks(tree: Any) -> dict[Any, list[Any]]:
     sizes = {block: sum(len(_text(each)) for each in paragraphs) for block, paragraphs in blocks.items()}
     main = max(sizes, key=sizes.__getitem__)
     article = main.xpath(_OWN_ARTICLE)
-    return {
-        block: paragraphs
-        for block, paragraphs in blocks.items()
-        if block.xpath(_OWN_ARTICLE) == article
-        and (block is main or set(block.classes) & set(main.classes) or (article and sizes[block] > 120))
-    }
+
+    def belongs(block: Any) -> bool:
+        is_sequel = (
+            block.getparent() is main.getparent() and blocks[block][1:] and not block.xpath(_OWN_HEADINGS)
+        )
+        is_alike = block is main or set(block.classes) & set(main.classes) or (article and sizes[block] > 120)
+        return block.xpath(_OWN_ARTICLE) == article and bool(is_alike or is_sequel)
+
+    return {block: paragraphs for block, paragraphs in blocks.items() if belongs(block)}
 
 
 def _wrap_as_body(blocks: list[Any]) -> None:
@@ -128,14 +135,15 @@ def _headline(tree: Any, title: str, paragraphs: list[Any]) -> str:
     A short title is replaced if a part of <title>, or a heading above the text, has more words of the text.
     """
     site_names = {_text(each) for each in tree.xpath(_SITE_NAMES)}
+    text = " ".join(map(_text, paragraphs[:20]))[:5_000]
     is_long = len(title.split()) > _MAX_SITE_NAME_WORDS and not _TITLE_SEPARATOR.search(title)
+    is_long = is_long and word_overlap(title, text) > _SLOGAN_OVERLAP
     is_trusted = title not in site_names and (is_long or title in map(_text, tree.xpath("//article//h1")))
     if is_trusted or not paragraphs:
         return title
     candidates = _TITLE_SEPARATOR.split(_text(tree.findtext(".//title") or ""))[:4]
     if title in site_names or candidates[0] != title or len(candidates) == 1:
         candidates += map(_text, paragraphs[0].xpath(_HEADINGS))
-    text = " ".join(map(_text, paragraphs[:20]))[:5_000]
     overlap = {
         each: word_overlap(each, text) for each in (title, *candidates) if each and each not in site_names
     }

@@ -31,6 +31,19 @@ _SURELY_FITS = MAX_STORY_BYTES // 8  # JSON spends at most six bytes on a charac
 _LONGEST_TITLE = 200
 _LONGEST_CAPTION = 300
 _TIME_OF_DAY = re.compile(r"[0-9]{1,2}:[0-9]{2}[0-9:.]*(?: ?[AP]M)?", re.IGNORECASE)
+_LOCAL_TIME = re.compile(rf"[ T]{_TIME_OF_DAY.pattern}$", re.IGNORECASE)
+_TIME_NAMES = {
+    "published": ("time", "Time (GMT)", "Time (UTC)"),
+    "embargoed": ("embargo time",),
+    "zone": ("time zone", "timezone", "tz"),
+}
+_TIME_KEYS = {
+    spelling: role
+    for role, names in _TIME_NAMES.items()
+    for name in names
+    for spelling in (name, name.replace(" ", "_"), name.title(), name.capitalize(), name.upper())
+}
+_ROUNDED = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+")
 _REMOVED = "[Removed]"
 """The title that NewsAPI gives to a deleted story, along with a date in 1970."""
 
@@ -47,6 +60,8 @@ def story_from(item: Mapping[str, Any] | Story, fields: Fields | None = None) ->
         elif not isinstance(item, Mapping):
             raise Unreadable(f"a story is an object with a title or a text, not {quoted(item)}")
     parts = story_fields(item, fields)
+    if "text" not in parts and isinstance(nested := item.get("fields") or item.get("attributes"), Mapping):
+        parts = story_fields(nested, None) | parts  # the Guardian's layout, and JSON:API's
     title, text = _text_field(parts.get("title")), _text_field(parts.get("text"))
     if not (fields and "text" in fields) and len(candidates := text_candidates(item)) > 1:
         text = _best_text(title, text, [other for other in candidates if other is not parts.get("text")])
@@ -70,13 +85,16 @@ def story_from(item: Mapping[str, Any] | Story, fields: Fields | None = None) ->
         raise Unreadable(f"no title or text among the fields {quoted(list(item))}", "no_text")
     if "\n" in given and isinstance(item.get("id"), list):
         raise Unreadable("the id is a list: write one JSON object for each story")
+    if "E+" in given and _ROUNDED.fullmatch(given):
+        raise Unreadable(
+            f"a spreadsheet has rounded the id to {given}: format the ids as text, and export again"
+        )
     if len(given) > MAX_ID_CHARACTERS:
         raise Unreadable(f"the id is longer than the limit of {MAX_ID_CHARACTERS} characters", "too_big")
     story_id = given or _stable_id(url, source, title, text)
     lang = _short_field(parts.get("lang"))
-    if type(hour := item.get("time") or item.get("Time")) is str and _TIME_OF_DAY.fullmatch(hour):
-        day = parts.get("published")  # the date and the time of day may be in separate columns
-        parts["published"] = f"{day} {hour}" if type(day) is str and ":" not in day else day
+    if not _TIME_KEYS.keys().isdisjoint(item):
+        _join_times(parts, {role: item[key] for key, role in _TIME_KEYS.items() if key in item})
     published = _time(parts, "published", story_id)
     updated = _time(parts, "updated", story_id) if "updated" in parts else None
     embargoed = _embargo(parts, story_id) if "embargoed" in parts or "status" in parts else None
@@ -111,6 +129,16 @@ def id_from(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return "" if value is None else str(value)
+
+
+def _join_times(parts: dict[str, Any], given: Mapping[str, object]) -> None:
+    """A table may have a date, its time of day and its time zone in separate columns."""
+    for field in ("published", "embargoed"):
+        day, hour, zone = parts.get(field), given.get(field), given.get("zone")
+        if type(day) is str and ":" not in day and type(hour) is str and _TIME_OF_DAY.fullmatch(hour):
+            parts[field] = day = f"{day} {hour}"
+        if type(day) is str and type(zone) is str and _LOCAL_TIME.search(day):
+            parts[field] = f"{day} {zone}"
 
 
 def _text_field(value: object) -> str:

@@ -17,7 +17,7 @@ _TAG = re.compile("<[^<>]*>")
 _MEDIA_TEXT = re.compile(r"<(/?media:)(?=description|title)")
 _STANDARD_TEXT = ("description", "summary", "content", "content:encoded", "body")
 _TEXT_ELEMENT = re.compile(
-    r"<!\[CDATA\[.*?(?:\]\]>|\Z)|<(?!media:)(description|summary|content:encoded|(?:[\w-]{1,30}:)?"
+    r"<!\[CDATA\[.*?(?:\]\]>|\Z)|<(?!media:(?!text))(description|summary|content:encoded|full[-_]?description|(?:[\w-]{1,30}:)?"
     r"(?:(?:full|main|article|story|news|body|content)[-_.]?){0,2}(?:text|body|content|article|story|html|full))"
     r"(?:\s[^<>]*)?(?<!/)>(.*?)(?:(</\1\s*>)|\Z)",
     re.IGNORECASE | re.DOTALL,

@@ -13,6 +13,8 @@ _UNIX_TIME = re.compile(r"[0-9]{9,10}(\.[0-9]+)?|[0-9]{13}(\.0+)?")
 _RFC_822 = re.compile(r"\d\d? \w{3} \d{4} [\d:]{5,8} (?:GMT|[+]\d{4}|-(?!0000)\d{4})")
 _DAY_AND_MONTH = re.compile(r"(?<![0-9/.:-])([0-9]{1,2})([/.-])([0-9]{1,2})\2[0-9]{2,4}")
 _WEEKDAY_OR_COMMENT = re.compile(r"^[^\W\d]+\.?,|\([^()]*\)$")
+_ZONE_IN_BRACKETS = re.compile(r" ?\(([A-Z]{1,4}T|UTC|(?:GMT|UTC)?[+-][0-9:]+|\w+/[\w/-]+)\)$")
+_OFFSET = re.compile(r":[0-9]{2}(?:\.[0-9]+)? ?(?:Z|GMT|UTC|[+-][0-9]{2})")
 _HOUR_24 = re.compile(r"(?<=[ T])24(?=:[0-5][0-9])")
 _LANGUAGES = "en ar bg ca cs da de el es fi fr he hu id it ja ko nb nl pl pt ro ru sk sl sv tr uk zh"
 _MAX_LENGTH = 100
@@ -22,7 +24,7 @@ _FORMATS = {8: ["%Y%m%d"], 12: ["%Y%m%d%H%M"], 14: ["%Y%m%d%H%M%S"], 30: ["%a %b
 # Europe/Paris or ET, which it lacks, and abbreviations that several zones share, at which it would guess.
 _REGION = re.compile(r" ([A-Z][a-z]+(?:/[A-Z][A-Za-z_-]+){1,2}|[ECMP]T)$")
 _US_REGIONS = {"ET": "US/Eastern", "CT": "US/Central", "MT": "US/Mountain", "PT": "US/Pacific"}
-_AMBIGUOUS_ZONE = re.compile(r"(?<![0-9]{4} )\b(?:IST|AST|GST|AMT|SST|ECT)\b")
+_AMBIGUOUS_ZONE = re.compile(r"(?<![+-][0-9]{4} )\b(?:IST|AST|GST|AMT|SST|ECT)\b")
 
 
 def time_from(value: object) -> datetime | None:
@@ -54,6 +56,8 @@ def _parse(text: str) -> datetime | None:
         return None
     if len(text) > _MAX_LENGTH or (text.isdigit() and len(text) < len("YYYYMMDD")):
         raise ValueError("it is not a date")
+    if not _OFFSET.search(text.rpartition("(")[0]):
+        text = _ZONE_IN_BRACKETS.sub(r" \1", text)
     return _parse_written(_WEEKDAY_OR_COMMENT.sub("", text).strip())
 
 
@@ -77,6 +81,13 @@ def _parse_written(text: str) -> datetime:
         first, second = int(numeric[1]), int(numeric[3])
         if numeric[2] != "." and first != second and max(first, second) <= 12:
             raise ValueError("either number could be the month; write it as YYYY-MM-DD")
+        if (
+            numeric[2] == "-"
+            and len(numeric[0]) == len("YY-MM-DD")
+            and second <= 12
+            and numeric[0][-2:] <= "31"
+        ):
+            raise ValueError("either end could be the year; write it as YYYY-MM-DD")
         settings["DATE_ORDER"] = "MDY" if second > 12 else "DMY"
     import dateparser
 

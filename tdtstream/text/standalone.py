@@ -43,7 +43,8 @@ _HAN_FURNITURE = re.compile(
 _FURNITURE = re.compile(
     r" (?:all rights reserved|(?:file|this|undated|handout) (?:photo|picture|image)|pictured|poses? (?:for|with)"
     r"|(?:is|are) (?:seen|shown) (?:in|at|on|during|from|near|outside)|sign up|read (?:more|the full)"
-    r"|full (?:article|story)|last (?:updated|modified)|click here|follow (?:us|our|live|the latest)|your browser"
+    r"|full (?:article|story)|last (?:updated|modified)|(?:added|posted)(?= ?: )"
+    r"|click here|follow (?:us|our|live|the latest)|your browser"
     r"|advertisement|reporting by|contributed to this|(?:live|our) (?:blog|coverage)|welcome to"
     r"|(?:clip|footage|picture|image|photo|video)s? courtesy"
     r"|this (?:article|story|page|blog|transcript|video|live|material|content|copy)|good (?:morning|afternoon)"

@@ -60,6 +60,7 @@ def test_what_cannot_stand_alone_is_passed_over(unfit):
     [
         ("PORT AVERIL, March 11 (Coastwire) - ", NEWS),
         ("PORT AVERIL (CW) — ", NEWS),
+        ("PORT AVERIL, Norland, March 11, 2031 /Coastwire/ -- ", NEWS),
         ("PORT AVERIL—", NEWS),
         ("PORT AVERIL: ", NEWS),
         ("Port Averil: ", NEWS),
