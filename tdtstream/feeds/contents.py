@@ -17,6 +17,13 @@ from tdtstream.reading.syndication import FeedItem
 
 _STATUS_KEYS = ("status", "code", "statusCode", "status_code", "success", "ok")
 _ERROR_STATUS = re.compile(r"err.*|fail.*|false|[45][0-9]{2}", re.IGNORECASE)
+_MESSAGE_KEYS = ("title", "message", "msg", "detail", "text", "description", "type", "level")
+_ERROR_MESSAGE = re.compile(
+    r"^(?:error|unauthori[sz]ed|forbidden|not found|bad request|access denied|too many requests|service unavailable"
+    r"|internal server error)\W*$|\brate.?limit|\bquota exceeded|\bapi.?key|\b(?:invalid|expired|missing) token",
+    re.IGNORECASE,
+)
+_LONGEST_MESSAGE = 200
 
 
 class FeedContents(NamedTuple):
@@ -54,5 +61,11 @@ def _refuse_json_error(body: bytes, items: list[dict[str, object]]) -> None:
         for each in filter(lambda each: isinstance(each, dict), [value, *items[:1]]):
             failed = any(_ERROR_STATUS.fullmatch(str(each.get(key))) for key in _STATUS_KEYS)
             is_lone_item = items == [value] and not is_complete_story(story_fields(value, None))
-            if failed or is_lone_item or each.get("error") or each.get("errors"):
+            messages = (
+                str(each.get(key) or "") for key in _MESSAGE_KEYS if "url" not in story_fields(each, None)
+            )
+            is_about_error = any(
+                len(text) < _LONGEST_MESSAGE and _ERROR_MESSAGE.search(text) for text in messages
+            )
+            if failed or is_lone_item or is_about_error or each.get("error") or each.get("errors"):
                 raise FetchFailed(f"the response is an error or a message, not a feed: {quoted(value)}")

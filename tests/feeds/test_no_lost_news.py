@@ -118,6 +118,9 @@ def test_the_etag_of_an_incomplete_response_is_not_kept(broken, whole, site, wir
         {"errors": [{"id": "1", "title": "Forbidden"}], "data": []},
         {"success": False, "data": [{"title": "Quota used up"}]},
         [{"code": 401, "description": "Bad token"}],
+        [{"title": "Unauthorized", "detail": "bad key"}],
+        {"messages": [{"type": "error", "text": "API key expired"}]},
+        {"message": "Rate limit exceeded", "data": []},
     ],
 )
 def test_a_json_error_under_200_is_a_failure(error, site, wire):

@@ -58,6 +58,18 @@ def test_a_feed_with_no_guid_polled_twenty_times_gives_one_story(site, wire):
     assert wire.titles == ["Dam bursts"]
 
 
+@pytest.mark.parametrize(
+    "title", ["Dam bursts: {} dead", "Index falls {} points", "Budget gets {} votes, and passes"]
+)
+def test_a_correction_keeps_its_id_even_if_its_link_changes_too(title, site, wire):
+    for number in 61, 51:
+        guid = '<guid isPermaLink="false">https://c.example/?p=1042</guid>'
+        parts = f"{guid}<title>{title.format(number)}</title><link>https://c.example/{number}</link>"
+        wire.poller(site.serve("/feed", rss(parts))).poll_once()
+    assert wire.titles == [title.format(61), title.format(51)]
+    assert wire.stories[0].id == wire.stories[1].id
+
+
 def test_different_articles_under_one_guid_are_each_published_once(site, wire):
     for listed in ([DAM], [DAM, PORT], [PORT, DAM]):
         wire.poller(site.serve("/feed", rss(*(f"<guid>g</guid>{item}" for item in listed)))).poll_once()

@@ -10,6 +10,7 @@ from itertools import count
 import pytest
 
 from tdtstream.backends.standalone import Standalone
+from tdtstream.cli.serve_inputs import StoryInputs
 from tdtstream.core.errors import Unavailable
 from tdtstream.core.profile import load_profile
 from tdtstream.desk.desk import Desk as EmbeddedDesk
@@ -120,3 +121,10 @@ def test_an_event_that_cannot_start_is_a_loss(embedded, story):
     embedded.pending.publish(read(story(0, status="canceled")))
     (loss,) = losses.undismissed(embedded.backend.documents)
     assert (loss.kind, "canceled" in loss.why, embedded.pending.report()) == ("events", True, [])
+
+
+def test_a_restart_reads_only_what_was_added_to_a_file(embedded, story, tmp_path):
+    versions = [story(1), story(1, title="Corrected")]
+    for records, seq in (versions, 2), (versions, 2), ([*versions, story(2)], 3), ([story(3), story(4)], 5):
+        StoryInputs(embedded, None).read([str(saved(tmp_path / "live.jsonl", *records))])
+        assert embedded.store.seq() == seq
