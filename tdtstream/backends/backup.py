@@ -9,6 +9,7 @@ from typing import NamedTuple
 from more_itertools import chunked
 from msgspec.structs import replace
 
+from tdtstream.alerts.channels import KIND as CHANNELS
 from tdtstream.backends.backup_file import (
     Counts,
     Events,
@@ -21,15 +22,18 @@ from tdtstream.backends.backup_file import (
     write_parts,
 )
 from tdtstream.backends.base import Backend
+from tdtstream.backends.standalone import Standalone
 from tdtstream.core import cuts
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput
 from tdtstream.core.profile import Profile
 from tdtstream.database import dumps, match_tables, retention, search, verdict_log, words
 from tdtstream.database.decisions import decisions, unpack_decision
-from tdtstream.database.documents import documents
+from tdtstream.database.documents import ATOM_SECRETS, documents
 from tdtstream.database.dumps import Rows
+from tdtstream.database.people import People
 from tdtstream.database.stories import FILING, Stories, stories, unpack_text, unpack_version
+from tdtstream.database.subscriptions import subscriptions
 from tdtstream.engine.events.registry import Registry
 from tdtstream.engine.ingest.stage import Ingest
 from tdtstream.engine.weighing import Weigher
@@ -50,6 +54,7 @@ _DERIVED = {
     )
 }
 """The tables derived from stories and decisions. Restoring into a database that is in use derives them afresh."""
+_TEAM_DOCUMENTS = {CHANNELS, ATOM_SECRETS}
 
 
 class Summary(NamedTuple):
@@ -68,6 +73,8 @@ def back_up(backend: Backend, path: Path) -> Summary:
     and its database only after the stages have caught up. That way, any story that the restored system drops as a
     repeat is already in its database.
     """
+    if isinstance(backend, Standalone) and path.exists() and path.samefile(backend.db.path):
+        raise BadInput(f"{path} is the state file itself: give the backup another name")
     store, database, behind = backend.store, backend.database, list[str]()
     events, matches = 0, 0
 
@@ -111,6 +118,8 @@ def restore(backend: Backend, path: Path) -> Summary:
     store, registry = backend.store, backend.registry
     is_new, comparable = not store.seq(), head.analyser == registry.profile.analyser.name
     dumps.has_stories(backend.database)  # a database that is down or unnamed fails before anything is changed
+    if not is_new:
+        _catch_up_with(store, counts, comparable)
     seq = counts.tally.seq if is_new else store.seq()
     if is_new and not comparable:
         counts, events = _count_again(counts.tally, events, registry.profile)
@@ -133,6 +142,15 @@ def restore(backend: Backend, path: Path) -> Summary:
     used = {cuts.cut_for(anchor_of(event, registry.profile), counts.tally.seq) for event in events}
     same = all(store.background(cut) == counts.backgrounds.get(cut) for cut in used)
     return Summary(len(events), matches, comparable and same)
+
+
+def _catch_up_with(store: LastingStore, counts: Counts, comparable: bool) -> None:
+    """Move a store in use past the backup's seqs. Otherwise a correction would look older than a restored story."""
+    reached = store.seq()
+    for cut, background in counts.backgrounds.items():
+        if comparable and cut > reached:
+            store.put_background(cut, background, [*store.cuts(), *counts.backgrounds])
+    store.skip_to(counts.tally.seq)
 
 
 def _check(path: Path) -> tuple[Head, list[Definition], Counts, int]:
@@ -196,7 +214,7 @@ def _restore_database(backend: Backend, parts: Iterable[Part]) -> None:
     """In one transaction, copy the rows as they are or, if the database has stories of its own, file them anew."""
     database = backend.database
     with database.writing(FILING):
-        is_in_use = dumps.has_stories(database)
+        is_in_use, has_team = dumps.has_stories(database), People(database).ever_any()
         for part in parts:
             if isinstance(part, Filings):
                 for matches in chunked(part.matches, _RECORDS_A_PART):
@@ -205,18 +223,26 @@ def _restore_database(backend: Backend, parts: Iterable[Part]) -> None:
                     for name, value in named.items():
                         backend.documents.put(kind, name, value)
             elif isinstance(part, Rows) and is_in_use:
-                _merge(backend, part)
+                _merge(backend, part, has_team)
             elif isinstance(part, Rows):
                 dumps.load(database, part, replace=True)
 
 
-def _merge(backend: Backend, rows: Rows) -> None:
+def _merge(backend: Backend, rows: Rows, has_team: bool) -> None:
+    """A system that has accounts keeps its own subscriptions and channels, since people may have ended the backup's."""
     if rows.table == decisions.name:
         backend.archive.add(unpack_decision(row["packed"]) for row in rows.dicts())
     elif rows.table == stories.name:
         _merge_stories(backend, rows)
-    elif rows.table not in _DERIVED:
-        dumps.load(backend.database, rows, replace=rows.table == documents.name)
+    elif rows.table == documents.name:
+        kind = rows.columns.index("kind")
+        own = [row for row in rows.values if row[kind] in _TEAM_DOCUMENTS]
+        others = [row for row in rows.values if row[kind] not in _TEAM_DOCUMENTS]
+        for values, replaces in (others, True), ([] if has_team else own, False):
+            if values:
+                dumps.load(backend.database, replace(rows, values=values), replace=replaces)
+    elif rows.table not in _DERIVED and not (has_team and rows.table == subscriptions.name):
+        dumps.load(backend.database, rows, replace=False)
 
 
 def _merge_stories(backend: Backend, rows: Rows) -> None:

@@ -9,6 +9,8 @@ from tdtstream.database.base import Database
 from tdtstream.database.columns import AnyText, Hashed, metadata
 
 FEED_MEMORY_SECONDS = 30 * 86_400
+ATOM_SECRETS = "atom-secrets"
+"""The kind of the documents that hold the secret addresses of Atom feeds."""
 
 documents = Table(
     "desk_documents",

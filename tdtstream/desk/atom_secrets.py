@@ -9,12 +9,12 @@ import msgspec
 
 from tdtstream.core.errors import NotFound
 from tdtstream.core.formats import unpack
+from tdtstream.database.documents import ATOM_SECRETS
 from tdtstream.database.people import People
 from tdtstream.stores.documents import Documents
 
 FORMAT = 1
 
-_KIND = "atom-secrets"
 _creating = threading.Lock()
 
 
@@ -31,19 +31,19 @@ def secret_of(documents: Documents, person: str, event: str = "", tag: str = "")
     """A person's secret for an event's feed, a tag's, or the feed of all events. It is created on first use."""
     name = _name(person, event, tag)
     with _creating:
-        if stored := documents.get(_KIND, name):
+        if stored := documents.get(ATOM_SECRETS, name):
             return _read(stored).secret
         made = AtomFeed(event, tag, secrets.token_urlsafe(24), person)
-        documents.put(_KIND, name, msgspec.json.encode(made))
+        documents.put(ATOM_SECRETS, name, msgspec.json.encode(made))
         return made.secret
 
 
 def every(documents: Documents) -> list[AtomFeed]:
-    return [_read(stored) for stored in documents.all(_KIND).values()]
+    return [_read(stored) for stored in documents.all(ATOM_SECRETS).values()]
 
 
 def revoke(documents: Documents, person: str, event: str = "", tag: str = "") -> None:
-    documents.put(_KIND, _name(person, event, tag), None)
+    documents.put(ATOM_SECRETS, _name(person, event, tag), None)
 
 
 def revoke_all(documents: Documents, which: Callable[[AtomFeed], bool]) -> None:

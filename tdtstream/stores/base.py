@@ -184,5 +184,8 @@ class LastingStore(Store, Protocol):
     def adopt(self, tally: StoreExport, backgrounds: Mapping[int, bytes]) -> bool:
         """Start from another store's export. Return False, and do nothing, if this store has admitted any story."""
 
+    def skip_to(self, seq: int) -> None:
+        """Give out no seq up to this one, so that later versions follow those that a backup brings."""
+
     def restore_event(self, definition: Definition) -> Definition:
         """Store a definition as it is, whatever version is there now."""

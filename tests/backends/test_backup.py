@@ -15,6 +15,9 @@ from tdtstream.core.errors import BadInput
 from tdtstream.core.profile import load_profile
 from tdtstream.core.story import Story
 from tdtstream.database import dumps
+from tdtstream.database.people import People
+from tdtstream.database.subscriptions import Subscription, Subscriptions
+from tdtstream.desk import atom_secrets
 from tdtstream.desk.desk import Desk
 from tdtstream.stores import losses
 from tests.alerts.receivers import SECRET, Receiver, endpoints_file
@@ -134,6 +137,34 @@ def test_a_system_in_use_keeps_its_own_and_gains_the_rest(first, desk, tmp_path)
     backup.restore(target, tmp_path / "backup")
     assert {each.story.id for each in Desk(target).recent.search("Kestrel")} == {"fire-1", "fire-3", "fire-9"}
     assert [len(target.archive.of(event)) for event in ("own", "fire")] == [1, 3]
+
+
+@pytest.mark.parametrize("where", ["file", pytest.param("cluster", marks=pytest.mark.servers)])
+def test_a_younger_system_in_use_still_corrects_the_restored_matches(first, desk, tmp_path, request, where):
+    if where == "cluster":
+        init(cluster := request.getfixturevalue("cluster"))
+    target = Clustered(cluster) if where == "cluster" else desk("target.db")
+    target.warm([other(999)])
+    backup.restore(target, tmp_path / "backup")
+    target.warm([Story("fire-1", status="canceled")])
+    assert target.store.seq() == first.store.seq() + 1
+    assert Desk(target).matches.of_stories("fire", ["fire-1"])["fire-1"].withdrawn
+
+
+def test_a_restore_brings_back_no_subscription_or_address_that_was_ended(first, tmp_path):
+    person, stored = People(first.database).add("ann@example.org", "admin"), Subscriptions(first.database)
+    stored.add(subscription := Subscription(person.id, "fire", "", "new"))
+    atom_secrets.secret_of(first.documents, person.id, "fire")
+    backup.back_up(first, tmp_path / "backup")
+    stored.remove([subscription])
+    atom_secrets.revoke(first.documents, person.id, "fire")
+    backup.restore(first, tmp_path / "backup")
+    assert (stored.of_person(person.id), atom_secrets.every(first.documents)) == ([], [])
+
+
+def test_a_backup_cannot_overwrite_the_state_file(first):
+    with pytest.raises(BadInput, match="the state file itself"):
+        backup.back_up(first, first.db.path)
 
 
 def test_a_backup_moves_to_another_analyser(first, desk, tmp_path):

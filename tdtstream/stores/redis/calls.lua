@@ -123,6 +123,13 @@ local function skip_to(seq, span, most_stories)
   redis.call('HSET', META, 'seq', seq)
 end
 
+-- A worker that has a turn at admitting stories loses it, since it would give out the skipped seqs.
+function calls.skip_to(seq, span, most_stories)
+  if tonumber(seq) <= tonumber(meta.seq) then return end
+  redis.call('HDEL', META, 'holder')
+  skip_to(tonumber(seq), tonumber(span), tonumber(most_stories))
+end
+
 -- Put the store back in use after a restart, unless another caller has. After the first six arguments come five
 -- for each lost change: id, revision, version, seq of registration, and definition ('' for a removal).
 function calls.resume(epoch, seq, revision, span, most_stories)

@@ -142,6 +142,9 @@ class RedisStore(LongMemory):
     def adopt(self, tally: StoreExport, backgrounds: Mapping[int, bytes]) -> bool:
         return self._admitter.adopt(tally, backgrounds, self.limits)
 
+    def skip_to(self, seq: int) -> None:
+        self._call("skip_to", seq, self.limits.generation, self.limits.recent_stories)
+
     def put_event(self, definition: Definition) -> Definition:
         return self._put(definition, expected=definition.version - 1)
 

@@ -140,6 +140,12 @@ class SqliteStore(LongMemory):
             sql.executemany("INSERT OR REPLACE INTO backgrounds VALUES (?, ?)", backgrounds.items())
             return True
 
+    def skip_to(self, seq: int) -> None:
+        with self.db.writing() as sql:
+            if seq > self.seq():
+                _count(sql, seq, None, [])
+                self._retain(sql, [])
+
     def begin_again(self) -> Iterator[Arrival]:
         """Delete all stories and counts, and yield each retained story so that the caller can admit it again.
 
@@ -154,8 +160,7 @@ class SqliteStore(LongMemory):
             sql.execute("DELETE FROM meta WHERE name = 'adopted_counts'")
             self._discard_cache()
             for seq, packed in sql.execute("SELECT * FROM retained ORDER BY rowid"):
-                if self.seq() < seq - 1:
-                    _count(sql, seq - 1, None, [])
+                self.skip_to(seq - 1)
                 yield _entry(packed).arrival
             sql.execute("INSERT OR REPLACE INTO lives_pages SELECT * FROM remembered")
             sql.execute("DROP TABLE retained")
