@@ -3,9 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from datetime import MAXYEAR, MINYEAR, UTC, datetime, tzinfo
+from itertools import filterfalse
+from operator import itemgetter
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from more_itertools import map_reduce
 from msgspec.structs import replace
 
 from tdtstream.alerts.endpoints import BriefingTimes
@@ -26,6 +29,7 @@ _LONG_MESSAGE = 10_000
 """A service that takes fewer characters gets a briefing in parts, the main items first, and so needs no summary."""
 _REPEAT = 0.1
 """The factor on the weight of a match that says nothing new."""
+_TAKES_BACK = ("correction", "successor")
 _REMARKS = {
     "update": "updated",
     "correction": "corrected, no longer a match",
@@ -39,7 +43,7 @@ class Text(NamedTuple):
     html: Callable[[], str]
     """Writes the same message as a web page, for mail."""
     deferred: frozenset[str] = frozenset()
-    """The ids of the decisions that are left for a later part of a briefing."""
+    """The ids of the decisions that are left for a later part of a briefing, or for another digest."""
 
 
 class Formatter:
@@ -109,24 +113,31 @@ class Formatter:
         return self._desk + development_path(event_id or "", development) if self._desk else ""
 
     def _digest(self, decisions: list[Decision], reason: str, most: int) -> Text:
-        """Show `most` headlines: the best-scoring ones of the events with the most alerts."""
-        events = _busiest_first(
-            sorted(decisions, key=lambda each: (_is_outdated_copy(each), -(each["score"] or 0)))
-        )[:most]
+        """Show `most` headlines: the best-scoring ones of the events with the most alerts.
+
+        Corrections are never merely counted. They come first, and those that do not fit are left for another digest.
+        """
+        deferred = frozenset(each["id"] for each in list(filter(_is_owed, decisions))[most:])
+        decisions = [each for each in decisions if each["id"] not in deferred]
+        ordered = sorted(decisions, key=lambda each: (_is_outdated_copy(each), -(each["score"] or 0)))
+        owed, others = list(filter(_is_owed, ordered)), _busiest_first([*filterfalse(_is_owed, ordered)])
+        room = most - len(owed)
+        shown = owed + [each for own in others[:room] for each in own[: room // len(others[:room])]]
+        totals = Counter(each["event_id"] for each in decisions)
         subject = f"{len(decisions):,} {'delayed' if reason == 'backlog' else 'more'} alerts"
-        lines, shown = [subject], list[Decision]()
-        for stories in events:
-            shown += (best := stories[: most // len(events)])
-            lines.append(f"{self._escape(_event(stories[0]))} ({len(stories):,})")
-            for each in best:
+        lines = [subject]
+        for event_id, stories in map_reduce(shown, itemgetter("event_id")).items():
+            lines.append(f"{self._escape(_event(stories[0]))} ({totals[event_id]:,})")
+            for each in stories:
                 headline = self._escape(_headline(each)) + _in_brackets(_remark(each))
                 lines.append(f"• {headline} {link_from(each['url'])}".rstrip())
-            lines += [f"On the desk: {self._desk_link(stories[0]['event_id'])}"] if self._desk else []
+            lines += [f"On the desk: {self._desk_link(event_id)}"] if self._desk else []
         return Text(
             lines + _not_shown(len(decisions) - len(shown)),
             lambda: as_html(
                 replace(self._briefing(shown, decisions), title=subject, top=[]), self._desk, subject
             ),
+            deferred,
         )
 
     def _first_part(self, decisions: list[Decision]) -> Text:
@@ -137,7 +148,7 @@ class Formatter:
         items = _items(decisions, self._zone)
         by_item = {id(item): decision for item, decision in zip(items, decisions, strict=True)}
         best = [by_item[id(item)] for item in ranked(without_repeats(items))[: self._length]]
-        owed = [each for each in decisions if each["kind"] in ("correction", "successor")]
+        owed = [each for each in decisions if each["kind"] in _TAKES_BACK]
         by_id = {each["id"]: each for each in best + owed}
         chosen, omitted = list(by_id.values()), [each for each in decisions if each["id"] not in by_id]
         has_room_for_top = self._fits(["x" * _LONG_MESSAGE])
@@ -242,6 +253,12 @@ def _busiest_first(decisions: list[Decision]) -> list[list[Decision]]:
     for decision in decisions:
         by_event[decision["event_id"]].append(decision)
     return sorted(by_event.values(), key=lambda group: (all(map(_is_outdated_copy, group)), -len(group)))
+
+
+def _is_owed(decision: Decision) -> bool:
+    """Whether it replaces what the reader may have been told."""
+    is_changed_fact = decision["kind"] == "update" and decision.get("new", False)
+    return is_changed_fact or decision["kind"] in _TAKES_BACK
 
 
 def _is_outdated_copy(decision: Decision) -> bool:

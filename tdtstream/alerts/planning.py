@@ -69,13 +69,15 @@ def plan(
         return standings[delivery.decision["id"]].original_corrected, delivery.due, delivery.decision["seq"]
 
     for delivery in sorted(due, key=order):
-        decision, standing = delivery.decision, standings[delivery.decision["id"]]
+        standing = standings[delivery.decision["id"]]
+        marked = replace(delivery, decision=standing.marked(delivery.decision))
+        decision = delivery.decision
         age = now - max(standing.embargo_end, seconds(decision["arrived_at"]) or delivery.since)
         briefing = endpoint.briefing_for(delivery)
         if (
             not endpoint.wants(delivery)
             or is_outdated(decision, history, standing)
-            or is_redundant(endpoint, delivery, history)
+            or is_redundant(endpoint, marked, history)
         ):
             result.suppressed.append(delivery)
         elif (end := endpoint.quiet_until(delivery)) > now:
@@ -87,12 +89,12 @@ def plan(
         elif briefing and not delivery.held:
             at = briefing.after(now)
             result.postponed.append(replace(delivery, since=at, due=at, held=True))
-        elif is_redundant(endpoint, delivery, planned):
+        elif is_redundant(endpoint, marked, planned):
             # It duplicates an alert of this plan. Keep it, in case that alert is retracted before it is delivered.
             result.postponed.append(replace(delivery, due=now + _RECHECK_SECONDS))
         else:
             planned.assume_delivered(decision)
-            delivery = replace(delivery, decision=standing.marked(decision))
+            delivery = marked
             is_late = delivery.kept_quiet or crowded or age > endpoint.backlog_seconds
             if briefing or delivery.reached or is_late:
                 batches[bool(briefing), delivery.reached].append(delivery)

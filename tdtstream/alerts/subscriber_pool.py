@@ -26,7 +26,7 @@ from tdtstream.database import subscriber_outboxes
 from tdtstream.database.base import Database
 from tdtstream.database.outbox import Outbox
 from tdtstream.database.people import People
-from tdtstream.database.subscriptions import Subscriptions
+from tdtstream.database.subscriptions import Subscription, Subscriptions
 
 THREADS = 4
 """For mail, and as many again for channels, so that a mail server that is down delays no channel."""
@@ -96,15 +96,20 @@ class SubscriberPool:
 
     def turn(self, name: str) -> bool:
         """Give one outbox a turn, under its subscriptions as they are now. See `Dispatcher.turn`."""
-        subscriber, transport = self._route(name)
+        planned_with = self._subscriptions.of_outbox(name)
+        subscriber, transport = self._route(name, planned_with)
         lookups = self._event_status, self._withdrawn
         with closing(
             Dispatcher(self._database, subscriber, self._count, self._clock, *lookups, transport)
         ) as dispatcher:
-            return dispatcher.turn()
+            has_worked = dispatcher.turn()
+        if (
+            has_worked and self._subscriptions.of_outbox(name) != planned_with
+        ):  # it may have planned for old hours
+            Outbox(self._database, name).release(self._clock())
+        return has_worked
 
-    def _route(self, name: str) -> tuple[Endpoint, Transport]:
-        own = self._subscriptions.of_outbox(name)
+    def _route(self, name: str, own: list[Subscription]) -> tuple[Endpoint, Transport]:
         subscriber = Subscriber(
             name=name, by_topic=grouped_by_topic(own), now=self._clock(), desk_url=self._channels.desk_url()
         )

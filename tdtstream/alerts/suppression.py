@@ -122,6 +122,9 @@ def _is_reinstated(decision: Decision, history: History) -> bool:
 
 
 def _is_duplicate(endpoint: Endpoint, decision: Decision, history: History) -> bool:
+    is_stale_copy = decision.get("original_corrected") and history.original(decision, delivered=True)
+    if is_stale_copy and not endpoint.copies and not history.delivered(decision):
+        return True
     if endpoint.skips_repeats:
         return _has_nothing_new(decision, history)
     if history.delivered(decision):
@@ -163,7 +166,7 @@ def _is_unchanged(endpoint: Endpoint, decision: Decision, history: History) -> b
 def _is_delivered_as_copy(decision: Decision, history: History) -> bool:
     """The endpoint has this story's original or another copy of it, and this is no update that says otherwise."""
     if history.original(decision, delivered=True):
-        return True
+        return not (decision["kind"] == "update" and decision.get("new"))
     if (copy := history.delivered_copy(decision)) is None:
         return False
     says_otherwise = decision.get("new") or copy.gist.title != Gist.of(decision).title

@@ -29,7 +29,7 @@ class Transport:
 
     def deferred(self, decisions: list[Decision], reason: str | None) -> frozenset[str]:
         """The ids of the decisions that `send` leaves for a later part, since the receiver limits a message's size."""
-        if reason != "briefing" or isinstance(self._endpoint, Webhook):
+        if not reason or isinstance(self._endpoint, Webhook):
             return frozenset()
         return self._formatter.format(decisions, reason).deferred
 

@@ -19,12 +19,14 @@ _RETRACTED = "the story was retracted"
 
 
 class Flag(msgspec.Struct, frozen=True):
-    """What has happened to an item's story since it was added: it is either taken out, or corrected."""
+    """What has happened to an item's story since it was added: it is taken out or corrected, or has lost outlets."""
 
     taken_out: str = ""
     """The reason why it will not be sent."""
     current: BriefingItem | None = None
     """What the corrected story says now."""
+    outlets_taken_out: list[str] = []
+    """The other outlets whose reports have been retracted, rejected or corrected. They are no longer named."""
 
 
 def flags_of(
@@ -54,9 +56,21 @@ def flags_of(
                 flags[item.id] = Flag(_RETRACTED)
             elif reason := (state and _unfit(state)) or _unwanted(lineage, verdicts, match):
                 flags[item.id] = Flag(reason)
-            elif state and _has_changed(item.report, state):
-                flags[item.id] = Flag(current=_current(item.report, state, match))
+            else:
+                has_changed = state and _has_changed(item.report, state)
+                current = _current(item.report, state, match) if state and has_changed else None
+                if (outlets := _lost_outlets(database, item.report, match)) or current:
+                    flags[item.id] = Flag(current=current, outlets_taken_out=outlets)
     return flags
+
+
+def _lost_outlets(database: Database, report: BriefingItem, match: Match | None) -> list[str]:
+    if match is None:
+        return []
+    reports = Matches(database).development(report.event_id, match.development)
+    standing = {each.outlet.casefold() for each in reports if each.standing}
+    lost = {each.outlet.casefold() for each in reports} - standing
+    return [outlet for outlet in report.outlets if outlet.casefold() in lost]
 
 
 def _unfit(state: StoryState) -> str:
@@ -106,11 +120,14 @@ def as_they_leave(items: Sequence[DraftItem], flags: dict[str, Flag]) -> list[Dr
     """
     leaving = []
     for item in items:
-        if (flag := flags.get(item.id)) is None:
-            leaving.append(item)
-        elif now := flag.current:
-            is_same = (now.headline, now.sentence) == (item.report.headline, item.report.sentence)
+        flag = flags.get(item.id, Flag())
+        now = flag.current or item.report
+        is_same = (now.headline, now.sentence) == (item.report.headline, item.report.sentence)
+        report = replace(now, outlets=[each for each in now.outlets if each not in flag.outlets_taken_out])
+        if not flag.taken_out:
             leaving.append(
-                replace(item, report=now) if is_same else replace(item, report=now, headline="", comment="")
+                replace(item, report=report)
+                if is_same
+                else replace(item, report=report, headline="", comment="")
             )
     return leaving

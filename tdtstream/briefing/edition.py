@@ -41,7 +41,7 @@ class Edition(msgspec.Struct, frozen=True, kw_only=True):
             if flag.taken_out
             else f"“{item.shown.summary}” was corrected, and has the story's new words."
             for item in draft.items
-            if (flag := flags.get(item.id))
+            if (flag := flags.get(item.id)) and (flag.taken_out or flag.current)
         ]
         is_empty = not items and bool(draft.items or not draft.introduction)
         return cls(

@@ -31,7 +31,7 @@ class StoryState:
     versions: list[Version]
     """In order. An old version that the wire sent again after a later one is left out, and so is a repeat."""
     original: str
-    """The id of the story that this story copies, or its own id if it is not a copy."""
+    """The id of the story that this story copies, or its own id if it is not a copy, or is one no longer."""
     original_withdrawn: bool = False
     original_corrected: bool = False
     """Whether it is a copy of a version that its original's publisher has since corrected."""
@@ -99,7 +99,8 @@ def _own_states(
                 by_seq[decision["seq"]] = version_in(decision)
         if by_seq:
             kept = _in_force([by_seq[seq] for seq in sorted(by_seq)])
-            states[story_id] = StoryState(kept, kept[0].copy_of or story_id)
+            is_rewritten = not (kept[-1].copy_of or kept[-1].story.withdrawn)
+            states[story_id] = StoryState(kept, story_id if is_rewritten else kept[0].copy_of or story_id)
     return states
 
 

@@ -1,6 +1,7 @@
 """Removes events, and brings them back with their matches."""
 
 import time
+from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
@@ -8,10 +9,14 @@ from tdtstream.backends.base import Backend
 from tdtstream.core.definition import Definition, Edit
 from tdtstream.core.errors import Conflict, NotFound
 from tdtstream.database.history import LIVE, Change, History
+from tdtstream.database.matches import Matches
 from tdtstream.database.removed_events import DAYS, Removal, RemovedEvents
 from tdtstream.database.stories import FILING
 from tdtstream.database.story_state import story_states
 from tdtstream.desk import atom_secrets, history
+from tdtstream.desk.search import KeptStories
+from tdtstream.engine.rescore.rescorer import Rescorer
+from tdtstream.engine.score.corrections import correction_of
 
 
 def remove(backend: Backend, event_id: str, version: int | None = None) -> None:
@@ -58,7 +63,8 @@ def restore(backend: Backend, event_id: str, removal_id: str = "") -> Definition
     ]
     if not found:
         raise NotFound(f"no event {event_id!r} was removed in the last {DAYS} days")
-    event = _resumed(backend, removed.event(found[0]))
+    as_removed = removed.event(found[0])
+    event = _resumed(backend, as_removed)
     with database.writing(FILING):
         if is_free := backend.store.event(event_id) is None:
             backend.archive.put_back(event_id, removed.decisions(found[0]))
@@ -68,7 +74,24 @@ def restore(backend: Backend, event_id: str, removal_id: str = "") -> Definition
             backend.store.restore_event(event)
     if not is_free:
         raise Conflict(f"another event now has the id {event_id!r}: remove that one first")
+    _correct_matches(backend, event, after=as_removed.edits[-1].seq)
     return event
+
+
+def _correct_matches(backend: Backend, event: Definition, after: int) -> None:
+    """File a correction for each match whose story changed after this seq, and no longer matches."""
+    matches = Matches(backend.database).every(event.id)
+    changed = [each.story_id for each in matches if each.seq > after and each.standing and not each.verdict]
+    if not changed or event.idle:
+        return
+    profile = backend.registry.profile
+    kept = KeptStories(backend.store, profile.analyser, backend.database)
+    stories = {each.seq: each for each in kept.whole(kept.named(changed))}
+    decided = Rescorer(backend.store, profile).decide(event, [*stories.values()])
+    now = datetime.now(UTC)
+    backend.archive.add(
+        correction_of(stories[each["seq"]], event, now) for each in decided if each["decision"] == "NO"
+    )
 
 
 def _resumed(backend: Backend, event: Definition) -> Definition:

@@ -5,6 +5,7 @@ MinHash bands find the candidates in the store, and the stories themselves then 
 
 import re
 from datetime import timedelta
+from urllib.parse import unquote
 
 import numpy as np
 import xxhash
@@ -24,7 +25,13 @@ MIN_TITLE = 3
 
 _LONGEST_ECHO = 60
 _ARTICLE_URL = re.compile(r"(?i:https?://(?:www\.|m\.|amp\.)?)([^/?#]+)(/[^?#]*)?\??([^#]*)(#[/!].*)?")
-_TRACKING = re.compile(r"utm_|(?:fbclid|gclid|ocid|cmpid|mc_[ce]id|at_\w+|ref|ito|smid)=")
+_REDIRECT = re.compile(r"https?://(?:www\.)?google\.[a-z.]+/url\?(?:[^&]*&)*?(?:url|q)=(http[^&]+)")
+"""Google Alerts links to each story so."""
+_TRACKING = re.compile(
+    r"utm_|ns_|(?:fbclid|gclid|ocid|cmp|cmpid|mc_[ce]id|at_\w+|ref|ito|smid|xtor|ncid|igshid|guccounter)="
+    r"|(?:source|src|from|partner|mod|via)=(?:rss|feed|twitter|facebook|newsletter|share)",
+    re.IGNORECASE,
+)
 _SAMPLED_SHINGLES = 2_000
 _DECORATION = re.compile(r"\s[-–—|·•»]+\s|[|｜_]|[:：]\s?|[\[\]()【】]")
 _MIX = np.array([pow(0x9E3779B97F4A7C15, power, 2**64) for power in range(1, BANDS * ROWS + 1)], np.uint64)
@@ -70,7 +77,10 @@ def _echoes_title(analyser: Analyser, story: Story, text: list[int]) -> bool:
 
 def _canonical_link(story: Story) -> str:
     """The link without its scheme, "www.", fragment and tracking parameters. Empty for a site's home page."""
-    if not (story.url and (found := _ARTICLE_URL.match(story.url))):
+    url = story.url or ""
+    if redirect := _REDIRECT.match(url):
+        url = unquote(redirect[1])
+    if not (found := _ARTICLE_URL.match(url)):
         return ""
     host, path, query, route = found.groups("")
     query = query and "&".join(pair for pair in query.split("&") if not _TRACKING.match(pair))

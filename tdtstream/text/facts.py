@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import date
 from typing import NamedTuple
 
-from tdtstream.text.sentences import word_set
+from tdtstream.text.sentences import OPENING, word_set
 
 
 class Count(NamedTuple):
@@ -223,3 +223,20 @@ def named(sentence: str) -> Iterator[str]:
                 yield name
     if not sentence.isascii():
         yield from (found[1] or found[2] for found in _HAN_NAMED.finditer(sentence))
+
+
+_CORRECTION = re.compile(
+    r"(?m)^\W{0,3}(?:correct(?:ed|ion|s)|korrektur|corrección|rectificatif|更正)\b ?[-–—:：]"
+    r"|\b(?:earlier|previous|original) version of this (?:story|article|report)"
+    r"|\b(?:story|article) (?:has been|was) (?:corrected|(?:updated|amended) to correct)|\(corrects "
+)
+_NEGATION = re.compile(r"\b(?:not|never|nicht)\b|n[’']t\b|并未|並未|没有|沒有")
+
+
+def is_correction(title: str, text: str) -> bool:
+    """Whether a story says that it corrects itself. Publishers say so at its start or at its end."""
+    return _CORRECTION.search(f"{title}\n{text[:OPENING]}\n{text[-OPENING:]}".casefold()) is not None
+
+
+def is_negated(headline: str) -> bool:
+    return _NEGATION.search(headline.casefold()) is not None

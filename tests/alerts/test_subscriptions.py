@@ -9,7 +9,7 @@ from sqlalchemy import event as sql_event
 from sqlalchemy.engine import Engine
 
 from tdtstream.alerts.channels import Channels
-from tdtstream.alerts.dispatcher import resend
+from tdtstream.alerts.dispatcher import Dispatcher, resend
 from tdtstream.alerts.endpoints_file import Channel
 from tdtstream.alerts.smtp import MailServer
 from tdtstream.alerts.status import alert_problems
@@ -174,6 +174,34 @@ def test_a_mute_drops_alerts_and_quiet_hours_keep_them(team):
     assert team.subjects("ann") == team.subjects("bob")[1:] == ["Flood: Headline of s3"]
     team.wait(18 * HOUR)
     assert (team.text("cy").count("Headline of"), team.subjects("di")) == (3, [])
+
+
+def test_a_digest_never_merely_counts_a_correction(team):
+    person = team.subscribe("ann", "new", event="").person
+    for number in range(12):
+        team.send(story(number, event=f"e{number}"))
+    team.stored.set_hours(person, Hours(quiet_from="12:00", quiet_until="14:00", time_zone="UTC"))
+    team.send(*(story(number, event="busy") for number in range(20, 40)))
+    corrected = {"kind": "correction", "decision": "NO", "score": None}
+    team.send(*(story(n, seq=50 + n, event=f"e{n}", title=f"Fixed {n}", **corrected) for n in range(12)))
+    team.wait(2 * HOUR)
+    digests = "".join(
+        each.get_body("plain").get_content() for each in team.smtp.mails("ann@example.org")[12:]
+    )
+    assert sorted(map(int, re.findall(r"Fixed (\d+)", digests))) == list(range(12))
+
+
+def test_an_hour_that_is_saved_while_alerts_are_planned_applies_to_them(team, monkeypatch):
+    person, turn = team.subscribe("ann", "briefing").person, Dispatcher.turn
+
+    def overtaken_turn(dispatcher):
+        team.stored.set_hours(person, Hours("13:00", time_zone="UTC"))
+        return turn(dispatcher)
+
+    monkeypatch.setattr(Dispatcher, "turn", overtaken_turn)
+    team.send(story(1))
+    team.wait(HOUR)
+    assert team.subjects("ann") == ["Briefing: Flood"]
 
 
 def test_unsubscribing_and_removal_stop_waiting_mail(team):

@@ -139,6 +139,17 @@ def test_a_story_that_must_not_leave_is_taken_out(editor, smtp, how):
     assert how in editor.http.get(f"/briefing{editor.path}").text
 
 
+def test_an_outlet_whose_report_is_retracted_is_no_longer_named(editor, smtp):
+    editor.publish(MONDAY, replace(CAPTAIN, id="copy", source="Evening Post", published=MONDAY), others=0)
+    editor.path = f"/drafts/{editor.api('POST', '/drafts', 201)['draft']['id']}"
+    assert "Evening Post" in editor.api("GET", f"{editor.path}/mail")["text"]
+    editor.schedule()
+    editor.publish(MONDAY, Story("copy", status="canceled"), others=0)
+    editor.deliver(later=3_601)
+    (text,) = map(text_of, smtp.mails(ANN))
+    assert (CAPTAIN.title in text, "Evening Post" in text) == (True, False)
+
+
 def test_a_draft_that_is_started_between_two_pages_repeats_no_row(editor):
     later = editor.api("POST", "/drafts", 201)["draft"]
     first = editor.api("GET", "/drafts?limit=1")

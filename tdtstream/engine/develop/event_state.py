@@ -12,7 +12,7 @@ import msgspec
 
 from tdtstream.core.vectors import Vector
 from tdtstream.engine.develop.importance import DAY, TOLL_JUMP, Attention
-from tdtstream.engine.develop.lead import DEAD, NAME, Fact
+from tdtstream.engine.develop.lead import DEAD, NAME, Fact, Lead
 from tdtstream.scoring.compiled.gists import cosines, heaviest_of_sum
 from tdtstream.scoring.moments import SAME_SOURCE
 
@@ -56,6 +56,14 @@ class Report(msgspec.Struct, array_like=True, gc=False):
     threshold: float | None = None
     major: bool | None = None
     """Whether it was `major`, in this version or an earlier one. None for an example, and in an older saved state."""
+    is_correction: bool = False
+    """Whether its story says that it corrects itself."""
+    is_negated: bool | None = None
+    """Whether its headline has a "not". None for an example, and in an older saved state."""
+
+    def is_reversed_by(self, later: Lead) -> bool:
+        """Whether a later version of the story takes back what this version said."""
+        return later.is_correction > self.is_correction or self.is_negated not in (None, later.is_negated)
 
     @property
     def alerted(self) -> bool:
@@ -261,7 +269,7 @@ class EventState:
         before = dict(earlier.facts).get(fact.kind) if earlier else None
         if before == fact.number:
             return False
-        if earlier and earlier.told and before is not None:
+        if earlier and before is not None and (earlier.told or here[-1:] == [before]):
             return here[-1:] != [fact.number]
         anywhere = _counts(list(self.developments.values()), fact.kind, time)
         anywhere += [number for kind, number in self.summary.past_facts if kind == fact.kind]

@@ -1,9 +1,11 @@
 """What a story says in its opening: its gist, its facts, and the sentence that best says what is new."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
+
+import numpy as np
 
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Vector
@@ -37,6 +39,8 @@ _SHORT = 12
 _ARTICLE_TERMS = 100
 _SHORTEST_ARTICLE = 0.15
 _RECENT_DAYS = 2
+_MENTION = 0.3
+"""The factor on the weight of a watch's own words."""
 
 
 class Fact(NamedTuple):
@@ -98,6 +102,24 @@ class Lead:
     @cached_property
     def gist(self) -> Vector:
         return gist(self._vector, self._headline, GIST_TERMS)
+
+    def gist_without(self, mentions: Sequence[str]) -> Vector:
+        """The gist for a watch. All its matches have the query's words, so those do not tell them apart."""
+        vector = self._vector
+        weights = (
+            np.where(np.isin(vector.terms, self._terms(" ".join(mentions))), _MENTION, 1) * vector.weights
+        )
+        return gist(
+            Vector(vector.packed_terms, weights.astype(np.float32).tobytes()), self._headline, GIST_TERMS
+        )
+
+    @cached_property
+    def is_correction(self) -> bool:
+        return facts.is_correction(self._story.title, self._story.text)
+
+    @cached_property
+    def is_negated(self) -> bool:
+        return facts.is_negated(self._story.headline)
 
     @cached_property
     def facts(self) -> list[Fact]:

@@ -170,23 +170,27 @@ class Develop:
         now, embargo = arrived or published, _seconds(decision["embargoed"])
         release = max(now, embargo)
 
-        # 1. Find its development. A later version or a copy keeps to that of the story it follows, if it can.
+        # 1. Find its development. A copy joins its original's, and a later version keeps to its own if it can.
         own, earlier = self._state.find(event_id, story) or (None, None)
         followed, _ = (own, earlier) if own else self._state.find(event_id, original) or (None, None)
-        closest, known, echo = state.compare(lead.gist, time, followed)
+        gist = lead.gist_without(decision["terms"]) if _is_mention(decision) else lead.gist
+        closest, known, echo = state.compare(gist, time, followed)
+        if followed and not own:  # a copy may share only a link with its original
+            closest = followed
         changed = state.changed_fact(lead.facts, closest, release, earlier, known) if closest else None
         if self._state.is_retracted(story, decision["seq"]):
-            unplaced = closest or Development.opened_by(decision["id"], time, lead.gist)
+            unplaced = closest or Development.opened_by(decision["id"], time, gist)
             return _described(decision, unplaced, lead.sentence(known, False))
         if own and earlier:
             self._state.remove(event_id, own, earlier)
-        development = state.place(lead.gist, time, closest, decision["id"])
+        development = state.place(gist, time, closest, decision["id"])
 
         # 2. It is new if nobody will have heard of the development, or of one of its facts, when it may be sent.
         was_told = development is own and earlier is not None and earlier.told and earlier.embargo <= now
         is_untold = not was_told and not development.is_told(release)
         repeats_withdrawn = original != story and original in state.summary.withdrawn
-        new = (is_untold or changed is not None) and not repeats_withdrawn
+        reverses = earlier is not None and (earlier.told or earlier.alerted) and earlier.is_reversed_by(lead)
+        new = (is_untold or changed is not None or reverses) and not repeats_withdrawn
 
         # 3. It is major if it is the match by which the development, or a changed fact, earns an alert.
         attention = state.summary.attention
@@ -197,13 +201,16 @@ class Develop:
         outlet = key(outlet_of(decision["source"], decision["url"]).casefold() or decision["story_id"])
         if not new and (is_alerted or original != story or (earlier and not development.major)):
             major = False  # it adds neither news nor an independent source
-        elif (was_major and changed) or (development.major and not is_alerted):
+        elif (was_major and (changed or reverses)) or (development.major and not is_alerted):
             major = True  # it corrects an alert, or stands in for one that is withdrawn or under embargo
         else:
             sources, echo = (1, 0) if is_alerted else (development.sources(release, outlet), echo)
             its_weight = weight(sources, lead.is_dated, echo, changed is not None) * lead.is_presentable
-            major = attention.admits(new, its_weight + _prominence(decision))
-            major = major or (new and state.overturns_toll(lead.facts, release))
+            major = attention.admits(new, its_weight + _salience(decision))
+            is_lowered = changed and earlier and changed.number < dict(earlier.facts).get(changed.kind, 0)
+            major = major or (
+                new and (bool(is_lowered and is_alerted) or state.overturns_toll(lead.facts, release))
+            )
         attention.alerts += major
         development.major |= major
 
@@ -220,6 +227,8 @@ class Develop:
             score=decision["score"],
             threshold=decision["threshold"],
             major=major or was_major,
+            is_correction=lead.is_correction,
+            is_negated=lead.is_negated,
         )
         self._state.add(event_id, development, report)
         if story in state.summary.withdrawn:
@@ -303,9 +312,14 @@ def _described(
     return developed
 
 
-def _prominence(decision: Decision) -> float:
-    """A watch's mention in a headline outweighs one in passing. Only a watch's match has no classifier's `scores`."""
-    return 0.0 if decision["scores"] else (decision["score"] or 0.0) - (decision["threshold"] or 0.0)
+def _is_mention(decision: Decision) -> bool:
+    """Whether it is a watch's match. Only those have a score, but none from the classifiers."""
+    return decision["score"] is not None and not decision["scores"]
+
+
+def _salience(decision: Decision) -> float:
+    """A watch's mention in a headline outweighs one in passing."""
+    return (decision["score"] or 0.0) - (decision["threshold"] or 0.0) if _is_mention(decision) else 0.0
 
 
 def _stated(facts: Iterable[Fact]) -> tuple[tuple[str, int], ...]:

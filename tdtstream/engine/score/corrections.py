@@ -60,7 +60,7 @@ class Corrections:
             for event_id, first in sorted(matches[weighed.story.id].items()):
                 due = first < weighed.seq and event_id not in told and self._holds(event_id)
                 if due and (definition := event(event_id)):
-                    own.append(_correction(weighed, definition, now))
+                    own.append(correction_of(weighed, definition, now))
         return [decision for weighed in stories for decision in by_seq.pop(weighed.seq, ())]
 
 
@@ -76,7 +76,7 @@ def _add_matches(matches: dict[str, Matches], decisions: Iterable[Decision]) -> 
     return matches
 
 
-def _correction(weighed: Weighed, event: Definition, now: datetime | None) -> Decision:
+def correction_of(weighed: Weighed, event: Definition, now: datetime | None) -> Decision:
     story = weighed.story
     return {
         **blank_decision(weighed, now),
