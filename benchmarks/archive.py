@@ -194,8 +194,8 @@ def _copy_into_the_past(database: Database, filed: int, rounds: range) -> None:
            major, packed, told - :seconds, told_by_date, outlet FROM event_matches WHERE rowid <= :filed""",
         """INSERT OR IGNORE INTO event_coverage SELECT event, width, start - :seconds, standing
            FROM event_coverage WHERE start >= :start""",
-        """INSERT INTO story_digests SELECT :round || story, seq - :seqs, from_text, packed
-           FROM story_digests WHERE rowid <= :filed""",
+        """INSERT INTO story_synopses SELECT :round || story, seq - :seqs, from_text, packed
+           FROM story_synopses WHERE rowid <= :filed""",
     )
     for number in rounds:
         values = {

@@ -172,7 +172,7 @@ def test_a_restore_onto_other_backgrounds_says_so_and_tracks_at_once(service, cl
     namespace = uuid.uuid4().hex
     with connect(service, namespace=namespace) as used:
         init(used)
-        decide(used, [other(500)])
+        decide(used, list(map(other, range(500, 630))))
         assert "scores will differ" in cli("restore", tmp_path / "backup", namespace=namespace).err
         assert len(decide(used, [fire(1)])) == 1
 
