@@ -26,18 +26,18 @@ log = logging.getLogger("tdtstream.desk")
 
 
 FORMAT = 1
-_READ = "files-read"
+_PROGRESS = "files-read"
 
 
-class _Read(msgspec.Struct, frozen=True):
+class _Progress(msgspec.Struct, frozen=True):
     """How many stories have been read from the start of a file, and a hash of them all."""
 
     count: int = 0
     hash: int = 0
     format: int = FORMAT
 
-    def after(self, story: Story) -> "_Read":
-        return _Read(self.count + 1, key(str(self.hash), msgspec.json.encode(story).decode()))
+    def after(self, story: Story) -> "_Progress":
+        return _Progress(self.count + 1, key(str(self.hash), msgspec.json.encode(story).decode()))
 
 
 def _log_outage(retry: tenacity.RetryCallState) -> None:
@@ -63,17 +63,15 @@ class StoryInputs:
             source = Path("/dev/stdin" if path == "-" else path)
             if is_pipe := not (source.is_file() or source.is_dir()):
                 self._go_live()
-            count += self._read_pipe(path) if is_pipe else self._read_file(path)
+            if is_pipe or path == "-":
+                for batch in self._batches(path, 1 if is_pipe else BATCH):
+                    self._publish(batch)
+                    count += len(batch)
+            else:
+                count += self._read_file(path)
         self._go_live()
         if paths:
             say(f"stories read: {count}")
-
-    def _read_pipe(self, path: str) -> int:
-        count = 0
-        for batch in self._batches(path, 1):
-            self._publish(batch)
-            count += 1
-        return count
 
     def _read_file(self, path: str) -> int:
         """Skip the stories that an earlier run has published, unless the file now begins differently.
@@ -81,18 +79,19 @@ class StoryInputs:
         Without version numbers, a story and its correction that were read again would be two further versions.
         """
         documents, name = self._desk.backend.documents, str(Path(path).resolve())
-        stored = documents.get(_READ, name)
-        done = unpack(stored, _Read, "what was read of a file", FORMAT, json=True) if stored else _Read()
-        start = islice(read_stories(path, self._fields, lambda problem: None), done.count)
-        skipped = done.count if reduce(_Read.after, start, _Read()) == done else 0
-        read = _Read()
+        stored = documents.get(_PROGRESS, name)
+        earlier = unpack(stored, _Progress, "a file's progress", FORMAT, json=True) if stored else _Progress()
+        beginning = islice(read_stories(path, self._fields, lambda problem: None), earlier.count)
+        published_before = earlier.count if reduce(_Progress.after, beginning, _Progress()) == earlier else 0
+        progress = _Progress()
         for batch in self._batches(path, BATCH):
-            new, read = batch[max(skipped - read.count, 0) :], reduce(_Read.after, batch, read)
+            new = batch[max(published_before - progress.count, 0) :]
+            progress = reduce(_Progress.after, batch, progress)
             if new:
                 self._publish(new)
                 with suppress(Unavailable):  # at worst, a restart reads this batch again
-                    documents.put(_READ, name, msgspec.json.encode(read))
-        return read.count
+                    documents.put(_PROGRESS, name, msgspec.json.encode(progress))
+        return progress.count
 
     def publish_polled(self, stories: Sequence[Story]) -> None:
         """Publish a feed's stories once the files are read, since the files may hold the events' examples."""

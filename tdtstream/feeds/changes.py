@@ -23,15 +23,16 @@ MAX_OLD_ITEMS = 200
 """How many of those items also keep their ids if they return corrected."""
 
 _GLOBAL_ID = re.compile(r"://|^urn:|^tag:|[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
-_SERIAL = re.compile(r"[0-9]{3}|[0-9a-f]{8}-", re.IGNORECASE)
-_REPLIES = "(?:comment|coment|kommentar|repl(?:y|ies))(?:s|i|e|o|aires?|arios?|ários?)?"
-_VOTES = "(?:point|vote|like|share|view)[seio]?"
+_SITE = re.compile(r"^\w+://[^/?#]*")
+_SERIAL_NUMBER = re.compile(r"(?<![0-9])(?!(?:19|20)[0-9]{2}(?![0-9]))[0-9]{3}|[0-9a-f]{8}-", re.IGNORECASE)
+_REACTIONS = "(?:comment|coment|kommentar|repl(?:y|ies)|like|view)(?:s|i|e|o|aires?|arios?|ários?)?"
+_VOTES = "(?:point|vote|share)[seio]?"
 _COUNTER = re.compile(
-    rf"\b[0-9]{{1,7}} {_REPLIES}\s*(?:[])|,·]|$)|\b(?:{_REPLIES}|{_VOTES})(?:: | \()[0-9]{{1,7}}\b"
-    rf"|(?:^|(?<=[\[(|·•])|(?<=[-–—|·•,.] ))[0-9]{{1,7}} {_VOTES}\s*(?:[])|,·]|$)",
+    rf"\b[0-9]{{1,7}} {_REACTIONS}\s*(?:[])|,·]|$)|\b(?:{_REACTIONS}|{_VOTES})(?:: | \()[0-9]{{1,7}}\b"
+    rf"|(?:^|(?<=[\[(|·•])|(?<=[-–—|·•,.:] ))[0-9]{{1,7}} {_VOTES}\s*(?:[]),]|$)|\b[0-9]{{1,7}} {_VOTES}\s*[|·]",
     re.IGNORECASE | re.MULTILINE,
 )
-"""Points and votes count only if punctuation sets them off, since "Dow falls 900 points" is news."""
+"""Points, votes and shares are counters only if punctuation sets them off, since "Dow falls 900 points" is news."""
 
 
 class Fingerprint(msgspec.Struct, frozen=True, array_like=True):
@@ -93,10 +94,8 @@ class ChangeSet:
         listed = list({_fingerprint(story).version_key: story for story in stories}.values())
         items, seen = [_fingerprint(story) for story in listed], set(state.seen)
         self._ids, self._digests = set[str](), set[int]()
-        serials = {
-            _digest(each.id) for each in listed if _GLOBAL_ID.search(each.id) and _SERIAL.search(each.id)
-        }
-        for story, item, story_id in zip(listed, items, _known_ids(items, state.items, serials), strict=True):
+        unique = {_digest(each.id) for each in listed if _is_unique(each.id)}
+        for story, item, story_id in zip(listed, items, _known_ids(items, state.items, unique), strict=True):
             digest = _digest(f"{self._format_1_id(story)}\0{story.content}")
             known = state.items[story_id] if story_id else None
             story = replace(story, id=story_id or self._new_id(story, seen_before=digest in seen))
@@ -148,13 +147,12 @@ class ChangeSet:
 
 
 def _known_ids(
-    listed: Sequence[Fingerprint], known: dict[str, Fingerprint], serials: set[int]
+    listed: Sequence[Fingerprint], known: dict[str, Fingerprint], unique: set[int]
 ) -> list[str | None]:
     """For each listed item, the id of the known story that it is a version of, or None if the item is new.
 
     Some feeds give one guid to many articles. So a guid alone identifies a story only if no other listed item has
-    that guid, and either there is no link to compare, or the guid is among the `serials`: those that are global and
-    hold a serial number or a UUID.
+    that guid, and either there is no link to compare, or the guid is one of those that look `unique`.
     """
     unchanged = {item.version_key: story_id for story_id, item in known.items()}
     found = [unchanged.get(item.version_key) for item in listed]
@@ -168,12 +166,17 @@ def _known_ids(
     for at, item in enumerate(listed):
         candidates = [holders[match_key] for match_key in item.match_keys if match_keys[match_key] == 1]
         has_links = item.link and all(known[each].link for each in holders[item.guid])
-        if guids[item.guid] == 1 and (item.guid in serials or not has_links):
+        if guids[item.guid] == 1 and (item.guid in unique or not has_links):
             candidates.append(holders[item.guid])
         if found[at] is None:
             found[at] = next((ids[0] for ids in candidates if len(ids) == 1 and ids[0] not in taken), None)
             taken.add(found[at])
     return found
+
+
+def _is_unique(guid: str) -> bool:
+    """Whether a guid is an address or a URN with a serial number or a UUID. A year is no serial number."""
+    return bool(_GLOBAL_ID.search(guid) and _SERIAL_NUMBER.search(_SITE.sub("", guid)))
 
 
 def _fingerprint(story: Story) -> Fingerprint:

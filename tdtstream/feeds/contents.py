@@ -20,7 +20,8 @@ _ERROR_STATUS = re.compile(r"err.*|fail.*|false|[45][0-9]{2}", re.IGNORECASE)
 _MESSAGE_KEYS = ("title", "message", "msg", "detail", "text", "description", "type", "level")
 _ERROR_MESSAGE = re.compile(
     r"^(?:error|unauthori[sz]ed|forbidden|not found|bad request|access denied|too many requests|service unavailable"
-    r"|internal server error)\W*$|\brate.?limit|\bquota exceeded|\bapi.?key|\b(?:invalid|expired|missing) token",
+    r"|internal server error)\W*$|\brate.?limit(?:ed| exceeded| reached)"
+    r"|\bquota exceeded|\bapi.?key|\b(?:invalid|expired|missing) token",
     re.IGNORECASE,
 )
 _LONGEST_MESSAGE = 200
@@ -58,14 +59,14 @@ def _refuse_json_error(body: bytes, items: list[dict[str, object]]) -> None:
     """Many APIs report an error under status 200, in an object that has a `title` or an empty list of results."""
     with suppress(Unreadable):
         value = json_records.decode(body)
+        has_link = any("url" in story_fields(item, None) for item in items)
         for each in filter(lambda each: isinstance(each, dict), [value, *items[:1]]):
             failed = any(_ERROR_STATUS.fullmatch(str(each.get(key))) for key in _STATUS_KEYS)
             is_lone_item = items == [value] and not is_complete_story(story_fields(value, None))
-            messages = (
-                str(each.get(key) or "") for key in _MESSAGE_KEYS if "url" not in story_fields(each, None)
-            )
-            is_about_error = any(
-                len(text) < _LONGEST_MESSAGE and _ERROR_MESSAGE.search(text) for text in messages
-            )
+            is_about_error = not has_link and any(_is_error_message(each.get(key)) for key in _MESSAGE_KEYS)
             if failed or is_lone_item or is_about_error or each.get("error") or each.get("errors"):
                 raise FetchFailed(f"the response is an error or a message, not a feed: {quoted(value)}")
+
+
+def _is_error_message(text: object) -> bool:
+    return isinstance(text, str) and len(text) < _LONGEST_MESSAGE and _ERROR_MESSAGE.search(text) is not None

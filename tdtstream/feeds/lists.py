@@ -26,8 +26,7 @@ _NAMESPACE = "{urn:tdtstream:opml:1}"
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _AMPERSAND = re.compile(r"&(?:#?\w+;)?")
 _FEED_OR_SITE = re.compile(r"rss|atom|feed|\.(?:xml|rdf|json)\b|^\w+://[^/]+/?$", re.IGNORECASE)
-_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
-_COMMENT_START = re.compile(r"[#;]|//|(?:--|REM)$")
+_COMMENT = re.compile(r"<!--(?s:.*?)(?:-->|\Z)|^[ \t]*(?:--|REM\b).*", re.MULTILINE)
 _CELL_BREAK = re.compile(
     r"(?<=\S)[,;](?=https?://)|(?:(?<=rss)|(?<=feed)|(?<=atom)|(?<=\.xml)|(?<=/))[,;](?=[A-Z\"])"
 )
@@ -97,9 +96,9 @@ def _lines(data: bytes) -> Iterator[_Entry]:
         raise not_utf8()
     text = _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), data.decode(errors="replace"))
     for number, line in enumerate(text.splitlines(), 1):
-        words = list(
-            takewhile(lambda word: not _COMMENT_START.match(word), _CELL_BREAK.sub(" ", line).split())
-        )
+        before, mark, query = line.partition("?")
+        cells = _CELL_BREAK.sub(" ", before) + mark + query
+        words = list(takewhile(lambda word: not word.startswith(("#", ";", "//")), cells.split()))
         for address in [word for word in words if "://" in word] or words[:1]:
             yield number, address.strip("\"',;<>"), FeedSettings()
 

@@ -50,7 +50,7 @@ _WRAPPER_KEYS = (
     "$date",
     "$oid",
 )
-_RENDITION_KEYS = ("role", "contenttype", "lang", "language", "format")
+_RENDITION_KEYS = ("role", "contenttype", "lang", "language", "locale", "format")
 _BLOCK_TYPES = ("paragraph", "p", "heading", "header")
 _MAIN_ROLES = ("main", "text", None)
 
@@ -186,7 +186,12 @@ def _are_blocks(parts: Sequence[object]) -> bool:
     blocks = [part for part in parts if isinstance(part, Mapping)]
     kinds = {str(block.get("type", "")).lower() for block in blocks}
     has_renditions = any(_member(block, key) for block in blocks for key in _RENDITION_KEYS)
-    if len(blocks) < len(parts) or has_renditions or any("/" in kind for kind in kinds):
+    if (
+        len(blocks) < len(parts)
+        or has_renditions
+        or kinds == {"html", "text"}
+        or any("/" in kind for kind in kinds)
+    ):
         return False
     return not all(map(_is_styled, blocks)) or not kinds.isdisjoint(_BLOCK_TYPES)
 

@@ -9,6 +9,7 @@ from tdtstream.reading.fields import Fields, has_body, story_field_for, story_fi
 from tdtstream.reading.problems import Unreadable
 
 _LIST_KEYS = "items entries stories articles results data docs news posts messages response".split()  # noqa: SIM905
+_COLLECTION_KEYS = ("items", "entries", "articles", "stories")
 _ATTACHMENTS = re.compile(
     "image|photo|media|video|related|association|rendition|comment|error", re.IGNORECASE
 )
@@ -35,18 +36,31 @@ def story_list(value: Any, fields: Fields | None) -> list[Any] | None:
             continue
         if found is None and _holds_stories(key, items, set(own), fields):
             found = items
-        elif found and _first_fields(items, fields).keys() == _first_fields(found, fields).keys():
-            found = [*found, *items]  # such as "starred" beside "unread"
+        elif found and _are_alike(found, items, fields):
+            found = [*found, *items]
     return found
 
 
 def _expanded(items: list[Any], fields: Fields | None) -> Iterator[Any]:
-    """Replace each item that is a collection, such as a feed among feeds, by its own items."""
+    """Replace each item that is a collection, such as a feed among feeds or a data frame, by its own items."""
     for item in items:
         inner = None
-        with suppress(Unreadable):  # one item's fault must not cost the others
-            inner = story_list(item, fields) if isinstance(item, dict) else None
+        if isinstance(item, dict) and _may_be_collection(item, fields):
+            with suppress(Unreadable):  # one item's fault must not cost the others
+                inner = story_list(item, fields)
         yield from inner or [item]
+
+
+def _may_be_collection(item: dict[str, Any], fields: Fields | None) -> bool:
+    if all(isinstance(member, list) for member in item.values()):
+        return True
+    return not item.keys().isdisjoint(_COLLECTION_KEYS) and "published" not in story_fields(item, fields)
+
+
+def _are_alike(items: list[Any], others: list[Any], fields: Fields | None) -> bool:
+    """Whether two lists both hold stories, as "starred" and "unread" do, but not "articles" and "categories"."""
+    found = _first_fields(items, fields).keys()
+    return found == _first_fields(others, fields).keys() and not found.isdisjoint(("text", "published"))
 
 
 def _first_fields(items: list[Any], fields: Fields | None) -> dict[str, Any]:
@@ -61,7 +75,7 @@ def _holds_stories(key: str, items: list[Any], own: set[str], fields: Fields | N
     first = _first_fields(items, fields)
     if key in _LIST_KEYS and not own & _TEXT_FIELDS:
         return True
-    if key in ("items", "entries") or (key in ("articles", "stories") and items):
+    if key in ("items", "entries") or (key in _COLLECTION_KEYS and items and not own & {"id", "url"}):
         return bool(first.keys() & _TEXT_FIELDS) if items else "published" not in own
     is_dated_story = own >= {"title", "published"}
     return is_complete_story(first) and ("text" in first or "published" in first) and not is_dated_story

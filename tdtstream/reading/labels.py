@@ -1,5 +1,6 @@
 """Read labels, which say which stories are about which events or developments."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Literal
 
@@ -55,7 +56,7 @@ def read_labels(
     into `event_id`.
     """
     labels: dict[tuple[str, str], Labelled] = {}
-    place = ""
+    other_columns, place = defaultdict[str, set[Relevance | None]](set), ""
     try:
         with opened(path) as lines:
             header = tables.find_header(
@@ -68,11 +69,14 @@ def read_labels(
                 place = f"line {line}"
                 if isinstance(row, Unreadable):
                     raise row
-                if "level" not in columns:
-                    _refuse_unnamed_level(row, columns)
+                for name in row.keys() - columns.values():
+                    other_columns[name].add(_LEVELS.get(row[name].lower()))
                 if columns[group] in row:
                     cells = {field: row.get(name, "") for field, name in columns.items()}
                     _add(labels, _label(cells | {"event_id": cells[group]}, line))
+            place = ""
+            if "level" not in columns:
+                _refuse_unnamed_level(other_columns)
     except Unreadable as error:
         raise BadInput(with_location(name_of(path), place, error)) from None
     if not labels:
@@ -85,11 +89,13 @@ def _columns(names: list[str]) -> dict[str, str]:
     return {field: given[name] for field, usual in _COLUMNS.items() for name in usual[::-1] if name in given}
 
 
-def _refuse_unnamed_level(row: dict[str, str], columns: dict[str, str]) -> None:
+def _refuse_unnamed_level(columns: dict[str, set[Relevance | None]]) -> None:
     """With no column for the level, every row is a YES. That would be wrong if another column holds the answers."""
-    for name, cell in row.items():
-        if name not in columns.values() and cell.lower() in ("no", "false"):
-            raise Unreadable(f"the column {quoted(name)} has a NO. If it holds the labels, name it level")
+    for name, levels in columns.items():
+        if levels >= {"YES", "NO"} and None not in levels:
+            raise Unreadable(
+                f"the column {quoted(name)} has only YES and NO: name it level if it holds the labels, or remove it"
+            )
 
 
 def _label(cells: dict[str, str], line: int) -> Labelled:

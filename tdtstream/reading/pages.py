@@ -105,11 +105,11 @@ def _article_blocks(tree: Any) -> dict[Any, list[Any]]:
     article = main.xpath(_OWN_ARTICLE)
 
     def belongs(block: Any) -> bool:
-        is_sequel = (
+        is_continuation = (
             block.getparent() is main.getparent() and blocks[block][1:] and not block.xpath(_OWN_HEADINGS)
         )
         is_alike = block is main or set(block.classes) & set(main.classes) or (article and sizes[block] > 120)
-        return block.xpath(_OWN_ARTICLE) == article and bool(is_alike or is_sequel)
+        return block.xpath(_OWN_ARTICLE) == article and bool(is_alike or is_continuation)
 
     return {block: paragraphs for block, paragraphs in blocks.items() if belongs(block)}
 
@@ -137,7 +137,10 @@ def _headline(tree: Any, title: str, paragraphs: list[Any]) -> str:
     site_names = {_text(each) for each in tree.xpath(_SITE_NAMES)}
     text = " ".join(map(_text, paragraphs[:20]))[:5_000]
     is_long = len(title.split()) > _MAX_SITE_NAME_WORDS and not _TITLE_SEPARATOR.search(title)
-    is_long = is_long and word_overlap(title, text) > _SLOGAN_OVERLAP
+    is_said_twice = title in map(_text, tree.xpath("//h1")) and title in _text(
+        tree.findtext(".//title") or ""
+    )
+    is_long = is_long and (is_said_twice or word_overlap(title, text) > _SLOGAN_OVERLAP)
     is_trusted = title not in site_names and (is_long or title in map(_text, tree.xpath("//article//h1")))
     if is_trusted or not paragraphs:
         return title

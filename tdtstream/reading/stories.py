@@ -33,7 +33,8 @@ _LONGEST_CAPTION = 300
 _TIME_OF_DAY = re.compile(r"[0-9]{1,2}:[0-9]{2}[0-9:.]*(?: ?[AP]M)?", re.IGNORECASE)
 _LOCAL_TIME = re.compile(rf"[ T]{_TIME_OF_DAY.pattern}$", re.IGNORECASE)
 _TIME_NAMES = {
-    "published": ("time", "Time (GMT)", "Time (UTC)"),
+    "published": ("time",),
+    "utc": ("Time (GMT)", "Time (UTC)"),
     "embargoed": ("embargo time",),
     "zone": ("time zone", "timezone", "tz"),
 }
@@ -94,7 +95,7 @@ def story_from(item: Mapping[str, Any] | Story, fields: Fields | None = None) ->
     story_id = given or _stable_id(url, source, title, text)
     lang = _short_field(parts.get("lang"))
     if not _TIME_KEYS.keys().isdisjoint(item):
-        _join_times(parts, {role: item[key] for key, role in _TIME_KEYS.items() if key in item})
+        _join_times(parts, {role: item[key] for key, role in _TIME_KEYS.items() if key in item}, story_id)
     published = _time(parts, "published", story_id)
     updated = _time(parts, "updated", story_id) if "updated" in parts else None
     embargoed = _embargo(parts, story_id) if "embargoed" in parts or "status" in parts else None
@@ -131,14 +132,24 @@ def id_from(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _join_times(parts: dict[str, Any], given: Mapping[str, object]) -> None:
+def _join_times(parts: dict[str, Any], given: Mapping[str, object], story_id: str) -> None:
     """A table may have a date, its time of day and its time zone in separate columns."""
     for field in ("published", "embargoed"):
-        day, hour, zone = parts.get(field), given.get(field), given.get("zone")
+        utc_hour = given.get("utc") if field == "published" else None
+        day, hour, zone = (
+            parts.get(field),
+            utc_hour or given.get(field),
+            None if utc_hour else given.get("zone"),
+        )
         if type(day) is str and ":" not in day and type(hour) is str and _TIME_OF_DAY.fullmatch(hour):
             parts[field] = day = f"{day} {hour}"
-        if type(day) is str and type(zone) is str and _LOCAL_TIME.search(day):
-            parts[field] = f"{day} {zone}"
+        if type(day) is str and type(zone) is str and zone[:1].isalpha() and _LOCAL_TIME.search(day):
+            try:
+                parts[field] = time_from(f"{day} {zone}")
+            except ValueError:
+                log.warning(
+                    "story %s is dated in UTC: the time zone %s is not known", quoted(story_id), quoted(zone)
+                )
 
 
 def _text_field(value: object) -> str:
@@ -183,7 +194,7 @@ def _embargo(parts: Mapping[str, Any], story_id: str) -> datetime | None:
     """When the embargo ends. If the end is unknown, it lasts until a later version of the story lifts it."""
     given = parts.get("embargoed")
     try:
-        until = None if id_from(given).lower() in ("no", "n", "false", "0") else time_from(given)
+        until = None if id_from(given).lower() in ("no", "n", "false", "0", "00:00") else time_from(given)
         if until or _status_code(parts.get("status")) != "embargoed":
             return until
         cause = "its status is embargoed, with no time"

@@ -15,6 +15,7 @@ from tdtstream.reading.times import time_from
 _TAG = re.compile("<[^<>]*>")
 # feedparser would take a picture's caption or title for the item's own.
 _MEDIA_TEXT = re.compile(r"<(/?media:)(?=description|title)")
+_LONGEST_CAPTION = 350
 _STANDARD_TEXT = ("description", "summary", "content", "content:encoded", "body")
 _TEXT_ELEMENT = re.compile(
     r"<!\[CDATA\[.*?(?:\]\]>|\Z)|<(?!media:(?!text))(description|summary|content:encoded|full[-_]?description|(?:[\w-]{1,30}:)?"
@@ -86,7 +87,8 @@ def _as_full_text(element: re.Match[str]) -> str:
     """Rename a publisher's own element for the article, such as <yandex:full-text>, to one that feedparser reads."""
     name, text, end_tag = element.groups()
     is_custom = end_tag and name.lower() not in _STANDARD_TEXT and not name.startswith(("atom:", "a10:"))
-    return f"<fullitem>{text}</fullitem>" if is_custom else element[0]
+    is_caption = end_tag and name.lower() == "media:text" and len(text) <= _LONGEST_CAPTION
+    return f"<fullitem>{text}</fullitem>" if is_custom and not is_caption else element[0]
 
 
 def _item(entry: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
-_MISSING = frozenset(["", "0", "none", "null", "nan", "nat", "n/a"])
+_MISSING = frozenset(["", "0", "none", "null", "nan", "nat", "n/a", "-", "0000-00-00", "0000-00-00 00:00:00"])
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _UNIX_TIME = re.compile(r"[0-9]{9,10}(\.[0-9]+)?|[0-9]{13}(\.0+)?")
 _RFC_822 = re.compile(r"\d\d? \w{3} \d{4} [\d:]{5,8} (?:GMT|[+]\d{4}|-(?!0000)\d{4})")
@@ -22,7 +22,7 @@ _FORMATS = {8: ["%Y%m%d"], 12: ["%Y%m%d%H%M"], 14: ["%Y%m%d%H%M%S"], 30: ["%a %b
 """Formats that dateparser does not try by itself, by their length. The last is Twitter's."""
 # dateparser reads abbreviations such as CET. Two cases are handled here: regions with summer time, such as
 # Europe/Paris or ET, which it lacks, and abbreviations that several zones share, at which it would guess.
-_REGION = re.compile(r" ([A-Z][a-z]+(?:/[A-Z][A-Za-z_-]+){1,2}|[ECMP]T)$")
+_REGION = re.compile(r" ((?:US|[A-Z][a-z]+)(?:/[A-Z][A-Za-z_-]+){1,2}|[ECMP]T)$")
 _US_REGIONS = {"ET": "US/Eastern", "CT": "US/Central", "MT": "US/Mountain", "PT": "US/Pacific"}
 _AMBIGUOUS_ZONE = re.compile(r"(?<![+-][0-9]{4} )\b(?:IST|AST|GST|AMT|SST|ECT)\b")
 

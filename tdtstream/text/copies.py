@@ -26,7 +26,7 @@ MIN_TITLE = 3
 _LONGEST_ECHO = 60
 _ARTICLE_URL = re.compile(r"(?i:https?://(?:www\.|m\.|amp\.)?)([^/?#]+)(/[^?#]*)?\??([^#]*)(#[/!].*)?")
 _REDIRECT = re.compile(r"https?://(?:www\.)?google\.[a-z.]+/url\?(?:[^&]*&)*?(?:url|q)=(http[^&]+)")
-"""Google Alerts links to each story so."""
+"""A redirect through Google, as in the feeds of Google Alerts."""
 _TRACKING = re.compile(
     r"utm_|ns_|(?:fbclid|gclid|ocid|cmp|cmpid|mc_[ce]id|at_\w+|ref|ito|smid|xtor|ncid|igshid|guccounter)="
     r"|(?:source|src|from|partner|mod|via)=(?:rss|feed|twitter|facebook|newsletter|share)",

@@ -70,6 +70,14 @@ def test_a_correction_keeps_its_id_even_if_its_link_changes_too(title, site, wir
     assert wire.stories[0].id == wire.stories[1].id
 
 
+@pytest.mark.parametrize("guid", ["https://news247.example/", "https://c.example/2031/latest"])
+def test_a_guid_with_no_serial_number_may_name_one_article_after_another(guid, site, wire):
+    for name in "Quake", "Rates":
+        parts = f"<guid>{guid}</guid><title>{name}</title><link>https://c.example/{name}</link>"
+        wire.poller(site.serve("/feed", rss(parts))).poll_once()
+    assert len({each.id for each in wire.stories}) == 2
+
+
 def test_different_articles_under_one_guid_are_each_published_once(site, wire):
     for listed in ([DAM], [DAM, PORT], [PORT, DAM]):
         wire.poller(site.serve("/feed", rss(*(f"<guid>g</guid>{item}" for item in listed)))).poll_once()

@@ -57,6 +57,19 @@ def test_every_story_of_a_collection_is_read(layout):
 
 
 @pytest.mark.parametrize(
+    "own",
+    [
+        {"date": "2031-03-05", "articles": [PORT]},
+        {"date": "2031-03-05", "items": [{"title": "Photo 1"}]},
+        {"authors": [{"id": 1, "url": "https://c.example/bob", "description": "Bob is a reporter"}]},
+    ],
+)
+def test_a_story_in_an_array_is_not_replaced_by_its_own_lists(own):
+    story = {"title": TITLE, "url": "https://c.example/dam", **own}
+    assert [each.title for each in read([story, PORT])] == [TITLE, PORT["title"]]
+
+
+@pytest.mark.parametrize(
     "content",
     [
         {"title": TITLE, "body": [{"text": each} for each in PARAGRAPHS]},
@@ -98,12 +111,27 @@ def test_the_whole_article_is_read(content):
         ("Date,Time (GMT)", "2031-01-05,14:00", "published"),
         ("Date,Time,Time Zone", "2031-01-05,9:00 AM,America/New_York", "published"),
         ("date", "2031-01-05 22:00 (GMT+8)", "published"),
+        ("date,timezone", "2031-01-05 09:00,US/Eastern", "published"),
+        ("date,timezone", "2031-01-05 14:00,Somewhere", "published"),
+        ("Date,Time (GMT),timezone", "2031-01-05,14:00,Asia/Tokyo", "published"),
         ("date", "5 Jan 2031 09:00:00 -0500 (EST)", "published"),
     ],
 )
 def test_a_time_keeps_its_hour_and_its_zone(columns, cells, field):
     (story,) = read(f"title,{columns}\nDam bursts,{cells}")
     assert getattr(story, field).isoformat() == "2031-01-05T14:00:00+00:00"
+
+
+@pytest.mark.parametrize("placeholder", ["-", "0000-00-00 00:00:00"])
+def test_a_placeholder_is_no_embargo(placeholder):
+    assert read(f"title,Embargo Date\nDam bursts,{placeholder}")[0].embargoed is None
+
+
+def test_a_caption_does_not_replace_the_description():
+    assert (
+        read(feed("<media:text>The dam in 2029, seen from the valley road below it.</media:text>"))[0].text
+        == PARAGRAPHS[0]
+    )
 
 
 @pytest.mark.parametrize(("typed", "cause"), [("24-03-05", "either end"), ("5 Mar 2024 IST", "ambiguous")])
@@ -122,8 +150,10 @@ def test_a_no_in_a_column_of_another_name_is_never_read_as_a_yes(tmp_path):
     path.write_text("story_id,event_id,verdict\na,dam,YES\nb,dam,NO\n")
     assert [each.level for each in read_labels(path)] == ["YES", "NO"]
     path.write_text("story_id,event_id,keep\na,dam,YES\nb,dam,NO\n")
-    with pytest.raises(BadInput, match=r"line 3.*'keep'"):
+    with pytest.raises(BadInput, match="'keep' has only YES and NO"):
         read_labels(path)
+    path.write_text("story_id,event_id,lang\na,dam,en\nb,dam,no\n")
+    assert len(read_labels(path)) == 2
 
 
 def test_a_description_beside_a_query_is_the_note_of_a_watch(tmp_path):

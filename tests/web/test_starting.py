@@ -128,3 +128,11 @@ def test_a_restart_reads_only_what_was_added_to_a_file(embedded, story, tmp_path
     for records, seq in (versions, 2), (versions, 2), ([*versions, story(2)], 3), ([story(3), story(4)], 5):
         StoryInputs(embedded, None).read([str(saved(tmp_path / "live.jsonl", *records))])
         assert embedded.store.seq() == seq
+
+
+def test_standard_input_is_read_whole_at_each_start(embedded, story, tmp_path, monkeypatch):
+    for day in range(2):
+        with saved(tmp_path / "day.jsonl", story(2 * day), story(2 * day + 1)).open() as stdin:
+            monkeypatch.setattr("sys.stdin", stdin)
+            StoryInputs(embedded, None).read(["-"])
+    assert embedded.store.seq() == 4

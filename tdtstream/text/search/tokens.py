@@ -123,7 +123,9 @@ def acronyms_in(phrase: Phrase) -> dict[str, str]:
     """The token of each word such as WHO or US. In a phrase that is all in capitals, those are ordinary words."""
     if all(word == word.upper() for word in phrase.words):
         return {}
-    return {word: token for word in phrase.words if word.isupper() and (token := _as_name(word))}
+    return {
+        word: token for word in phrase.words if word.isupper() and word != "AM" and (token := _as_name(word))
+    }
 
 
 def _token_in_phrase(word: str, its_language: Language) -> str:
@@ -131,7 +133,7 @@ def _token_in_phrase(word: str, its_language: Language) -> str:
 
 
 def _tokens_alone(word: str, quoted: bool, its_language: Language) -> list[str]:
-    """The tokens of which a story needs one, to have a word that is not part of a longer phrase."""
+    """The tokens that match a query's single word. A story needs any one of them."""
     token = _token_in_phrase(word, its_language)
     if word[-1] == "*":
         return [token]
@@ -146,7 +148,7 @@ def _tokens_alone(word: str, quoted: bool, its_language: Language) -> list[str]:
 
 
 def _accented_stem(word: str, its_language: Language) -> str | None:
-    """Stem a word before it loses its accents, which mark many endings. English has none, and gives None."""
+    """Stem a word before it loses its accents, which mark many endings. For English, return None."""
     if its_language.code == "en":
         return None
     return _plain(its_language.stem(fold(normalised("NFC", word[: 2 * _LONGEST_TOKEN]))) or word)
