@@ -1,6 +1,6 @@
 """Back up and restore a whole system, in one file that suits both `serve` and a cluster."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,7 +32,8 @@ from tdtstream.database.decisions import decisions, unpack_decision
 from tdtstream.database.documents import ATOM_SECRETS, documents
 from tdtstream.database.dumps import Rows
 from tdtstream.database.people import People
-from tdtstream.database.stories import FILING, Stories, stories, unpack_text, unpack_version
+from tdtstream.database.stories import FILING, Stories, Version, stories, unpack_text, unpack_version
+from tdtstream.database.story_state import version_in
 from tdtstream.database.subscriptions import subscriptions
 from tdtstream.engine.events.registry import Registry
 from tdtstream.engine.ingest.stage import Ingest
@@ -118,8 +119,9 @@ def restore(backend: Backend, path: Path) -> Summary:
     store, registry = backend.store, backend.registry
     is_new, comparable = not store.seq(), head.analyser == registry.profile.analyser.name
     dumps.has_stories(backend.database)  # a database that is down or unnamed fails before anything is changed
+    backend.reserve_seqs(counts.tally.seq)
     if not is_new:
-        _catch_up_with(store, counts, comparable)
+        _skip_past_backup(store, counts, comparable)
     seq = counts.tally.seq if is_new else store.seq()
     if is_new and not comparable:
         counts, events = _count_again(counts.tally, events, registry.profile)
@@ -144,7 +146,7 @@ def restore(backend: Backend, path: Path) -> Summary:
     return Summary(len(events), matches, comparable and same)
 
 
-def _catch_up_with(store: LastingStore, counts: Counts, comparable: bool) -> None:
+def _skip_past_backup(store: LastingStore, counts: Counts, comparable: bool) -> None:
     """Move a store in use past the backup's seqs. Otherwise a correction would look older than a restored story."""
     reached = store.seq()
     for cut, background in counts.backgrounds.items():
@@ -229,9 +231,14 @@ def _restore_database(backend: Backend, parts: Iterable[Part]) -> None:
 
 
 def _merge(backend: Backend, rows: Rows, has_team: bool) -> None:
-    """A system that has accounts keeps its own subscriptions and channels, since people may have ended the backup's."""
+    """Add a backup's rows to a database in use.
+
+    A system that has accounts gets no subscriptions, channels or Atom addresses, since people may have ended them.
+    """
     if rows.table == decisions.name:
-        backend.archive.add(unpack_decision(row["packed"]) for row in rows.dicts())
+        decided = [unpack_decision(row["packed"]) for row in rows.dicts()]
+        on_file = Stories(backend.database).versions(each["story_id"] for each in decided)
+        backend.archive.add(each for each in decided if not _would_overrule(version_in(each), on_file))
     elif rows.table == stories.name:
         _merge_stories(backend, rows)
     elif rows.table == documents.name:
@@ -252,10 +259,19 @@ def _merge_stories(backend: Backend, rows: Rows) -> None:
     on_file = Stories(backend.database).versions(version.story.id for version, _ in given)
     new = []
     for version, text in given:
-        if text and all(version.seq != each.seq for each in on_file.get(version.story.id, ())):
+        is_on_file = any(version.seq == each.seq for each in on_file.get(version.story.id, ()))
+        if text and not is_on_file and not _would_overrule(version, on_file):
             weighed = weigher.weigh(replace(version.story, text=unpack_text(text)))
             kind = "update" if version.update else "live"
             new.append(
                 replace(weighed, seq=version.seq, kind=kind, copy_of=version.copy_of, arrived=version.arrived)
             )
     backend.archive.add([], new)
+
+
+def _would_overrule(restored: Version, on_file: Mapping[str, list[Version]]) -> bool:
+    """Whether another system's seq would put a version after one that arrived later, such as its retraction."""
+    return any(
+        own.seq < restored.seq and own.arrived and restored.arrived and own.arrived > restored.arrived
+        for own in on_file.get(restored.story.id, ())
+    )

@@ -71,6 +71,9 @@ class Backend(Protocol):
     def put_stage_state(self, name: str, records: Mapping[str, bytes]) -> None:
         """Save some records of one of those parts, in a system that has no stories yet."""
 
+    def reserve_seqs(self, last: int) -> None:
+        """Make sure that no seq up to this one is given out again, even if the store is lost and rebuilt."""
+
     def together(self) -> AbstractContextManager[object]:
         """Batch the changes to events that are made in a block. They become durable together, when it ends.
 

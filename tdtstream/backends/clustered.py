@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 
 from tdtstream.backends.monitor import Monitor
-from tdtstream.cluster import Cluster, stage_states
+from tdtstream.cluster import Cluster, recovery, stage_states
 from tdtstream.cluster.storylines import StorylineReader
 from tdtstream.core.decision import Decision
 from tdtstream.core.story import Story
@@ -93,6 +93,9 @@ class Clustered:
         self._cluster.publish_decisions(decisions)
         if self.database.named:
             self.archive.add(decisions, self.archive.retained(decisions))
+
+    def reserve_seqs(self, last: int) -> None:
+        recovery.reserve_seqs(self._cluster, last)
 
     def together(self) -> AbstractContextManager[object]:
         return self._cluster.store.together()

@@ -189,6 +189,9 @@ class Standalone:
     def put_stage_state(self, name: str, records: Mapping[str, bytes]) -> None:
         self._checkpoints[name].put(records)
 
+    def reserve_seqs(self, last: int) -> None:
+        """The store is in the same file as the database, so it cannot be lost alone."""
+
     def together(self) -> AbstractContextManager[object]:
         return self.db.writing()
 

@@ -29,6 +29,7 @@ T = TypeVar("T")
 Say = Callable[[str], None]
 
 _BATCH = 500
+_RESERVED = "reserved-seqs"
 
 
 class PastStory(NamedTuple):
@@ -77,6 +78,11 @@ def initialise(cluster: Cluster, partitions: int, replication: int | None, recov
         cluster.send([initialised_message(cluster.settings, analyser)])
 
 
+def reserve_seqs(cluster: Cluster, last: int) -> None:
+    """Record that the seqs up to this one are in use though no topic shows them, so that a recovery skips them."""
+    cluster.documents.put(_RESERVED, str(last), b"1")
+
+
 def reanalyse(cluster: Cluster, say: Say) -> None:
     """Recompute the vectors of the retained stories and of every event with the profile's analyser. Safe to repeat."""
     old = DurableStore(cluster, analyser="")
@@ -107,7 +113,10 @@ def _rebuild(cluster: Cluster, on_topic: EventsTopic, past: list[PastStory], liv
     store, analyser = cluster.store, cluster.profile.analyser
     ingest, registry = Ingest(store, analyser), cluster.registry
     distinct = _without_repeats(past)
-    last = max([0, *(one.seq for one in past), *(event.registered or 0 for event in on_topic.definitions)])
+    reserved = map(int, cluster.documents.latest(_RESERVED))
+    last = max(
+        [0, *reserved, *(one.seq for one in past), *(each.registered or 0 for each in on_topic.definitions)]
+    )
     Ingest(MemoryStore(), analyser).weigh(Story("trial", "Test"))  # fail before anything is deleted
     store.begin_again(max(0, last - len(distinct)), on_topic.revision)
     for batch in chunked(distinct, _BATCH):

@@ -21,7 +21,7 @@ from tdtstream.desk import atom_secrets
 from tdtstream.desk.desk import Desk
 from tdtstream.stores import losses
 from tests.alerts.receivers import SECRET, Receiver, endpoints_file
-from tests.cluster.wire import fire, fire_event, init, other, run_through
+from tests.cluster.wire import empty_redis, fire, fire_event, init, other, run_through
 from tests.servers import until
 
 EARLY = [*map(other, range(120)), fire(1), fire(2), Story("fire-2", status="canceled", version=2)]
@@ -149,6 +149,22 @@ def test_a_younger_system_in_use_still_corrects_the_restored_matches(first, desk
     target.warm([Story("fire-1", status="canceled")])
     assert target.store.seq() == first.store.seq() + 1
     assert Desk(target).matches.of_stories("fire", ["fire-1"])["fire-1"].withdrawn
+
+
+def test_a_restore_does_not_undo_a_retraction_that_the_system_has_had(first, desk, tmp_path):
+    target = desk("target.db")
+    target.publish([Story("fire-1", status="canceled")])
+    backup.restore(target, tmp_path / "backup")
+    assert "fire-1" not in {each.story_id for each in Desk(target).matches.every("fire") if each.standing}
+    assert "fire-1" not in {each.story.id for each in Desk(target).recent.search("Kestrel")}
+
+
+def test_a_recovery_gives_out_no_seq_that_a_backup_brought(first, cluster, cli, tmp_path):
+    init(cluster)
+    backup.restore(Clustered(cluster), tmp_path / "backup")
+    empty_redis(cluster)
+    cli("init", "--recover")
+    assert cluster.store.seq() == first.store.seq()
 
 
 def test_a_restore_brings_back_no_subscription_or_address_that_was_ended(first, tmp_path):
