@@ -115,14 +115,19 @@ class Formatter:
     def _digest(self, decisions: list[Decision], reason: str, most: int) -> Text:
         """Show `most` headlines: the best-scoring ones of the events with the most alerts.
 
-        Corrections are never merely counted. They come first, and those that do not fit are left for another digest.
+        Corrections and changed facts are never merely counted. They take up to half the room, and the rest of them are
+        left for another digest.
         """
-        deferred = frozenset(each["id"] for each in list(filter(_is_owed, decisions))[most:])
+        most_changes = most if all(map(_changes_the_news, decisions)) else max(most // 2, 1)
+        deferred = frozenset(each["id"] for each in list(filter(_changes_the_news, decisions))[most_changes:])
         decisions = [each for each in decisions if each["id"] not in deferred]
         ordered = sorted(decisions, key=lambda each: (_is_outdated_copy(each), -(each["score"] or 0)))
-        owed, others = list(filter(_is_owed, ordered)), _busiest_first([*filterfalse(_is_owed, ordered)])
-        room = most - len(owed)
-        shown = owed + [each for own in others[:room] for each in own[: room // len(others[:room])]]
+        changes, others = (
+            list(filter(_changes_the_news, ordered)),
+            _busiest_first([*filterfalse(_changes_the_news, ordered)]),
+        )
+        room = most - len(changes)
+        shown = changes + [each for own in others[:room] for each in own[: room // len(others[:room])]]
         totals = Counter(each["event_id"] for each in decisions)
         subject = f"{len(decisions):,} {'delayed' if reason == 'backlog' else 'more'} alerts"
         lines = [subject]
@@ -255,8 +260,8 @@ def _busiest_first(decisions: list[Decision]) -> list[list[Decision]]:
     return sorted(by_event.values(), key=lambda group: (all(map(_is_outdated_copy, group)), -len(group)))
 
 
-def _is_owed(decision: Decision) -> bool:
-    """Whether it replaces what the reader may have been told."""
+def _changes_the_news(decision: Decision) -> bool:
+    """Whether an alert replaces something that the reader may have been told."""
     is_changed_fact = decision["kind"] == "update" and decision.get("new", False)
     return is_changed_fact or decision["kind"] in _TAKES_BACK
 

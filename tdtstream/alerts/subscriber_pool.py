@@ -95,7 +95,10 @@ class SubscriberPool:
         self._resume_at[name] = min(resume_at, self._clock() + _LONGEST_REST_SECONDS)
 
     def turn(self, name: str) -> bool:
-        """Give one outbox a turn, under its subscriptions as they are now. See `Dispatcher.turn`."""
+        """Give one outbox a turn, under its subscriptions as they are now. See `Dispatcher.turn`.
+
+        If they change during the turn, the alerts that it has postponed are planned again.
+        """
         planned_with = self._subscriptions.of_outbox(name)
         subscriber, transport = self._route(name, planned_with)
         lookups = self._event_status, self._withdrawn
@@ -103,9 +106,7 @@ class SubscriberPool:
             Dispatcher(self._database, subscriber, self._count, self._clock, *lookups, transport)
         ) as dispatcher:
             has_worked = dispatcher.turn()
-        if (
-            has_worked and self._subscriptions.of_outbox(name) != planned_with
-        ):  # it may have planned for old hours
+        if has_worked and self._subscriptions.of_outbox(name) != planned_with:  # such as a new briefing hour
             Outbox(self._database, name).release(self._clock())
         return has_worked
 

@@ -230,7 +230,8 @@ _CORRECTION = re.compile(
     r"|\b(?:earlier|previous|original) version of this (?:story|article|report)"
     r"|\b(?:story|article) (?:has been|was) (?:corrected|(?:updated|amended) to correct)|\(corrects "
 )
-_NEGATION = re.compile(r"\b(?:not|never|nicht)\b|n[’']t\b|并未|並未|没有|沒有")
+_NEGATION = re.compile(r"\b(?:not|never|nicht)\b|\b[a-z]{1,6}n[’']t\b|并未|並未|没有|沒有")
+_AUXILIARY = re.compile(r"\b(?:is|are|was|were|be|been|has|have|had|do|does|did|will|can)\b")
 
 
 def is_correction(title: str, text: str) -> bool:
@@ -238,5 +239,7 @@ def is_correction(title: str, text: str) -> bool:
     return _CORRECTION.search(f"{title}\n{text[:OPENING]}\n{text[-OPENING:]}".casefold()) is not None
 
 
-def is_negated(headline: str) -> bool:
-    return _NEGATION.search(headline.casefold()) is not None
+def without_negation(headline: str) -> tuple[str, bool]:
+    """The headline without "not" and without the verbs that change with it, and whether it had a "not"."""
+    affirmed, negations = _NEGATION.subn("", headline.casefold())
+    return _AUXILIARY.sub("", affirmed), negations > 0

@@ -189,6 +189,7 @@ def test_a_digest_never_merely_counts_a_correction(team):
         each.get_body("plain").get_content() for each in team.smtp.mails("ann@example.org")[12:]
     )
     assert sorted(map(int, re.findall(r"Fixed (\d+)", digests))) == list(range(12))
+    assert "Headline of s20" in digests
 
 
 def test_an_hour_that_is_saved_while_alerts_are_planned_applies_to_them(team, monkeypatch):

@@ -46,7 +46,7 @@ class Reader:
 @pytest.fixture
 def reader(tmp_path):
     with closing(Receiver()) as receiver:
-        endpoint = Slack(name="chat", url=receiver.url)
+        endpoint = Slack(name="chat", url=receiver.url, send="major")
         with closing(Standalone(tmp_path / "desk.db", load_profile(), [endpoint])) as backend:
             reader = Reader(backend, receiver, endpoint)
             with closing(reader.dispatcher):
@@ -113,6 +113,18 @@ def test_a_correction_that_still_matches_reaches_those_who_were_told_once(reader
     first = Story("a", "Norvex chief Jon Smith is suspected of fraud", text)
     told = reader.told(first, Story("a", title, text + note), Story("a", title, f"{text} Shares fell.{note}"))
     assert told == [first.title, title]
+
+
+@pytest.mark.parametrize(
+    ("title", "note"),
+    [
+        ("Fire at Norvex plant, cause not yet known", ""),
+        ("Fire at Norvex plant", " This story has been corrected to fix a photographer's name."),
+    ],
+)
+def test_a_harmless_edit_interrupts_nobody(reader, title, note):
+    first = Story("a", "Fire at Norvex plant", "Crews fought a blaze at the Norvex plant overnight.")
+    assert reader.told(first, Story("a", title, first.text + note)) == [first.title]
 
 
 def test_an_event_that_is_brought_back_loses_the_matches_that_were_corrected_away(reader):

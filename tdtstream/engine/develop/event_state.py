@@ -12,7 +12,7 @@ import msgspec
 
 from tdtstream.core.vectors import Vector
 from tdtstream.engine.develop.importance import DAY, TOLL_JUMP, Attention
-from tdtstream.engine.develop.lead import DEAD, NAME, Fact, Lead
+from tdtstream.engine.develop.lead import DEAD, NAME, Fact, Wording
 from tdtstream.scoring.compiled.gists import cosines, heaviest_of_sum
 from tdtstream.scoring.moments import SAME_SOURCE
 
@@ -56,14 +56,8 @@ class Report(msgspec.Struct, array_like=True, gc=False):
     threshold: float | None = None
     major: bool | None = None
     """Whether it was `major`, in this version or an earlier one. None for an example, and in an older saved state."""
-    is_correction: bool = False
-    """Whether its story says that it corrects itself."""
-    is_negated: bool | None = None
-    """Whether its headline has a "not". None for an example, and in an older saved state."""
-
-    def is_reversed_by(self, later: Lead) -> bool:
-        """Whether a later version of the story takes back what this version said."""
-        return later.is_correction > self.is_correction or self.is_negated not in (None, later.is_negated)
+    wording: Wording | None = None
+    """None for an example, and in an older saved state."""
 
     @property
     def alerted(self) -> bool:

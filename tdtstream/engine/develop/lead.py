@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+import xxhash
 
 from tdtstream.core.story import Story
 from tdtstream.core.vectors import Vector
@@ -39,7 +40,7 @@ _SHORT = 12
 _ARTICLE_TERMS = 100
 _SHORTEST_ARTICLE = 0.15
 _RECENT_DAYS = 2
-_MENTION = 0.3
+_MENTION = 0.1
 """The factor on the weight of a watch's own words."""
 
 
@@ -52,6 +53,21 @@ class Fact(NamedTuple):
     number: int
     revised: bool
     sentence: str
+
+
+class Wording(NamedTuple):
+    """What is kept of a story, to see whether its next version takes it back."""
+
+    headline: int
+    """A hash of the stems of the headline's words, less any "not"."""
+    is_negated: bool
+    is_correction: bool
+
+    def is_reversed_by(self, later: "Wording") -> bool:
+        """The same headline has gained or lost a "not", or the story has a new headline and says it is corrected."""
+        if later.headline == self.headline:
+            return later.is_negated != self.is_negated
+        return later.is_correction and not self.is_correction
 
 
 NAME = "name"
@@ -103,8 +119,8 @@ class Lead:
     def gist(self) -> Vector:
         return gist(self._vector, self._headline, GIST_TERMS)
 
-    def gist_without(self, mentions: Sequence[str]) -> Vector:
-        """The gist for a watch. All its matches have the query's words, so those do not tell them apart."""
+    def gist_for_watch(self, mentions: Sequence[str]) -> Vector:
+        """The gist with less weight on the words of the mentions, since all of a watch's matches have those."""
         vector = self._vector
         weights = (
             np.where(np.isin(vector.terms, self._terms(" ".join(mentions))), _MENTION, 1) * vector.weights
@@ -114,12 +130,13 @@ class Lead:
         )
 
     @cached_property
-    def is_correction(self) -> bool:
-        return facts.is_correction(self._story.title, self._story.text)
-
-    @cached_property
-    def is_negated(self) -> bool:
-        return facts.is_negated(self._story.headline)
+    def wording(self) -> Wording:
+        story = self._story
+        affirmed, is_negated = facts.without_negation(story.headline)
+        stems = " ".join(self._analyser.language_of(story).stems(affirmed))
+        return Wording(
+            xxhash.xxh32_intdigest(stems.encode()), is_negated, facts.is_correction(story.title, story.text)
+        )
 
     @cached_property
     def facts(self) -> list[Fact]:

@@ -173,7 +173,7 @@ class Develop:
         # 1. Find its development. A copy joins its original's, and a later version keeps to its own if it can.
         own, earlier = self._state.find(event_id, story) or (None, None)
         followed, _ = (own, earlier) if own else self._state.find(event_id, original) or (None, None)
-        gist = lead.gist_without(decision["terms"]) if _is_mention(decision) else lead.gist
+        gist = lead.gist_for_watch(decision["terms"]) if _is_mention(decision) else lead.gist
         closest, known, echo = state.compare(gist, time, followed)
         if followed and not own:  # a copy may share only a link with its original
             closest = followed
@@ -189,7 +189,8 @@ class Develop:
         was_told = development is own and earlier is not None and earlier.told and earlier.embargo <= now
         is_untold = not was_told and not development.is_told(release)
         repeats_withdrawn = original != story and original in state.summary.withdrawn
-        reverses = earlier is not None and (earlier.told or earlier.alerted) and earlier.is_reversed_by(lead)
+        told_as = earlier.wording if earlier and (earlier.told or earlier.alerted) else None
+        reverses = told_as is not None and told_as.is_reversed_by(lead.wording)
         new = (is_untold or changed is not None or reverses) and not repeats_withdrawn
 
         # 3. It is major if it is the match by which the development, or a changed fact, earns an alert.
@@ -227,8 +228,7 @@ class Develop:
             score=decision["score"],
             threshold=decision["threshold"],
             major=major or was_major,
-            is_correction=lead.is_correction,
-            is_negated=lead.is_negated,
+            wording=lead.wording,
         )
         self._state.add(event_id, development, report)
         if story in state.summary.withdrawn:
