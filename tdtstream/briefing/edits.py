@@ -91,7 +91,10 @@ def require_within_limits(draft: Draft) -> None:
 class Merged(NamedTuple):
     edits: Edits
     overruled: dict[str, str]
-    """The colleague's value for each field that both changed, under `FIELD` or `FIELD-ITEM_ID`."""
+    """The colleague's value for each field that both changed, under `FIELD` or `FIELD-ITEM_ID`.
+
+    An item that stays although one editor dropped it is listed as `dropped-ITEM_ID`.
+    """
 
 
 def merged(base: Edits, mine: Edits, theirs: Edits) -> Merged:
@@ -117,6 +120,8 @@ def merged(base: Edits, mine: Edits, theirs: Edits) -> Merged:
             items.append(replace(my[key], **fields))
         elif (only := my.get(key) or their[key]) != old.get(key):
             items.append(only)
+            if key in old:
+                overruled[f"dropped-{key}"] = ""
     texts = {name: field(name, base, mine, theirs) for name in ("title", "introduction")}
     return Merged(replace(mine, items=items, **texts), overruled)
 

@@ -236,6 +236,10 @@ class SearchIndex:
         query = select(search.c.time, search.c.dated).order_by(search.c.number.desc()).limit(count)
         return [(time, dated) for time, dated in self._database.rows(query)]
 
+    def earliest_time(self) -> float | None:
+        time: float | None = self._database.value(select(func.min(search.c.time)))
+        return time
+
     def distinct(self, facet: Facet) -> list[str]:
         """Return a facet's values, sorted. The query skips from value to value, so more stories do not slow it."""
         column = search.c[facet]

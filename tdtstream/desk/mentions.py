@@ -10,7 +10,6 @@ from more_itertools import map_reduce
 from tdtstream.core.days import local_day
 from tdtstream.core.definition import Definition
 from tdtstream.core.errors import BadInput
-from tdtstream.core.vectors import time_of
 from tdtstream.database.matches import Days
 from tdtstream.desk.desk import Desk
 
@@ -93,7 +92,7 @@ def expected_rate(desk: Desk, query: str, source: str = "") -> ExpectedRate:
     The period is cut to the time that the kept stories span, but is at least a day.
     """
     now = desk.recent.now()
-    kept = now - min(map(time_of, desk.recent.outlines()[:100]), default=now)
+    kept = desk.recent.span_until(now)
     for longest in 7 * _DAY, DAYS * _DAY:
         span = max(min(longest, kept), _DAY)
         matches = len(desk.recent.search(query, now - span, None, source))

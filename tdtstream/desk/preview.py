@@ -96,5 +96,5 @@ def _candidates(desk: Desk, draft: Definition, threshold: float) -> list[Hit]:
 def _rate_period(desk: Desk, draft: Definition, now: datetime) -> timedelta:
     """A week, or back to the oldest example. It is cut to the time that is retained, but is at least a day."""
     ages = [now - example.story.published for example in draft.examples if example.story.published]
-    retained = now - min(map(time_of, desk.recent.outlines()[:100]), default=now)
+    retained = desk.recent.span_until(now)
     return max(min(max([7 * _DAY, *ages]), retained), _DAY)

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, overload
 
 import numpy as np
@@ -134,6 +134,11 @@ class KeptStories(Recent):
         dated = [time for time, has_date in latest if has_date]
         times = dated if 2 * len(dated) >= len(latest) else [time for time, _ in latest]
         return datetime.fromtimestamp(max(times), UTC) if times else datetime.now(UTC)
+
+    def span_until(self, now: datetime) -> timedelta:
+        """The time from the earliest of the kept stories until `now`."""
+        earliest = self.refresh().earliest_time()
+        return timedelta(seconds=0 if earliest is None else now.timestamp() - earliest)
 
     def sources(self) -> list[str]:
         return self.refresh().distinct("source")

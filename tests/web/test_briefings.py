@@ -1,5 +1,6 @@
 """News is in the briefing of the day on which it could first be told, and moves in the Atom feed then."""
 
+import re
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
@@ -16,6 +17,7 @@ from tdtstream.core.event import Event
 from tdtstream.core.profile import load_profile
 from tdtstream.core.story import Story
 from tdtstream.desk.desk import Desk
+from tdtstream.desk.mentions import ExpectedRate, expected_rate
 from tdtstream.reading import story_from
 from tdtstream.web.app import create_app
 from tests.kit import filler
@@ -139,3 +141,29 @@ def test_a_long_period_is_told_by_key_moments_and_can_be_written_from_its_json(w
     assert [(item.key_moment, item.day) for item in section.items] == [(True, MONDAY.date())]
     assert section.left_out == 1
     assert as_html(briefing, "http://localhost") == wire.http.get(f"{path}&format=html").text
+
+
+def test_catching_up_starts_on_the_day_that_the_unseen_news_happened(wire, monkeypatch):
+    monkeypatch.setattr("tdtstream.web.pages.visits._PAUSE_SECONDS", -1)
+    wire.publish(MONDAY, toll(3))
+    wire.http.get("/events/ferry")
+    arrest = replace(CAPTAIN, text=f"Police arrested the captain of the ferry on Wednesday. {CAPTAIN.text}")
+    wire.publish(MONDAY + timedelta(3), replace(arrest, published=MONDAY + timedelta(3)))
+    assert f"from={(MONDAY + timedelta(2)).date()}" in wire.http.get("/events/ferry").text
+
+
+def test_the_settings_take_times_in_the_readers_zone(wire):
+    wire.http.cookies["tdtstream-browser-zone"] = "Asia/Tokyo"
+    seen = re.search(r'name="seen" value="([^"]*)"', wire.http.get("/events/ferry/settings").text)[1]
+    form = {"seen": seen, "name": "Ferry", "sensitivity": "5", "expires": "2031-03-04T09:00", "save": "true"}
+    wire.http.post("/events/ferry/settings", data=form).raise_for_status()
+    assert wire.desk.registry.get("ferry").settings.expires.isoformat() == "2031-03-04T00:00:00+00:00"
+    assert 'value="2031-03-04T09:00"' in wire.http.get("/events/ferry/settings").text
+
+
+def test_an_expected_rate_counts_an_archive_that_was_added_later(wire):
+    for days in range(1, 13):
+        wire.publish(
+            MONDAY, Story(f"old{days}", f"Zeppelin {days}", published=MONDAY - timedelta(days)), others=0
+        )
+    assert expected_rate(wire.desk, "Zeppelin") == ExpectedRate(12, 12)

@@ -1,6 +1,7 @@
 """Editors turn the automatic briefing into a mail, by API and in two browsers at once."""
 
 import base64
+import json
 import re
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -148,6 +149,34 @@ def test_an_outlet_whose_report_is_retracted_is_no_longer_named(editor, smtp):
     editor.deliver(later=3_601)
     (text,) = map(text_of, smtp.mails(ANN))
     assert (CAPTAIN.title in text, "Evening Post" in text) == (True, False)
+
+
+def test_a_button_on_an_outdated_page_is_applied_or_said_not_to_be(editor):
+    def save(action, **fields):
+        """Submit the form as it was before any change."""
+        base = {
+            "title": editor.draft["title"],
+            "items": [{"id": each["id"], "top": each["top"]} for each in editor.draft["items"]],
+        }
+        form = {
+            "version": editor.draft["version"],
+            "base": json.dumps(base),
+            "title": base["title"],
+            "introduction": "",
+        }
+        form["order"] = " ".join(each["id"] for each in base["items"])
+        form |= {f"top-{each['id']}": "on" for each in base["items"] if each["top"]}
+        return editor.http.post(f"/briefing{editor.path}", data=form | {"action": action} | fields).text
+
+    save("save", introduction="Good morning")
+    assert "merged with yours" in save(f"drop {editor.toll}")
+    draft = editor.api("GET", editor.path)["draft"]
+    assert (draft["introduction"], [each["id"] for each in draft["items"]]) == (
+        "Good morning",
+        [editor.captain],
+    )
+    page = save(f"drop {editor.captain}", **{f"comment-{editor.toll}": "Keep this"})
+    assert ("One of you dropped this item" in page, "has not been applied" in page) == (True, True)
 
 
 def test_a_draft_that_is_started_between_two_pages_repeats_no_row(editor):

@@ -21,6 +21,8 @@ from tdtstream.web.roles import EDITOR
 
 router = APIRouter(prefix="/briefing/drafts", dependencies=EDITOR)
 
+_ITEM_ACTIONS = ("up", "down", "event-up", "event-down", "drop", "restore", "add")
+
 
 def path_of(draft: Draft) -> str:
     return f"{router.prefix}/{draft.id}"
@@ -71,14 +73,23 @@ def save_draft(
             return redirect(path_of(drafting.add(drafting.edited(stored, mine))), done="draft-copied")
         if typed.get("version") == str(stored.version):
             return _act(drafting, stored, drafting.edited(stored, mine), typed)
+        merged = edits.merged(base, mine, Edits.of(stored))
+        if _action_in(typed)[0] in _ITEM_ACTIONS and not merged.overruled:
+            return _act(drafting, stored, drafting.edited(stored, merged.edits), typed, done="draft-merged")
     except (BadInput, NotFound) as error:
-        return _editor(view, drafting, stored, drafting.edited(stored, mine), 400, problem=str(error))
+        unsaved = drafting.edited(stored, edits.merged(base, mine, Edits.of(stored)).edits)
+        return _editor(view, drafting, stored, unsaved, 400, problem=str(error))
     except Conflict:
         stored = drafting.drafts.get(draft_id, even_discarded=True)
     merged = edits.merged(base, mine, Edits.of(stored))
-    return _editor(
-        view, drafting, stored, drafting.edited(stored, merged.edits), 409, overruled=merged.overruled
-    )
+    conflict = {"overruled": merged.overruled, "was_ignored": _action_in(typed)[0] in _ITEM_ACTIONS}
+    return _editor(view, drafting, stored, drafting.edited(stored, merged.edits), 409, **conflict)
+
+
+def _action_in(typed: dict[str, str]) -> tuple[str, str]:
+    """The action of the button that was pressed, and what it acts on."""
+    action, _, target = typed.get("action", "save").partition(" ")
+    return action, target
 
 
 def _edits_in(typed: dict[str, str]) -> tuple[Edits, Edits]:
@@ -98,9 +109,9 @@ def _edits_in(typed: dict[str, str]) -> tuple[Edits, Edits]:
         raise BadInput("the form is incomplete: go back, and reload the page") from None
 
 
-def _act(drafting: Drafting, stored: Draft, draft: Draft, typed: dict[str, str]) -> Response:
+def _act(drafting: Drafting, stored: Draft, draft: Draft, typed: dict[str, str], **notice: str) -> Response:
     """Do what the pressed button says, save, and return to where the editor was."""
-    action, _, target = typed.get("action", "save").partition(" ")
+    action, target = _action_in(typed)
     place: dict[str, str] = {"focus": typed.get("action", "save"), "q": typed.get("q", "")}
     match action:
         case "up" | "down" | "event-up" | "event-down":
@@ -128,7 +139,7 @@ def _act(drafting: Drafting, stored: Draft, draft: Draft, typed: dict[str, str])
         drafting.save(draft)
     if action == "preview":
         return redirect(f"{path_of(draft)}/sending")
-    return redirect(path_of(draft), **{name: value for name, value in place.items() if value})
+    return redirect(path_of(draft), **{name: value for name, value in (place | notice).items() if value})
 
 
 def _editor(
@@ -151,5 +162,6 @@ def _editor(
         "longest": edits.LONGEST,
         "is_unsaved": status != 200,
         "overruled": None,
+        "was_ignored": False,
     }
     return view.page("draft.html", status, **page | context)

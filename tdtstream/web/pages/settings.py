@@ -1,7 +1,8 @@
 """An event's Settings tab, with the actions that it offers: pause, backfill, decide again and remove."""
 
 import re
-from datetime import MAXYEAR, UTC
+from contextlib import suppress
+from datetime import MAXYEAR, UTC, datetime, tzinfo
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Form, Request
@@ -38,7 +39,9 @@ async def _submitted(request: Request) -> FormValues:
     """A browser sends nothing for a checkbox that is not ticked."""
     async with request.form() as form:
         given = dict.fromkeys(_CHECKBOXES, "false") | dict(form)
-    return {name: re.sub("\r\n?", "\n", str(given.get(name, ""))).strip() for name in _as_form(Settings())}
+    return {
+        name: re.sub("\r\n?", "\n", str(given.get(name, ""))).strip() for name in _as_form(Settings(), UTC)
+    }
 
 
 Submitted = Annotated[FormValues, Depends(_submitted)]
@@ -46,7 +49,7 @@ Submitted = Annotated[FormValues, Depends(_submitted)]
 
 @router.get("/settings")
 def show_settings(view: TheEventView) -> Response:
-    values = _as_form(view.event.settings)
+    values = _as_form(view.event.settings, view.zone)
     return _page(view, view.event.settings, values=values, seen=_hashes(values))
 
 
@@ -58,7 +61,7 @@ def change_settings(
 
     `seen` holds a hash of each field as the form first showed it. Without `save`, the changes are only previewed.
     """
-    event, stored = view.event, _as_form(view.event.settings)
+    event, stored = view.event, _as_form(view.event.settings, view.zone)
     shown = dict(zip(values, seen.split(), strict=False))
     mine = {name: text for name, text in values.items() if hashed(text) != shown.get(name)}
     clashes = [
@@ -67,7 +70,7 @@ def change_settings(
     if mistake_in(values["query"]):  # the form shows it at its place
         return _page(view, event.settings, 400 if save else 200, values=values, seen=seen)
     try:
-        changes = _parsed(event, mine)
+        changes = _parsed(event, mine, view.zone)
         if save and event.is_watch and changes.get("query") == "":
             raise BadInput("a watch needs a query")
         if not save:
@@ -95,7 +98,8 @@ def pause(view: TheEventView, paused: FormFlag) -> Response:
 
 @router.post("/backfill")
 def backfill(view: TheEventView, since: FormText = "") -> Response:
-    return view.redirect(done="backfill", found=len(view.desk.backfill(view.event.id, since_from(since))))
+    found = view.desk.backfill(view.event.id, since_from(_with_zone(since, view.zone)))
+    return view.redirect(done="backfill", found=len(found))
 
 
 @router.get("/redecide")
@@ -134,15 +138,15 @@ def _page(view: EventView, previewed: Settings, status: int = 200, **form: Any) 
     return view.page("settings.html", status, preview=result, sensitivity=previewed.sensitivity, **form)
 
 
-def _as_form(settings: Settings) -> FormValues:
-    # The year 9999 means never, and converting it to UTC can overflow.
+def _as_form(settings: Settings, zone: tzinfo) -> FormValues:
+    # The year 9999 means never, and converting it to another zone can overflow.
     expires = settings.expires if settings.expires and settings.expires.year < MAXYEAR else None
     return {
         "name": settings.name.strip(),
         "note": settings.note.strip(),
         "query": settings.query.strip(),
         "sensitivity": f"{settings.sensitivity:g}",
-        "expires": expires.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="minutes")
+        "expires": expires.astimezone(zone).replace(tzinfo=None).isoformat(timespec="minutes")
         if expires
         else "",
         **{name: str(getattr(settings, name)).lower() for name in _CHECKBOXES},
@@ -150,14 +154,24 @@ def _as_form(settings: Settings) -> FormValues:
     }
 
 
-def _parsed(event: Definition, values: FormValues) -> dict[str, Any]:
+def _parsed(event: Definition, values: FormValues, zone: tzinfo) -> dict[str, Any]:
     """The form's values as settings. They are read by the same rules as an events file."""
     given = {
         name: _entries(text, getattr(event.settings, name)) if name in _LISTS else text or None
         for name, text in values.items()
     }
+    if expires := values.get("expires"):
+        given["expires"] = _with_zone(expires, zone)
     read = event_from({"id": event.id, "examples": ["any"], **given})
     return {name: getattr(read, name) for name in values}
+
+
+def _with_zone(typed: str, zone: tzinfo) -> str:
+    """Add the reader's zone to a time from a browser's field. Any other text is left for its reader to judge."""
+    with suppress(ValueError):
+        time = datetime.fromisoformat(typed)
+        return time.replace(tzinfo=time.tzinfo or zone).isoformat()
+    return typed
 
 
 def _entries(text: str, stored: tuple[str, ...]) -> list[str]:

@@ -24,6 +24,7 @@ _LENGTHS = (5, 10, 20, 40)
 _MOST_A_DAY = 5
 _ENTRIES = 30
 _LATEST = 3
+_WEEK = 7
 
 
 class KeyDay(NamedTuple):
@@ -63,9 +64,19 @@ def show_key_moments(
         lengths=_LENGTHS,
         first=first,
         unseen=unseen,
-        unseen_from=unseen_from,
+        unseen_from=unseen_from and not first and _first_unseen_day(view, unseen_from, visit.since),
     )
     return remember(view.request, response, subject, visit, event_path(event.id))
+
+
+def _first_unseen_day(view: EventView, reported: datetime, seen: int) -> date:
+    """The first day of the news that was filed after the number `seen`. A story often tells of the days before it."""
+    day = local_day(reported, view.zone)
+    week_before = date.fromordinal(max(day.toordinal() - _WEEK, 1))
+    moments = view.desk.moments(view.event, _WEEK + 1, _MOST_A_DAY, week_before, day, view.zone)
+    return min(
+        (each.date for each in moments if each.date and each.match and each.match.filed > seen), default=day
+    )
 
 
 def _key_days(

@@ -14,6 +14,7 @@ if (form) {
   });
   setInterval(async () => {
     const response = document.hidden ? null : await fetch(`/api/drafts/${form.dataset.draftId}`).catch(() => null);
+    if (response?.status === 401) one("#colleague").textContent = "You are signed out. Sign in again in another tab before you save, or your changes are lost.";
     const { draft } = response?.ok ? await response.json() : {};
     if (!draft || draft.version === Number(form.elements.version.value)) return;
     const who = draft.changed_by || "Someone";
