@@ -12,6 +12,7 @@ FORMS = {"Ørsted": "orsted", "Häuser": "hauser", "España": "espana"}
 WORDS = [
     *"bank banks banking run runs universe universal university happy haus kinder kind the of who WHO".split(),  # noqa: SIM905
     *FORMS,
+    "Banks",
     "orsted",
     "espana",
 ]
@@ -91,7 +92,7 @@ def _phrase(rng):
             return plain.startswith(prefix)
         if (word == "WHO" and set(asked) != {"WHO"}) or asked == ["WHO"]:
             return written == word
-        form = str if is_quoted and not asked[1:] else stem
+        form = str if is_quoted and not asked[1:] and word[0].isupper() and lang == "en" else stem
         return form(plain) == form(FORMS.get(word, word.lower()))
 
     def spans(story, text):

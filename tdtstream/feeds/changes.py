@@ -33,6 +33,8 @@ _COUNTER = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 """Points, votes and shares are counters only if punctuation sets them off, since "Dow falls 900 points" is news."""
+_VOTES_IN_TEXT = re.compile(rf"\b[0-9]{{1,7}} {_VOTES}\s*(?:[])]|$)", re.IGNORECASE | re.MULTILINE)
+"""Unlike a headline, a sentence ends in a full stop. So in a text, votes at the end of a line are a counter."""
 
 
 class Fingerprint(msgspec.Struct, frozen=True, array_like=True):
@@ -181,7 +183,8 @@ def _is_unique(guid: str) -> bool:
 
 def _fingerprint(story: Story) -> Fingerprint:
     """Counts of comments and votes are left out, because they change at every poll without being corrections."""
-    title, text = (_digest(_COUNTER.sub("", part)) for part in (story.title, story.text))
+    parts = story.title, _VOTES_IN_TEXT.sub("", story.text)
+    title, text = (_digest(_COUNTER.sub("", part)) for part in parts)
     status = _digest(f"{story.status} {story.embargoed}") if story.withdrawn or story.embargoed else 0
     return Fingerprint(_digest(story.id), _digest(story.url or ""), title, text, status)
 

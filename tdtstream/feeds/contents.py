@@ -21,7 +21,8 @@ _MESSAGE_KEYS = ("title", "message", "msg", "detail", "text", "description", "ty
 _ERROR_MESSAGE = re.compile(
     r"^(?:error|unauthori[sz]ed|forbidden|not found|bad request|access denied|too many requests|service unavailable"
     r"|internal server error)\W*$|\brate.?limit(?:ed| exceeded| reached)"
-    r"|\bquota exceeded|\bapi.?key|\b(?:invalid|expired|missing) token",
+    r"|\bquota exceeded|\bapi.?key (?:is |has )?(?:invalid|expired|missing|required)"
+    r"|\b(?:invalid|expired|missing) (?:token|api.?key)",
     re.IGNORECASE,
 )
 _LONGEST_MESSAGE = 200

@@ -28,7 +28,7 @@ _AMPERSAND = re.compile(r"&(?:#?\w+;)?")
 _FEED_OR_SITE = re.compile(r"rss|atom|feed|\.(?:xml|rdf|json)\b|^\w+://[^/]+/?$", re.IGNORECASE)
 _COMMENT = re.compile(r"<!--(?s:.*?)(?:-->|\Z)|^[ \t]*(?:--|REM\b).*", re.MULTILINE)
 _CELL_BREAK = re.compile(
-    r"(?<=\S)[,;](?=https?://)|(?:(?<=rss)|(?<=feed)|(?<=atom)|(?<=\.xml)|(?<=/))[,;](?=[A-Z\"])"
+    r"(?<=\S)[,;](?=https?://)|(?:(?<=rss)|(?<=feed)|(?<=atom)|(?<=\.xml)|(?<=/))[,;](?=[A-Z\"][^=]*$)"
 )
 """A comma or a semicolon between two cells. Addresses have those too, so only the sure cases count."""
 _TRUE, _FALSE = ("true", "yes", "1"), ("false", "no", "0")

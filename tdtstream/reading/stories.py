@@ -62,7 +62,8 @@ def story_from(item: Mapping[str, Any] | Story, fields: Fields | None = None) ->
             raise Unreadable(f"a story is an object with a title or a text, not {quoted(item)}")
     parts = story_fields(item, fields)
     if "text" not in parts and isinstance(nested := item.get("fields") or item.get("attributes"), Mapping):
-        parts = story_fields(nested, None) | parts  # the Guardian's layout, and JSON:API's
+        texts = {key: value for key, value in nested.items() if isinstance(value, str)}
+        parts = story_fields(texts, None) | parts  # the Guardian's layout, and JSON:API's
     title, text = _text_field(parts.get("title")), _text_field(parts.get("text"))
     if not (fields and "text" in fields) and len(candidates := text_candidates(item)) > 1:
         text = _best_text(title, text, [other for other in candidates if other is not parts.get("text")])
@@ -95,7 +96,7 @@ def story_from(item: Mapping[str, Any] | Story, fields: Fields | None = None) ->
     story_id = given or _stable_id(url, source, title, text)
     lang = _short_field(parts.get("lang"))
     if not _TIME_KEYS.keys().isdisjoint(item):
-        _join_times(parts, {role: item[key] for key, role in _TIME_KEYS.items() if key in item}, story_id)
+        _join_times(parts, {role: item[key] for key, role in _TIME_KEYS.items() if item.get(key)}, story_id)
     published = _time(parts, "published", story_id)
     updated = _time(parts, "updated", story_id) if "updated" in parts else None
     embargoed = _embargo(parts, story_id) if "embargoed" in parts or "status" in parts else None

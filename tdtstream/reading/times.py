@@ -13,7 +13,7 @@ _UNIX_TIME = re.compile(r"[0-9]{9,10}(\.[0-9]+)?|[0-9]{13}(\.0+)?")
 _RFC_822 = re.compile(r"\d\d? \w{3} \d{4} [\d:]{5,8} (?:GMT|[+]\d{4}|-(?!0000)\d{4})")
 _DAY_AND_MONTH = re.compile(r"(?<![0-9/.:-])([0-9]{1,2})([/.-])([0-9]{1,2})\2[0-9]{2,4}")
 _WEEKDAY_OR_COMMENT = re.compile(r"^[^\W\d]+\.?,|\([^()]*\)$")
-_ZONE_IN_BRACKETS = re.compile(r" ?\(([A-Z]{1,4}T|UTC|(?:GMT|UTC)?[+-][0-9:]+|\w+/[\w/-]+)\)$")
+_ZONE_IN_BRACKETS = re.compile(r" ?\(([A-Z]{1,3}T|UTC|(?:GMT|UTC)?[+-][0-9:]+|[A-Z][a-z]{3,}/[\w/-]+)\)$")
 _OFFSET = re.compile(r":[0-9]{2}(?:\.[0-9]+)? ?(?:Z|GMT|UTC|[+-][0-9]{2})")
 _HOUR_24 = re.compile(r"(?<=[ T])24(?=:[0-5][0-9])")
 _LANGUAGES = "en ar bg ca cs da de el es fi fr he hu id it ja ko nb nl pl pt ro ru sk sl sv tr uk zh"

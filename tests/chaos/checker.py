@@ -212,10 +212,9 @@ class Audit:
             if (watch := watches.get(one["event_id"])) and one["kind"] != "correction":
                 story = stories[one["seq"]]
                 stem = Stemmer.Stemmer(story.lang or "en").stemWords
-                any_form, quoted = re.findall("[a-z0-9]+", watch.settings.query)[:2]
-                wanted, text = set(stem([any_form, quoted])), f"{story.title} {story.text}".lower()
-                words = re.findall(r"[^\W_]+", text)
-                due = (stem([any_form])[0] in stem(words) or quoted in words) and "sent in error" not in text
+                wanted = set(stem(re.findall("[a-z0-9]+", watch.settings.query)[:2]))
+                text = f"{story.title} {story.text}".lower()
+                due = bool(wanted & set(stem(re.findall(r"[^\W_]+", text)))) and "sent in error" not in text
                 is_rejected = one["ruled_out"] == "it has been rejected" and watch.negatives
                 if (_is_match(one) or bool(is_rejected)) != due:
                     self.note("watches' decisions wrong", [(watch.id, one["seq"])])

@@ -94,7 +94,7 @@ FINDS = [
     ("tiger", "tiger"),
     ('"WHO warns"', "agency"),
     ('"WHO knows"', ""),
-    ('Norrow -"bankruptcies"', "run filed"),
+    ('Norrow -"Bankruptcies"', "run filed"),
 ]
 
 

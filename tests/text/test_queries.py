@@ -61,6 +61,7 @@ def marked(typed, text, title=""):
         ('"NOT GUILTY" or acquitted', "She was [acquitted]."),
         ('"Hamas"', "[Hamas] and [HAMAS], but not Hama."),
         ('"Hama" OR Citi*', "[Hama] is a city, unlike Hamas and [Citigroup]."),
+        ('"earthquake" OR "flood"', "[Floods] kill 20."),
         ("UPS SUV", "[UPS] put up [SUVs]."),
         ('"WHO says"', "The [WHO says] so, whoever else who says no."),
         ('"Theresa May"', "[THERESA MAY] goes."),

@@ -43,6 +43,9 @@ _NAME_LENGTHS = range(2, 5)
 _IN_NAMES = {"an", "and", "as", "at", "by", "for", "from", "in", "of", "on", "or", "the", "to", "with"}
 """These stop words are never taken for names when capitalised: "The Hague" is also "the Hague"."""
 
+_UNDECLINED = {"en", "es", "fr", "it", "pt"}
+"""The languages in which a name has only one form."""
+
 _ACCENTS = re.compile("(?<=[a-zα-ω])[\u0300-\u036f]+|(?<=е)\u0308|[\u05b0-\u05c7\u064b-\u0652\u0640]")
 _PLAIN_LETTERS = str.maketrans(
     dict(zip("øđðłħŧıəŋ", "oddlhtien", strict=True)) | {"æ": "ae", "œ": "oe", "þ": "th"}
@@ -140,7 +143,8 @@ def _tokens_alone(word: str, quoted: bool, its_language: Language) -> list[str]:
     if name := _as_name(word):
         return [name]
     is_acronym = word.isupper() and len(word) in _NAME_LENGTHS and token != _plain(word)  # UPS is not "up"
-    if quoted or is_acronym:
+    is_quoted_name = quoted and word != word.lower() and its_language.code in _UNDECLINED
+    if is_quoted_name or is_acronym:
         return [_UNSTEMMED + _plain(word)]
     if (accented := _accented_stem(word, its_language)) is None:
         return [token]
