@@ -28,7 +28,8 @@ _ARTICLE_URL = re.compile(r"(?i:https?://(?:www\.|m\.|amp\.)?)([^/?#]+)(/[^?#]*)
 _REDIRECT = re.compile(r"https?://(?:www\.)?google\.[a-z.]+/url\?(?:[^&]*&)*?(?:url|q)=(http[^&]+)")
 """A redirect through Google, as in the feeds of Google Alerts."""
 _TRACKING = re.compile(
-    r"utm_|ns_(?:campaign|mchannel|source|linkname|fee)=|(?:fbclid|gclid|ocid|cmp|cmpid|mc_[ce]id|at_\w+|ref|ito|smid|xtor|ncid|igshid|guccounter)="
+    r"utm_|ns_(?:campaign|mchannel|source|linkname|fee)="
+    r"|(?:fbclid|gclid|ocid|cmp|cmpid|mc_[ce]id|at_\w+|ref|ito|smid|xtor|ncid|igshid|guccounter)="
     r"|(?:source|src|from|partner|mod|via)=(?:rss|feed|twitter|facebook|newsletter|share)",
     re.IGNORECASE,
 )
