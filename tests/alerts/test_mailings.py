@@ -169,4 +169,4 @@ def test_two_editors_changes_are_merged_and_no_text_is_lost():
     theirs = Edits("Theirs", [replace(a, comment="A"), d, e], "Hello")
     both, overruled = merged(Edits("Old", [a, b, c, d]), mine, theirs)
     assert both == Edits("Mine", [d, ItemEdit("a", "A", "A"), replace(b, comment="B"), e], "Hello")
-    assert overruled == {"title": "Theirs"}
+    assert overruled == {"title": "Theirs", "dropped-b": ""}
