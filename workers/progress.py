@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
 
 from tdtstream.cluster import Cluster
@@ -26,6 +26,7 @@ class ProgressRecorder:
         self.has_unsaved_commits = False
         self._own_saved = self._all_saved = self._heartbeat_saved = -math.inf
         self._failing_since: datetime | None = None
+        self._failed: Topics | None = None
 
     def save_offsets(self, topics: Topics, *, leaving: bool = False) -> None:
         """Save this group's offsets every few seconds, and every group's once an hour.
@@ -33,15 +34,28 @@ class ProgressRecorder:
         The hourly pass picks up the last commits of workers that were killed before they could save them.
         """
         now = time.monotonic()
-        with self._logging_failure():
-            if self.has_unsaved_commits and (leaving or now - self._own_saved >= _SAVE_OWN_SECONDS):
-                self._own_saved = now
-                topics.save_offsets(self._group)
+        is_own_due = self.has_unsaved_commits and (leaving or now - self._own_saved >= _SAVE_OWN_SECONDS)
+        are_all_due = not leaving and now - self._all_saved >= _SAVE_ALL_SECONDS
+        if not (is_own_due or are_all_due):
+            return
+        self._own_saved = now if is_own_due else self._own_saved
+        self._all_saved = now if are_all_due else self._all_saved
+        with self._logging_failure(), self._connection(topics) as connected:
+            if is_own_due:
+                connected.save_offsets(self._group)
                 self.has_unsaved_commits = False
-            if not leaving and now - self._all_saved >= _SAVE_ALL_SECONDS:
-                self._all_saved = now
-                for group in topics.stages():
-                    topics.save_offsets(group)
+            for group in connected.stages() if are_all_due else ():
+                connected.save_offsets(group)
+
+    @contextmanager
+    def _connection(self, topics: Topics) -> Iterator[Topics]:
+        """Connect anew in place of a client that has failed. It would keep asking a group's former coordinator."""
+        try:
+            with self._cluster.topics() if topics is self._failed else nullcontext(topics) as connected:
+                yield connected
+        except Exception:
+            self._failed = topics
+            raise
 
     def heartbeat(self, error: str | None = None) -> None:
         """Save a heartbeat once a minute, and whenever the worker starts or stops failing."""

@@ -89,7 +89,7 @@ class Fleet:
         """No fault is a reason for a worker to end, or to log anything but its own lines."""
         for member in self.members:
             if member.process.poll() is not None:
-                yield f"{member.name} ended by itself: see {member.log}"
+                yield f"{member.name} ended by itself, with status {member.process.poll()}: see {member.log}"
         for member in self.everyone:
             for line in member.log.read_text().split("\n")[:-1]:
                 if not line.startswith("{") or json.loads(line)["level"] not in ("info", "warning"):

@@ -1,5 +1,6 @@
 """The real `tdtstream-worker`, wrapped so that it can be struck at any step of a batch."""
 
+import faulthandler
 import os
 import signal
 import threading
@@ -146,6 +147,7 @@ def with_small_windows():
 
 def prepare(stage, folder, change):
     """Called in a worker's process before it starts."""
+    faulthandler.enable()
     if change:
         change()
     Trap(folder, stage).install()

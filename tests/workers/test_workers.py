@@ -5,10 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
+from unittest.mock import Mock
 
 import msgspec
 import pytest
-from kafka.errors import KafkaError
+from kafka.errors import KafkaError, NotCoordinatorError
 from msgspec.structs import replace
 
 from tdtstream.cluster import Cluster
@@ -18,6 +19,7 @@ from tdtstream.reading import parse_fields
 from tdtstream.reading.limits import MAX_STORY_BYTES
 from tdtstream_workers import develop, discover, metrics
 from tdtstream_workers.ingest import IngestStage
+from tdtstream_workers.progress import ProgressRecorder
 from tdtstream_workers.session import Session
 from tdtstream_workers.sources import Sources
 from tests.alerts.receivers import Receiver, endpoints_file
@@ -260,3 +262,15 @@ def test_the_installed_worker_exits_cleanly_from_every_stage(service, cluster, t
         until(lambda: receiver.accepted)
         assert worker.stop() == 0
     assert json.loads(worker.log.read_text().splitlines()[-1])["message"] == "stopped"
+
+
+def test_offsets_are_saved_again_after_the_groups_coordinator_has_moved(cluster, caplog):
+    init(cluster)
+    stale, progress = (
+        Mock(**{"save_offsets.side_effect": NotCoordinatorError}),
+        ProgressRecorder(cluster, "ingest"),
+    )
+    progress.has_unsaved_commits = True
+    for _ in range(2):
+        progress.save_offsets(stale, leaving=True)
+    assert (progress.has_unsaved_commits, caplog.text.count("could not be recorded")) == (False, 1)
